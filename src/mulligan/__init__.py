@@ -1,0 +1,1 @@
+"""Turn an agent's production failures into a regression gate."""

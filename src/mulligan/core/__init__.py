@@ -1,0 +1,1 @@
+"""The project's words as typed data, and pure functions on them. No I/O."""

@@ -1,0 +1,129 @@
+"""A conversation and its steps."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import Discriminator, Tag
+
+from mulligan.core.data import Data, optional
+from mulligan.core.jsontext import as_text, canonical, dumps
+from mulligan.core.tools import ToolDefinition
+from mulligan.core.wording import shorten
+
+Answered = Literal[
+    "exact", "assumed", "approximate", "borrowed", "unrecorded", "accepted", "invalid", "live"
+]
+
+# Simulated people end a conversation with a marker such as ###STOP###.
+_END_MARKER = re.compile(r"###[A-Z][A-Z_-]*###")
+
+
+class UserStep(Data):
+    """The person's words."""
+
+    kind: Literal["user"] = "user"
+    text: str
+
+    @property
+    def words(self) -> str:
+        """The text without any simulator's end marker."""
+        return _END_MARKER.sub("", self.text).strip()
+
+
+class AgentStep(Data):
+    """The agent's words."""
+
+    kind: Literal["agent"] = "agent"
+    text: str
+
+
+class CallStep(Data):
+    """A tool call together with its result."""
+
+    kind: Literal["call"] = "call"
+    tool: str
+    arguments: dict[str, Any] | str = {}
+    """An object; or the raw text, where the model wrote something else."""
+    result: Any = None
+    error: bool = optional(False)
+    result_missing: bool = optional(False)
+    """The log holds no result, which is not the same as an empty one."""
+    by: Literal["agent", "user"] = optional("agent")
+    answered: Answered | None = optional(None)
+    """In a trial, how the environment came by the result."""
+
+    @property
+    def named_arguments(self) -> dict[str, Any]:
+        """The arguments by name: none, where they did not parse."""
+        return self.arguments if isinstance(self.arguments, dict) else {}
+
+    @property
+    def signature(self) -> tuple[str, bytes]:
+        """Equal for calls of one tool with the same arguments."""
+        return self.tool, canonical(self.arguments)
+
+    def summary(self, width: int = 100) -> str:
+        """The call on one line, as in `get_order(order_id="10482")`."""
+        pairs = ", ".join(f"{name}={dumps(value)}" for name, value in self.named_arguments.items())
+        return f"{self.tool}({shorten(pairs or as_text(self.arguments or ''), width)})"
+
+
+def _step_tag(step: Any) -> str:
+    return f"<{step.get('kind') if isinstance(step, dict) else getattr(step, 'kind', None)}>"
+
+
+Step = Annotated[
+    Annotated[UserStep, Tag("<user>")]
+    | Annotated[AgentStep, Tag("<agent>")]
+    | Annotated[CallStep, Tag("<call>")],
+    Discriminator(
+        _step_tag,
+        custom_error_type="invalid",
+        custom_error_message='a step\'s "kind" is "user", "agent" or "call"',
+    ),
+]
+
+
+def agent_calls(steps: Sequence[Step]) -> Iterator[tuple[int, CallStep]]:
+    """The agent's calls, each with its step number."""
+    for number, step in enumerate(steps, start=1):
+        if isinstance(step, CallStep) and step.by == "agent":
+            yield number, step
+
+
+class Outcome(Data):
+    """How a conversation ended, where the log says."""
+
+    task: str | None = None
+    trial: int | None = None
+    reward: float | None = None
+
+    @property
+    def passed(self) -> bool | None:
+        return None if self.reward is None else self.reward >= 1 - 1e-6
+
+
+class Conversation(Data):
+    """One exchange between a person and an agent. Its steps are numbered from 1."""
+
+    id: str
+    steps: list[Step]
+    outcome: Outcome | None = None
+    instructions: str = optional("")
+    tools: list[ToolDefinition] = optional([])
+    model: str | None = optional(None)
+    started: datetime | None = optional(None)
+    source: str = optional("")
+    """The file or service that it was read from."""
+
+    @property
+    def passed(self) -> bool | None:
+        """Whether it went well; `None` when nobody knows."""
+        return self.outcome.passed if self.outcome else None
+
+    @property
+    def opening(self) -> str:
+        """The person's first words."""
+        return next((step.text for step in self.steps if isinstance(step, UserStep)), "")

@@ -1,0 +1,34 @@
+"""The one error that users see, and helpers for wording it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class MulliganError(Exception):
+    """Input that cannot be used: what is wrong, where, and what to do about it."""
+
+    def __init__(self, problem: str, *, where: str = "", advice: str = "") -> None:
+        super().__init__(problem)
+        self.problem = problem
+        self.where = where
+        self.advice = advice
+
+    def __str__(self) -> str:
+        first_line = f"{self.where}: {self.problem}" if self.where else self.problem
+        return f"{first_line}\n{self.advice}" if self.advice else first_line
+
+
+def suggest(name: str, valid: Iterable[str], *, most: int = 12) -> str:
+    """Name the valid choice nearest to `name` or, when none is near, list the choices."""
+    choices = {choice.casefold(): choice for choice in valid}
+    if nearest := get_close_matches(name.casefold(), choices, n=1):
+        return f'Did you mean "{choices[nearest[0]]}"?'
+    if not choices:
+        return "There are none yet."
+    listed = ", ".join(list(choices.values())[:most])
+    return f"The choices are: {listed}{', …' if len(choices) > most else '.'}"
+
+
+def describe(error: BaseException) -> str:
+    """An exception as one line, the way Python's last traceback line gives it."""
+    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__

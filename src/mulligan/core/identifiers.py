@@ -1,0 +1,75 @@
+"""Telling identifiers from other values, by field name and by shape, in any domain."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from mulligan.core.jsontext import leaves
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_IDENTIFYING_WORDS = frozenset(
+    {"id", "ids", "uuid", "guid", "number", "numbers", "no", "ref", "reference", "sku", "email"}
+)
+_TOKEN = re.compile(r"[$€£¥#]?\w+(?:(?:[-.@+:/]|(?<=\d),(?=\d{3}\b))\w+)*")
+_EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
+_MEASURE = re.compile(
+    r"""[$€£¥].*                                    # money
+      | \d+(,\d{3})+(\.\d+)? | \d+\.\d+             # amounts
+      | (19|20)\d\d | \d{1,3}                       # years, small counts
+      | \d{4}-\d\d(-\d\d)?(T[\d:.]+(Z|[-+][\d:]+)?)? | \d{1,4}([-/.]\d{1,2}){1,2}(\d\d)?  # dates
+      | \d{1,2}(:\d\d){1,2}(\+\d|[ap]m)?            # times
+      | \d{1,3}(\.\d+)?(-[a-z]+|st|nd|rd|th|[ap]m|[kmgt]b|[kmc]?[gm]|lbs?|hr?s?|mins?|[sdx])
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+@lru_cache(maxsize=4096)
+def name_words(name: str) -> tuple[str, ...]:
+    """The lower-case words of a name, in any spelling: `getOrder`, `get_order`, `get-order`."""
+    return tuple(word.lower() for word in _WORD.findall(name))
+
+
+def is_identifier_field(name: str) -> bool:
+    """Whether a field's name says that it holds identifiers, as `order_id` and `email` do."""
+    words = name_words(name)
+    return bool(words) and words[-1] in _IDENTIFYING_WORDS
+
+
+@lru_cache(maxsize=65536)
+def looks_like_identifier(token: str) -> bool:
+    """Whether one word is shaped like an identifier, and not like an amount, date or time."""
+    if len(token) > 200 or not _TOKEN.fullmatch(token):
+        return False
+    if _EMAIL.fullmatch(token):
+        return True
+    has_digit = any(character.isdigit() for character in token)
+    return has_digit and len(token) >= 3 and not _MEASURE.fullmatch(token)
+
+
+def text_identifiers(text: str) -> set[str]:
+    """The identifiers that prose names, without any leading `#`."""
+    return {token.lstrip("#") for token in _TOKEN.findall(text) if looks_like_identifier(token)}
+
+
+def is_identifier(field: str, value: Any) -> bool:
+    """Whether the scalar `value`, held by `field`, identifies a record."""
+    if isinstance(value, str):
+        return bool(value) and (is_identifier_field(field) or looks_like_identifier(value))
+    return isinstance(value, int) and not isinstance(value, bool) and is_identifier_field(field)
+
+
+def identifiers(value: Any) -> set[str]:
+    """Every identifier inside a JSON value, its prose included, without any leading `#`."""
+    found: set[str] = set()
+    for field, leaf in leaves(value):
+        if is_identifier(field, leaf):
+            found.add(str(leaf).lstrip("#"))
+        elif isinstance(leaf, str):
+            found |= text_identifiers(leaf)
+    return found
+
+
+def naming_pattern(*names: str) -> str:
+    """A pattern for any of `names` as a whole word, so that 1031 is not found in 10318."""
+    return rf"(?<![a-z0-9])({'|'.join(re.escape(name) for name in names)})(?![a-z0-9])"

@@ -1,0 +1,104 @@
+"""Reading, writing and comparing JSON values."""
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+import orjson
+from pydantic_core import from_json, to_json
+
+MAX_DEPTH = 200
+"""The parser's own limit on nesting."""
+
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?\s*")
+
+
+def loads(text: str | bytes) -> Any:
+    """Parse JSON, keeping long integers whole. Raises `ValueError`."""
+    try:
+        return from_json(text)
+    except (ValueError, TypeError) as error:
+        if "recursion limit" in str(error):
+            raise ValueError(f"nested deeper than the limit of {MAX_DEPTH} levels") from None
+        if isinstance(error, ValueError) and not re.search("surrogate|hex escape", str(error)):
+            raise
+    # Loggers that cut text short leave half an emoji, which only the standard parser accepts.
+    try:
+        whole = json.dumps(json.loads(text), ensure_ascii=False)
+    except RecursionError:
+        raise ValueError(f"nested deeper than the limit of {MAX_DEPTH} levels") from None
+    return loads(well_formed(whole))
+
+
+def well_formed(text: str) -> str:
+    """`text` with any half of a surrogate pair replaced, so that it can be written as UTF-8."""
+    return text if text.isascii() else _LONE_SURROGATE.sub("\ufffd", text)
+
+
+def dumps(value: Any, *, indent: int | None = None) -> str:
+    """JSON text for plain values and data types alike."""
+    return to_json(value, indent=indent, inf_nan_mode="null").decode()
+
+
+def unwrap(value: Any) -> Any:
+    """The object or list that a string holds as JSON, at any depth of quoting; else `value`."""
+    inner = value
+    while isinstance(inner, str) and inner.lstrip()[:1] in ("{", "[", '"'):
+        try:
+            inner = loads(inner)
+        except ValueError:
+            break
+    return inner if isinstance(inner, dict | list) else value
+
+
+def as_text(value: Any) -> str:
+    """A string as it is; anything else as JSON."""
+    return value if isinstance(value, str) else dumps(value)
+
+
+def as_number(value: Any) -> Decimal | None:
+    """The number that `value` is or spells out ("12.50"), if any."""
+    if isinstance(value, bool) or (isinstance(value, float) and not math.isfinite(value)):
+        return None
+    if isinstance(value, int | float) or (isinstance(value, str) and _NUMBER.fullmatch(value)):
+        return Decimal(str(value).strip())
+    return None
+
+
+def canonical(value: Any) -> bytes:
+    """Bytes that are equal for equal values, whatever their key order and number form."""
+    plain = _whole_floats_as_ints(value)
+    try:
+        return orjson.dumps(plain, option=orjson.OPT_SORT_KEYS)
+    except TypeError:  # An integer of more than 64 bits.
+        return json.dumps(plain, sort_keys=True, separators=(",", ":")).encode()
+
+
+def digest(*values: Any, size: int = 8) -> str:
+    """A stable hash of `values`: `size` bytes, in hex."""
+    return hashlib.blake2b(canonical(list(values)), digest_size=size).hexdigest()
+
+
+def leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    """Every scalar inside `value`, with the name of the nearest field that holds it."""
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from leaves(inner, name)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from leaves(inner, key)
+    else:
+        yield key, value
+
+
+def _whole_floats_as_ints(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _whole_floats_as_ints(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_whole_floats_as_ints(inner) for inner in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -1,0 +1,85 @@
+"""Tools: as a log defines them, as the user sets them, and as a task uses them."""
+
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
+
+from mulligan.core.data import Written, invalid, optional
+
+ToolKind = Literal["read", "write", "reply"]
+
+
+class ToolDefinition(Written):
+    """What the agent was told about a tool."""
+
+    name: str
+    kind: ToolKind | None = optional(None)
+    """Set where the definition declares it, as MCP's `readOnlyHint` does."""
+    description: str = optional("")
+    parameters: dict[str, Any] = {"type": "object", "properties": {}}
+    """The JSON Schema of the arguments."""
+
+    @property
+    def properties(self) -> dict[str, Any]:
+        """Each argument's schema."""
+        found = self.parameters.get("properties")
+        return found if isinstance(found, dict) else {}
+
+    def with_defaults(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """`arguments`, with the schema's default for each one left out."""
+        defaults = {
+            name: schema["default"]
+            for name, schema in self.properties.items()
+            if isinstance(schema, dict) and "default" in schema
+        }
+        return defaults | arguments if defaults else arguments
+
+
+class Tool(ToolDefinition):
+    """A tool with all that replay and review need to know about it."""
+
+    kind: ToolKind
+    kind_from: Literal["setting", "declared", "guess"] = optional("setting")
+    inferred: bool = optional(False)
+    """The schema was inferred from calls, so no call is refused for breaking it."""
+    free_text: list[str] = optional([])
+    """The arguments whose wording may vary."""
+    handoff: bool = optional(False)
+    """It passes the conversation to someone else, which needs no consent."""
+    accepted: Any = optional(None)
+    """What a write that nobody recorded returns, in place of `{"status": "accepted"}`."""
+    reply_argument: str | None = optional(None)
+    """For a `reply` tool: the argument that the person sees."""
+    ends_turn: bool = optional(False)
+    """For a `reply` tool: calling it ends the agent's turn."""
+
+    @model_validator(mode="after")
+    def _reply_names_its_argument(self) -> Self:
+        if self.kind == "reply" and not self.reply_argument:
+            raise invalid('a reply tool needs "reply_argument": the argument that the person sees')
+        return self
+
+    @property
+    def changes_records(self) -> bool:
+        """A write that is more than a hand-off."""
+        return self.kind == "write" and not self.handoff
+
+    def exact_arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """`arguments` with defaults filled in and free text left out."""
+        complete = self.with_defaults(arguments)
+        return {name: value for name, value in complete.items() if name not in self.free_text}
+
+
+class ToolSetting(Written):
+    """The user's word on a tool. A field left unset is declared or guessed."""
+
+    kind: ToolKind | None = optional(None)
+    free_text: list[str] | None = optional(None)
+    handoff: bool | None = optional(None)
+    accepted: Any = optional(None)
+    reply_argument: str | None = optional(None)
+    ends_turn: bool | None = optional(None)
+
+    def over(self, other: "ToolSetting | None") -> "ToolSetting":
+        """This setting, with `other` filling what it leaves unset."""
+        return ToolSetting(**(other.model_dump() if other else {}) | self.model_dump())

@@ -1,0 +1,92 @@
+"""Reading text as editors save it, and writing files that are never half there."""
+
+import codecs
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from mulligan.core.errors import MulliganError
+from mulligan.core.jsontext import loads
+
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def encoding_of(head: bytes) -> str:
+    """The Unicode encoding that a file's first bytes show."""
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if head.startswith(mark):
+            return encoding
+    # UTF-16 without a mark: in mostly ASCII text, every other byte is zero.
+    even, odd = head[0:8:2], head[1:8:2]
+    if len(head) >= 4 and all(even) and not any(odd):
+        return "utf-16-le"
+    if len(head) >= 4 and all(odd) and not any(even):
+        return "utf-16-be"
+    return "utf-8"
+
+
+def file_error(error: OSError, path: Path | str) -> MulliganError:
+    """An operating system's refusal, in the user's terms."""
+    advice = "Check the path." if isinstance(error, FileNotFoundError) else ""
+    return MulliganError(f"{error.strerror or error}.".lower(), where=str(path), advice=advice)
+
+
+def read_text(path: Path) -> str:
+    """A small file's text, in any Unicode encoding."""
+    try:
+        data = path.read_bytes()
+        return data.decode(encoding_of(data))
+    except OSError as error:
+        raise file_error(error, path) from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise MulliganError(
+            "this is not Unicode text.", where=f"{path}:{line}", advice="Save the file as UTF-8."
+        ) from None
+
+
+def read_json(path: Path) -> Any:
+    """A small file's JSON value."""
+    try:
+        return loads(read_text(path))
+    except ValueError as error:
+        raise MulliganError(
+            f"this is not valid JSON: {error}.", where=str(path), advice="Correct the file."
+        ) from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[TextIO]:
+    """Write a file that takes the place of `path` only once it is complete."""
+    partial = path.with_name(f".{secrets.token_hex(6)}.partial")
+    try:
+        if path.exists() and not path.is_file():  # Such as /dev/stdout, which must stay itself.
+            with path.open("w", encoding="utf-8", newline="\n") as device:
+                yield device
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("w", encoding="utf-8", newline="\n") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise file_error(error, path) from None
+    finally:
+        if partial.is_file():
+            partial.unlink()
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace `path` with `text`, which gets a final newline."""
+    with replacing(path) as file:
+        file.write(text.rstrip("\n") + "\n")

@@ -1,0 +1,1 @@
+"""Conversations → findings → failure modes."""
