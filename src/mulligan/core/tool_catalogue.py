@@ -101,7 +101,7 @@ class ToolUsage:
 
     def schema(self) -> dict[str, Any]:
         """The JSON Schema that every observed call fits."""
-        properties = {
+        properties: dict[str, Any] = {
             name: {"type": usage.types[0] if len(usage.types) == 1 else sorted(usage.types)}
             | ({"items": {}} if "array" in usage.types else {})
             for name, usage in self.arguments.items()
