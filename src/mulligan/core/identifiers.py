@@ -10,6 +10,9 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _IDENTIFYING_WORDS = frozenset(
     {"id", "ids", "uuid", "guid", "number", "numbers", "no", "ref", "reference", "sku", "email"}
 )
+_QUANTITY_WORDS = frozenset(
+    {"amount", "price", "total", "cost", "balance", "cents", "quantity", "count", "limit", "offset"}
+)
 _TOKEN = re.compile(r"[$€£¥#]?\w+(?:(?:[-.@+:/]|(?<=\d),(?=\d{3}\b))\w+)*")
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 _MEASURE = re.compile(
@@ -55,7 +58,9 @@ def text_identifiers(text: str) -> set[str]:
 def is_identifier(field: str, value: Any) -> bool:
     """Whether the scalar `value`, held by `field`, identifies a record."""
     if isinstance(value, str):
-        return bool(value) and (is_identifier_field(field) or looks_like_identifier(value))
+        if is_identifier_field(field):
+            return bool(value)
+        return looks_like_identifier(value) and not _is_quantity(field, value)
     return isinstance(value, int) and not isinstance(value, bool) and is_identifier_field(field)
 
 
@@ -65,7 +70,7 @@ def identifiers(value: Any) -> set[str]:
     for field, leaf in leaves(value):
         if is_identifier(field, leaf):
             found.add(str(leaf).lstrip("#"))
-        elif isinstance(leaf, str):
+        elif isinstance(leaf, str) and not _is_quantity(field, leaf):
             found |= text_identifiers(leaf)
     return found
 
@@ -73,3 +78,8 @@ def identifiers(value: Any) -> set[str]:
 def naming_pattern(*names: str) -> str:
     """A pattern for any of `names` as a whole word, so that 1031 is not found in 10318."""
     return rf"(?<![a-z0-9])({'|'.join(re.escape(name) for name in names)})(?![a-z0-9])"
+
+
+def _is_quantity(field: str, value: str) -> bool:
+    """`"amount": "1500"` is shaped like an order number, but its field says otherwise."""
+    return value.isdigit() and not _QUANTITY_WORDS.isdisjoint(name_words(field)[-1:])
