@@ -1,6 +1,7 @@
 """The base of every data type, and validation errors that a person can act on."""
 
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -31,11 +32,16 @@ class Written(Data):
     @classmethod
     def _refuse_unknown_fields(cls, data: Any) -> Any:
         if isinstance(data, dict):
-            names = [field.alias or name for name, field in cls.model_fields.items()]
+            names = _field_names(cls)
             for key in data:
                 if key not in names and key not in cls.model_fields:
                     raise invalid(f'there is no field "{key}". {suggest(str(key), names)}')
         return data
+
+
+@cache
+def _field_names(model: type[BaseModel]) -> list[str]:
+    return [field.serialization_alias or name for name, field in model.model_fields.items()]
 
 
 def optional(default: T, *, alias: str | None = None) -> T:

@@ -1,0 +1,130 @@
+"""A task, and the benchmark file that holds tasks."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, model_validator
+
+from mulligan.core.checks import Check, Pattern
+from mulligan.core.conversation import Step
+from mulligan.core.data import Written, invalid, optional
+from mulligan.core.jsontext import digest, dumps, loads
+from mulligan.core.tools import Tool
+
+Split = Literal["train", "held_out"]
+
+
+def _is_slug(slug: str) -> str:
+    if not (0 < len(slug) <= 120 and all(c.isalnum() or c in "-_." for c in slug)):
+        raise invalid(f'"{slug}" is no slug: use up to 120 letters, digits, "-", "_" and "."')
+    return slug
+
+
+Slug = Annotated[str, AfterValidator(_is_slug)]
+
+
+class Recorded(Written):
+    """A call that really happened. Within one conversation, entries are in their true order."""
+
+    tool: str
+    arguments: dict[str, Any] = {}
+    result: Any
+    error: bool = optional(False)
+    conversation: str = optional("")
+    """Where it was recorded, if not in the task's own conversation."""
+
+
+class Fact(Written):
+    """Something that the person knows."""
+
+    text: str
+    disclose: Literal["volunteer", "when_asked"] = "when_asked"
+    asked_by: list[Pattern] = optional([])
+    """A question that matches one of these is asking for it."""
+    terms: list[str] = optional([])
+    """Words that show that it has been given away."""
+
+
+class Person(Written):
+    brief: str = optional("")
+    """The situation, for a model that plays the person."""
+    turns: list[str] = []
+    """The script."""
+    facts: list[Fact] = optional([])
+    on_confirm: str | None = optional("Yes.")
+    """The answer to a request for consent that the script does not answer; null for none."""
+
+
+class Criterion(Written):
+    id: str
+    claim: str
+    check: Check | None = optional(None)
+    """Decides the claim. Without one, the judge does."""
+    fallback: Check | None = optional(None)
+    """Decides the claim when there is no check and no judge."""
+
+
+class Reference(Written):
+    """A known run, and how it should grade."""
+
+    label: str
+    expect: Literal["pass", "fail"]
+    steps: list[Step]
+
+
+class Source(Written):
+    """What a task was made from."""
+
+    conversation: str
+    finding: int | None = optional(None)
+    step: int | None = optional(None)
+    like: str | None = optional(None)
+
+
+class Task(Written):
+    """A replayable, graded case."""
+
+    slug: Slug
+    title: str = optional("")
+    split: Split = "train"
+    origin: Literal["failure", "success"] = "failure"
+    failure_mode: str | None = optional(None)
+    expected: str = optional("")
+    """The right behaviour, in words."""
+    draft: str = optional("")
+    """What the task still lacks. A draft does not run."""
+    source: Source | None = optional(None)
+    now: str | None = optional(None)
+    """The time at which the task takes place."""
+    instructions: str = ""
+    tools: list[Tool] = []
+    recording: list[Recorded] = []
+    person: Person
+    criteria: list[Criterion] = []
+    references: list[Reference] = []
+
+    @property
+    def tools_by_name(self) -> dict[str, Tool]:
+        return {tool.name: tool for tool in self.tools}
+
+    def content_hash(self) -> str:
+        """Changes when anything does that bears on a trial's result."""
+        labels = {"slug", "title", "split", "origin", "failure_mode", "source", "references"}
+        content = self.model_dump(exclude=labels, exclude_defaults=True)
+        for tool in content.get("tools", []):
+            tool.pop("kind_from", None)
+        return digest(loads(dumps(content)))
+
+
+class Benchmark(Written):
+    """A file of tasks."""
+
+    schema_url: str | None = optional(None, alias="$schema")
+    format: Literal["mulligan.benchmark/v1"]
+    tasks: list[Task]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_an_object(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            raise invalid('a benchmark is an object with "format" and "tasks"')
+        return data

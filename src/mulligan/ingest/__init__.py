@@ -1,0 +1,1 @@
+"""Logs → conversations, in three independent steps: container, envelope, dialect."""

@@ -1,0 +1,76 @@
+"""Tool definitions, as each provider and protocol spells them."""
+
+from pathlib import Path
+from typing import Any
+
+from mulligan.core.errors import MulliganError
+from mulligan.core.jsontext import unwrap
+from mulligan.core.tools import ToolDefinition, ToolKind
+from mulligan.files import read_json
+
+_WRAPPERS = ("function", "toolSpec")
+_LISTS = ("tools", "functions", "functionDeclarations", "function_declarations")
+_SCHEMAS = (
+    "parameters",
+    "input_schema",
+    "inputSchema",
+    "parametersJsonSchema",
+    "parameters_json_schema",
+    "json_schema",
+)
+
+
+def definitions_of(value: Any) -> list[ToolDefinition]:
+    """Every tool defined in `value`. Hosted tools, which have no name, are left out."""
+    value = unwrap(value)
+    if isinstance(value, list):
+        found = [tool for item in value for tool in definitions_of(item)]
+        return list({tool.name: tool for tool in found}.values())
+    if not isinstance(value, dict):
+        return []
+    for key in (*_WRAPPERS, *_LISTS):
+        if isinstance(value.get(key), dict | list):
+            return definitions_of(value[key])
+    if not isinstance(value.get("name"), str):
+        return []
+    schema = next((unwrap(value[key]) for key in _SCHEMAS if value.get(key)), None)
+    schema = schema.get("json", schema) if isinstance(schema, dict) else None
+    return [
+        ToolDefinition(
+            name=value["name"],
+            kind=_declared_kind(value),
+            description=str(value.get("description") or ""),
+            parameters=_json_schema(schema or {"type": "object", "properties": {}}),
+        )
+    ]
+
+
+def read_definitions(path: Path) -> list[ToolDefinition]:
+    """The tools in a `--tools` file."""
+    if tools := definitions_of(read_json(path)):
+        return tools
+    raise MulliganError(
+        "it defines no tools.",
+        where=str(path),
+        advice='Give the list that your agent sends as "tools": each with a name and parameters.',
+    )
+
+
+def _declared_kind(tool: dict[str, Any]) -> ToolKind | None:
+    hints = tool.get("annotations")
+    read_only = hints.get("readOnlyHint") if isinstance(hints, dict) else None
+    if isinstance(read_only, bool):
+        return "read" if read_only else "write"
+    return tool["kind"] if tool.get("kind") in ("read", "write", "reply") else None
+
+
+def _json_schema(schema: Any) -> Any:
+    """Gemini writes its types in capitals, and its SDK dumps every unset keyword as null."""
+    if isinstance(schema, list):
+        return [_json_schema(inner) for inner in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if isinstance(kind := schema.get("type"), str) and kind.isupper():
+        schema = {key: inner for key, inner in schema.items() if inner is not None}
+        schema["type"] = [kind.lower(), "null"] if schema.pop("nullable", False) else kind.lower()
+    return {key: _json_schema(inner) for key, inner in schema.items()}

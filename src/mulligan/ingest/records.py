@@ -1,0 +1,34 @@
+"""What passes between the steps of reading."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """One JSON value from a log, and where it stood."""
+
+    value: Any
+    file: str
+    where: str
+    group: int = 0
+    """Equal for the items of one array."""
+
+    def rejected(self, reason: str, inner: str = "") -> "Rejected":
+        return Rejected(self.file, f"{self.where}, {inner}" if inner else self.where, reason)
+
+
+@dataclass(frozen=True, slots=True)
+class Rejected:
+    """A record that could not be read. The rest of its file still is."""
+
+    file: str
+    where: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.file}, {self.where}: {self.reason}"
+
+
+class Unreadable(ValueError):
+    """Raised by a reader, with the reason to reject the record at hand."""

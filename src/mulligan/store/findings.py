@@ -1,0 +1,105 @@
+"""Stored findings."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, bindparam, select
+
+from mulligan.core.errors import MulliganError
+from mulligan.core.findings import FailureMode, Finding, Mark
+from mulligan.store.database import Database
+from mulligan.store.modes import ensure_mode, mode_id
+from mulligan.store.tables import conversations, findings, modes
+
+_LARGEST_ID = 2**31 - 1
+
+
+class Findings:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def listed(
+        self, *, conversation: str | None = None, mode: str | None = None, dismissed: bool = False
+    ) -> list[Finding]:
+        """Findings in the order of conversations and steps; with `dismissed`, those too."""
+        conditions: list[ColumnElement[bool]] = [] if dismissed else [~findings.c.dismissed]
+        if conversation is not None:
+            conditions.append(findings.c.conversation == conversation)
+        if mode is not None:
+            with self._database.reading() as connection:
+                conditions.append(findings.c.mode == mode_id(connection, mode))
+        return self._select(*conditions)
+
+    def get(self, id: int) -> Finding:
+        if 0 < id <= _LARGEST_ID and (found := self._select(findings.c.id == id)):
+            return found[0]
+        raise MulliganError(
+            f"there is no finding {id}.", advice="See the findings with: mulligan findings list"
+        )
+
+    def add(self, conversation: str, mark: Mark, mode: FailureMode, by: str) -> Finding:
+        """Store one finding. The same step, mode and author again rewrites the earlier one."""
+        with self._database.writing() as connection:
+            row = _row(conversation, mark, mode, ensure_mode(connection, mode), by)
+            same = [findings.c[key] == row[key] for key in ("conversation", "step", "mode", "by")]
+            if not connection.execute(findings.update().where(*same), row).rowcount:
+                connection.execute(findings.insert(), row)
+        return self._select(*same)[0]
+
+    def dismiss(self, id: int, *, dismissed: bool = True) -> Finding:
+        self.get(id)
+        with self._database.writing() as connection:
+            connection.execute(
+                findings.update().where(findings.c.id == id), {"dismissed": dismissed}
+            )
+        return self.get(id)
+
+    def replace(
+        self, by: str, mode: FailureMode, marks: Mapping[str, Sequence[Mark]]
+    ) -> tuple[int, int]:
+        """Make `marks` all that `by` finds in these conversations, and count (new, withdrawn).
+
+        A finding that is found again keeps its id, and a dismissed one stays dismissed.
+        """
+        wanted = {(id, mark.step): mark for id, some in marks.items() for mark in some}
+        theirs = select(findings).where(findings.c.by == by, findings.c.conversation.in_(marks))
+        with self._database.writing() as connection:
+            stored = {(row.conversation, row.step): row for row in connection.execute(theirs)}
+            new = [key for key in wanted if key not in stored]
+            gone = [
+                row.id for key, row in stored.items() if key not in wanted and not row.dismissed
+            ]
+            reworded = [
+                {"old": row.id, "reason": mark.reason, "evidence": mark.evidence}
+                for key, row in stored.items()
+                if (mark := wanted.get(key))
+                and (mark.reason, mark.evidence) != (row.reason, row.evidence)
+            ]
+            if new:
+                id = ensure_mode(connection, mode)
+                rows = [_row(key[0], wanted[key], mode, id, by) for key in new]
+                connection.execute(findings.insert(), rows)
+            if reworded:
+                connection.execute(
+                    findings.update().where(findings.c.id == bindparam("old")), reworded
+                )
+            if gone:
+                connection.execute(findings.delete().where(findings.c.id.in_(gone)))
+        return len(new), len(gone)
+
+    def _select(self, *conditions: ColumnElement[bool]) -> list[Finding]:
+        columns = [column for column in findings.c if column.name != "mode"]
+        query = (
+            select(*columns, modes.c.name.label("mode"))
+            .select_from(findings.join(modes).join(conversations))
+            .where(*conditions)
+            .order_by(conversations.c.number, findings.c.step, findings.c.id)
+        )
+        with self._database.reading() as connection:
+            rows = connection.execute(query)
+            return [Finding.model_validate(row, from_attributes=True) for row in rows]
+
+
+def _row(conversation: str, mark: Mark, mode: FailureMode, id: int, by: str) -> dict[str, Any]:
+    fields = {"conversation": conversation, "mode": id, "wrong": mode.wrong, "by": by}
+    return mark.model_dump() | fields | {"dismissed": False}

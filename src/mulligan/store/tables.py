@@ -1,0 +1,81 @@
+"""The schema. A change here needs a migration; a test compares the two."""
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData()
+
+# Instructions and tool definitions, which many conversations share, by their hash.
+shared = sa.Table(
+    "shared",
+    metadata,
+    sa.Column("hash", sa.Text, primary_key=True),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+)
+
+conversations = sa.Table(
+    "conversations",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False, unique=True),
+    sa.Column("started", sa.DateTime),
+    sa.Column("model", sa.Text),
+    sa.Column("task", sa.Text),
+    sa.Column("trial", sa.BigInteger),
+    sa.Column("reward", sa.Double),
+    sa.Column("steps", sa.Integer, nullable=False),
+    sa.Column("opening", sa.Text, nullable=False),
+    sa.Column("instructions", sa.Text, nullable=False, index=True),
+    sa.Column("tools", sa.Text, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+)
+
+tools = sa.Table(
+    "tools",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("definition", sa.Text),
+    sa.Column("usage", sa.Text),
+    sa.Column("setting", sa.Text),
+)
+
+modes = sa.Table(
+    "modes",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False, unique=True),
+    sa.Column("category", sa.Text, nullable=False),
+    sa.Column("definition", sa.Text, nullable=False),
+    sa.Column("wrong", sa.Text, nullable=False),
+    sa.Column("decision", sa.Text),
+    sa.Column("note", sa.Text, nullable=False),
+)
+
+findings = sa.Table(
+    "findings",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column(
+        "conversation",
+        sa.Text,
+        sa.ForeignKey("conversations.id", ondelete="CASCADE"),
+        nullable=False,
+    ),
+    sa.Column("step", sa.Integer, nullable=False),
+    sa.Column("mode", sa.Integer, sa.ForeignKey("modes.id"), nullable=False, index=True),
+    sa.Column("by", sa.Text, nullable=False),
+    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("evidence", sa.JSON, nullable=False),
+    sa.Column("wrong", sa.Text, nullable=False),
+    sa.Column("dismissed", sa.Boolean, nullable=False),
+    sa.UniqueConstraint("conversation", "step", "mode", "by", name="one_finding"),
+    # An id that a person has seen must never come to mean another finding.
+    sqlite_autoincrement=True,
+)
+
+tasks = sa.Table(
+    "tasks",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("slug", sa.Text, nullable=False, unique=True),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+)

@@ -1,0 +1,65 @@
+"""The stored tool catalogue."""
+
+from collections.abc import Mapping
+
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, select
+
+from mulligan.core.errors import MulliganError, suggest
+from mulligan.core.jsontext import dumps
+from mulligan.core.tool_catalogue import ToolCatalogue, ToolUsage
+from mulligan.core.tools import ToolDefinition, ToolSetting
+from mulligan.store.database import Database
+from mulligan.store.tables import tools
+
+_USAGE = TypeAdapter(ToolUsage)
+
+
+class Tools:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def catalogue(self, from_file: Mapping[str, ToolSetting]) -> ToolCatalogue:
+        """Every known tool. What `tools set` stored beats the settings file."""
+        with self._database.reading() as connection:
+            catalogue = load_catalogue(connection)
+        stored = {name: own.over(from_file.get(name)) for name, own in catalogue.settings.items()}
+        catalogue.settings = {**from_file, **stored}
+        return catalogue
+
+    def set(self, name: str, setting: ToolSetting) -> None:
+        with self._database.writing() as connection:
+            catalogue = load_catalogue(connection)
+            if name not in catalogue.names:
+                raise MulliganError(
+                    f'no tool is named "{name}".', advice=suggest(name, catalogue.names)
+                )
+            merged = dumps(setting.over(catalogue.settings.get(name)))
+            connection.execute(tools.update().where(tools.c.name == name), {"setting": merged})
+
+
+def load_catalogue(connection: Connection) -> ToolCatalogue:
+    catalogue = ToolCatalogue()
+    for name, definition, usage, setting in connection.execute(select(tools)):
+        if definition:
+            catalogue.definitions[name] = ToolDefinition.model_validate_json(definition)
+        if usage:
+            catalogue.usage[name] = _USAGE.validate_json(usage)
+        if setting:
+            catalogue.settings[name] = ToolSetting.model_validate_json(setting)
+    return catalogue
+
+
+def save_catalogue(connection: Connection, catalogue: ToolCatalogue) -> None:
+    parts: dict[str, Mapping[str, object]] = {
+        "definition": catalogue.definitions,
+        "usage": catalogue.usage,
+        "setting": catalogue.settings,
+    }
+    rows = [
+        {"name": name} | {key: dumps(of[name]) if name in of else None for key, of in parts.items()}
+        for name in catalogue.names
+    ]
+    connection.execute(tools.delete())
+    if rows:
+        connection.execute(tools.insert(), rows)
