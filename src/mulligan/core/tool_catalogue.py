@@ -117,6 +117,7 @@ class ToolCatalogue:
     definitions: dict[str, ToolDefinition] = field(default_factory=dict)
     usage: dict[str, ToolUsage] = field(default_factory=dict)
     settings: dict[str, ToolSetting] = field(default_factory=dict)
+    _resolved: dict[str, tuple[ToolDefinition | None, Tool]] = field(default_factory=dict)
 
     @property
     def names(self) -> list[str]:
@@ -124,10 +125,16 @@ class ToolCatalogue:
 
     def observe(self, call: CallStep) -> None:
         self.usage.setdefault(call.tool, ToolUsage()).observe(call)
+        self._resolved.pop(call.tool, None)
 
     def tool(self, name: str, definition: ToolDefinition | None = None) -> Tool:
         """The tool `name`. The user's setting wins, then what it declares, then a guess."""
         definition = definition or self.definitions.get(name)
+        if name not in self._resolved or self._resolved[name][0] is not definition:
+            self._resolved[name] = definition, self._resolve(name, definition)
+        return self._resolved[name][1]
+
+    def _resolve(self, name: str, definition: ToolDefinition | None) -> Tool:
         usage = self.usage.get(name, ToolUsage())
         setting = self.settings.get(name, ToolSetting())
         known = definition or ToolDefinition(name=name, parameters=usage.schema())

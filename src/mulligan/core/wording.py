@@ -1,5 +1,6 @@
 """Small helpers for the sentences that users read."""
 
+import re
 from collections.abc import Iterable
 
 
@@ -18,3 +19,8 @@ def listed(items: Iterable[object], last: str = "and") -> str:
     """`a`, `a and b`, `a, b and c`."""
     *rest, final = [str(item) for item in items] or [""]
     return f"{', '.join(rest)} {last} {final}" if rest else final
+
+
+def slugify(text: str, width: int = 60) -> str:
+    """`text` as lower-case words joined by hyphens."""
+    return re.sub(r"[\W_]+", "-", text.lower())[:width].strip("-")

@@ -30,6 +30,7 @@ _WHOLE = (
 )
 _BY_ID = _WHOLE.where(_table.c.id == bindparam("id"))
 _BATCH = 200
+_Row = Row[*tuple[Any, ...]]
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ class Conversations:
             yield writer
             save_catalogue(connection, writer.catalogue)
 
-    def _rows(self, where: ColumnElement[bool], order: ColumnElement[Any]) -> list[Row[Any]]:
+    def _rows(self, where: ColumnElement[bool], order: ColumnElement[Any]) -> list[_Row]:
         with self._database.reading() as connection:
             return list(connection.execute(_WHOLE.where(where).order_by(order).limit(_BATCH)))
 
@@ -155,7 +156,7 @@ def _hash(value: Any) -> str:
     return blake2b(dumps(value).encode(), digest_size=16).hexdigest()
 
 
-def _conversation(row: Row[Any]) -> Conversation:
+def _conversation(row: _Row) -> Conversation:
     _, body, instructions, tools = row
     shared = {"instructions": _unpack_text(instructions), "tools": _unpack_tools(tools)}
     return Conversation.model_validate(loads(unpack(body))).model_copy(update=shared)

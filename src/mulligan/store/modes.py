@@ -68,7 +68,7 @@ def ensure_mode(connection: Connection, mode: FailureMode) -> int:
     )
 
 
-def _mode(row: Row[Any]) -> FailureMode:
+def _mode(row: Row[*tuple[Any, ...]]) -> FailureMode:
     return FailureMode.model_validate(row, from_attributes=True)
 
 

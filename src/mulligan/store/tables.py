@@ -77,5 +77,6 @@ tasks = sa.Table(
     metadata,
     sa.Column("number", sa.Integer, primary_key=True),
     sa.Column("slug", sa.Text, nullable=False, unique=True),
+    sa.Column("conversation", sa.Text, index=True),
     sa.Column("body", sa.LargeBinary, nullable=False),
 )

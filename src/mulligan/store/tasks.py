@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from mulligan.core.errors import MulliganError, suggest
 from mulligan.core.task import Task
@@ -16,14 +16,13 @@ class Tasks:
         self._database = database
 
     def __iter__(self) -> Iterator[Task]:
-        with self._database.reading() as connection:
-            bodies = connection.scalars(select(tasks.c.body).order_by(tasks.c.number)).all()
-        return (Task.model_validate_json(unpack(body)) for body in bodies)
+        return self._select()
+
+    def of_conversation(self, id: str) -> list[Task]:
+        return list(self._select(tasks.c.conversation == id))
 
     def find(self, slug: str) -> Task | None:
-        with self._database.reading() as connection:
-            body = connection.scalar(select(tasks.c.body).where(tasks.c.slug == slug))
-        return Task.model_validate_json(unpack(body)) if body else None
+        return next(self._select(tasks.c.slug == slug), None)
 
     def get(self, slug: str) -> Task:
         if task := self.find(slug):
@@ -34,9 +33,16 @@ class Tasks:
 
     def save(self, task: Task) -> None:
         """Store `task`, in place of any with its slug."""
-        row = {"slug": task.slug, "body": pack(task)}
+        made_from = task.source.conversation if task.source else None
+        row = {"slug": task.slug, "conversation": made_from, "body": pack(task)}
         with self._database.writing() as connection:
             if not connection.execute(
                 tasks.update().where(tasks.c.slug == task.slug), row
             ).rowcount:
                 connection.execute(tasks.insert(), row)
+
+    def _select(self, *conditions: ColumnElement[bool]) -> Iterator[Task]:
+        query = select(tasks.c.body).where(*conditions).order_by(tasks.c.number)
+        with self._database.reading() as connection:
+            bodies = connection.scalars(query).all()
+        return (Task.model_validate_json(unpack(body)) for body in bodies)

@@ -50,10 +50,12 @@ def upgrade() -> None:
         "tasks",
         sa.Column("number", sa.Integer(), nullable=False),
         sa.Column("slug", sa.Text(), nullable=False),
+        sa.Column("conversation", sa.Text(), nullable=True),
         sa.Column("body", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("number"),
         sa.UniqueConstraint("slug"),
     )
+    op.create_index(op.f("ix_tasks_conversation"), "tasks", ["conversation"], unique=False)
     op.create_table(
         "tools",
         sa.Column("name", sa.Text(), nullable=False),

@@ -1,0 +1,91 @@
+"""`mulligan conversations`."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mulligan.cli.output import Json, result, say, table
+from mulligan.core.wording import counted, shorten
+
+app = typer.Typer(name="conversations", help="Look at what was imported.")
+
+ConversationId = Annotated[str, typer.Argument(metavar="ID", help="An id, or its start.")]
+_PAGE = 50
+
+
+@app.command("list")
+def list_conversations(
+    limit: Annotated[
+        int | None, typer.Option(min=1, help=f"How many. Default: {_PAGE}, or all with --json.")
+    ] = None,
+    offset: Annotated[int, typer.Option(min=0, help="How many to skip.")] = 0,
+    as_json: Json = False,
+) -> None:
+    """List conversations in import order."""
+    from mulligan.store import open_store
+
+    with open_store() as store:
+        rows = store.conversations.listed(
+            limit=limit or (None if as_json else _PAGE), offset=offset
+        )
+        total = store.conversations.count()
+    result(rows)
+    if not total:
+        say("There are no conversations yet. Add some with: mulligan import PATH")
+        return
+    table(
+        ("id", "steps", "task", "trial", "reward", "opening"),
+        (
+            (r.id, r.steps, shorten(r.task or "", 20), r.trial, r.reward, shorten(r.opening, 60))
+            for r in rows
+        ),
+    )
+    if len(rows) < total:
+        say(f"{len(rows)} of {total:,}. See others with --offset and --limit.")
+
+
+@app.command()
+def show(
+    id: ConversationId,
+    full: Annotated[
+        bool, typer.Option("--full", help="Show instructions and whole results.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Show one conversation, step by step, with its findings."""
+    from mulligan.cli.steps import print_steps
+    from mulligan.store import open_store
+
+    with open_store() as store:
+        conversation = store.conversations.get(id)
+        findings = store.findings.listed(conversation=conversation.id)
+    result(dict(conversation) | {"findings": findings})
+    facts = {"model": conversation.model, "started": conversation.started}
+    facts |= dict(conversation.outcome or {}) | {"from": conversation.source}
+    say(conversation.id, "bold")
+    say(", ".join(f"{name} {value}" for name, value in facts.items() if value not in (None, "")))
+    if full and conversation.instructions:
+        say(f"\n{conversation.instructions}", "dim")
+    say()
+    marks = defaultdict(list)
+    for finding in findings:
+        marks[finding.step].append(f"finding {finding.id}, {finding.mode}: {finding.reason}")
+    print_steps(conversation.steps, marks, full=full)
+
+
+@app.command()
+def export(file: Path, as_json: Json = False) -> None:
+    """Write every conversation as JSON Lines, which `import` reads back."""
+    from mulligan.core.jsontext import dumps
+    from mulligan.files import replacing
+    from mulligan.store import open_store
+
+    exported = 0
+    with open_store() as store, replacing(file) as lines:
+        for conversation in store.conversations:
+            lines.write(dumps(conversation) + "\n")
+            exported += 1
+    result({"file": file, "conversations": exported})
+    say(f"Wrote {counted(exported, 'conversation')} to {file}.")

@@ -1,0 +1,114 @@
+"""Printing. Users' text is never markup, and never reaches the terminal as a control code."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from enum import IntEnum
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
+
+import typer
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_current: ContextVar["Output"] = ContextVar("output")
+
+
+class Exit(IntEnum):
+    FINE = 0
+    FAILED = 1
+    UNUSABLE = 2
+    INCOMPLETE = 3
+    INTERRUPTED = 130
+
+
+class Output:
+    """Where one command prints."""
+
+    def __init__(self, stdout: TextIO, *, as_json: bool) -> None:
+        self.stdout = stdout
+        self.as_json = as_json
+
+    @contextmanager
+    def installed(self) -> Iterator[None]:
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
+
+    def result(self, value: Any) -> None:
+        if self.as_json:
+            import json
+
+            from mulligan.core.jsontext import dumps, loads
+
+            # ASCII, so that no code page can spoil it on the way to a script.
+            print(json.dumps(loads(dumps(value)), indent=2), file=self.stdout, flush=True)
+
+    def error(self, message: str) -> None:
+        print(
+            plain(message if message.startswith("Usage:") else f"error: {message}"), file=sys.stderr
+        )
+        self.result({"error": plain(message)})
+
+
+def result(value: Any) -> None:
+    """The command's one JSON value, printed only with --json."""
+    _current.get().result(value)
+
+
+def plain(text: str) -> str:
+    """`text` with control characters spelt out."""
+    text = text.replace("\r\n", "\n")
+    return _CONTROL.sub(lambda found: found.group().encode("unicode_escape").decode(), text)
+
+
+def say(text: str = "", style: str = "") -> None:
+    """A line for people. With --json there is none."""
+    if not _current.get().as_json:
+        _console().print(_encodable(text), style=style or None, soft_wrap=True)
+
+
+def warn(text: str) -> None:
+    _console(stderr=True).print(_encodable(f"warning: {text}"), style="yellow", soft_wrap=True)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns. No cell is cut, so that an id can always be copied."""
+    from rich.cells import cell_len
+
+    if _current.get().as_json:
+        return
+    cells = [[_cell(value) for value in row] for row in (headings, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    lines = [
+        "  ".join(
+            cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
+        ).rstrip()
+        for row in cells
+    ]
+    say(lines[0], "bold")
+    if lines[1:]:
+        say("\n".join(lines[1:]))
+
+
+def _cell(value: object) -> str:
+    text = f"{value:,}" if type(value) is int else "" if value is None else str(value)
+    return " ".join(plain(text).split())
+
+
+def _encodable(text: str) -> str:
+    encoding = sys.stdout.encoding or "utf-8"
+    return plain(text).encode(encoding, "replace").decode(encoding)
+
+
+def _console(*, stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)

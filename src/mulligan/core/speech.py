@@ -1,0 +1,30 @@
+"""What the person hears."""
+
+from collections.abc import Mapping, Sequence
+
+from mulligan.core.conversation import AgentStep, CallStep, Step, UserStep
+from mulligan.core.jsontext import as_text
+from mulligan.core.tools import Tool
+
+
+def speech(steps: Sequence[Step], tools: Mapping[str, Tool]) -> dict[int, str]:
+    """The agent's words by step number. Where there is a reply tool, only it reaches the person."""
+    replies = {name: tool.reply_argument for name, tool in tools.items() if tool.kind == "reply"}
+    said = {}
+    for number, step in enumerate(steps, start=1):
+        if isinstance(step, AgentStep) and not replies:
+            said[number] = step.text
+        elif isinstance(step, CallStep) and step.tool in replies and not step.error:
+            said[number] = as_text(step.named_arguments.get(replies[step.tool] or "") or "")
+    return said
+
+
+def person_steps(steps: Sequence[Step]) -> list[int]:
+    """The numbers of the steps in which the person speaks."""
+    return [number for number, step in enumerate(steps, start=1) if isinstance(step, UserStep)]
+
+
+def heard_before(number: int, steps: Sequence[Step], tools: Mapping[str, Tool]) -> str:
+    """All that the agent said between the person's previous message and step `number`."""
+    start = max(person_steps(steps[: number - 1]), default=0)
+    return "\n\n".join(speech(steps[start : number - 1], tools).values())

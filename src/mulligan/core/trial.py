@@ -1,0 +1,63 @@
+"""One agent's attempt at one task, and how it was graded."""
+
+from collections import Counter
+from typing import Any, Literal
+
+from mulligan.core.conversation import Step, agent_calls
+from mulligan.core.data import Data, optional
+
+Status = Literal["pass", "fail", "error"]
+
+
+class Verdict(Data):
+    """The decision on one criterion."""
+
+    criterion: str
+    claim: str
+    met: bool | None
+    """`None` where nothing could decide it."""
+    reason: str
+    by: Literal["check", "fallback", "judge", "nobody"]
+    steps: list[int] = optional([])
+
+
+class Grade(Data):
+    status: Status
+    reward: float | None
+    """The share of criteria met. An error has none."""
+    verdicts: list[Verdict] = []
+    cause: str = optional("")
+    """Why it failed apart from its criteria, or why it is an error."""
+    ungraded_writes: list[int] = optional([])
+    """The steps with a write that no criterion looks at."""
+
+    @property
+    def failed(self) -> list[str]:
+        return [verdict.criterion for verdict in self.verdicts if verdict.met is False]
+
+
+class Trial(Grade):
+    task: str
+    agent: str
+    trial: int
+    """Counted from 1 for each task and agent."""
+    off_script: int = 0
+    """Questions that the scripted person had no answer for."""
+    seconds: float = 0
+    steps: list[Step] = []
+
+    @property
+    def answered(self) -> Counter[str]:
+        """How many calls the environment answered in each way."""
+        return Counter(call.answered for _, call in agent_calls(self.steps) if call.answered)
+
+    @property
+    def unrecorded(self) -> int:
+        """How many lookups were not in the recording."""
+        return self.answered["unrecorded"]
+
+    def row(self) -> dict[str, Any]:
+        """The trial as `--json` lists it: all but its steps."""
+        first = {"task": self.task, "agent": self.agent, "trial": self.trial}
+        derived = {"failed": self.failed, "unrecorded": self.unrecorded, "answered": self.answered}
+        return first | self.model_dump(exclude={"steps"}) | derived

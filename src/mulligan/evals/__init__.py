@@ -1,0 +1,1 @@
+"""Benchmark → trials. It needs a benchmark file and nothing else."""

@@ -1,0 +1,23 @@
+"""What the runner needs of an agent."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
+from typing import Protocol
+
+from mulligan.evals.episode import Episode
+
+TakeTurn = Callable[[], Awaitable[None]]
+"""Answers the person's latest message, by `Episode.call` and `Episode.say`.
+
+It raises `AgentFault` or `HarnessFault`, and can be cancelled.
+"""
+
+
+class Agent(Protocol):
+    name: str
+
+    def join(self, episode: Episode) -> AbstractAsyncContextManager[TakeTurn]:
+        """Take part in one trial."""
+        ...
+
+    async def close(self) -> None: ...

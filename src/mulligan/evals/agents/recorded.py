@@ -1,0 +1,62 @@
+"""`recorded:FILE#ID`: an agent that does what a logged conversation's agent did."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from mulligan.core.conversation import AgentStep, CallStep, Conversation, Step, UserStep
+from mulligan.core.errors import MulliganError
+from mulligan.evals.agents.protocol import TakeTurn
+from mulligan.evals.episode import Episode
+from mulligan.ingest.reading import read_all
+
+
+class RecordedAgent:
+    """Plays its steps turn by turn, and all that remain on the person's last turn."""
+
+    def __init__(self, name: str, steps: Sequence[Step]) -> None:
+        self.name = name
+        self._turns = _turns_of(steps)
+
+    @classmethod
+    def load(cls, reference: str) -> "RecordedAgent":
+        file, _, id = reference.removeprefix("recorded:").partition("#")
+        logged = [item for item in read_all([Path(file)]) if isinstance(item, Conversation)]
+        found = [c for c in logged if c.id == id] or [c for c in logged if c.id.startswith(id)]
+        if len(found) != 1:
+            raise MulliganError(
+                f'{len(found) or "no"} conversations in it have an id that starts with "{id}".',
+                where=file,
+                advice="Write recorded:FILE#ID, with a file from: mulligan conversations export",
+            )
+        return cls(reference, found[0].steps)
+
+    @asynccontextmanager
+    async def join(self, episode: Episode) -> AsyncIterator[TakeTurn]:
+        turns = list(self._turns)
+
+        async def take_turn() -> None:
+            for _ in range(len(turns) if episode.last_turn else min(1, len(turns))):
+                for step in turns.pop(0):
+                    if isinstance(step, AgentStep):
+                        episode.say(step.text)
+                    else:
+                        episode.call(step.tool, step.arguments)
+
+        yield take_turn
+
+    async def close(self) -> None:
+        """Nothing to release."""
+
+
+def _turns_of(steps: Sequence[Step]) -> list[list[AgentStep | CallStep]]:
+    """The agent's steps after each of the person's messages. A greeting joins the first turn."""
+    turns: list[list[AgentStep | CallStep]] = [[]]
+    opened = False
+    for step in steps:
+        if isinstance(step, UserStep):
+            turns += [[]] if opened else []
+            opened = True
+        elif isinstance(step, AgentStep) or step.by == "agent":
+            turns[-1].append(step)
+    return turns

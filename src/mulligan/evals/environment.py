@@ -1,0 +1,130 @@
+"""Answering a trial's calls from the recording. No tool runs, and no result is made up."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from mulligan.core.conversation import Answered, CallStep
+from mulligan.core.task import Task
+from mulligan.core.tools import Tool
+from mulligan.evals.effects import Call, differing
+from mulligan.evals.schemas import argument_problem
+
+UNRECORDED = {"error": "unrecorded", "message": "This lookup has no recorded result."}
+
+
+@dataclass(frozen=True, eq=False)
+class _Entry:
+    """A recorded call, tied to the successful writes that came before it."""
+
+    call: Call
+    error: bool
+    conversation: str
+    after: tuple[Call, ...]
+
+
+class Recording:
+    """A task's recording, indexed once for all its trials."""
+
+    def __init__(self, task: Task) -> None:
+        self.tools = task.tools_by_name
+        self._entries: dict[tuple[str, bytes], list[_Entry]] = defaultdict(list)
+        writes: dict[str, tuple[Call, ...]] = defaultdict(tuple)
+        for recorded in task.recording:
+            call = Call(self.tools[recorded.tool], recorded.arguments, recorded.result)
+            origin = recorded.conversation
+            self._entries[call.outline].append(_Entry(call, recorded.error, origin, writes[origin]))
+            if call.tool.kind != "read" and not recorded.error:
+                writes[origin] += (call,)
+
+    def like(self, call: Call) -> list[_Entry]:
+        """The entries that differ from `call` in free text at most."""
+        return self._entries.get(call.outline, [])
+
+
+class Environment:
+    """The tools of one trial."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self._writes: list[Call] = []
+        self._served: Counter[_Entry] = Counter()
+
+    def answer(self, name: str, arguments: dict[str, Any] | str) -> CallStep:
+        def step(answered: Answered, result: Any, *, error: bool) -> CallStep:
+            return CallStep(
+                tool=name, arguments=arguments, result=result, error=error, answered=answered
+            )
+
+        tool = self._recording.tools.get(name)
+        if tool is None:
+            return step(
+                "invalid", _error("unknown_tool", f'No tool is named "{name}".'), error=True
+            )
+        if not isinstance(arguments, dict):
+            refusal = _error("invalid_arguments", "The arguments must be a JSON object.")
+            return step("invalid", refusal, error=True)
+        call = Call(tool, arguments)
+        # What the real tool answered outranks what its schema says of the call.
+        if found := self._replay(call):
+            entry, answered = found
+            result, error = entry.call.result, entry.error
+        elif problem := _schema_breach(tool, arguments):
+            answered, result, error = "invalid", _error("invalid_arguments", problem), True
+        elif tool.kind == "read":
+            answered, result, error = "unrecorded", UNRECORDED, True
+        else:
+            accepted = {"status": "accepted"} if tool.accepted is None else tool.accepted
+            answered, result, error = "accepted", accepted, False
+        if tool.kind != "read" and not error:
+            self._writes.append(Call(tool, arguments, result))
+        return step(answered, result, error=error)
+
+    def _replay(self, call: Call) -> tuple[_Entry, Answered] | None:
+        if call.tool.kind == "read":
+            entries = [e for e in self._recording.like(call) if e.call.whole == call.whole]
+        else:
+            # A write's success happened once: a second one must not get the first one's id.
+            entries = [
+                entry
+                for entry in self._recording.like(call)
+                if call.same_write(entry.call) and (entry.error or not self._served[entry])
+            ]
+        made = [write.whole for write in self._writes]
+        exact = [
+            entry
+            for entry in entries
+            if entry.call.whole == call.whole and [write.whole for write in entry.after] == made
+        ]
+        if exact:
+            return self._next_of(exact), "exact"
+        if untouched := [entry for entry in entries if not self._touched(entry)]:
+            return self._next_of(untouched), "assumed"
+        return None
+
+    def _touched(self, entry: _Entry) -> bool:
+        return any(write.touches(entry.call) for write in differing(self._writes, entry.after))
+
+    def _next_of(self, entries: list[_Entry]) -> _Entry:
+        """Repeats follow one conversation's order; when they run out, the last is repeated."""
+        nearest = min(entries, key=lambda entry: len(differing(self._writes, entry.after)))
+        repeats = [
+            entry
+            for entry in entries
+            if entry.conversation == nearest.conversation and entry.after == nearest.after
+        ]
+        entry = next((entry for entry in repeats if not self._served[entry]), repeats[-1])
+        self._served[entry] += 1
+        return entry
+
+
+def _schema_breach(tool: Tool, arguments: dict[str, Any]) -> str | None:
+    if tool.inferred:
+        return None
+    required = tool.parameters.get("required") or ()
+    given = {key: value for key, value in arguments.items() if value is not None or key in required}
+    return argument_problem(tool.parameters, given)
+
+
+def _error(kind: str, message: str) -> dict[str, str]:
+    return {"error": kind, "message": message}

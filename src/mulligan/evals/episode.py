@@ -1,0 +1,63 @@
+"""A trial in progress: its steps so far, and the limit on them."""
+
+import threading
+from copy import deepcopy
+from typing import Any
+
+from mulligan.core.conversation import AgentStep, Step, UserStep
+from mulligan.core.jsontext import well_formed
+from mulligan.core.task import Task
+from mulligan.evals.environment import Environment
+from mulligan.evals.person import Message
+from mulligan.evals.toolbox import Briefing, TrialOver
+
+
+class Episode:
+    """Safe to use from any thread, since agents call tools from theirs."""
+
+    def __init__(self, task: Task, environment: Environment, max_steps: int) -> None:
+        self.task = task
+        self.steps: list[Step] = []
+        self.last_turn = False
+        self.out_of_steps = False
+        self._environment = environment
+        self._max_steps = max_steps
+        self._ended = False
+        self._lock = threading.Lock()
+
+    @property
+    def briefing(self) -> Briefing:
+        tools = [
+            {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+            for tool in self.task.tools
+        ]
+        return {"instructions": self.task.instructions, "now": self.task.now, "tools": tools}
+
+    def hear(self, message: Message) -> None:
+        with self._lock:
+            self.steps.append(UserStep(text=message.text))
+            self.last_turn = message.last
+
+    def say(self, text: str) -> None:
+        if text.strip():
+            with self._lock:
+                self._claim_step()
+                self.steps.append(AgentStep(text=well_formed(text)))
+
+    def call(self, name: str, arguments: dict[str, Any] | str) -> Any:
+        with self._lock:
+            self._claim_step()
+            step = self._environment.answer(name, arguments)
+            self.steps.append(step)
+        return deepcopy(step.result)
+
+    def end(self) -> None:
+        """From now on an agent that is still running can change nothing."""
+        with self._lock:
+            self._ended = True
+
+    def _claim_step(self) -> None:
+        if not self._ended and len(self.steps) >= self._max_steps:
+            self.out_of_steps = True
+        if self._ended or self.out_of_steps:
+            raise TrialOver

@@ -1,0 +1,61 @@
+"""Grading the steps of a run by its task's criteria, and by nothing else."""
+
+from collections.abc import Sequence
+
+from mulligan.core.checking import Checker
+from mulligan.core.checks import Called, walk
+from mulligan.core.conversation import Step, agent_calls
+from mulligan.core.task import Criterion, Task
+from mulligan.core.trial import Grade, Verdict
+from mulligan.core.wording import listed
+
+
+def grade(task: Task, steps: Sequence[Step]) -> Grade:
+    checker = Checker(steps, task.tools_by_name)
+    verdicts = [_verdict(criterion, checker) for criterion in task.criteria]
+    if undecided := [verdict.criterion for verdict in verdicts if verdict.met is None]:
+        cause = f"{listed(undecided)} cannot be decided without a judge"
+        return Grade(status="error", reward=None, verdicts=verdicts, cause=cause)
+    if not verdicts:
+        return Grade(status="error", reward=None, cause="the task has no criteria")
+    met = sum(verdict.met is True for verdict in verdicts)
+    return Grade(
+        status="pass" if met == len(verdicts) else "fail",
+        reward=met / len(verdicts),
+        verdicts=verdicts,
+        ungraded_writes=_ungraded_writes(task, steps, checker),
+    )
+
+
+def _verdict(criterion: Criterion, checker: Checker) -> Verdict:
+    about = {"criterion": criterion.id, "claim": criterion.claim}
+    check = criterion.check or criterion.fallback
+    if check is None:
+        reason = "it has no check, and there is no judge"
+        return Verdict.model_validate(about | {"met": None, "reason": reason, "by": "nobody"})
+    decision = checker.decide(check)
+    return Verdict(
+        criterion=criterion.id,
+        claim=criterion.claim,
+        met=decision.met,
+        reason=decision.reason,
+        steps=list(decision.steps),
+        by="check" if criterion.check else "fallback",
+    )
+
+
+def _ungraded_writes(task: Task, steps: Sequence[Step], checker: Checker) -> list[int]:
+    graded = {
+        number
+        for criterion in task.criteria
+        if (root := criterion.check or criterion.fallback)
+        for _, check in walk(root)
+        if isinstance(check, Called)
+        for number in checker.calls_fitting(check)
+    }
+    writes = {tool.name for tool in task.tools if tool.kind == "write"}
+    return [
+        number
+        for number, call in agent_calls(steps)
+        if call.tool in writes and not call.error and number not in graded
+    ]

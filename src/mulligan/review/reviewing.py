@@ -1,0 +1,68 @@
+"""Running detectors over the store, and marking a step by hand."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from mulligan.core.conversation import Conversation, agent_calls
+from mulligan.core.errors import MulliganError
+from mulligan.core.findings import FailureMode, Finding, Mark, Wrong
+from mulligan.core.tool_catalogue import ToolCatalogue
+from mulligan.core.tools import Tool
+from mulligan.review.detector import Detector
+from mulligan.store import Store
+
+
+@dataclass
+class ReviewReport:
+    conversations: int = 0
+    flagged: int = 0
+    """Conversations with at least one mark."""
+    new: int = 0
+    withdrawn: int = 0
+    """Earlier findings that the detectors no longer make, say after a tool's kind was set."""
+    by_mode: Counter[str] = field(default_factory=Counter)
+
+
+def review(store: Store, catalogue: ToolCatalogue, detectors: Sequence[Detector]) -> ReviewReport:
+    report = ReviewReport()
+    for batch in store.conversations.batches():
+        tools = {conversation.id: _tools_of(conversation, catalogue) for conversation in batch}
+        flagged: set[str] = set()
+        for detector in detectors:
+            marks = {each.id: list(detector.detect(each, tools[each.id])) for each in batch}
+            by = f"detector:{detector.name}"
+            new, withdrawn = store.findings.replace(by, detector.mode, marks)
+            report.new += new
+            report.withdrawn += withdrawn
+            report.by_mode[detector.mode.name] += sum(map(len, marks.values()))
+            flagged.update(id for id, some in marks.items() if some)
+        report.conversations += len(batch)
+        report.flagged += len(flagged)
+    return report
+
+
+def mark_step(
+    store: Store, conversation_id: str, mark: Mark, mode_name: str, wrong: Wrong | None = None
+) -> Finding:
+    """A person's finding. A failure mode that is new is added."""
+    conversation = store.conversations.get(conversation_id)
+    for step in (mark.step, *mark.evidence):
+        if not 1 <= step <= len(conversation.steps):
+            raise MulliganError(
+                f"there is no step {step}: its steps are 1 to {len(conversation.steps)}.",
+                where=f"conversation {conversation.id}",
+                advice=f"See them with: mulligan conversations show {conversation.id}",
+            )
+    if not mode_name.strip() or not mark.reason.strip():
+        raise MulliganError("a finding needs a failure mode and a reason.")
+    mode = store.modes.find(mode_name) or FailureMode(name=mode_name.strip())
+    mode = mode.model_copy(update={"wrong": wrong or mode.wrong})
+    return store.findings.add(conversation.id, mark, mode, by="person")
+
+
+def _tools_of(conversation: Conversation, catalogue: ToolCatalogue) -> dict[str, Tool]:
+    declared = {tool.name: tool for tool in conversation.tools}
+    called = {call.tool for _, call in agent_calls(conversation.steps)}
+    replies = {name for name, setting in catalogue.settings.items() if setting.kind == "reply"}
+    return {name: catalogue.tool(name, declared.get(name)) for name in called | replies}

@@ -1,0 +1,135 @@
+"""Gathering a task's material from the store, and keeping the task that is made of it."""
+
+from dataclasses import dataclass
+from itertools import count
+
+from pydantic import ValidationError
+
+from mulligan.core.conversation import Conversation, agent_calls
+from mulligan.core.data import problems
+from mulligan.core.errors import MulliganError
+from mulligan.core.findings import Finding
+from mulligan.core.task import Split, Task
+from mulligan.core.tool_catalogue import ToolCatalogue
+from mulligan.core.tools import Tool
+from mulligan.evals.schemas import schema_problem
+from mulligan.evals.soundness import Soundness, check_task
+from mulligan.store import Store
+from mulligan.tasks.making import Material, make_task
+
+
+@dataclass(frozen=True)
+class Order:
+    """What the user asked for."""
+
+    conversation: str
+    finding: int | None = None
+    like: str | None = None
+    expected: str = ""
+    slug: str | None = None
+    split: Split | None = None
+
+
+@dataclass(frozen=True)
+class Made:
+    task: Task
+    soundness: Soundness
+    notes: list[str]
+
+
+def make_and_store(store: Store, catalogue: ToolCatalogue, order: Order) -> Made:
+    """Make a task. Making the same one again replaces it."""
+    conversation = store.conversations.get(order.conversation)
+    like = store.conversations.get(order.like) if order.like else None
+    if like and like.id == conversation.id:
+        raise MulliganError("--like must name another conversation: one that did it right.")
+    standing = store.findings.listed(conversation=conversation.id)
+    finding = _chosen_finding(store, order, conversation, standing)
+    material = Material(
+        conversation=conversation,
+        tools=_tools(store, catalogue, [conversation, *filter(None, [like])]),
+        finding=finding,
+        marked={each.step for each in standing},
+        like=like,
+        expected=order.expected.strip(),
+    )
+    task = _placed(store, make_task(material), order)
+    store.tasks.save(task)
+    return Made(task, check_task(task), _notes(material, order))
+
+
+def _chosen_finding(
+    store: Store, order: Order, conversation: Conversation, standing: list[Finding]
+) -> Finding | None:
+    """The one named; else a person's, else one the company wants fixed, else the earliest."""
+    if order.finding is not None:
+        finding = store.findings.get(order.finding)
+        if finding.conversation != conversation.id:
+            raise MulliganError(
+                f"finding {finding.id} is in conversation {finding.conversation}, "
+                f"not in {conversation.id}."
+            )
+        return finding
+    if order.like:
+        return None
+    decisions = {each.mode.name: each.mode.decision for each in store.modes.counted()}
+    open_ones = [each for each in standing if decisions[each.mode] != "fine"]
+    by_person = [each for each in open_ones if each.by == "person"]
+    to_fix = [each for each in open_ones if decisions[each.mode] == "fix"]
+    return next(iter(by_person or to_fix or ([] if conversation.passed else open_ones)), None)
+
+
+def _tools(store: Store, catalogue: ToolCatalogue, sources: list[Conversation]) -> dict[str, Tool]:
+    """The declared tools or, failing those, all that this agent calls: a fix may need one."""
+    declared = {tool.name: tool for source in reversed(sources) for tool in source.tools}
+    seen = sources if sources[0].tools else sources + store.conversations.of_same_agent(sources[0])
+    called = sorted({call.tool for each in seen for _, call in agent_calls(each.steps)})
+    tools = {}
+    for name in dict.fromkeys([*declared, *called]):
+        definition = declared.get(name, catalogue.definitions.get(name))
+        tool = catalogue.tool(name, definition)
+        if schema_problem(tool.parameters):  # Logs hold schemas that no validator accepts.
+            parameters = catalogue.usage[name].schema() if name in catalogue.usage else {}
+            tool = tool.model_copy(update={"parameters": parameters, "inferred": True})
+        tools[name] = tool
+    return tools
+
+
+def _placed(store: Store, task: Task, order: Order) -> Task:
+    """`task` with a slug that is its own, in the split of its conversation's other tasks."""
+    slug = order.slug or task.slug
+    for number in count(2):
+        holder = store.tasks.find(slug)
+        if holder is None or holder.source == task.source:
+            break
+        if order.slug and holder.source and holder.source.conversation == order.conversation:
+            break
+        if order.slug:
+            raise MulliganError(f'another task is named "{slug}".', advice="Give another --slug.")
+        slug = f"{task.slug}-{number}"
+    assert task.source
+    siblings = [t for t in store.tasks.of_conversation(task.source.conversation) if t.slug != slug]
+    split = siblings[0].split if siblings else order.split or (holder or task).split
+    if order.split not in (None, split):
+        raise MulliganError(
+            f'this conversation already has the task "{siblings[0].slug}" in the split {split}.',
+            advice="All tasks from one conversation share a split. Leave --split out.",
+        )
+    try:
+        return Task.model_validate(dict(task) | {"slug": slug, "split": split})
+    except ValidationError as error:
+        raise MulliganError(problems(error)[0]) from None
+
+
+def _notes(material: Material, order: Order) -> list[str]:
+    notes = []
+    if material.finding and order.finding is None:
+        finding = material.finding
+        notes.append(f"made from finding {finding.id} ({finding.mode}); --finding picks another")
+    if material.expected:
+        notes.append("--expected is kept with the task but is not graded, as no judge is set")
+    if material.like and material.like.passed is False:
+        notes.append(f"the log says that {material.like.id}, given as --like, itself failed")
+    if any(call.result_missing for _, call in agent_calls(material.conversation.steps)):
+        notes.append("some calls have no result in the log, so the recording lacks them")
+    return notes
