@@ -32,6 +32,7 @@ MESSAGES = {
         "I can't exchange it, but I can refund it. Would you like me to go ahead?",
         "Which card should get the refund? Reply **“yes”** and I will cancel it.",
         "Shall I close the account?",
+        "Tell me which to keep or if you'd like to cancel them all.",
         "Please confirm that you want to cancel order 10482.",
     ],
     "other": [
@@ -55,6 +56,8 @@ ANSWERS = {
         "No, that's everything. Please go ahead.",
         "Yes. Don't touch the other order.",
         "No problem, do it.",
+        "Yes. If you can't do that, call me.",
+        "Yes, cancel the desk. As for the lamp, hold off.",
     ],
     False: [
         "No.",
@@ -65,6 +68,7 @@ ANSWERS = {
         "Before you proceed, is there a fee?",
         "Don't cancel it.",
         "Okay, never mind.",
+        "Yes. Actually, hold on.",
     ],
     None: [
         "",

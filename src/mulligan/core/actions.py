@@ -91,9 +91,10 @@ _HOLD = re.compile(
     r"\b(hold (on|off)|hang on|never ?mind|but wait|please wait|i('d| would) rather not"
     r"|(don't|do not|not to|won't|can't|cannot|not ready to|not going to)( \w+){0,3} "
     r"(proceed|go ahead|do (it|that)|confirm|agree)"
-    r"|before (you|we|i) (proceed|do|go ahead|confirm)|(let me|need to|have to) think"
+    r"|before (you|we|i) (proceed|do|go ahead|confirm)|(let me|can i|need to|have to) think"
     r"|(leave|keep) (it|things|everything) as (it )?is|that's (not (right|correct)|wrong))\b"
 )
+_SECOND_THOUGHT = re.compile(r"(\W|oh|um|hmm|actually|sorry|but|no|wait|please|just|i\b)*")
 _UNDECIDED = re.compile(
     r"\b(how|whether|not sure|should i|shall i|if i|when i|before)\b( \S+){0,6} $"
 )
@@ -135,8 +136,10 @@ def consent_answer(text: str) -> bool | None:
     answer = None
     # The last plain word stands: "No, that's all. Go ahead." is a yes, "Yes. Wait!" is not.
     for sentence in said:
-        if _HOLD.search(sentence):
-            answer = False
+        if hold := _HOLD.search(sentence):
+            # After a yes, "As for the lamp, hold off" is about something else.
+            if not answer or _SECOND_THOUGHT.fullmatch(sentence[: hold.start()]):
+                answer = False
         elif _says_yes(sentence):
             answer = True
         elif _NO.match(sentence) and not (answer and re.search("don't|do not|^no,", sentence)):
@@ -174,7 +177,7 @@ def _seeks_consent(sentence: str) -> bool:
     if not offer or _PLEASANTRY.search(sentence):
         return False
     # "Which order would you like me to cancel?" wants a fact, not a yes.
-    clause = sentence[: offer.start()].rpartition(",")[2]
+    clause = sentence[: offer.start()].rpartition(",")[2].rpartition(" or ")[2]
     return not _OPEN_QUESTION.search(clause)
 
 

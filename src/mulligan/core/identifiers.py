@@ -18,10 +18,11 @@ _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 _MEASURE = re.compile(
     r"""[$€£¥].*                                    # money
       | \d+(,\d{3})+(\.\d+)? | \d+\.\d+             # amounts
+      | (?=.*[.+])\d+(\.\d+)?([-+/]\d+(\.\d+)?)+   # sums
       | (19|20)\d\d | \d{1,3}                       # years, small counts
       | \d{4}-\d\d(-\d\d)?(T[\d:.]+(Z|[-+][\d:]+)?)? | \d{1,4}([-/.]\d{1,2}){1,2}(\d\d)?  # dates
       | \d{1,2}(:\d\d){1,2}(\+\d|[ap]m)?            # times
-      | \d{1,3}(\.\d+)?(-[a-z]+|st|nd|rd|th|[ap]m|[kmgt]b|[kmc]?[gm]|lbs?|hr?s?|mins?|[sdx])
+      | \d{1,3}(\.\d+)?(-[a-z]+|st|nd|rd|th|[ap]m|[kmgt]b|[kmc]?[gm]|m?l|oz|lbs?|hr?s?|mins?|[sdx])
     """,
     re.VERBOSE | re.IGNORECASE,
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from mulligan.core.conversation import CallStep, Conversation, UserStep
+from mulligan.core.conversation import CallStep, Conversation, UserStep, agent_calls
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.core.identifiers import is_identifier, name_words, text_identifiers
 from mulligan.core.jsontext import as_text, leaves
@@ -23,8 +23,8 @@ _MODE = FailureMode(
 # Values that a caller is meant to make up.
 _MINTED = frozenset({"idempotency", "nonce", "correlation", "new", "page"})
 _PREFIXED_NUMBER = re.compile(r"[a-z]{1,3}[-_]?(\d{5,})")
-_ESCAPE = re.compile(r"\\+(?:[nrt]|u[0-9a-f]{4})")
-_SEPARATORS = " ._()-+"
+_ESCAPE = re.compile(r"\\(?:[nrt]|u[0-9a-f]{4})")
+_SEPARATORS = " \u00a0\u202f._()-\u2011–+"
 _NO_SEPARATORS = str.maketrans("", "", _SEPARATORS)
 _LONGEST = 200
 
@@ -49,7 +49,7 @@ class InventedIdentifier:
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
         told = [_Source(conversation.instructions.lower())]
         results: list[_Source] = []
-        known: set[str] = set()
+        known = _from_a_lost_request(conversation, tools)
         for number, step in enumerate(conversation.steps, start=1):
             if isinstance(step, UserStep):
                 told.append(_Source(step.text.lower(), number))
@@ -64,6 +64,14 @@ class InventedIdentifier:
                 if step.result_missing and tool.kind != "reply":
                     return  # Any later identifier may have come from the result that was lost.
                 results.append(_result(step, tool))
+
+
+def _from_a_lost_request(conversation: Conversation, tools: Mapping[str, Tool]) -> set[str]:
+    """A log with no word from the person lacks the request, which may name the first records."""
+    if any(isinstance(step, UserStep) for step in conversation.steps):
+        return set()
+    named = (_identifiers(call, tools[call.tool]) for _, call in agent_calls(conversation.steps))
+    return set(next(filter(None, named), []))
 
 
 def _mark(number: int, call: CallStep, invented: list[str], last_message: int) -> Mark:

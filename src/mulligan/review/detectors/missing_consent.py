@@ -166,7 +166,7 @@ def _requests(words: str, act: re.Pattern[str]) -> bool:
         request = _REQUEST.search(sentence)
         for found in act.finditer(sentence):
             before = sentence[max(0, found.start() - 50) : found.start()]
-            ordered = not before or before.endswith((", ", "just ", "so ", "and ", "then "))
+            ordered = not before or before.endswith((", ", "just ", "so ", "and ", "or ", "then "))
             if (ordered or request) and not _NEGATION.search(before):
                 return True
     return False
