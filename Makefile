@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test
+.PHONY: demo test schema
 
 demo: .venv/.base
 	$(BIN)/mulligan demo
@@ -13,6 +13,10 @@ test: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses auto
+
+schema: .venv/.base
+	$(BIN)/python -c "import json; from mulligan.core.task import Benchmark; \
+	print(json.dumps(Benchmark.model_json_schema(), indent=1))" > docs/benchmark.schema.json
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,1 +1,41 @@
-"""Turn an agent's production failures into a regression gate."""
+"""Turn an agent's production failures into a regression gate.
+
+These names are all of the public Python. Each loads when it is first used.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mulligan.core.actions import action_class as action_class
+    from mulligan.core.conversation import AgentStep as AgentStep
+    from mulligan.core.conversation import CallStep as CallStep
+    from mulligan.core.conversation import Conversation as Conversation
+    from mulligan.core.conversation import Outcome as Outcome
+    from mulligan.core.conversation import UserStep as UserStep
+    from mulligan.core.errors import MulliganError as MulliganError
+    from mulligan.evals.toolbox import Toolbox as Toolbox
+    from mulligan.ingest.reading import read as read
+
+_HOMES = {
+    "AgentStep": "core.conversation",
+    "CallStep": "core.conversation",
+    "Conversation": "core.conversation",
+    "MulliganError": "core.errors",
+    "Outcome": "core.conversation",
+    "Toolbox": "evals.toolbox",
+    "UserStep": "core.conversation",
+    "action_class": "core.actions",
+    "read": "ingest.reading",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mulligan' has no attribute {name!r}")
+    return getattr(import_module(f"mulligan.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -209,5 +209,6 @@ def _guess_reply_argument(tool: ToolDefinition, free_text: list[str]) -> str | N
 def _acknowledges(result: Any) -> bool:
     if isinstance(result, dict):
         said = [key for key, value in result.items() if value is True]
-        result = f"{result.get('status', '')} {' '.join(said)}" if len(result) <= 3 else ""
+        said += [str(result.get(key, "")) for key in ("status", "message")]
+        result = " ".join(said) if len(result) <= 3 else ""
     return isinstance(result, str) and len(result) < 120 and bool(_ACKNOWLEDGEMENT.search(result))

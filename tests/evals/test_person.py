@@ -1,0 +1,45 @@
+import asyncio
+
+from mulligan.evals.person import Script
+from tests.builders import agent, user
+from tests.evals.support import task
+
+CONFIRM = "Shall I go ahead with the refund?"
+FACT = {"text": "It was a gift.", "asked_by": ["why"]}
+
+
+def converse(replies, references=(), **person):
+    script, steps = Script(task(person=person, references=list(references))), []
+    for reply in [*replies, *["Done."] * 5]:
+        if (message := asyncio.run(script.speak(steps))) is None:
+            break
+        steps += [user(message.text), agent(reply)]
+    return [step.text for step in steps[::2]], script.off_script
+
+
+def test_a_fact_is_given_when_asked_and_uses_no_turn():
+    assert converse(["Why express?"], turns=["a", "b"], facts=[FACT])[0] == ["a", FACT["text"], "b"]
+
+
+def test_a_fact_is_not_given_for_a_statement_with_the_same_word():
+    assert converse(["That is why it was late."], turns=["a"], facts=[FACT]) == (["a"], 0)
+
+
+def test_consent_is_given_once_a_turn():
+    assert converse([CONFIRM, CONFIRM], turns=["a"]) == (["a", "Yes."], 1)
+
+
+def test_the_next_turn_may_answer_a_request_for_consent_itself():
+    assert converse([CONFIRM], turns=["a", "No, wait."]) == (["a", "No, wait."], 0)
+
+
+def test_no_consent_is_given_where_the_task_has_none():
+    assert converse([CONFIRM], turns=["a"], on_confirm=None) == (["a"], 1)
+
+
+def test_a_question_is_off_script_where_the_next_turn_was_no_answer():
+    steps = [user("a"), agent("Done."), user("b")]
+    references = [{"label": "production", "expect": "fail", "steps": steps}]
+    question = "What is your postcode?"
+    assert converse([question], references, turns=["a", "b"]) == (["a", "b"], 1)
+    assert converse([question], turns=["a", "b"]) == (["a", "b"], 0)
