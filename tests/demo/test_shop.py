@@ -50,11 +50,11 @@ def test_a_bad_call_gets_an_error_and_changes_nothing(tool, arguments, error):
 
 def test_the_log_is_the_same_every_time_and_marked_synthetic(tmp_path):
     first, second = tmp_path / "first.jsonl", tmp_path / "second.jsonl"
-    threads = write_log(first)
+    write_log(first)
     write_log(second)
     assert first.read_bytes() == second.read_bytes()
     logs = [json.loads(line) for line in first.read_text(encoding="utf-8").splitlines()]
-    assert len({log["id"] for log in logs}) == len(threads) >= 36
+    assert len({log["id"] for log in logs}) == len(logs) >= 36
     for log in logs:
         system, email, *_ = log["messages"]
         assert system["role"] == "system"

@@ -48,9 +48,8 @@ def serve(agent: Agent, shop: Shop, thread: Thread) -> Record:
     }
 
 
-def write_log(path: Path) -> list[Thread]:
-    """Let the first agent serve every thread, and log one a line in `path`. Returns the threads."""
+def write_log(path: Path) -> None:
+    """Let the first agent serve every thread, and log one a line in `path`."""
     shop, threads = open_shop()
     logs = [serve(escalates_every_fee, shop, thread) for thread in threads]
     write_text(path, "\n".join(map(dumps, logs)))
-    return threads

@@ -1,0 +1,180 @@
+"""The tour: the whole loop on the synthetic shop, one real command after another."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sysconfig
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from textwrap import fill
+
+from mulligan.core.data import Data
+from mulligan.core.errors import MulliganError
+from mulligan.core.trial import Trial
+from mulligan.core.wording import counted, listed
+from mulligan.demo.customers import Thread, open_shop
+from mulligan.demo.folder import BENCHMARK, LOG, RUN, own_variables, trial_files, working_in
+from mulligan.demo.inbox import Situation
+from mulligan.demo.production import write_log
+from mulligan.demo.results import EXPECTED, AgentResult, agent_results
+from mulligan.demo.reviewer import needless_escalation
+from mulligan.files import read_json
+from mulligan.store import open_store
+
+MODE = "Sends fair fees to billing"
+FAILURE_TASK = "fair-fee-stays"
+GUARD_TASKS = {
+    "late-fee-returned": Situation.LATE_EXPRESS,
+    "duplicate-returned": Situation.CHARGED_TWICE,
+}
+
+
+class Report(Data):
+    folder: Path
+    commands: list[str]
+    agents: list[AgentResult]
+    as_expected: bool
+
+
+@dataclass
+class Tour:
+    run_command: Callable[[list[str]], int]
+    """Runs one `mulligan` command, and gives its exit code."""
+    say: Callable[[str, str], None]
+    """Prints a text in a style."""
+    _commands: list[str] = field(default_factory=list, init=False)
+
+    def give(self, folder: Path) -> Report:
+        _, threads = open_shop()
+        variables = own_variables()
+        with working_in(folder, {thread.ticket_id for thread in threads}):
+            self._introduce(folder, variables)
+            self._import(threads)
+            finding = self._review(threads[0].ticket_id)
+            self._make_tasks(finding, threads)
+            agents = self._run_agents()
+        as_expected = all(agent.status == agent.expected for agent in agents)
+        self._conclude(agents, as_expected)
+        self._invite(folder, variables)
+        return Report(
+            folder=folder.resolve(), commands=self._commands, agents=agents, as_expected=as_expected
+        )
+
+    def _introduce(self, folder: Path, variables: list[str]) -> None:
+        self._tell(
+            "This is Mulligan's whole loop, offline, on a synthetic shop. The shop's support agent "
+            "is a few rules and no language model. Every command below really runs."
+        )
+        if variables:
+            self._tell(f"The demo has a workspace of its own, and ignores {listed(variables)}.")
+        self.say(f"\n$ {_typed('cd', str(folder))}", "bold")
+
+    def _import(self, threads: list[Thread]) -> None:
+        write_log(Path(LOG))
+        self._chapter(
+            "1. Import",
+            f"The agent has just answered {counted(len(threads), 'email thread')} with the "
+            f"shop's tools, and logged them in {LOG}.",
+        )
+        self._run("import", LOG)
+
+    def _review(self, story: str) -> int:
+        """Mark the story's wrong step and decide on it. Returns the finding's id."""
+        self._chapter("2. Review", "The free detectors look for mistakes that any agent can make.")
+        self._run("review")
+        self._tell("\nOther mistakes show only to a reader who knows the shop's policy.")
+        self._run("conversations", "show", story)
+        with open_store() as store:
+            mark = needless_escalation(store.conversations.get(story))
+        if mark is None:
+            raise MulliganError("the demo's agent did not make its mistake.", where=story)
+        self._tell(
+            f"\nStep {mark.step} hands billing a fee although step {listed(mark.evidence)} shows "
+            "that the parcel came on time. The demo marks it, as you would."
+        )
+        evidence = [word for step in mark.evidence for word in ("--evidence", str(step))]
+        self._run(
+            *("findings", "add", story, "--step", str(mark.step), *evidence),
+            *("--mode", MODE, "--reason", mark.reason),
+        )
+        self._chapter("3. Decide", "Whether this is worth fixing is the company's call.")
+        self._run("modes", "decide", MODE, "--fix", "--note", "Billing only hears of real faults.")
+        with open_store() as store:
+            return store.findings.listed(conversation=story, mode=MODE)[0].id
+
+    def _make_tasks(self, finding: int, threads: list[Thread]) -> None:
+        self._chapter(
+            "4. Make tasks",
+            "The mistake becomes a task that any agent can replay. No agent has yet done it right, "
+            "so expect a warning.",
+        )
+        story = threads[0].ticket_id
+        self._run("tasks", "make", story, "--finding", str(finding), "--slug", FAILURE_TASK)
+        self._tell("\nConversations that went well become tasks too, so that a fix breaks nothing.")
+        for slug, situation in GUARD_TASKS.items():
+            good = next(thread for thread in threads if thread.situations == (situation,))
+            self._run("tasks", "make", good.ticket_id, "--slug", slug)
+        self._chapter(
+            "5. Check", "The benchmark is one file, and is checked before it judges any agent."
+        )
+        self._run("evals", "export", BENCHMARK)
+        self._run("evals", "check", BENCHMARK)
+
+    def _run_agents(self) -> list[AgentResult]:
+        self._chapter(
+            "6. Run",
+            "Three versions of the agent try the tasks: the one in production, a fixed one, and "
+            "an over-corrected one that sends billing nothing. Recordings answer their calls, so "
+            "no real tool runs.",
+        )
+        agents = [word for agent in EXPECTED for word in ("--agent", agent)]
+        # One trial at a time keeps their order. Failed trials exit 1, and errors 3.
+        arguments = ("evals", "run", BENCHMARK, *agents, "--concurrency", "1", "--out", RUN)
+        self._run(*arguments, codes=(0, 1, 3))
+        return agent_results([Trial.model_validate(read_json(path)) for path in trial_files()])
+
+    def _conclude(self, agents: list[AgentResult], as_expected: bool) -> None:
+        self._chapter(
+            "Result",
+            "The benchmark catches both the mistake and the over-correction, and passes the fix."
+            if as_expected
+            else "These are not the results that the three agents should get.",
+        )
+        for agent in agents:
+            self.say(f"  {agent.summary}", "green" if agent.status == "pass" else "red")
+
+    def _invite(self, folder: Path, variables: list[str]) -> None:
+        self._chapter("Explore", "The workspace stays until the demo is run again. Try:")
+        # After `make demo`, the command is in a virtual environment that is not on the PATH.
+        installed = shutil.which("mulligan", path=sysconfig.get_path("scripts"))
+        program = installed if installed and not shutil.which("mulligan") else "mulligan"
+        self.say(f"  {_typed('cd', str(folder))}", "")
+        for arguments in (
+            ("conversations", "list"),
+            ("modes", "list"),
+            ("tasks", "show", FAILURE_TASK),
+        ):
+            self.say(f"  {_typed(program, *arguments)}", "")
+        if variables:
+            self._tell(f"First unset {listed(variables)}, or these will read your own workspace.")
+
+    def _run(self, *arguments: str, codes: tuple[int, ...] = (0,)) -> None:
+        command = _typed("mulligan", *arguments)
+        self._commands.append(command)
+        self.say(f"\n$ {command}", "bold")
+        if (code := self.run_command(list(arguments))) not in codes:
+            raise MulliganError(f"the demo stopped, as this exited with {code}: {command}")
+
+    def _chapter(self, title: str, text: str) -> None:
+        self.say(f"\n== {title} ==", "bold cyan")
+        self._tell(text)
+
+    def _tell(self, text: str) -> None:
+        self.say(fill(text, 96, replace_whitespace=False, break_on_hyphens=False), "cyan")
+
+
+def _typed(*words: str) -> str:
+    """A command as it would be typed into this system's shell."""
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
