@@ -12,6 +12,7 @@ from pydantic import (
     Field,
     NonNegativeInt,
     Tag,
+    WithJsonSchema,
     model_validator,
 )
 
@@ -77,6 +78,8 @@ Where = dict[
     Annotated[
         Annotated[Condition, Tag("<condition>")] | Annotated[Any, Tag("<value>")],
         Discriminator(_argument_tag),
+        # The generated schema would be "oneOf", which no condition could satisfy beside Any.
+        WithJsonSchema({"description": "A value, or a condition such as {matches} or {lte}."}),
     ],
 ]
 

@@ -16,6 +16,9 @@ Answered = Literal[
     "exact", "assumed", "approximate", "borrowed", "unrecorded", "accepted", "invalid", "live"
 ]
 
+Gap = Literal["no_content", "truncated"]
+"""What a log is known to lack: content capture was off, or some of the content was cut."""
+
 # Simulated people end a conversation with a marker such as ###STOP###.
 _END_MARKER = re.compile(r"###[A-Z][A-Z_-]*###")
 
@@ -50,7 +53,8 @@ class CallStep(Data):
     error: bool = optional(False)
     result_missing: bool = optional(False)
     """The log holds no result, which is not the same as an empty one."""
-    by: Literal["agent", "user"] = optional("agent")
+    by: Literal["agent", "user", "sub-agent"] = optional("agent")
+    """A sub-agent's calls are shown, but are the inner workings of the agent's own."""
     answered: Answered | None = optional(None)
     """In a trial, how the environment came by the result."""
 
@@ -99,6 +103,8 @@ class Outcome(Data):
     task: str | None = None
     trial: int | None = None
     reward: float | None = None
+    scores: dict[str, float | str] = optional({})
+    """Feedback and evaluations by name. Only a verdict on the whole becomes the reward."""
 
     @property
     def passed(self) -> bool | None:
@@ -115,8 +121,14 @@ class Conversation(Data):
     tools: list[ToolDefinition] = optional([])
     model: str | None = optional(None)
     started: datetime | None = optional(None)
+    version: str | None = optional(None)
+    """The agent's release."""
+    tags: list[str] = optional([])
     source: str = optional("")
     """The file or service that it was read from."""
+    links: list[str] = optional([])
+    """Where its traces can be seen."""
+    gaps: list[Gap] = optional([])
 
     @property
     def passed(self) -> bool | None:

@@ -32,3 +32,10 @@ class Rejected:
 
 class Unreadable(ValueError):
     """Raised by a reader, with the reason to reject the record at hand."""
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """Something that the user should know of a file, which stopped nothing from being read."""
+
+    text: str
