@@ -25,7 +25,7 @@ class Span:
     part: int | None = None
 
     input: list[Event] = field(default_factory=list)
-    """What a model was sent. On another span, such as an agent's, the messages that it was given."""
+    """What a model was sent. On another span, such as an agent's, the messages it was given."""
     output: list[Event] = field(default_factory=list)
     continues: bool = False
     """The provider kept the history, so `input` holds only what is new."""

@@ -129,7 +129,7 @@ def _prohibition(
     if Checker(right, tools).calls_fitting(ban):  # A right write went to the same record.
         ban = ban.model_copy(update={"unless": [r.where for r in required if r.tool == tool.name]})
     return Criterion(
-        id=slugify(f"no {tool.name}"),
+        id=slugify(f"no {tool.name}{describe_where(record)}"),
         claim=f"{tool.name} is not called{' again' * bool(ban.unless)}{describe_where(where)}.",
         check=Not(not_=ban),
     )
