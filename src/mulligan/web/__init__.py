@@ -1,0 +1,1 @@
+"""The server: a thin door onto the stages, over HTTP."""
