@@ -1,0 +1,1 @@
+"""Records a running agent into JSON Lines, and reads those lines back."""

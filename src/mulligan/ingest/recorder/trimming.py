@@ -1,0 +1,102 @@
+"""What of a request and a response is written: the conversation, without credentials or media."""
+
+import json
+import re
+from typing import Any
+
+_REQUEST_FIELDS = {
+    *("model", "messages", "input", "instructions", "system", "tools", "functions"),
+    *("previous_response_id", "conversation", "max_tokens", "stream"),
+}
+# A hosted tool's definition may also hold a token, headers or a signed address.
+_TOOL_FIELDS = {
+    *("type", "name", "description", "parameters", "input_schema"),
+    *("function", "custom", "tools", "server_label"),
+}
+_ECHOED = {"metadata", "user", "safety_identifier", "prompt_cache_key"}
+
+_MEDIA_FIELD_OF_TYPE = {
+    "base64": "data",
+    "image": "data",
+    "audio": "data",
+    "image_generation_call": "result",
+    "response.audio.delta": "delta",
+}
+_MEDIA_FIELDS = {"file_data", "b64_json", "partial_image_b64"}
+_AUDIO_FIELDS = {"audio", "input_audio"}
+_DATA_URL = re.compile(r"(data:[\w.+/=;-]{0,100};base64,)[\w+/=%-]+")
+_LONG_BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{1000,}={0,2}")
+_EVENT_END = re.compile(rb"\r\n\r\n|\n\n|\r\r")
+
+
+def request_body(content: bytes) -> Any:
+    body = {key: value for key, value in json.loads(content).items() if key in _REQUEST_FIELDS}
+    return without_media(_without_credentials(body))
+
+
+def response_body(content: bytes, *, whole: bool) -> Any:
+    """A JSON body, or the list of a stream's chunks. One that was read in part gives what came."""
+    if not content.lstrip().startswith(b"{"):
+        return without_media([_without_credentials(chunk) for chunk in _chunks(content, whole)])
+    try:
+        return without_media(_without_credentials(json.loads(content)))
+    except ValueError:
+        if whole:
+            raise
+        return []
+
+
+def without_media(value: Any, field: str = "") -> Any:
+    """`value` with its base64 data emptied. The media types stay, to label the placeholders."""
+    if isinstance(value, str):
+        text = _DATA_URL.sub(r"\1", value) if ";base64," in value else value
+        if field in _MEDIA_FIELDS and not text.startswith("data:"):
+            return ""
+        return _LONG_BASE64.sub(_placeholder, text) if len(text) >= 1000 else text
+    if isinstance(value, list):
+        return [without_media(inner) for inner in value]
+    if not isinstance(value, dict):
+        return value
+    media = "data" if field in _AUDIO_FIELDS else _MEDIA_FIELD_OF_TYPE.get(str(value.get("type")))
+    return {
+        key: "" if key == media and isinstance(inner, str) else without_media(inner, key)
+        for key, inner in value.items()
+    }
+
+
+def _placeholder(match: re.Match[str]) -> str:
+    run = match[0]
+    return run if run in (run.lower(), run.upper()) else "[base64 data]"
+
+
+def _without_credentials(body: Any) -> Any:
+    if not isinstance(body, dict):
+        return body
+    kept = {key: value for key, value in body.items() if key not in _ECHOED}
+    if isinstance(kept.get("tools"), list):
+        kept["tools"] = [
+            {key: value for key, value in tool.items() if key in _TOOL_FIELDS}
+            for tool in kept["tools"]
+            if isinstance(tool, dict)
+        ]
+    if "response" in kept:
+        kept["response"] = _without_credentials(kept["response"])
+    return kept
+
+
+def _chunks(content: bytes, whole: bool) -> list[Any]:
+    """The JSON data of server-sent events. Only the last may be cut short."""
+    events = _EVENT_END.split(content.removeprefix(b"\xef\xbb\xbf"))
+    chunks = []
+    for number, event in enumerate(events, start=1):
+        data = b"\n".join(line[5:] for line in event.splitlines() if line.startswith(b"data:"))
+        if data.strip() in (b"", b"[DONE]"):
+            continue
+        try:
+            chunks.append(json.loads(data))
+        except ValueError:
+            if number < len(events):
+                raise
+    if whole and not chunks:
+        raise ValueError("neither JSON nor a stream of events")
+    return chunks
