@@ -17,6 +17,7 @@ _SCHEMAS = (
     "parametersJsonSchema",
     "parameters_json_schema",
     "json_schema",
+    "params_json_schema",
 )
 
 
@@ -29,12 +30,22 @@ def definitions_of(value: Any) -> list[ToolDefinition]:
     if not isinstance(value, dict):
         return []
     for key in (*_WRAPPERS, *_LISTS):
-        if isinstance(value.get(key), dict | list):
-            return definitions_of(value[key])
-    if not isinstance(value.get("name"), str):
-        return []
+        if isinstance(inner := unwrap(value.get(key)), dict | list):
+            return definitions_of(inner)
+    if not (isinstance(value.get("name"), str) and value["name"]):
+        # Vercel's SDK and tau2-bench key their tools by name.
+        return definitions_of(
+            [
+                tool | {"name": name}
+                for name, tool in value.items()
+                if isinstance(tool, dict) and not tool.keys().isdisjoint(_SCHEMAS)
+            ]
+        )
     schema = next((unwrap(value[key]) for key in _SCHEMAS if value.get(key)), None)
-    schema = schema.get("json", schema) if isinstance(schema, dict) else None
+    if isinstance(schema, dict):
+        schema = unwrap(schema.get("json") or schema.get("jsonSchema") or schema)
+    if not isinstance(schema, dict):
+        schema = None
     return [
         ToolDefinition(
             name=value["name"],

@@ -2,16 +2,21 @@
 
 import ast
 import re
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from mulligan.core.conversation import AgentStep, CallStep, Step, UserStep
 from mulligan.core.jsontext import as_text, dumps, loads, unwrap
+from mulligan.ingest.content import result_of
 
 _ERROR_TEXT = re.compile(
-    r"\s*(\w*(error|exception)\s*[:(\[-]|error (executing|calling|running|while|in)\b"
-    r"|an error occurred|traceback \(most recent)",
+    r"\s*([\w.]{0,80}(error|exception)\s*([:(\[]|- )"
+    # "SQL Error: …", but neither "No error: …" nor a report's "Last error: …".
+    r"|(?!(no|last|previous|standard|mean) )\w{1,20} (error|exception)( \d+)?:"
+    r"|error (\d+:|(executing|calling|running|while|in)\b)"
+    r"|<tool_use_error>|an error occurred|traceback \(most recent)",
     re.IGNORECASE,
 )
 
@@ -54,43 +59,78 @@ def instructions_of(events: Iterable[Event]) -> str:
 
 def steps_of(events: Iterable[Event]) -> list[Step]:
     """Steps in order, each call joined with its result."""
+    return steps_and_strays(events)[0]
+
+
+def steps_and_strays(events: Iterable[Event]) -> tuple[list[Step], list[Returned]]:
+    """The steps, and the results that answer none of the calls."""
+    events = list(events)
+    waiting = _Waiting(events)
     spoken: list[Said | Called] = []
     results: dict[int, Returned] = {}
-    waiting: list[tuple[int, Called]] = []
-    calling = False
+    strays = []
     for event in events:
         if isinstance(event, Returned):
-            if (index := _take_answered(waiting, event)) is not None:
+            if (index := waiting.take(event)) is None:
+                strays.append(event)
+            else:
                 results[index] = event
         elif isinstance(event, Called):
-            if not calling:
-                # Ids get reused, so a call left unanswered in an earlier round must not claim this.
-                waiting = [(i, call) for i, call in waiting if call.id and call.id != event.id]
-            waiting.append((len(spoken), event))
+            waiting.add(len(spoken), event)
             spoken.append(event)
         elif event.role != "system" and event.text.strip():
+            if event.role == "user":
+                waiting.end_round()
             spoken.append(event)
-        calling = isinstance(event, Called)
-    return [_step(event, results.get(index)) for index, event in enumerate(spoken)]
+    return [_step(event, results.get(index)) for index, event in enumerate(spoken)], strays
 
 
-def _take_answered(waiting: list[tuple[int, Called]], result: Returned) -> int | None:
-    """The earliest waiting call of the result's id, else of its tool, else of all."""
-    candidates = (
-        [entry for entry in waiting if result.id and entry[1].id == result.id]
-        or [entry for entry in waiting if result.tool and entry[1].tool == result.tool]
-        or [entry for entry in waiting if not (result.id and entry[1].id) and not result.tool]
-    )
-    if not candidates:
-        return None
-    waiting.remove(candidates[0])
-    return candidates[0][0]
+class _Waiting:
+    """The calls that have no result yet. A round is the calls that were asked for together."""
+
+    def __init__(self, events: list[Event]) -> None:
+        calls = {event.id for event in events if isinstance(event, Called) and event.id}
+        self._shared_ids = calls & {event.id for event in events if isinstance(event, Returned)}
+        self._round: dict[int, Called] = {}
+        self._earlier: dict[str | None, int] = {}
+        self._ended = False
+
+    def end_round(self) -> None:
+        self._ended = True
+
+    def add(self, index: int, call: Called) -> None:
+        if self._ended:
+            # Only its id can still tie a result to a call of an earlier round.
+            self._earlier.update({old.id: at for at, old in self._round.items()})
+            self._round, self._ended = {}, False
+        self._earlier.pop(call.id, None)  # Ids get reused.
+        self._round[index] = call
+
+    def take(self, result: Returned) -> int | None:
+        """The earliest waiting call of the result's id, else of its tool, else of all."""
+        self._ended = True
+        calls = self._round.items()
+        if result.id in self._shared_ids:
+            if result.id in self._earlier:
+                return self._earlier.pop(result.id)
+            same = [(at, call) for at, call in calls if call.id == result.id]
+            fitting = [at for at, call in same if call.tool == result.tool] or [*dict(same)]
+        else:
+            fitting = [
+                at
+                for at, call in calls
+                if call.id not in self._shared_ids and result.tool in (None, call.tool)
+            ]
+        if not fitting:
+            return None
+        del self._round[fitting[0]]
+        return fitting[0]
 
 
 def _step(event: Said | Called, returned: Returned | None) -> Step:
     if isinstance(event, Said):
         return UserStep(text=event.text) if event.role == "user" else AgentStep(text=event.text)
-    result = unwrap(returned.result) if returned else None
+    result = result_of(returned.result) if returned else None
     return CallStep(
         tool=event.tool,
         arguments=parse_arguments(event.arguments),
@@ -108,12 +148,20 @@ def parse_arguments(arguments: Any) -> dict[str, Any] | str:
         return parsed
     if parsed is None or parsed == "":
         return {}
-    if isinstance(parsed, str) and parsed.startswith("{'") and len(parsed) < 100_000:
-        try:  # Python's own spelling of a dictionary. Literals only: nothing is evaluated.
-            return dict(loads(dumps(ast.literal_eval(parsed))))
-        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            pass
-    return as_text(arguments)
+    if isinstance(parsed, str) and parsed.startswith("{'"):
+        parsed = python_literal(parsed)
+    return parsed if isinstance(parsed, dict) else as_text(arguments)
+
+
+def python_literal(text: str) -> Any:
+    """The value that Python's `repr` spelled as `text`, else `None`. Nothing is evaluated."""
+    if len(text) >= 100_000:
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Of unknown escapes such as "\d".
+            return loads(dumps(ast.literal_eval(text)))
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return None
 
 
 def is_error(result: Any) -> bool:

@@ -1,26 +1,144 @@
-"""Messages → events."""
+"""Messages → events. The dialect is detected for each message and each part, since they mix."""
 
-from typing import Any
+import re
+from dataclasses import replace
+from typing import Any, Literal
 
-from mulligan.ingest.dialects import openai_chat
-from mulligan.ingest.events import Event
+from mulligan.core.jsontext import unwrap
+from mulligan.core.wording import shorten
+from mulligan.ingest.content import without_media
+from mulligan.ingest.dialects import (
+    any_agent,
+    gemini,
+    harmony,
+    langchain,
+    openai_chat,
+    openai_responses,
+    plain,
+    pydantic_ai,
+    smolagents,
+    vercel,
+)
+from mulligan.ingest.dialects.common import ROLES, Json, Piece, role_name
+from mulligan.ingest.dialects.parts import known_pieces, pieces_of
+from mulligan.ingest.events import Called, Event, Returned, Said
 from mulligan.ingest.records import Unreadable
+
+_DIALECTS = (langchain, pydantic_ai, openai_responses, harmony, vercel, any_agent, gemini, plain)
+_NOT_CHAT = frozenset(
+    {"parts", "recipient", "channel", "toolInvocations", "toolCalls", "additional_kwargs"}
+    | {"invalid_tool_calls"}
+)
+_THINKING = re.compile(r"\s*<(think|thinking)>.*?</\1>\s*", re.DOTALL)
 
 
 def is_message(value: Any) -> bool:
-    return isinstance(value, dict) and "role" in value
+    return _as_chat(value) is not None
 
 
 def events_of(messages: Any) -> list[Event]:
-    """The events in a list of messages."""
-    if not isinstance(messages, list):
+    """The events in a list of messages. One that cannot be read raises `Unreadable`."""
+    if not isinstance(messages := unwrap(messages), list):
         raise Unreadable("its messages are not a list")
-    events: list[Event] = []
-    for number, message in enumerate(messages, start=1):
-        try:
-            if not is_message(message):
-                raise Unreadable('it is not an object with a "role"')
-            events.extend(openai_chat.events(message))
-        except Unreadable as error:
-            raise Unreadable(f"message {number}: {error}") from None
+    events, problems = events_and_problems(messages)
+    if problems:
+        raise Unreadable(problems[0])
     return events
+
+
+def events_and_problems(messages: list[Any]) -> tuple[list[Event], list[str]]:
+    """The events of the messages that can be read, and what is wrong with each of the others."""
+    events: list[Event] = []
+    problems = []
+    for number, value in enumerate(messages, start=1):
+        try:
+            if (message := _as_chat(value) or _as_chat(unwrap(value))) is None:
+                raise Unreadable('it is not an object with a "role" and "content"')
+            events += _events(message, events)
+        except Unreadable as error:
+            problems.append(f"message {number}: {error}")
+    if any(isinstance(event, Said) and event.text.startswith(smolagents.SIGNS) for event in events):
+        events = smolagents.without_prompts(events)
+    return events, problems
+
+
+def _as_chat(value: Any) -> Json | None:
+    if not isinstance(value, dict):
+        return None
+    if "content" in value and value.get("role") and _NOT_CHAT.isdisjoint(value):
+        return value
+    for dialect in _DIALECTS:
+        message: Json | None = dialect.message(value)
+        if message is not None:
+            return message
+    return None
+
+
+def _events(message: Json, earlier: list[Event]) -> list[Event]:
+    name = role_name(message["role"])
+    role = ROLES.get(smolagents.ROLES.get(name, name))
+    if role == "tool":
+        return _results(message)
+    if role is None:
+        return _result_by_name(message, earlier)
+    pieces = pieces_of(message.get("content") or message.get("refusal") or _spoken(message))
+    if calls := openai_chat.calls(message):
+        if role == "user":
+            # What a simulated person says while using a tool goes to the tool, not to the agent.
+            return [replace(call, by="user") for call in calls]
+        ids = {call.id for call in calls}  # LangChain has them among the parts too.
+        pieces = [piece for piece in pieces if not (isinstance(piece, Called) and piece.id in ids)]
+        pieces += calls
+    events = _joined(pieces, role)
+    if not earlier and isinstance(prompt := message.get("instructions"), str) and prompt:
+        events.insert(0, Said("system", prompt))
+    return events
+
+
+def _spoken(message: Json) -> Any:
+    """A reply in audio has its words beside the content."""
+    audio = message.get("audio")
+    return audio | {"type": "audio"} if isinstance(audio, dict) else None
+
+
+def _joined(pieces: list[Piece], role: Literal["system", "user", "agent"]) -> list[Event]:
+    """Words that follow one another are one turn."""
+    events: list[Event] = []
+    words: list[str] = []
+    for piece in [*pieces, None]:
+        if isinstance(piece, str):
+            if role == "agent" and "<think" in piece and (thought := _THINKING.match(piece)):
+                piece = piece[thought.end() :]
+            if piece:
+                words.append(piece)
+            continue
+        if words:
+            events.append(Said(role, without_media("\n".join(words))))
+            words = []
+        if piece is not None:
+            events.append(piece)
+    return events
+
+
+def _results(message: Json) -> list[Event]:
+    content = message.get("content")
+    if not (isinstance(content, str) and message.get("tool_call_id")):
+        if openai_chat.is_definition(message):
+            return []
+        pieces = known_pieces(unwrap(content))
+        results: list[Event] = [piece for piece in pieces or [] if isinstance(piece, Returned)]
+        if results or pieces == []:
+            return results
+    return [openai_chat.result(message)]
+
+
+def _result_by_name(message: Json, earlier: list[Event]) -> list[Event]:
+    """Langfuse's LangChain integration and Harmony give a result its tool's name as the role."""
+    tool = str(message["role"])
+    if (
+        message.get("tool_call_id")
+        or "additional_kwargs" in message
+        or any(isinstance(event, Called) and event.tool == tool for event in reversed(earlier))
+    ):
+        return _results(message | {"name": tool})
+    raise Unreadable(f'the role "{shorten(tool, 40)}" is not system, user, assistant or tool')

@@ -1,44 +1,76 @@
-"""OpenAI Chat Completions messages, and the flat calls of tau2-bench."""
+"""OpenAI Chat Completions, with the calls of tau2-bench and Inspect, which differ little."""
 
-from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any
 
-from mulligan.core.jsontext import as_text
-from mulligan.ingest.events import Called, Event, Returned, Said
+from mulligan.core.jsontext import as_text, unwrap
+from mulligan.ingest.content import placeholder
+from mulligan.ingest.dialects.common import Json, Piece, called, first, is_set, returned
+from mulligan.ingest.events import Called, Returned
 from mulligan.ingest.records import Unreadable
 
-_SPEAKERS: dict[str, Literal["system", "user", "agent"]] = {
-    "system": "system",
-    "developer": "system",
-    "user": "user",
-    "assistant": "agent",
-}
+_REASONING = ("reasoning", "thinking", "redacted_thinking", "reasoning_content", "reasoning_text")
 
 
-def events(message: dict[str, Any]) -> Iterator[Event]:
-    role = str(message["role"]).strip().lower()
+def part(block: Json) -> list[Piece] | None:
+    """Text, reasoning and media, which most dialects spell alike."""
+    kind = block.get("type")
+    if kind in ("text", "input_text", "output_text"):
+        text = first(block, "text", "content")
+        if isinstance(text, dict):  # The Assistants API.
+            text = text.get("value", text)
+        return [] if text is None else [as_text(text)]
+    if kind == "refusal":
+        return [as_text(block.get("refusal") or "")]
+    if kind in _REASONING:
+        return []
+    if kind == "function" and isinstance(block.get("function"), dict):
+        return [_call(block)]
+    if media := placeholder(block):
+        transcript = block.get("transcript")
+        return [f"{media} {transcript}" if transcript else media]
+    return None
+
+
+def calls(message: Json) -> list[Called]:
+    found = message.get("tool_calls") or message.get("function_call")
+    if not found:
+        return []
+    found = unwrap(found)
+    if isinstance(found, str) and not is_set(found):
+        return []
+    return [_call(call) for call in (found if isinstance(found, list) else [found])]
+
+
+def _call(call: Any) -> Called:
+    if not isinstance(call := unwrap(call), dict):
+        raise Unreadable("a tool call is not an object")
+    call_id = first(call, "id", "tool_call_id", "call_id", "toolCallId")
+    inner = unwrap(call.get("function") or call.get("custom"))
+    if isinstance(inner, dict):
+        call = inner
+    name = first(call, "name", "function", "function_name", "tool_name", "toolName", "tool")
+    return called(name, first(call, "arguments", "args", "input", "parameters"), call_id)
+
+
+def result(message: Json) -> Returned:
+    """What a message with the role `tool` returns."""
+    content, error = message.get("content"), message.get("error")
+    if not content and isinstance(error, dict):  # Inspect.
+        content = error.get("message", content)
+    return returned(
+        content,
+        first(message, "tool_call_id", "toolCallId", "call_id", "tool_use_id", "id"),
+        first(message, "name", "tool_name", "function"),
+        is_set(error) or is_set(message.get("is_error")) or message.get("status") == "error",
+    )
+
+
+def is_definition(message: Json) -> bool:
+    """Langfuse appends a request's tool definitions to its messages, with the role `tool`."""
     content = message.get("content")
-    if role in ("tool", "function"):
-        call_id = message.get("tool_call_id") or message.get("id")
-        yield Returned(content, call_id, message.get("name"), bool(message.get("error")))
-        return
-    if role not in _SPEAKERS:
-        raise Unreadable(f'the role "{role}" is not system, user, assistant or tool')
-    calls = message.get("tool_calls") or filter(None, [message.get("function_call")])
-    # What a simulated person says while using a tool goes to the tool, not to the agent.
-    if not (role == "user" and message.get("tool_calls")):
-        yield Said(_SPEAKERS[role], _text(content or message.get("refusal") or ""))
-    for call in calls:
-        function = call.get("function", call) if isinstance(call, dict) else None
-        if not isinstance(function, dict) or not function.get("name"):
-            raise Unreadable("a tool call has no name")
-        by: Literal["user", "agent"] = "user" if role == "user" else "agent"
-        yield Called(function["name"], function.get("arguments"), call.get("id"), by)
-
-
-def _text(content: Any) -> str:
-    if isinstance(content, list):
-        return "\n".join(_text(part) for part in content)
-    if isinstance(content, dict) and "type" in content:
-        return as_text(content.get("text", f"[{content['type']}]"))
-    return as_text(content)
+    return (
+        message.get("role") == "tool"
+        and isinstance(content, dict)
+        and not message.get("tool_call_id")
+        and (content.get("type") == "function" or {"name", "input_schema"} <= content.keys())
+    )
