@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from mulligan.core.errors import MulliganError as MulliganError
     from mulligan.evals.toolbox import Toolbox as Toolbox
     from mulligan.ingest.reading import read as read
+    from mulligan.ingest.recorder.recording import record as record
+    from mulligan.marked import tool as tool
 
 _HOMES = {
     "AgentStep": "core.conversation",
@@ -27,6 +29,8 @@ _HOMES = {
     "UserStep": "core.conversation",
     "action_class": "core.actions",
     "read": "ingest.reading",
+    "record": "ingest.recorder.recording",
+    "tool": "marked",
 }
 __all__ = list(_HOMES)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import PositiveFloat, PositiveInt, ValidationError
 
+from mulligan.core.checks import Pattern
 from mulligan.core.data import Written, problems, refusal
 from mulligan.core.errors import MulliganError
 from mulligan.core.tools import ToolSetting
@@ -21,7 +22,13 @@ class Limits(Written):
     seconds: PositiveFloat = 300
 
 
+class Redact(Written):
+    enabled: bool = False
+    patterns: list[Pattern] = []
+
+
 class Settings(Written):
+    redact: Redact = Redact()
     tools: dict[str, ToolSetting] = {}
     limits: Limits = Limits()
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from mulligan.cli.output import Json, result, say, table
-from mulligan.core.wording import counted, shorten
+from mulligan.core.wording import counted, listed, shorten
 
 app = typer.Typer(name="conversations", help="Look at what was imported.")
 
@@ -62,10 +62,18 @@ def show(
         conversation = store.conversations.get(id)
         findings = store.findings.listed(conversation=conversation.id)
     result(dict(conversation) | {"findings": findings})
-    facts = {"model": conversation.model, "started": conversation.started}
+    facts = {
+        "model": conversation.model,
+        "version": conversation.version,
+        "started": conversation.started,
+    }
     facts |= dict(conversation.outcome or {}) | {"from": conversation.source}
     say(conversation.id, "bold")
-    say(", ".join(f"{name} {value}" for name, value in facts.items() if value not in (None, "")))
+    say(
+        ", ".join(f"{name} {value}" for name, value in facts.items() if value not in (None, "", {}))
+    )
+    for link in conversation.links:
+        say(link)
     if full and conversation.instructions:
         say(f"\n{conversation.instructions}", "dim")
     say()
@@ -73,6 +81,23 @@ def show(
     for finding in findings:
         marks[finding.step].append(f"finding {finding.id}, {finding.mode}: {finding.reason}")
     print_steps(conversation.steps, marks, full=full)
+
+
+@app.command()
+def delete(
+    ids: Annotated[list[str], typer.Argument(metavar="ID...")], as_json: Json = False
+) -> None:
+    """Remove conversations for good, with their findings, scores and spans."""
+    from mulligan.store import open_store
+
+    with open_store() as store:
+        doomed = list(dict.fromkeys(store.conversations.get(id).id for id in ids))
+        holding = [task.slug for task in store.tasks if not task.conversations.isdisjoint(doomed)]
+        store.conversations.delete(doomed)
+    result({"deleted": doomed, "tasks": holding})
+    say(f"Deleted {listed(doomed)}.")
+    if holding:
+        say(f"These tasks still hold their data, as does any export of them: {listed(holding)}")
 
 
 @app.command()

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import IntEnum
@@ -17,6 +17,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON value and not
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _current: ContextVar["Output"] = ContextVar("output")
+_live_console: ContextVar["Console | None"] = ContextVar("live_console", default=None)
 
 
 class Exit(IntEnum):
@@ -79,6 +80,29 @@ def warn(text: str) -> None:
     _console(stderr=True).print(_encodable(f"warning: {text}"), style="yellow", soft_wrap=True)
 
 
+@contextmanager
+def progress(status: Callable[[], str]) -> Iterator[None]:
+    """On a terminal, a line that shows `status()` while the work goes on."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.live import Live
+    from rich.text import Text
+
+    def line() -> Text:
+        return Text(status(), style="dim")
+
+    # Lines printed meanwhile go above it, unless they are bound for a pipe.
+    shared = sys.stdout.isatty()
+    console = _console(stderr=not shared)
+    with Live(console=console, get_renderable=line, transient=True, redirect_stdout=False) as live:
+        token = _live_console.set(live.console if shared else None)
+        try:
+            yield
+        finally:
+            _live_console.reset(token)
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Aligned columns. No cell is cut, so that an id can always be copied."""
     from rich.cells import cell_len
@@ -111,4 +135,6 @@ def _encodable(text: str) -> str:
 def _console(*, stderr: bool = False) -> "Console":
     from rich.console import Console
 
+    if live := _live_console.get():
+        return live
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)

@@ -106,6 +106,13 @@ class Outcome(Data):
     scores: dict[str, float | str] = optional({})
     """Feedback and evaluations by name. Only a verdict on the whole becomes the reward."""
 
+    def over(self, earlier: "Outcome | None") -> "Outcome":
+        """This outcome, with `earlier` filling in what it does not say."""
+        if earlier is None:
+            return self
+        said = {name: value for name, value in self if value is not None}
+        return earlier.model_copy(update=said | {"scores": earlier.scores | self.scores})
+
     @property
     def passed(self) -> bool | None:
         return None if self.reward is None else self.reward >= 1 - 1e-6

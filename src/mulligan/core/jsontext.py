@@ -35,6 +35,14 @@ def loads(text: str | bytes) -> Any:
     return loads(well_formed(whole))
 
 
+def load_own(text: bytes) -> Any:
+    """Parse JSON that Mulligan wrote, in which a value at the depth limit lies deeper still."""
+    try:
+        return from_json(text)
+    except ValueError:
+        return json.loads(text)
+
+
 def well_formed(text: str) -> str:
     """`text` with any half of a surrogate pair replaced, so that it can be written as UTF-8."""
     return text if text.isascii() else _LONE_SURROGATE.sub("\ufffd", text)

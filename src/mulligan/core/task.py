@@ -106,6 +106,12 @@ class Task(Written):
     def tools_by_name(self) -> dict[str, Tool]:
         return {tool.name: tool for tool in self.tools}
 
+    @property
+    def conversations(self) -> set[str]:
+        """The conversations whose data it holds."""
+        own = [self.source.conversation, self.source.like] if self.source else []
+        return set(filter(None, [*own, *(entry.conversation for entry in self.recording)]))
+
     def content_hash(self) -> str:
         """Changes when anything does that bears on a trial's result."""
         labels = {"slug", "title", "split", "origin", "failure_mode", "source", "references"}

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from typing import Any
+from zlib import crc32
 
 from mulligan.core.conversation import CallStep
 from mulligan.core.identifiers import is_identifier_field, name_words
@@ -61,8 +62,9 @@ class ArgumentUsage:
     prose: int = 0
     """How often its value was four words or more."""
     types: list[str] = field(default_factory=list)
-    values: list[str] = field(default_factory=list)
-    """Its first few distinct texts. A handful, often repeated, are choices and not free text."""
+    longest: int = 0
+    values: list[int] = field(default_factory=list)
+    """Tiny hashes of its first few texts. A handful, often repeated, are not free text."""
 
     def observe(self, value: Any) -> None:
         self.seen += 1
@@ -70,12 +72,13 @@ class ArgumentUsage:
             self.types.append(kind)
         if isinstance(value, str):
             self.prose += value.count(" ") >= 3
-            if len(self.values) < _FEW_VALUES and value[:60] not in self.values:
-                self.values.append(value[:60])
+            self.longest = max(self.longest, len(value))
+            if len(self.values) < _FEW_VALUES:
+                self.values = sorted({*self.values, crc32(value.encode()) % 251})
 
     @property
     def is_choice(self) -> bool:
-        few_short = len(self.values) < _FEW_VALUES and all(len(v) < 30 for v in self.values)
+        few_short = len(self.values) < _FEW_VALUES and self.longest < 30
         return few_short and self.seen >= 5 * len(self.values) > 0
 
 

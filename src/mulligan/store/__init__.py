@@ -1,35 +1,73 @@
 """All SQL: the tables, their migrations, and a small class of queries for each subject."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from mulligan.settings import workspace
+from mulligan.store.bookmarks import Bookmarks
 from mulligan.store.conversations import Conversations
 from mulligan.store.database import Database
 from mulligan.store.findings import Findings
 from mulligan.store.modes import Modes
+from mulligan.store.tables import metadata
 from mulligan.store.tasks import Tasks
-from mulligan.store.tools import Tools
+from mulligan.store.tools import Tools, save_catalogue
+from mulligan.store.writer import Writer
 
 STORE_FILE = "mulligan.db"
 
 
 class Store:
     def __init__(self, database: Database) -> None:
+        self._database = database
+        self.bookmarks = Bookmarks(database)
         self.conversations = Conversations(database)
         self.tools = Tools(database)
         self.modes = Modes(database)
         self.findings = Findings(database)
         self.tasks = Tasks(database)
 
+    @contextmanager
+    def writer(self) -> Iterator[Writer]:
+        """One transaction: all that is written in it is stored, or none."""
+        with self._database.writing() as connection:
+            writer = Writer(connection)
+            yield writer
+            save_catalogue(connection, writer.catalogue)
+
 
 @contextmanager
 def open_store(*, create: bool = False) -> Iterator[Store]:
     """The workspace's store. Without `create`, a missing one reads as empty and is not made."""
     path = workspace() / STORE_FILE
-    database = Database(path if create or path.exists() else None)
-    try:
+    with closing(Database(path if create or path.exists() else None)) as database:
         database.upgrade()
         yield Store(database)
-    finally:
-        database.close()
+
+
+@contextmanager
+def scratch_store() -> Iterator[Store]:
+    """An empty store that is thrown away."""
+    with (
+        TemporaryDirectory() as folder,
+        closing(Database(Path(folder, STORE_FILE))) as database,
+        database.rehearsal() as connection,
+    ):
+        metadata.create_all(connection)
+        yield Store(database)
+
+
+@contextmanager
+def rehearsal_store() -> Iterator[Store]:
+    """The workspace's store, in which nothing that is written is kept."""
+    path = workspace() / STORE_FILE
+    if not path.exists():
+        with scratch_store() as store:
+            yield store
+        return
+    with closing(Database(path)) as database:
+        database.upgrade()
+        with database.rehearsal():
+            yield Store(database)

@@ -1,7 +1,7 @@
 """The connection: transactions, migrations, and database faults in the user's terms."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, StaticPool, create_engine, inspect, text
@@ -29,6 +29,7 @@ class Database:
                 path.parent.mkdir(parents=True, exist_ok=True)
             except OSError as error:
                 raise file_error(error, path.parent) from None
+        self._rehearsing: Connection | None = None
         self._engine = create_engine(
             URL.create("sqlite", database=str(path) if path else None),
             # The driver's own transactions begin too late to cover a read before a write.
@@ -39,7 +40,8 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         try:
-            with self._engine.connect() as connection:
+            held = self._rehearsing
+            with nullcontext(held) if held else self._engine.connect() as connection:
                 yield connection
         except DBAPIError as error:
             raise MulliganError(
@@ -52,10 +54,32 @@ class Database:
     def writing(self) -> Iterator[Connection]:
         """One transaction, which is the only writer until it ends."""
         with self.reading() as connection:
-            connection.exec_driver_sql("PRAGMA foreign_keys = ON")
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            if self._rehearsing:
+                yield connection
+                return
+            _begin(connection)
             yield connection
             connection.commit()
+
+    @contextmanager
+    def erasing(self) -> Iterator[Connection]:
+        """A transaction whose deletions leave nothing behind in the file."""
+        with self.writing() as connection:
+            connection.exec_driver_sql("PRAGMA secure_delete = ON")
+            yield connection
+        with self.reading() as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    @contextmanager
+    def rehearsal(self) -> Iterator[Connection]:
+        """Until it ends, everything happens in one transaction that is never committed."""
+        with self.reading() as connection:
+            _begin(connection)
+            self._rehearsing = connection
+            try:
+                yield connection
+            finally:
+                self._rehearsing = None
 
     def upgrade(self) -> None:
         """Bring the schema up to date. One from a newer Mulligan is refused, untouched."""
@@ -83,6 +107,11 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+
+
+def _begin(connection: Connection) -> None:
+    connection.exec_driver_sql("PRAGMA foreign_keys = ON")
+    connection.exec_driver_sql("BEGIN IMMEDIATE")
 
 
 def _revision(connection: Connection) -> str | None:

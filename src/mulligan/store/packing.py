@@ -8,7 +8,11 @@ from mulligan.core.jsontext import dumps
 
 
 def pack(value: Any) -> bytes:
-    return zstandard.compress(dumps(value).encode(), level=3)
+    return compress(dumps(value).encode())
+
+
+def compress(json: bytes) -> bytes:
+    return zstandard.compress(json, level=3)
 
 
 def unpack(body: bytes) -> bytes:

@@ -19,14 +19,61 @@ conversations = sa.Table(
     sa.Column("id", sa.Text, nullable=False, unique=True),
     sa.Column("started", sa.DateTime),
     sa.Column("model", sa.Text),
+    sa.Column("version", sa.Text),
     sa.Column("task", sa.Text),
     sa.Column("trial", sa.BigInteger),
     sa.Column("reward", sa.Double),
     sa.Column("steps", sa.Integer, nullable=False),
     sa.Column("opening", sa.Text, nullable=False),
+    # These two find the conversations that a new record may overlap.
+    sa.Column("thread", sa.Text, nullable=False, index=True),
+    sa.Column("path", sa.LargeBinary, nullable=False, index=True),
     sa.Column("instructions", sa.Text, nullable=False, index=True),
     sa.Column("tools", sa.Text, nullable=False),
     sa.Column("body", sa.LargeBinary, nullable=False),
+)
+
+
+def _owner(*, nullable: bool = False) -> sa.Column[str]:
+    owner = sa.ForeignKey("conversations.id", ondelete="CASCADE")
+    return sa.Column("conversation", sa.Text, owner, nullable=nullable, index=True)
+
+
+# Each record that was imported, so that importing it again is known at once.
+records = sa.Table(
+    "records",
+    metadata,
+    sa.Column("fingerprint", sa.LargeBinary, primary_key=True),
+    _owner(),
+)
+
+traces = sa.Table(
+    "traces",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("started", sa.DateTime),
+    sa.Column("pending", sa.Boolean, nullable=False),
+    _owner(nullable=True),
+    sa.Index("ix_traces_pending", "pending", "started"),
+)
+
+# Spans stay after their trace is assembled, since one may still come late.
+spans = sa.Table(
+    "spans",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column(
+        "trace", sa.Text, sa.ForeignKey("traces.id", ondelete="CASCADE"), nullable=False, index=True
+    ),
+    sa.Column("fingerprint", sa.LargeBinary, nullable=False, unique=True),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+)
+
+bookmarks = sa.Table(
+    "bookmarks",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("value", sa.JSON),
 )
 
 tools = sa.Table(
@@ -54,12 +101,7 @@ findings = sa.Table(
     "findings",
     metadata,
     sa.Column("id", sa.Integer, primary_key=True),
-    sa.Column(
-        "conversation",
-        sa.Text,
-        sa.ForeignKey("conversations.id", ondelete="CASCADE"),
-        nullable=False,
-    ),
+    _owner(),
     sa.Column("step", sa.Integer, nullable=False),
     sa.Column("mode", sa.Integer, sa.ForeignKey("modes.id"), nullable=False, index=True),
     sa.Column("by", sa.Text, nullable=False),

@@ -2,13 +2,12 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from pathlib import Path
 
-from mulligan.core.conversation import AgentStep, CallStep, Conversation, Step, UserStep
+from mulligan.core.conversation import AgentStep, CallStep, Step, UserStep
 from mulligan.core.errors import MulliganError
 from mulligan.evals.agents.protocol import TakeTurn
 from mulligan.evals.episode import Episode
-from mulligan.ingest.reading import read_all
+from mulligan.ingest.reading import read
 
 
 class RecordedAgent:
@@ -21,8 +20,8 @@ class RecordedAgent:
     @classmethod
     def load(cls, reference: str) -> "RecordedAgent":
         file, _, id = reference.removeprefix("recorded:").partition("#")
-        logged = [item for item in read_all([Path(file)]) if isinstance(item, Conversation)]
-        found = [c for c in logged if c.id == id] or [c for c in logged if c.id.startswith(id)]
+        logged = [c for c in read(file, strict=False) if c.id.startswith(id)]
+        found = [c for c in logged if c.id == id] or logged
         if len(found) != 1:
             raise MulliganError(
                 f'{len(found) or "no"} conversations in it have an id that starts with "{id}".',

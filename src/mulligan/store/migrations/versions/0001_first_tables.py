@@ -9,16 +9,25 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "bookmarks",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("value", sa.JSON(), nullable=True),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
         "conversations",
         sa.Column("number", sa.Integer(), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("started", sa.DateTime(), nullable=True),
         sa.Column("model", sa.Text(), nullable=True),
+        sa.Column("version", sa.Text(), nullable=True),
         sa.Column("task", sa.Text(), nullable=True),
         sa.Column("trial", sa.BigInteger(), nullable=True),
         sa.Column("reward", sa.Double(), nullable=True),
         sa.Column("steps", sa.Integer(), nullable=False),
         sa.Column("opening", sa.Text(), nullable=False),
+        sa.Column("thread", sa.Text(), nullable=False),
+        sa.Column("path", sa.LargeBinary(), nullable=False),
         sa.Column("instructions", sa.Text(), nullable=False),
         sa.Column("tools", sa.Text(), nullable=False),
         sa.Column("body", sa.LargeBinary(), nullable=False),
@@ -28,6 +37,8 @@ def upgrade() -> None:
     op.create_index(
         op.f("ix_conversations_instructions"), "conversations", ["instructions"], unique=False
     )
+    op.create_index(op.f("ix_conversations_path"), "conversations", ["path"], unique=False)
+    op.create_index(op.f("ix_conversations_thread"), "conversations", ["thread"], unique=False)
     op.create_table(
         "modes",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -84,4 +95,35 @@ def upgrade() -> None:
         sa.UniqueConstraint("conversation", "step", "mode", "by", name="one_finding"),
         sqlite_autoincrement=True,
     )
+    op.create_index(op.f("ix_findings_conversation"), "findings", ["conversation"], unique=False)
     op.create_index(op.f("ix_findings_mode"), "findings", ["mode"], unique=False)
+    op.create_table(
+        "records",
+        sa.Column("fingerprint", sa.LargeBinary(), nullable=False),
+        sa.Column("conversation", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["conversation"], ["conversations.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("fingerprint"),
+    )
+    op.create_index(op.f("ix_records_conversation"), "records", ["conversation"], unique=False)
+    op.create_table(
+        "traces",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("started", sa.DateTime(), nullable=True),
+        sa.Column("pending", sa.Boolean(), nullable=False),
+        sa.Column("conversation", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["conversation"], ["conversations.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_traces_conversation"), "traces", ["conversation"], unique=False)
+    op.create_index("ix_traces_pending", "traces", ["pending", "started"], unique=False)
+    op.create_table(
+        "spans",
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("trace", sa.Text(), nullable=False),
+        sa.Column("fingerprint", sa.LargeBinary(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["trace"], ["traces.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("number"),
+        sa.UniqueConstraint("fingerprint"),
+    )
+    op.create_index(op.f("ix_spans_trace"), "spans", ["trace"], unique=False)
