@@ -1,0 +1,127 @@
+"""Filling a span with what went in and what came out."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from mulligan.core.conversation import Gap
+from mulligan.core.jsontext import unwrap
+from mulligan.ingest.bodies import Body, request_of, response_of
+from mulligan.ingest.events import Called, Event, Said
+from mulligan.ingest.spans import Span
+from mulligan.ingest.traces.fields import is_blank, label, mapping, structured
+
+_JSON_START = re.compile(r'\s*(\[\s*)*\{\s*"')
+
+
+def add_gap(span: Span, gap: Gap) -> None:
+    if gap not in span.gaps:
+        span.gaps.append(gap)
+
+
+def is_cut(value: Any) -> bool:
+    """Whether `value` is JSON that a limit on length has cut short."""
+    return (
+        isinstance(value, str)
+        and _JSON_START.match(value) is not None
+        and isinstance(unwrap(value), str)
+    )
+
+
+def has_content(events: Iterable[Event]) -> bool:
+    """With content capture off, some exporters still write the roles and the tools' names."""
+    return any(_content(event) not in (None, "", {}) for event in events)
+
+
+def _content(event: Event) -> Any:
+    if isinstance(event, Said):
+        return event.text
+    return event.arguments if isinstance(event, Called) else event.result
+
+
+def request_in(span: Span, value: Any) -> Body:
+    """The request in `value`. Half a body is a gap, and nobody's words."""
+    if is_cut(value):
+        add_gap(span, "truncated")
+        return Body()
+    return Body() if is_blank(value) else request_of(value)
+
+
+def response_in(span: Span, value: Any) -> Body:
+    if is_cut(value):
+        add_gap(span, "truncated")
+        return Body()
+    return Body() if is_blank(value) else response_of(value)
+
+
+def fill_model(span: Span, request: Body, response: Body) -> None:
+    span.kind = "model"
+    span.input, span.output = request.events, response.events
+    span.instructions = request.instructions or response.instructions or span.instructions
+    span.tools = request.tools or span.tools or response.tools
+    span.model = span.model or response.model or request.model
+    span.continues = span.continues or bool(request.previous or response.previous)
+    if not has_content([*span.input, *span.output]) and "truncated" not in span.gaps:
+        add_gap(span, "no_content")
+
+
+def fill_agent(span: Span, given: Any, returned: Any) -> None:
+    """The messages of a root or an agent's span, for a trace whose model calls have none."""
+    request = Body() if is_blank(given) or is_cut(given) else request_of(given)
+    state = mapping(returned)
+    if "messages" in state:  # A graph returns its state: the messages it was given, and more.
+        output = request_of(state).events
+    else:
+        output = [] if is_blank(returned) or is_cut(returned) else response_of(returned).events
+    if output[: len(request.events)] == request.events:
+        output = output[len(request.events) :]
+    span.input, span.output = request.events, output
+    span.instructions = span.instructions or request.instructions
+
+
+def fill_tool(span: Span, name: str, arguments: Any, result: Any, failure: str | None) -> None:
+    """`None` is a value that was not recorded. A `failure` is the error's text, maybe empty."""
+    span.kind, span.tool = "tool", name
+    span.arguments = arguments
+    span.error = failure is not None
+    span.has_result = result is not None
+    span.result = result
+    if (message := tool_message(result)) is not None:
+        span.result = message.get("content")
+        span.error = span.error or message.get("status") == "error"
+    if failure and span.result in (None, "", {}):
+        span.result, span.has_result = failure, True
+    if arguments is None and result is None:
+        add_gap(span, "no_content")
+
+
+def tool_message(value: Any) -> dict[str, Any] | None:
+    """The fields of the LangChain `ToolMessage` that `value` is, if it is one."""
+    if isinstance(value, str) and "tool_call_id" not in value:
+        return None
+    message = mapping(value)
+    if "lc" in message or set(message) == {"type", "data"}:
+        fields = mapping(message.get("kwargs") or message.get("data"))
+    else:
+        fields = message if label(message, "type", "role") == "tool" else {}
+    return fields if "tool_call_id" in fields and "content" in fields else None
+
+
+def call_arguments(value: Any, parameters: Iterable[str] = ()) -> Any:
+    """A tool's arguments, out of the wrapper that a tracer may record a Python call in."""
+    call = structured(value)
+    if not isinstance(call, dict):
+        return value
+    if "input_str" in call and "kwargs" in call:
+        return call.get("inputs") or structured(call["input_str"])
+    if call.get("type") == "tool_call" and "args" in call:
+        return call["args"]
+    positional, named = call.get("args"), call.get("kwargs")
+    if not (isinstance(positional, list) and isinstance(named, dict)):
+        return call
+    names = [name for name in parameters if name not in named]
+    if len(positional) <= len(names):
+        return dict(zip(names, positional, strict=False)) | named
+    if len(positional) == 1 and isinstance(positional[0], dict):
+        return positional[0] | named
+    return {"args": positional} | named

@@ -1,0 +1,207 @@
+"""An OpenTelemetry span, out of its envelope → a `Span`, whichever convention its attributes use."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from mulligan.core.jsontext import as_number, unwrap
+from mulligan.ingest.definitions import definitions_of
+from mulligan.ingest.records import Unreadable
+from mulligan.ingest.spans import Span
+from mulligan.ingest.times import parse_time
+from mulligan.ingest.traces import content, genai_events, model_calls
+from mulligan.ingest.traces.fields import hex_id, label, labels, mapping, pick
+from mulligan.ingest.traces.flattened import flatten
+from mulligan.ingest.traces.genai_events import SpanEvent
+
+Kind = Literal["model", "tool", "agent", "other"]
+
+_KIND_KEYS = (
+    "langfuse.observation.type",
+    "openinference.span.kind",
+    "gen_ai.operation.name",
+    "traceloop.span.kind",
+    "llm.request.type",
+)
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("generation", "llm", "chat", "completion", "text_completion"), "model"),
+    **dict.fromkeys(("generate_content", "call_llm", "responses"), "model"),
+    **dict.fromkeys(("tool", "execute_tool"), "tool"),
+    **dict.fromkeys(("agent", "invoke_agent"), "agent"),
+    **dict.fromkeys(("embedding", "embeddings", "rerank", "reranker", "retriever"), "other"),
+    **dict.fromkeys(("chain", "create_agent", "execute_event_loop_cycle"), "other"),
+}
+_MODEL_KEYS = (
+    *model_calls.REQUESTS[1:],
+    *model_calls.RESPONSES[1:],
+    "llm.input_messages",
+    "llm.output_messages",
+    "gen_ai.prompt.0.",
+    "gen_ai.completion",
+)
+_SESSIONS = (
+    "gen_ai.conversation.id",
+    "session.id",
+    "langfuse.session.id",
+    "gen_ai.session.id",
+    "gcp.vertex.agent.session_id",
+    "traceloop.association.properties.session_id",
+    "traceloop.association.properties.thread_id",
+    "ai.telemetry.metadata.session_id",
+    "langsmith.metadata.session_id",
+    "langsmith.metadata.thread_id",
+)
+_INPUTS = ("langfuse.observation.input", "input.value", "traceloop.entity.input")
+_OUTPUTS = ("langfuse.observation.output", "output.value", "traceloop.entity.output")
+_ARGUMENTS = (
+    "gen_ai.tool.call.arguments",
+    "gen_ai.tool.args",
+    "gcp.vertex.agent.tool_call_args",
+    "ai.toolCall.args",
+    "ai.toolCall.input",
+    "tool_arguments",
+    *_INPUTS,
+)
+_RESULTS = (
+    "gen_ai.tool.call.result",
+    "gcp.vertex.agent.tool_response",
+    "ai.toolCall.result",
+    "ai.toolCall.output",
+    "tool_response",
+    *_OUTPUTS,
+    "gen_ai.output",
+)
+_NOT_A_TOOL = re.compile(r"\(merged|handoff to |running (\d+ )?tools?$|execute_tool$")
+_REDACTED = "__REDACTED__"
+
+
+@dataclass
+class RawSpan:
+    """What every OpenTelemetry envelope holds."""
+
+    name: str | None
+    attributes: dict[str, Any]
+    events: list[SpanEvent] = field(default_factory=list)
+    resource: dict[str, Any] = field(default_factory=dict)
+    failure: str | None = None
+    """The message of an error status, which may be empty."""
+    dropped: Any = 0
+    """How many attributes or events were dropped for being too many."""
+
+
+def identified(trace: Any, id: Any, parent: Any, started: Any, source: str) -> Span:
+    """An empty span, with its ids in the one spelling by which envelopes can be joined."""
+    trace_id, span_id = hex_id(trace, 16), hex_id(id, 8)
+    if trace_id is None or span_id is None:
+        raise Unreadable(f"it has no {'span' if trace_id else 'trace'} id")
+    return Span(trace_id, span_id, hex_id(parent, 8), started=parse_time(started), source=source)
+
+
+def failure_of(code: Any, message: Any) -> str | None:
+    failed = str(code).upper().endswith("ERROR") or str(code) == "2"
+    return (message if isinstance(message, str) else "") if failed else None
+
+
+def interpret(span: Span, raw: RawSpan) -> Span:
+    """Fill `span` with what `raw` says of a conversation."""
+    attributes = flatten(raw.attributes)
+    events = raw.events + genai_events.events_in(attributes.get("events"))
+    for name, fields in events:
+        if name in genai_events.CARRY_ATTRIBUTES:
+            attributes = flatten(fields) | attributes
+    kind = _kind(attributes, events)
+    hidden = [key for key, value in attributes.items() if value == _REDACTED]
+    for key in hidden:
+        del attributes[key]
+
+    _read_context(span, attributes, raw.resource)
+    if kind == "model":
+        span.instructions = model_calls.system_instructions(attributes)
+        model_calls.read_model_call(span, attributes, events, bool(as_number(raw.dropped)))
+    elif kind == "tool":
+        _read_tool_call(span, raw, attributes, events)
+    elif kind == "agent" or span.parent is None:
+        _read_agent(span, attributes, events)
+    if span.kind != "other" and any(".image." not in key for key in hidden):
+        content.add_gap(span, "no_content")
+    return span
+
+
+def _kind(attributes: dict[str, Any], events: list[SpanEvent]) -> Kind:
+    if operation := label(attributes, "ai.operationId"):
+        if operation.endswith((".doGenerate", ".doStream")):
+            return "model"
+        return "tool" if operation == "ai.toolCall" else "other"
+    for key in _KIND_KEYS:
+        if kind := _KINDS.get((label(attributes, key) or "").lower()):
+            return kind
+    # The attribute that names the kind is often the oldest, and so the first to be dropped.
+    if pick(attributes, "gen_ai.tool.name", "ai.toolCall.name") or content.tool_message(
+        attributes.get("langfuse.observation.output")
+    ):
+        return "tool"
+    if any(key.startswith(_MODEL_KEYS) for key in attributes) or any(
+        name in genai_events.ROLES or name == genai_events.CHOICE for name, _ in events
+    ):
+        return "model"
+    return "other"
+
+
+def _read_context(span: Span, attributes: dict[str, Any], resource: dict[str, Any]) -> None:
+    # Where the provider keeps the history, the "conversation" is just the previous response.
+    if (label(attributes, _SESSIONS[0]) or "").startswith("resp_"):
+        span.continues = True
+        del attributes[_SESSIONS[0]]
+    span.session = label(attributes, *_SESSIONS)
+    span.version = label(flatten(resource), "service.version") or label(
+        attributes, "service.version", "langfuse.release", "langfuse.version"
+    )
+    span.tags = labels(pick(attributes, "tag.tags", "langfuse.trace.tags"))
+
+
+def _read_agent(span: Span, attributes: dict[str, Any], events: list[SpanEvent]) -> None:
+    span.instructions = model_calls.system_instructions(attributes)
+    span.tools = definitions_of(attributes.get("gen_ai.tool.definitions"))
+    given = pick(attributes, "pydantic_ai.all_messages", "gen_ai.input.messages", *_INPUTS)
+    returned = pick(attributes, "gen_ai.output.messages", *_OUTPUTS)
+    content.fill_agent(
+        span,
+        given or genai_events.sent(events) or None,
+        returned or genai_events.answered(events) or None,
+    )
+
+
+def _read_tool_call(
+    span: Span, raw: RawSpan, attributes: dict[str, Any], events: list[SpanEvent]
+) -> None:
+    name = label(
+        attributes, "gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name"
+    )
+    if name is None and "openinference.span.kind" not in attributes:
+        name = (raw.name or "").removeprefix("execute_tool ")
+    if not name or _NOT_A_TOOL.match(name):
+        return
+    named = dict(events)
+    arguments = pick(attributes, *_ARGUMENTS) or pick(named.get("gen_ai.tool.message"), "content")
+    result = _result(attributes, named)
+    if arguments == result == attributes.get("gcp.vertex.agent.tool_response") == "{}":
+        arguments = result = None  # How ADK writes a call whose content it does not capture.
+    schema = mapping(attributes.get("tool.parameters"))
+    arguments = content.call_arguments(arguments, mapping(schema.get("properties")) or schema)
+    failure = raw.failure
+    if failure is not None or "error.type" in attributes or ("exception" in named and not result):
+        thrown = label(named.get("exception"), "exception.message")
+        failure = failure or thrown or label(attributes, "error.type") or ""
+    content.fill_tool(span, name, arguments, result, failure)
+    if as_number(raw.dropped) and (arguments is None or not span.has_result):
+        span.gaps = ["truncated"]
+
+
+def _result(attributes: dict[str, Any], events: dict[str, dict[str, Any]]) -> Any:
+    key = next((key for key in _RESULTS if key in attributes), None)
+    if key is None:
+        return pick(events.get(genai_events.CHOICE), "message")
+    wrapper = unwrap(attributes[key]) if key == "traceloop.entity.output" else None
+    if isinstance(wrapper, dict) and set(wrapper) == {"output", "kwargs"}:
+        return wrapper["output"]
+    return attributes[key]
