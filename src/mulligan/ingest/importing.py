@@ -101,8 +101,8 @@ class Importer:
     def _add_trace(self, writer: Writer, trace: str) -> None:
         new = assemble(map(_SPAN.validate_json, writer.pieces(trace)))
         earlier = writer.made_only_of(trace)
-        id = new and self._place(writer, new, _fingerprint(trace.encode()).hex()[:12], earlier)
-        writer.settle(trace, id)
+        mark = _fingerprint(trace.encode()).hex()[:12]
+        writer.settle(trace, self._place(writer, new, mark, earlier) if new else None)
 
     def _place(
         self, writer: Writer, new: Conversation, mark: str, draft: Conversation | None = None

@@ -116,7 +116,7 @@ class Writer:
         new = [piece for fingerprint, piece in unique.items() if fingerprint not in known]
         of_traces = select(traces.c.id, traces.c.conversation)
         rows = self._execute(of_traces.where(traces.c.id.in_({piece.trace for piece in pieces})))
-        homes: dict[str, str | None] = {id: conversation for id, conversation in rows}
+        homes = {row.id: row.conversation for row in rows}
         if first := {p.trace: p.started for p in reversed(new) if p.trace not in homes}:
             self._execute(
                 traces.insert(),
