@@ -73,13 +73,14 @@ def tool(
         return functools.partial(tool, name=name, kind=kind)
     if isinstance(function, staticmethod | classmethod):
         return type(function)(tool(function.__func__, name=name, kind=kind))
-    if not (inspect.isroutine(function) or (name and isinstance(function, functools.partial))):
+    plain = function.func if isinstance(function, functools.partial) else function
+    if not inspect.isroutine(plain):
         raise MulliganError(
             f"this marks a function, and was given a {type(function).__name__}.",
             where="@mulligan.tool",
             advice="Put it directly above `def`, below any other decorator. Give a name as name=….",
         )
-    return _marked(function, name or function.__name__, kind)
+    return _marked(function, name or plain.__name__, kind)
 
 
 def _marked(function: Function, name: str, kind: "ToolKind | None") -> Function:

@@ -17,7 +17,11 @@ from mulligan.ingest.recorder.scope import current_scope
 
 _ENDPOINTS = {
     "openai._base_client": ("/chat/completions", "/responses"),
-    "anthropic._base_client": ("/messages", ":rawPredict", ":streamRawPredict"),
+    "anthropic._base_client": (
+        "/messages",
+        *(":rawPredict", ":streamRawPredict"),  # On Vertex AI.
+        *("/invoke", "/invoke-with-response-stream"),  # On Bedrock.
+    ),
 }
 _SEAM = "_process_response"
 

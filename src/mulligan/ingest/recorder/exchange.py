@@ -13,7 +13,7 @@ def copy_exchange(journal: Journal, parent: str | None, response: Any) -> None:
     exchange = _Exchange(journal, parent, response.request.content)
     if response.is_closed:
         exchange.received.append(response.content)
-        exchange.finish()
+        exchange.save()
     else:
         exchange.follow(response)
 
@@ -24,7 +24,6 @@ class _Exchange:
     def __init__(self, journal: Journal, parent: str | None, request: bytes) -> None:
         self.received: list[bytes] = []
         self._saved = -1
-        self._whole = False
         self._writer = writer()
         self._journal = journal
         self._head = stamp("model", parent)
@@ -56,28 +55,23 @@ class _Exchange:
         self._writer.unfinished[self._head["id"]] = self
         self._writer.start()
 
-    def finish(self) -> None:
-        self._whole = True
-        self.save()
-
     def save(self) -> None:
-        received, request, whole = list(self.received), self._request, self._whole
-        if len(received) == self._saved or self._writer is not writer():  # The parent's, if forked.
+        if len(self.received) == self._saved or self._writer is not writer():  # Or forked since.
             return
+        received, request = list(self.received), self._request
         self._saved = len(received)
         with self._journal.guard("a model call could not be recorded"):
             self._journal.write(
                 self._head,
                 lambda: {
                     "request": request_body(request),
-                    "response": response_body(b"".join(received), whole=whole),
+                    "response": response_body(b"".join(received)),
                 },
                 len(request) + sum(map(len, received)),
             )
 
     def __del__(self) -> None:
-        if len(self.received) != self._saved:
-            self.save()
+        self.save()
 
 
 def _copied(chunks: Generator[bytes, None, None], exchange: _Exchange) -> Iterator[bytes]:
@@ -85,7 +79,6 @@ def _copied(chunks: Generator[bytes, None, None], exchange: _Exchange) -> Iterat
         for chunk in chunks:
             exchange.received.append(chunk)
             yield chunk
-        exchange.finish()
     finally:
         chunks.close()
         exchange.save()
@@ -107,7 +100,7 @@ class _AsyncCopy(AsyncGenerator[bytes, None]):
         self._exchange.received.append(chunk)
         return chunk
 
-    async def athrow(self, *error: Any) -> bytes:  # type: ignore[override]
+    async def athrow(self, *error: Any) -> bytes:
         self._exchange.save()
         return await self._chunks.athrow(*error)
 

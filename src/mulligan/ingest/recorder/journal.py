@@ -46,14 +46,18 @@ class Journal:
         if self.conversation:
             writer().put(self, lambda: self._line(head | rest()), size)
         else:
-            self.drop(_UNUSABLE)
+            self.refuse(_UNUSABLE)
 
     def drop(self, cause: str, detail: object = "") -> None:
         if self.conversation:
             writer().drop(self, cause, detail)
         else:  # No line could say whose loss it was.
-            self.count_dropped()
-            writer().warn(_UNUSABLE)
+            self.refuse(_UNUSABLE)
+
+    def refuse(self, cause: str) -> None:
+        """Count a loss without marking the conversation as cut."""
+        self.count_dropped()
+        writer().warn(cause)
 
     @contextmanager
     def guard(self, cause: str) -> Iterator[None]:

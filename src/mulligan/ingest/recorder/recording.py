@@ -25,9 +25,14 @@ class Recording:
 
     def outcome(self, reward: bool | float) -> None:
         """Note how the conversation went: True, False, or a number from 0 to 1."""
-        with self._journal.guard("an outcome is not True, False or a number from 0 to 1"):
-            if not 0 <= reward <= 1:
-                raise ValueError
+        try:
+            usable = bool(0 <= reward <= 1)
+        except Exception:
+            usable = False
+        if not usable:
+            self._journal.refuse("an outcome is not True, False or a number from 0 to 1")
+            return
+        with self._journal.guard("an outcome could not be recorded"):
             self._journal.write(stamp("outcome") | {"reward": float(reward)})
 
     def flush(self, timeout: float = FLUSH_SECONDS) -> bool:

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from mulligan.core.errors import describe
 from mulligan.ingest.recorder.journal import Fields, Journal, stamp
 from mulligan.ingest.recorder.trimming import without_media
 from mulligan.ingest.recorder.values import snapshot
@@ -54,7 +55,7 @@ class Scope:
         except Exception as error:
             head["error"] = True
             with self.journal.guard("a tool's exception could not be recorded"):
-                result = snapshot(f"{type(error).__name__}: {error}")
+                result = snapshot(describe(error))
             raise
         finally:
             with suppress(ValueError):  # A forgotten coroutine is closed from another context.

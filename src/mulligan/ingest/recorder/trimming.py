@@ -26,6 +26,7 @@ _MEDIA_FIELDS = {"file_data", "b64_json", "partial_image_b64"}
 _AUDIO_FIELDS = {"audio", "input_audio"}
 _DATA_URL = re.compile(r"(data:[\w.+/=;-]{0,100};base64,)[\w+/=%-]+")
 _LONG_BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{1000,}={0,2}")
+_EVENT_START = re.compile(rb"\s*[a-z]*(:|$)")
 _EVENT_END = re.compile(rb"\r\n\r\n|\n\n|\r\r")
 
 
@@ -34,15 +35,13 @@ def request_body(content: bytes) -> Any:
     return without_media(_without_credentials(body))
 
 
-def response_body(content: bytes, *, whole: bool) -> Any:
+def response_body(content: bytes) -> Any:
     """A JSON body, or the list of a stream's chunks. One that was read in part gives what came."""
     if not content.lstrip().startswith(b"{"):
-        return without_media([_without_credentials(chunk) for chunk in _chunks(content, whole)])
+        return without_media([_without_credentials(chunk) for chunk in _chunks(content)])
     try:
         return without_media(_without_credentials(json.loads(content)))
     except ValueError:
-        if whole:
-            raise
         return []
 
 
@@ -84,9 +83,11 @@ def _without_credentials(body: Any) -> Any:
     return kept
 
 
-def _chunks(content: bytes, whole: bool) -> list[Any]:
+def _chunks(content: bytes) -> list[Any]:
     """The JSON data of server-sent events. Only the last may be cut short."""
     events = _EVENT_END.split(content.removeprefix(b"\xef\xbb\xbf"))
+    if not _EVENT_START.match(events[0]):
+        raise ValueError("neither JSON nor a stream of events")
     chunks = []
     for number, event in enumerate(events, start=1):
         data = b"\n".join(line[5:] for line in event.splitlines() if line.startswith(b"data:"))
@@ -97,6 +98,4 @@ def _chunks(content: bytes, whole: bool) -> list[Any]:
         except ValueError:
             if number < len(events):
                 raise
-    if whole and not chunks:
-        raise ValueError("neither JSON nor a stream of events")
     return chunks

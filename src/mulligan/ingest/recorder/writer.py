@@ -112,7 +112,8 @@ class Writer:
             threading.Thread(target=self._run, name="mulligan-recorder", daemon=True).start()
             self._started = True
         # A multiprocessing child ends without running `atexit`.
-        if (util := sys.modules.get("multiprocessing.util")) is not None:
+        util = sys.modules.get("multiprocessing.util")
+        if util is not None and util.process.parent_process() is not None:
             util.Finalize(None, _flush_at_exit, exitpriority=0)
 
     def _run(self) -> None:
