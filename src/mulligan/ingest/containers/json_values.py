@@ -3,156 +3,190 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import TextIO
+from itertools import count
+from typing import Any
 
-from mulligan.core.jsontext import MAX_DEPTH, loads, well_formed
-from mulligan.ingest.records import Record, Rejected
+from mulligan.core.jsontext import MAX_DEPTH, loads
+from mulligan.core.wording import shorten
+from mulligan.ingest.containers import limits
+from mulligan.ingest.containers.json_recovery import skip_item, skip_value
+from mulligan.ingest.containers.text import Window
+from mulligan.ingest.records import Record, Rejected, Unreadable
 
-MAX_RECORD_CHARACTERS = 256 * 1024 * 1024
-_CHUNK = 1024 * 1024
-_NEXT_TOKEN = re.compile(r"[^\s,\ufeff\x1a\x1e]")
-_BRACKET_OR_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
-_SCANNER = json.JSONDecoder()
+_SMALL = 4 * 2**20
+"""Up to this size an array is parsed whole, and a line is parsed without looking for its end."""
+_CUT_OFF = "not valid JSON: it is cut off before its end"
+_NEXT_LINE = re.compile(r"\n+([\[{].*)")
+# It only finds where a value ends, so it builds no objects and converts no numbers.
+_SCANNER = json.JSONDecoder(object_pairs_hook=len, parse_int=len, parse_float=len)
 
 
-class _TooLarge(Exception):
+class _TooLong(Unreadable):
     pass
 
 
-class _Window:
-    """The part of a text that is being read."""
-
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
-        self.text = ""
-        self.at = 0
-        self.line = 1
-        self.indent: str | None = ""
-        """What precedes the position on its line, if that is only white space."""
-
-    def grow(self) -> bool:
-        """Read more, and forget what is behind the position. False at the end of the text."""
-        held = len(self.text) - self.at
-        if held > MAX_RECORD_CHARACTERS:
-            raise _TooLarge
-        more = self._stream.read(max(_CHUNK, min(held, MAX_RECORD_CHARACTERS + 1 - held)))
-        self.text, self.at = self.text[self.at :] + more, 0
-        return bool(more)
-
-    def advance(self, to: int) -> None:
-        newline = self.text.rfind("\n", self.at, to)
-        if newline >= 0:
-            self.line += self.text.count("\n", self.at, to)
-            self.at, self.indent = newline + 1, ""
-        if self.indent is not None:
-            passed = self.text[self.at : min(to, self.at + 200)]
-            self.indent = None if passed.strip() else self.indent + passed
-        self.at = to
-
-    def peek(self) -> str:
-        """Move to the next value or bracket and give its first character; none at the end."""
-        while not (token := _NEXT_TOKEN.search(self.text, self.at)):
-            self.advance(len(self.text))
-            if not self.grow():
-                return ""
-        self.advance(token.start())
-        return token.group()
+class _Broken(Unreadable):
+    def __init__(self, reason: str, line: int) -> None:
+        super().__init__(reason)
+        self.line = line
 
 
-def json_records(stream: TextIO, file: str) -> Iterator[Record | Rejected]:
-    """Each top-level value, and each item of a top-level array."""
-    window = _Window(stream)
-    arrays, item = 0, None
-    try:
+def json_records(
+    text: Iterator[str], file: str, groups: Iterator[int] | None = None
+) -> Iterator[Record | Rejected]:
+    """Each top-level value, and each item of a top-level array, numbered from `groups`."""
+    return _Reader(Window(text), file, groups or count(1)).records()
+
+
+class _Reader:
+    def __init__(self, window: Window, file: str, groups: Iterator[int]) -> None:
+        self._window = window
+        self._file = file
+        self._groups = groups
+        self._in_lines = False
+        """The last value took up exactly one line."""
+        self._usual_size = 1024
+
+    def records(self) -> Iterator[Record | Rejected]:
+        window = self._window
         while first := window.peek():
-            if first == "[" and item is None:
-                arrays, item = arrays + 1, 0
-                window.advance(window.at + 1)
-            elif first == "]" and item is not None:
-                item = None
-                window.advance(window.at + 1)
-            elif first == "[" and item and window.indent == "" and arrays > 1:
-                yield Rejected(file, f"line {window.line - 1}", "the list is never closed")
-                item = None
-            else:
-                item = None if item is None else item + 1
-                where = f"line {window.line}" + (f", item {item}" if item else "")
-                yield _next_value(window, file, where, group=arrays if item else 0)
-    except _TooLarge:
-        limit = f"{MAX_RECORD_CHARACTERS // 2**20} MB"
-        reason = f"a record is over the limit of {limit}, so reading stopped. Split it up"
-        yield Rejected(file, f"line {window.line}", reason)
-        return
-    if item is not None:
-        yield Rejected(file, f"line {window.line}", "the file is cut off: its list never closes")
-
-
-def _next_value(window: _Window, file: str, where: str, group: int) -> Record | Rejected:
-    line_end = window.text.find("\n", window.at)
-    if not group and line_end > 0 and window.text[line_end - 1] == "}":
-        try:  # JSON Lines, which is the common case and needs no search for the value's end.
-            line = window.text[window.at : line_end]
-            line.encode()
-            value = loads(line)
-        except ValueError:
-            pass
-        else:
-            window.advance(line_end)
-            return Record(value, file, where)
-    try:
-        end = _end_of_value(window)
-    except ValueError as error:
-        _skip_broken_value(window, in_array=bool(group))
-        return Rejected(file, where, str(error))
-    text = window.text[window.at : end]
-    window.advance(end)
-    if well_formed(text) != text:
-        return Rejected(file, where, "it holds bytes that are not UTF-8. Save the file as UTF-8")
-    try:
-        return Record(loads(text), file, where, group)
-    except ValueError as error:
-        return Rejected(file, where, f"not valid JSON: {error}")
-
-
-def _end_of_value(window: _Window) -> int:
-    while True:
-        try:
-            return _SCANNER.raw_decode(window.text, window.at)[1]
-        except RecursionError:
-            raise ValueError(f"nested deeper than the limit of {MAX_DEPTH} levels") from None
-        except json.JSONDecodeError as error:
-            ran_out = error.pos > len(window.text) - 10 or error.msg.startswith("Unterminated")
-            line = window.line + window.text.count("\n", window.at, error.pos)
-            if ran_out and window.grow():
+            where = f"line {window.line}"
+            try:
+                value = self._top_value(first)
+            except Unreadable as error:
+                if first == "[" and not self._is_broken_line(error):
+                    yield from self._items()
+                else:
+                    yield self._skip_value(first, where, error)
                 continue
-            if ran_out:
-                raise ValueError("not valid JSON: it is cut off before its end") from None
-            problem = error.msg.removesuffix(" at").lower()
-            raise ValueError(f"not valid JSON: {problem} on line {line}") from None
+            if isinstance(value, list):
+                group = next(self._groups)
+                for number, item in enumerate(value, start=1):
+                    yield Record(item, self._file, f"{where}, item {number}", group)
+            else:
+                yield Record(value, self._file, where)
 
+    def _top_value(self, first: str) -> Any:
+        window = self._window
+        if window.indent is not None and (length := window.line_length(_SMALL)):
+            try:
+                value = self._take(length)
+            except Unreadable:
+                pass
+            else:
+                self._in_lines = True
+                return value
+        if first not in '{["':
+            seen = shorten(window.ahead(40).partition("\n")[0]).encode(errors="replace").decode()
+            raise Unreadable(f'not valid JSON: it starts "{seen}"')
+        try:
+            length = self._value_length(min(_SMALL, limits.RECORD_CHARACTERS))
+        except _TooLong:
+            if first == "[" or window.line_length(limits.RECORD_CHARACTERS) is None:
+                raise
+            length = self._value_length(limits.RECORD_CHARACTERS)
+        if first == "[" and "\n" in window.ahead(length):
+            raise _TooLong  # Item by item, so that each has its own line number.
+        line = window.line
+        value = self._take(length)
+        self._in_lines = self._in_lines and window.line == line
+        return value
 
-def _skip_broken_value(window: _Window, *, in_array: bool) -> None:
-    """Move to the next value: by indentation where values start their lines, else by brackets."""
-    if in_array and window.indent is None:
-        _skip_brackets(window)
-        return
-    start = re.compile(rf"\n{window.indent or ''}[{{\[]" + (r"|\n\]" if in_array else ""))
-    while not (found := start.search(window.text, window.at)):
-        window.advance(max(window.at, len(window.text) - 256))
-        if not window.grow():
-            window.advance(len(window.text))
-            return
-    window.advance(found.start())
+    def _take(self, length: int) -> Any:
+        if length > limits.RECORD_CHARACTERS:
+            raise _TooLong(limits.oversized())
+        try:
+            value = loads(self._window.ahead(length).encode())
+        except UnicodeEncodeError:
+            raise Unreadable("it holds bytes that are not UTF-8. Save the file as UTF-8") from None
+        except ValueError as error:
+            problem = str(error).partition(" at line ")[0]
+            raise Unreadable(
+                problem if problem.startswith("nested") else f"not valid JSON: {problem}"
+            ) from None
+        self._window.advance(length)
+        return value
 
+    def _value_length(self, limit: int) -> int:
+        """Scans ever longer pieces, so that the work is in proportion to the value."""
+        size = min(self._usual_size, limit)
+        while True:
+            piece = self._window.ahead(size + 1)
+            is_last = len(piece) <= size
+            try:
+                length = _SCANNER.raw_decode(piece)[1]
+            except RecursionError:
+                raise Unreadable(f"nested deeper than the limit of {MAX_DEPTH} levels") from None
+            except json.JSONDecodeError as error:
+                unfinished = error.msg.startswith("Unterminated") or error.pos >= len(piece)
+                if is_last and unfinished:
+                    raise Unreadable(_CUT_OFF) from None
+                if is_last or not (unfinished or error.pos > len(piece) - 10):
+                    raise self._broken(error) from None
+            else:
+                if is_last or length < len(piece) - 2 or piece[0] in '{["':
+                    self._usual_size = max(1024, min(2 * length, _SMALL))
+                    return length
+            if size >= limit:
+                raise _TooLong(limits.oversized())
+            size = min(size * 4, limit)
 
-def _skip_brackets(window: _Window) -> None:
-    while True:
-        depth = 0
-        for token in _BRACKET_OR_STRING.finditer(window.text, window.at):
-            depth += (token.group() in "[{") - (token.group() in "]}")
-            if depth <= 0:
-                window.advance(token.end())
-                return
-        if not window.grow():
-            window.advance(len(window.text))
-            return
+    def _broken(self, error: json.JSONDecodeError) -> Unreadable:
+        self._usual_size = 1024
+        line = self._window.line + error.lineno - 1
+        if error.doc[error.pos] == "\n":
+            return _Broken(f"not valid JSON: a string is cut off on line {line}", line)
+        problem = error.msg.removesuffix(" at")
+        return _Broken(f"not valid JSON: {problem[0].lower()}{problem[1:]} on line {line}", line)
+
+    def _is_broken_line(self, error: Unreadable) -> bool:
+        """Whether an array is a bad line of JSON Lines, and not a file's list with a bad item."""
+        window = self._window
+        if isinstance(error, _TooLong) or (length := window.line_length(_SMALL)) is None:
+            return False
+        if self._in_lines and length > 1:
+            return True
+        following = _NEXT_LINE.match(window.ahead(length + _SMALL), length)
+        try:
+            return following is not None and loads(following[1]) is not None
+        except ValueError:
+            return False
+
+    def _skip_value(self, first: str, where: str, error: Unreadable) -> Rejected:
+        window = self._window
+        if first == "{" and window.indent is None:
+            skip_item(window, ends_at_array_line=True)
+        elif first != "{" or (self._in_lines and window.ahead(2) != "{\n"):
+            window.skip_line()
+        else:
+            skip_value(window)
+        ran_into_the_next = isinstance(error, _Broken) and error.line >= window.line
+        return Rejected(
+            self._file, where, _CUT_OFF if ran_into_the_next and window.peek() else str(error)
+        )
+
+    def _items(self) -> Iterator[Record | Rejected]:
+        window = self._window
+        group, number, opened = next(self._groups), 0, window.line
+        window.advance(1)
+        # Where objects follow the bracket on its line, a "[" in the margin starts another array.
+        may_be_line = window.peek() != "[" and window.line == opened
+        reported = False
+        while (first := window.peek()) and first != "]":
+            if may_be_line and first == "[" and window.indent == 0:
+                break
+            number += 1
+            where = f"line {window.line}, item {number}"
+            try:
+                value = self._take(self._value_length(limits.RECORD_CHARACTERS))
+            except Unreadable as error:
+                reported = not skip_item(window, ends_at_array_line=may_be_line)
+                lost = ". Nothing after it in the list was read" if reported else ""
+                yield Rejected(self._file, where, str(error) + lost * (str(error) != _CUT_OFF))
+            else:
+                yield Record(value, self._file, where, group)
+        if first == "]":
+            window.advance(1)
+        elif not reported:
+            yield Rejected(self._file, f"line {opened}", "the list is cut off: it never closes")
+        self._in_lines = window.line == opened
