@@ -8,7 +8,7 @@ from mulligan.cli.output import Json, result, say, warn
 from mulligan.core.wording import counted
 
 if TYPE_CHECKING:
-    from mulligan.ingest.importing import ImportReport
+    from mulligan.ingest.report import ImportReport
 
 
 def serve(
@@ -57,5 +57,5 @@ def serve(
 
 
 def _show(report: "ImportReport") -> None:
-    if report.added:
-        say(f"Added {counted(report.added, 'conversation')}.")
+    if report.changed:
+        say(f"Added {counted(report.added, 'conversation')}; {report.extended:,} extended.")

@@ -14,8 +14,8 @@ def create_app(intake: Intake, token: str | None = None) -> FastAPI:
         lifespan=lambda _: intake.running(),
         # Where OTEL_* variables point at this server, it would otherwise trace itself for ever.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-        exception_handlers={HTTPException: otlp.refusal},
     )
+    app.exception_handler(HTTPException)(otlp.refusal)
     app.add_middleware(Guard, token=token, refuse=otlp.refusal)
     app.include_router(otlp.router(intake))
     return app

@@ -5,12 +5,16 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 
 from mulligan.core.errors import MulliganError, describe
-from mulligan.ingest.importing import Importer, ImportReport
+from mulligan.ingest.importing import Importer
+from mulligan.ingest.records import Rejected
+from mulligan.ingest.report import ImportReport
 from mulligan.ingest.spans import Span
 
 RETRY_SECONDS = 2
 _GATHER_SECONDS = 0.2
 _REMEMBERED_WARNINGS = 1000
+# What else a conversation lacks is mostly still on its way.
+_SET_BY_THE_SENDER = ("content", "truncated")
 
 
 class Intake:
@@ -31,12 +35,14 @@ class Intake:
         # SQLite's waiting writers poll and can starve; this queue is fair.
         self._turn = asyncio.Lock()
 
-    async def add(self, spans: Sequence[Span]) -> None:
-        """Returns once `spans` would survive a kill."""
-        if spans:
-            async with self._turn:
-                await asyncio.to_thread(lambda: self._new_importer().add(spans))
-            self._due.set()
+    async def add(self, spans: Sequence[Span]) -> list[Rejected]:
+        """Returns once `spans` would survive a kill, with those that could not be stored."""
+        if not spans:
+            return []
+        async with self._turn:
+            report = await asyncio.to_thread(self._add, spans)
+        self._due.set()
+        return report.rejected
 
     def warn(self, text: str) -> None:
         """Say `text` once, since a sender repeats its mistake with every batch."""
@@ -75,7 +81,15 @@ class Intake:
                 continue
             for problem in (*report.rejected, *report.warnings):
                 self.warn(str(problem))
+            for missing in report.missing:
+                if missing["what"] in _SET_BY_THE_SENDER:
+                    self.warn(f"a conversation so far lacks {missing['lack']}. {missing['advice']}")
             self._show(report)
+
+    def _add(self, spans: Sequence[Span]) -> ImportReport:
+        importer = self._new_importer()
+        importer.add(spans)
+        return importer.report
 
     def _assemble(self) -> ImportReport:
         importer = self._new_importer()

@@ -27,7 +27,7 @@ def listen(host: str, port: int, token: str | None) -> socket.socket:
     try:
         return socket.create_server((address, port), family=family)
     except (OSError, TypeError) as error:  # A TypeError is a name that cannot be encoded.
-        code = getattr(error, "errno", None)
+        code = getattr(error, "errno", None) or 0
         if code == errno.EADDRINUSE:
             raise MulliganError(
                 f"port {port} is already in use.",

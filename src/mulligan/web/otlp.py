@@ -2,14 +2,14 @@
 
 import asyncio
 import codecs
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from google.protobuf import json_format
 from google.protobuf.message import DecodeError, Message
-from google.rpc.status_pb2 import Status
+from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 from starlette.exceptions import HTTPException
@@ -35,7 +35,7 @@ class _Signal:
     field: str
     rejected_field: str
     request: type[Message]
-    response: type[Message]
+    response: Callable[..., Message]
 
 
 _TRACES = _Signal(
@@ -64,12 +64,12 @@ def router(intake: Intake) -> APIRouter:
             encoding = request.headers.get("content-encoding", "")
             async with room:
                 items = await asyncio.to_thread(_read, body, encoding, media_type, signal)
-                await _commit(intake, [item for item in items if isinstance(item, Span)])
+                rejected = [item for item in items if isinstance(item, Rejected)]
+                rejected += await _commit(intake, [i for i in items if isinstance(i, Span)])
         except HTTPException as error:
             # Exporters seldom show the answer, so the person at the server is told as well.
             intake.warn(f"refused a request to {request.url.path}. {error.detail}")
             raise
-        rejected = [item for item in items if isinstance(item, Rejected)]
         if not rejected:
             return _answer(request, signal.response())
         intake.warn(f"left out part of a request to {request.url.path}: {rejected[0].reason}")
@@ -95,9 +95,9 @@ def refusal(request: Request, error: HTTPException) -> Response:
     return _answer(request, Status(message=message), error.status_code, error.headers)
 
 
-async def _commit(intake: Intake, spans: list[Span]) -> None:
+async def _commit(intake: Intake, spans: list[Span]) -> list[Rejected]:
     try:
-        await intake.add(spans)
+        return await intake.add(spans)
     except (MulliganError, OSError) as error:
         message = f"The spans were not stored: {explain(error)}"
         raise HTTPException(503, message, {"Retry-After": str(RETRY_SECONDS)}) from None
@@ -106,12 +106,7 @@ async def _commit(intake: Intake, spans: list[Span]) -> None:
 def _read(body: bytes, encoding: str, media_type: str, signal: _Signal) -> list[Span | Rejected]:
     body = decompress(body, encoding)
     document = _from_json(body, signal) if media_type == JSON else _from_protobuf(body, signal)
-    if not (resources := document.get(signal.field)):
-        return []
-    try:
-        return list(spans_of({signal.field: resources}, SOURCE))
-    except (ValueError, TypeError, AttributeError, LookupError):
-        raise HTTPException(400, f'"{signal.field}" does not have the shape of OTLP.') from None
+    return list(spans_of({signal.field: document.get(signal.field)}, SOURCE))
 
 
 def _from_protobuf(body: bytes, signal: _Signal) -> dict[str, Any]:
