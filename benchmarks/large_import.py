@@ -56,7 +56,7 @@ def main(data: str, gigabytes: str = "1") -> None:
         seconds, memory = import_into(folder / "whole", corpus)
         size = (folder / "whole/mulligan.db").stat().st_size / 1e6
         print(
-            f"{written:,} conversations: {seconds:.0f} s, {memory:.0f} MB peak, {size:.0f} MB stored"
+            f"{written:,} conversations: {seconds:.0f} s, {memory:.0f} MB RAM, {size:.0f} MB stored"
         )
         import_into(folder / "killed", corpus, kill_after=seconds / 2)
         print(f"killed with {count_in(folder / 'killed'):,} stored")

@@ -42,6 +42,12 @@ def test_an_answer_that_was_thrown_away_and_retried_is_not_a_step():
     )
 
 
+def test_an_echo_in_other_words_is_still_the_same_history():
+    first = span(1, input=[SYSTEM, ASK], output=[Said("agent", "Looking.")])
+    second = span(2, input=[SYSTEM, ASK, Said("agent", "Looking.<end>")], output=[ANSWER])
+    assert assemble([first, second]).steps == [STEPS[0], agent("Looking."), STEPS[2]]
+
+
 def test_a_call_that_sends_only_what_is_new_carries_on():
     assert assemble([TURN[0], span(3, input=[FOUND], output=[ANSWER])]).steps == STEPS
 

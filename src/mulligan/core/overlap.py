@@ -20,10 +20,13 @@ def step_key(step: Step) -> tuple[str, bytes]:
     return f"<{step.kind}>", "".join(step.text.split()).encode()
 
 
-def joined(earlier: Sequence[Step], later: Sequence[Step], *, related: bool) -> list[Step] | None:
+def joined(
+    earlier: Sequence[Step], later: Sequence[Step], *, related: bool, all_echo: bool = False
+) -> list[Step] | None:
     """One run of steps that holds both views, or `None` if they do not overlap.
 
-    `related` views share an id, so `later` may start partway and may have reworded its echo.
+    `related` views share an id, so `later` may start partway and may have reworded its echo: all
+    but its last turn or, with `all_echo`, that too.
     """
     (opening, ours), (their_opening, theirs) = _turns(earlier), _turns(later)
     if not (ours and theirs):
@@ -38,7 +41,7 @@ def joined(earlier: Sequence[Step], later: Sequence[Step], *, related: bool) -> 
         if steps is None or any(step_key(a[0]) != step_key(b[0]) for a, b in pairs):
             continue
         middle = [
-            _joined_turn(a, b, related, is_echo=index < len(theirs) - 1)
+            _joined_turn(a, b, related, is_echo=all_echo or index < len(theirs) - 1)
             for index, (a, b) in enumerate(pairs)
         ]
         if None not in middle:

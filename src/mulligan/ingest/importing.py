@@ -83,7 +83,7 @@ class Importer:
         except ValueError as error:
             self.report.reject(Rejected(span.source, f"span {span.id}", describe(error)))
             return None
-        return Piece(span.trace, fingerprint, body, span.started)
+        return Piece(span.trace, fingerprint, body)
 
     def _add_conversation(self, writer: Writer, new: Conversation) -> None:
         fingerprint = _fingerprint(new.model_dump_json(exclude={"source"}).encode())

@@ -45,11 +45,15 @@ class Strand:
         """Take `span` if it repeats this strand's history."""
         history = steps_of(span.input)
         is_echo = any(isinstance(step, AgentStep | CallStep) for step in history)
-        if not is_echo and _instructions(span) != _instructions(self.spans[-1]):
+        same_prompt = _instructions(span) == _instructions(self.spans[-1])
+        if not (is_echo or same_prompt):
             return False  # Another prompt that is merely shown the same message.
-        if joined(self.steps, history, related=True) is None:
-            return False
         events = _exchange(span)
+        if joined(self.steps, history, related=True) is None:
+            reworded = joined(self.steps, history, related=True, all_echo=same_prompt)
+            if reworded:
+                self.take(span, events, reworded + steps_of(span.output))
+            return bool(reworded)
         whole = steps_of(events)
         if (steps := joined(self.steps, whole, related=True)) is None:
             if self._has_results_beyond(history):

@@ -81,8 +81,8 @@ class Conversations:
         return [from_row(row) for row in rows]
 
     def pending_traces(self) -> list[str]:
-        """Some of the traces that have spans not yet assembled, the oldest first."""
-        query = select(traces.c.id).where(traces.c.pending == true()).order_by(traces.c.started)
+        """Some of the traces that have spans not yet assembled, in order of arrival."""
+        query = select(traces.c.id).where(traces.c.pending == true()).order_by(traces.c.number)
         with self._database.reading() as connection:
             return list(connection.scalars(query.limit(_BATCH)))
 

@@ -50,11 +50,11 @@ records = sa.Table(
 traces = sa.Table(
     "traces",
     metadata,
-    sa.Column("id", sa.Text, primary_key=True),
-    sa.Column("started", sa.DateTime),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False, unique=True),
     sa.Column("pending", sa.Boolean, nullable=False),
     _owner(nullable=True),
-    sa.Index("ix_traces_pending", "pending", "started"),
+    sa.Index("ix_traces_pending", "pending", "number"),
 )
 
 # Spans stay after their trace is assembled, since one may still come late.

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, func, select
@@ -36,7 +35,6 @@ class Piece:
     trace: str
     fingerprint: bytes
     body: bytes
-    started: datetime | None
 
 
 class Writer:
@@ -117,11 +115,8 @@ class Writer:
         of_traces = select(traces.c.id, traces.c.conversation)
         rows = self._execute(of_traces.where(traces.c.id.in_({piece.trace for piece in pieces})))
         homes = {row.id: row.conversation for row in rows}
-        if first := {p.trace: p.started for p in reversed(new) if p.trace not in homes}:
-            self._execute(
-                traces.insert(),
-                [{"id": id, "started": started, "pending": True} for id, started in first.items()],
-            )
+        if first := dict.fromkeys(piece.trace for piece in new if piece.trace not in homes):
+            self._execute(traces.insert(), [{"id": id, "pending": True} for id in first])
         if new:
             self._execute(
                 spans.insert(),

@@ -107,15 +107,16 @@ def upgrade() -> None:
     op.create_index(op.f("ix_records_conversation"), "records", ["conversation"], unique=False)
     op.create_table(
         "traces",
+        sa.Column("number", sa.Integer(), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("started", sa.DateTime(), nullable=True),
         sa.Column("pending", sa.Boolean(), nullable=False),
         sa.Column("conversation", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["conversation"], ["conversations.id"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("id"),
+        sa.PrimaryKeyConstraint("number"),
+        sa.UniqueConstraint("id"),
     )
     op.create_index(op.f("ix_traces_conversation"), "traces", ["conversation"], unique=False)
-    op.create_index("ix_traces_pending", "traces", ["pending", "started"], unique=False)
+    op.create_index("ix_traces_pending", "traces", ["pending", "number"], unique=False)
     op.create_table(
         "spans",
         sa.Column("number", sa.Integer(), nullable=False),
