@@ -5,6 +5,7 @@ import base64
 import gc
 import json
 import random
+from pathlib import Path
 
 import pytest
 
@@ -85,14 +86,40 @@ def test_every_way_of_calling_ends_in_a_sound_task(api, url, cli):
         assert (conversation.instructions, conversation.model) == (desk.RULES, "small")
         assert (conversation.version, conversation.tags) == ("1.4", ["web"])
         assert (conversation.passed, conversation.gaps) == (True, [])
-        [tool] = conversation.tools
-        assert (tool.kind, tool.parameters) == ("write", desk.SCHEMA)
+        assert [tool.parameters for tool in conversation.tools] == [desk.SCHEMA]
 
     assert cli("import", desk.FOLDER, "--json").json["added"] == len(found)
     cli("tasks", "make", *found)
     cli("evals", "export", "benchmark.json")
     checked = cli("evals", "check", "benchmark.json", "--json").json["tasks"]
     assert [task["sound"] for task in checked] == [True] * len(found)
+
+
+def test_a_declared_kind_joins_the_definition_that_the_model_saw(url):
+    with mulligan.record("declared"):
+        desk.client("chat", url).chat.completions.create(**request("chat"))
+        cancel_order("A1001")
+    conversation = conversations()["declared"]
+    assert [(tool.kind, tool.parameters) for tool in conversation.tools] == [("write", desk.SCHEMA)]
+    assert conversation.steps[1].result == cancel_order("A1001")
+
+
+def test_a_later_import_extends_the_conversation_and_takes_its_outcome(url, cli):
+    def imported():
+        assert recording.flush()
+        cli("import", desk.FOLDER)
+        cli("conversations", "export", "out.jsonl")
+        return json.loads(Path("out.jsonl").read_text("utf-8"))
+
+    create = desk.client("chat", url).chat.completions.create
+    with mulligan.record("growing") as recording:
+        create(**request("chat"))
+    assert len(imported()["steps"]) == 2
+    with mulligan.record("growing"):
+        create(**request("chat", *desk.call_and_result("chat", cancel_order("A1001"))))
+    assert len(imported()["steps"]) == 3
+    mulligan.record("growing").outcome(False)
+    assert imported()["outcome"]["reward"] == 0
 
 
 def test_a_history_that_the_provider_keeps_is_followed(url):

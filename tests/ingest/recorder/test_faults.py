@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import enum
 import threading
+from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -93,8 +94,6 @@ def test_a_value_with_no_json_form_reaches_the_host_and_is_not_made_up(caplog):
 
 
 def test_an_iterator_inside_a_model_is_left_for_the_host():
-    from collections.abc import Iterable
-
     class Page(pydantic.BaseModel):
         rows: Iterable[int]
 
