@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test schema
+.PHONY: demo test test-full schema
 
 demo: .venv/.base
 	$(BIN)/mulligan demo
@@ -13,6 +13,9 @@ test: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses auto
+
+test-full: .venv/.dev
+	$(BIN)/pytest -m slow
 
 schema: .venv/.base
 	$(BIN)/python -c "import json; from mulligan.core.task import Benchmark; \

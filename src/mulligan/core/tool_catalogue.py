@@ -140,14 +140,18 @@ class ToolCatalogue:
     def _resolve(self, name: str, definition: ToolDefinition | None) -> Tool:
         usage = self.usage.get(name, ToolUsage())
         setting = self.settings.get(name, ToolSetting())
-        known = definition or ToolDefinition(name=name, parameters=usage.schema())
+        known = definition or ToolDefinition(name=name)
+        # A marked function may declare its kind and nothing else.
+        inferred = definition is None or (not known.properties and bool(usage.arguments))
+        if inferred:
+            known = known.model_copy(update={"parameters": usage.schema()})
         free_text = _guess_free_text(known, usage)
         reply_argument = setting.reply_argument or _guess_reply_argument(known, free_text)
         kind = setting.kind or known.kind or _guess_kind(known, usage, reply_argument)
         guessed = {
             "kind": kind,
             "kind_from": "setting" if setting.kind else "declared" if known.kind else "guess",
-            "inferred": definition is None,
+            "inferred": inferred,
             "free_text": free_text,
             "handoff": kind == "write" and bool(_HANDOFF.search(_phrase(name))),
         }

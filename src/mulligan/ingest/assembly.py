@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from mulligan.core.conversation import CallStep, Conversation, Gap, Outcome, Step
 from mulligan.core.jsontext import canonical, unwrap
+from mulligan.core.tools import ToolDefinition
 from mulligan.ingest.events import is_error, parse_arguments
 from mulligan.ingest.spans import Span
 from mulligan.ingest.strands import Strand, main_strand, strands_of
@@ -31,7 +32,7 @@ def assemble(pieces: Iterable[Span]) -> Conversation | None:
         steps=steps,
         outcome=_outcome(tree.spans),
         instructions=main.instructions or _first(span.instructions for span in spans) or "",
-        tools=list({tool.name: tool for tools in reversed(declared) for tool in tools}.values()),
+        tools=_definitions([tool for tools in declared for tool in tools]),
         model=_first(span.model for span in spans),
         started=tree.spans[0].started,
         version=_first(span.version for span in spans),
@@ -162,6 +163,16 @@ def _answered(call: CallStep, span: Span) -> CallStep:
     result = unwrap(span.result)
     error = span.error or is_error(result)
     return call.model_copy(update={"result": result, "error": error, "result_missing": False})
+
+
+def _definitions(declared: list[ToolDefinition]) -> list[ToolDefinition]:
+    """The first definition of each tool, with a kind that any of them declares."""
+    found: dict[str, ToolDefinition] = {}
+    for tool in declared:
+        first = found.setdefault(tool.name, tool)
+        if tool.kind and not first.kind:
+            found[tool.name] = first.model_copy(update={"kind": tool.kind})
+    return list(found.values())
 
 
 def _outcome(spans: Sequence[Span]) -> Outcome | None:
