@@ -5,13 +5,17 @@ from collections.abc import Iterable
 from typing import Any
 
 from mulligan.core.conversation import Gap
-from mulligan.core.jsontext import unwrap
+from mulligan.core.jsontext import as_text, unwrap
 from mulligan.ingest.bodies import Body, request_of, response_of
 from mulligan.ingest.events import Called, Event, Said
 from mulligan.ingest.spans import Span
-from mulligan.ingest.traces.fields import is_blank, label, mapping, structured
+from mulligan.ingest.traces.fields import has, is_blank, label, mapping, structured
 
 _JSON_START = re.compile(r'\s*(\[\s*)*\{\s*"')
+_BODY_FIELDS = (
+    *("role", "content", "choices", "candidates", "generations", "messages", "output"),
+    *("error", "error_code", "finish_reason", "usage", "usage_metadata", "llm_output"),
+)
 
 
 def add_gap(span: Span, gap: Gap) -> None:
@@ -30,7 +34,7 @@ def is_cut(value: Any) -> bool:
 
 def has_content(events: Iterable[Event]) -> bool:
     """With content capture off, some exporters still write the roles and the tools' names."""
-    return any(_content(event) not in (None, "", {}) for event in events)
+    return any(_content(event) not in (None, "") for event in events)
 
 
 def _content(event: Event) -> Any:
@@ -51,7 +55,11 @@ def response_in(span: Span, value: Any) -> Body:
     if is_cut(value):
         add_gap(span, "truncated")
         return Body()
-    return Body() if is_blank(value) else response_of(value)
+    body = Body() if is_blank(value) else response_of(value)
+    answer = unwrap(value)
+    if body == Body() and isinstance(answer, dict) and answer and not has(answer, *_BODY_FIELDS):
+        body.events = [Said("agent", as_text(value))]  # Structured output, logged bare.
+    return body
 
 
 def fill_model(span: Span, request: Body, response: Body) -> None:
@@ -61,8 +69,11 @@ def fill_model(span: Span, request: Body, response: Body) -> None:
     span.tools = request.tools or span.tools or response.tools
     span.model = span.model or response.model or request.model
     span.continues = span.continues or bool(request.previous or response.previous)
-    if not has_content([*span.input, *span.output]) and "truncated" not in span.gaps:
-        add_gap(span, "no_content")
+    if request.problems or response.problems:
+        add_gap(span, "truncated")
+    if not has_content([*span.input, *span.output]):
+        span.input, span.output = [], []
+        span.gaps = span.gaps or ["no_content"]
 
 
 def fill_agent(span: Span, given: Any, returned: Any) -> None:
@@ -75,7 +86,8 @@ def fill_agent(span: Span, given: Any, returned: Any) -> None:
         output = [] if is_blank(returned) or is_cut(returned) else response_of(returned).events
     if output[: len(request.events)] == request.events:
         output = output[len(request.events) :]
-    span.input, span.output = request.events, output
+    if has_content([*request.events, *output]):
+        span.input, span.output = request.events, output
     span.instructions = span.instructions or request.instructions
 
 

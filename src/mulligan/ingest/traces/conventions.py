@@ -1,4 +1,4 @@
-"""An OpenTelemetry span, out of its envelope → a `Span`, whichever convention its attributes use."""
+"""An OpenTelemetry span → a `Span`, whichever convention its attributes follow."""
 
 import re
 from dataclasses import dataclass, field
@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from mulligan.core.jsontext import as_number, unwrap
 from mulligan.ingest.definitions import definitions_of
+from mulligan.ingest.events import Returned
 from mulligan.ingest.records import Unreadable
 from mulligan.ingest.spans import Span
 from mulligan.ingest.times import parse_time
@@ -73,6 +74,7 @@ _RESULTS = (
 )
 _NOT_A_TOOL = re.compile(r"\(merged|handoff to |running (\d+ )?tools?$|execute_tool$")
 _REDACTED = "__REDACTED__"
+_DEFAULT_LIMIT = 128
 
 
 @dataclass
@@ -85,8 +87,14 @@ class RawSpan:
     resource: dict[str, Any] = field(default_factory=dict)
     failure: str | None = None
     """The message of an error status, which may be empty."""
-    dropped: Any = 0
-    """How many attributes or events were dropped for being too many."""
+    dropped: Any = None
+    """How many attributes or events were dropped for being too many, where the envelope says."""
+
+    @property
+    def overflowed(self) -> bool:
+        if self.dropped is None:
+            return len(self.attributes) == _DEFAULT_LIMIT or len(self.events) == _DEFAULT_LIMIT
+        return bool(as_number(self.dropped))
 
 
 def identified(trace: Any, id: Any, parent: Any, started: Any, source: str) -> Span:
@@ -117,13 +125,15 @@ def interpret(span: Span, raw: RawSpan) -> Span:
     _read_context(span, attributes, raw.resource)
     if kind == "model":
         span.instructions = model_calls.system_instructions(attributes)
-        model_calls.read_model_call(span, attributes, events, bool(as_number(raw.dropped)))
+        model_calls.read_model_call(span, attributes, events, raw.overflowed)
     elif kind == "tool":
         _read_tool_call(span, raw, attributes, events)
     elif kind == "agent" or span.parent is None:
         _read_agent(span, attributes, events)
     if span.kind != "other" and any(".image." not in key for key in hidden):
         content.add_gap(span, "no_content")
+        # A hidden result is a missing one, not an empty one.
+        span.input = [e for e in span.input if not (isinstance(e, Returned) and e.result is None)]
     return span
 
 
@@ -193,7 +203,7 @@ def _read_tool_call(
         thrown = label(named.get("exception"), "exception.message")
         failure = failure or thrown or label(attributes, "error.type") or ""
     content.fill_tool(span, name, arguments, result, failure)
-    if as_number(raw.dropped) and (arguments is None or not span.has_result):
+    if raw.overflowed and (arguments is None or not span.has_result):
         span.gaps = ["truncated"]
 
 

@@ -1,18 +1,17 @@
 """Lenient access to the fields of a record, whichever way an exporter spelled them."""
 
-import ast
 import base64
 import math
 import re
 from functools import cache
 from typing import Any
 
-from mulligan.core.jsontext import dumps, loads, unwrap
+from mulligan.core.jsontext import unwrap
+from mulligan.ingest.events import python_literal
 from mulligan.ingest.records import Unreadable
 
 _HEX = re.compile(r"[0-9a-fA-F]+")
 _PYTHON_LITERAL = re.compile(r"[\[{\s]+'")
-_LONGEST_LITERAL = 5_000_000
 
 
 def is_blank(value: Any) -> bool:
@@ -56,11 +55,8 @@ def required(row: Any, *names: str) -> str:
 def structured(value: Any) -> Any:
     """The object or list that text holds as JSON or in Python's spelling; else `value`."""
     value = unwrap(value)
-    if isinstance(value, str) and len(value) < _LONGEST_LITERAL and _PYTHON_LITERAL.match(value):
-        try:  # Literals only: nothing is evaluated.
-            return loads(dumps(ast.literal_eval(value.strip())))
-        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            pass
+    if isinstance(value, str) and _PYTHON_LITERAL.match(value):
+        return python_literal(value.strip()) or value
     return value
 
 

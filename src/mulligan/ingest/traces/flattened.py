@@ -15,8 +15,6 @@ _LEAF = re.compile(
 _BLOCK_TYPES = {"text", "input_text", "output_text", "image", "image_url", "input_image"}
 _BLOCK_TYPES |= {"tool_use", "tool_result", "thinking", "document", "file", "input_audio"}
 _BLOCK_KEYS = {"text", "toolUse", "toolResult"}
-# smolagents retells its calls and their results in prose. The real ones are tool spans.
-_RETOLD = ("tool-call", "tool-response")
 
 
 def flatten(attributes: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -73,7 +71,6 @@ class Numbered:
         role = "tool" if pick(entry, "tool_call_id") else label(entry, "role") or role
         if role is None:
             self.incomplete = True
-        if role is None or role in _RETOLD:
             return None
         parts = self._entries(entry, ("contents",), "message_content.")
         content = entry.get("content")
@@ -82,8 +79,8 @@ class Numbered:
         if role == "tool":
             if isinstance(content, list) and parts:
                 content = "\n".join(str(part.get("text", "")) for part in content)
-            names = {key: entry[key] for key in ("tool_call_id", "name") if key in entry}
-            return {"role": role, "content": content, **names}
+            call_id, name = label(entry, "tool_call_id"), label(entry, "name")
+            return {"role": role, "content": content, "tool_call_id": call_id, "name": name}
         calls = self._calls(entry)
         if calls and content in ("null", "None"):
             content = None
@@ -113,6 +110,8 @@ class Numbered:
         """The fields under `PREFIX.N.`, in the order of N, for the first prefix that has any."""
         entries: dict[int, dict[str, Any]] = {}
         for prefix in prefixes:
+            # A table's cell that is still text did not parse.
+            self.incomplete |= prefix in _LISTS and isinstance(pick(fields, prefix), str)
             start = f"{prefix}."
             for key, value in fields.items():
                 if key.startswith(start):

@@ -1,5 +1,6 @@
 """A model call, from the attributes of any convention."""
 
+import re
 from typing import Any
 
 from mulligan.core.jsontext import as_text, unwrap
@@ -29,6 +30,7 @@ RESPONSES = (
     "gcp.vertex.agent.llm_response",
     "response_data",
 )
+_WORDS = re.compile(r"(llm\.input_messages|gen_ai\.prompt)\.\d.*\.(content|text)$")
 _MODELS = (
     "gen_ai.response.model",
     "langfuse.observation.model.name",
@@ -52,6 +54,9 @@ def read_model_call(
     if lost_tools or not (whole_request and whole_response):
         add_gap(span, "truncated")
     fill_model(span, request, response)
+    if any(_WORDS.match(key) and value for key, value in attributes.items()):
+        # They were captured, even if all of them were a framework's own prompts.
+        span.gaps = [gap for gap in span.gaps if gap != "no_content"]
 
 
 def system_instructions(attributes: dict[str, Any]) -> str:
@@ -67,7 +72,8 @@ def _request(
     span: Span, attributes: dict[str, Any], events: list[SpanEvent], dropped: bool
 ) -> tuple[Body, bool]:
     """The request, and whether all of it is there."""
-    if (whole := request_in(span, pick(attributes, *REQUESTS))).events:
+    whole = request_in(span, pick(attributes, *REQUESTS))
+    if whole.events or whole.problems:
         return whole, True
     numbered = Numbered(attributes)
     messages = numbered.messages("llm.input_messages", "gen_ai.prompt") or genai_events.sent(events)
@@ -91,7 +97,8 @@ def _response(
     span: Span, attributes: dict[str, Any], events: list[SpanEvent], dropped: bool
 ) -> tuple[Body, bool]:
     recorded = pick(attributes, *RESPONSES) or _vercel_reply(attributes)
-    if (whole := response_in(span, recorded)).events:
+    whole = response_in(span, recorded)
+    if whole.events or whole.problems:
         return whole, True
     numbered = Numbered(attributes)
     messages = numbered.messages("llm.output_messages", "gen_ai.completion", role="assistant")
