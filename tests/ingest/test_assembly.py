@@ -52,6 +52,10 @@ def test_a_call_that_sends_only_what_is_new_carries_on():
     assert assemble([TURN[0], span(3, input=[FOUND], output=[ANSWER])]).steps == STEPS
 
 
+def test_content_that_is_partly_hidden_is_a_gap():
+    assert assemble([span(1, output=[ANSWER], gaps=["no_content"])]).gaps == ["no_content"]
+
+
 def test_a_trace_with_no_message_and_no_call_is_no_conversation():
     assert assemble([span(1, "other")]) is None
 

@@ -105,10 +105,11 @@ def _with_piece(span: Span, piece: Span) -> Span:
         changes |= {"started": span.started or piece.started}
         if span.part is not None:
             changes |= {"input": span.input + piece.input, "output": span.output + piece.output}
-    span = replace(span, **changes)
-    if span.input or span.output or span.has_result:
-        return replace(span, gaps=[gap for gap in span.gaps if gap != "no_content"])
-    return span
+    # A piece that is empty says nothing of the content, once another piece holds some.
+    holding = [each for each in (span, piece) if each.input or each.output or each.has_result]
+    gaps = {gap for each in (span, piece) for gap in each.gaps if gap != "no_content"}
+    gaps |= {gap for each in holding or (span, piece) for gap in each.gaps}
+    return replace(span, **changes | {"gaps": sorted(gaps)})
 
 
 def _steps(tree: _Tree, main: Strand, strands: list[Strand], calls: list[Span]) -> list[Step]:
@@ -186,7 +187,7 @@ def _gaps(spans: Sequence[Span], main: Strand, steps: list[Step]) -> list[Gap]:
     gaps = {gap for span in spans for gap in span.gaps}
     if main.spans and not any(isinstance(step, CallStep) and step.result_missing for step in steps):
         gaps.discard("no_content")  # Other spans held what these lacked.
-    return sorted(gaps)
+    return sorted(gaps.union(*(span.gaps for span in main.spans)))
 
 
 def _first(values: Iterable[str | None]) -> str | None:
