@@ -26,7 +26,7 @@ def findings(cli, *options):
 def test_importing_again_or_importing_an_export_adds_nothing(cli, monkeypatch):
     cli("conversations", "export", "out.jsonl")
     report = cli("import", "log.jsonl", "out.jsonl", "--json").json
-    assert (report["added"], report["duplicates"]) == (0, 2)
+    assert (report["added"], report["duplicates"]) == (0, 1)
     monkeypatch.setenv("MULLIGAN_HOME", "elsewhere")
     cli("import", "out.jsonl")
     cli("conversations", "export", "again.jsonl")

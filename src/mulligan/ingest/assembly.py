@@ -107,9 +107,10 @@ def _with_piece(span: Span, piece: Span) -> Span:
             changes |= {"input": span.input + piece.input, "output": span.output + piece.output}
     # A piece that is empty says nothing of the content, once another piece holds some.
     holding = [each for each in (span, piece) if each.input or each.output or each.has_result]
-    gaps = {gap for each in (span, piece) for gap in each.gaps if gap != "no_content"}
+    gaps: set[Gap] = {gap for each in (span, piece) for gap in each.gaps if gap != "no_content"}
     gaps |= {gap for each in holding or (span, piece) for gap in each.gaps}
-    return replace(span, **changes | {"gaps": sorted(gaps)})
+    changes["gaps"] = sorted(gaps)
+    return replace(span, **changes)
 
 
 def _steps(tree: _Tree, main: Strand, strands: list[Strand], calls: list[Span]) -> list[Step]:
