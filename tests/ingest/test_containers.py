@@ -87,6 +87,7 @@ FORMS = {
     "csv": table(),
     "semicolons": table(";"),
     "tabs in utf-16": table("\t").encode("utf-16"),
+    "spaces after commas": table().replace(",messages", ", messages").replace(',"[', ', "['),
     "sep line": "\ufeffsep=|\r\n" + table("|"),
     "titles": "Support, January\nExported 2026-01-15,\n\n" + table(),
     "padded title and empty rows": "Report;\n;\n" + table(";").replace("\r\n", "\r\n;\r\n"),
@@ -105,6 +106,7 @@ def test_every_form_gives_the_same_records(form):
         ('{"a":"x\n{"a":2}\n', ["line 1", {"a": 2}]),
         ('1,"b":2}\n{"a":2}\n', ["line 1", {"a": 2}]),
         ('{"a":1}\n2026-01-15 up\n[INFO] x\n{"a":4}', [{"a": 1}, "line 2", "line 3", {"a": 4}]),
+        ('```json\n{\n "a": 1\n}\n```\n', ["line 1", {"a": 1}, "line 5"]),
         ('{"a":1}{"a":x}{"a":3}', [{"a": 1}, "line 1", {"a": 3}]),
         ('{\n "a": x,\n "b": [\n  {}\n ]\n}\n{\n "a": 2\n}', ["line 1", {"a": 2}]),
         ('[{"a":1},{"a":x,"b":["}"]},{"a":3}]', [{"a": 1}, "line 1, item 2", {"a": 3}]),
@@ -126,6 +128,12 @@ def test_every_form_gives_the_same_records(form):
 )
 def test_a_broken_record_costs_only_itself(text, expected):
     assert outline(text) == expected
+
+
+def test_many_cut_off_lines_in_a_row_are_each_called_cut_off():
+    _, *rejected = read('{"a":1}\n' + '{"a":[1,\n' * 700)
+    assert len(rejected) == 700
+    assert all("cut off" in each.reason for each in rejected)
 
 
 def test_each_array_is_a_group_of_its_own_across_members():

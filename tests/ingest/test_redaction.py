@@ -58,6 +58,7 @@ def test_what_is_caught(text, expected):
     [
         "Item 6086499569 of order #W2378156, and 112-1234567-1234567",
         "Smartphone: 1801728040",
+        "1a2b3c4d-0123-4567-8901-abcdefabcdef",
         "At 1768487400, 1768487400000, 1768487400000000 or 2026-01-15T14:30:00+01:00",
         "On 01.02.2026 10:30 or 01-02-2026 10 people paid 1,234,567.89",
         "Tracking 1Z999AA10123456784, 9400 1000 0000 0000 0000 00, ZIP 02134-1234",
@@ -121,12 +122,21 @@ def test_every_place_in_a_span_is_covered():
     assert redactor.span(redacted) == redacted
 
 
-def test_a_value_labelled_once_is_replaced_throughout_the_conversation():
+def test_a_value_labelled_once_is_replaced_in_the_message_that_gave_it():
     said, called = redactor.conversation(
         conversation(user("2125550100, hunter2."), call("f", phone="2125550100", pwd="hunter2"))
     ).steps
     assert said.text == "{phone}, {pwd}.".format(**called.arguments)
     assert "hunter2" not in said.text
+
+
+def test_a_longer_record_redacts_the_steps_that_it_repeats_alike():
+    steps = [user("2125550100"), agent("Name?"), user("Ann"), call("f", phone="2125550100")]
+    steps += [agent("Found 2125550100.")]
+    whole = redactor.conversation(conversation(*steps)).steps
+    assert whole[-1].text == f"Found {whole[3].arguments['phone']}."
+    for length in (2, 4):
+        assert redactor.conversation(conversation(*steps[:length])).steps == whole[:length]
 
 
 def test_schemas_flags_and_references_keep_their_meaning():

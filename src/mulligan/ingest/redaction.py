@@ -3,14 +3,14 @@
 import hmac
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, is_dataclass, replace
 from functools import lru_cache, partial
 from typing import Any, cast
 
 from pydantic import BaseModel
 
-from mulligan.core.conversation import Conversation
+from mulligan.core.conversation import CallStep, Conversation, Step
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import dumps, loads
 from mulligan.ingest.sensitive import RULES, FieldKind, Kind, Rule, digits, field_kind, normal_form
@@ -19,6 +19,7 @@ from mulligan.ingest.spans import Span
 _STAND_IN = re.compile(
     r"user_[0-9a-f]{14}@redacted\.example|redacted_(?:phone|card|secret|text)_[0-9a-f]{14}"
 )
+_LABELLED = re.compile(r"redacted_(?:phone|card|secret)_[0-9a-f]{14}")
 _OWN_FIELDS = frozenset({"kind", "role", "by", "answered", "gaps", "part", "trial", "reward"})
 """They hold Mulligan's words and numbers, not the log's."""
 _SCHEMA_TYPES = ("string", "integer", "number", "boolean", "array", "object")
@@ -49,20 +50,24 @@ class Redactor:
         return cast(Span, _rewritten(span, None, self._scalar))
 
     def conversation(self, conversation: Conversation) -> Conversation:
-        """A value that its label gave away in one place is also replaced where it has none."""
+        redacted = cast(Conversation, _rewritten(conversation, None, self._scalar))
+        return redacted.model_copy(update={"steps": list(self._spread(redacted.steps))})
+
+    def _spread(self, steps: list[Step]) -> Iterator[Step]:
+        """Once a label has given a value away, replace it also where it has none.
+
+        A step must come out the same in every record that repeats it, or the records would not
+        merge. So it goes only by earlier steps and by the call that directly answers it.
+        """
         known: set[str] = set()
-
-        def noting(text: str, field: FieldKind | None) -> str:
-            redacted = self._scalar(text, field)
-            known.update(_STAND_IN.findall(redacted))
-            return redacted
-
-        redacted = _rewritten(conversation, None, noting)
-        if any(stand_in.startswith("redacted_") for stand_in in known):
-            # Not the id, which must stay the same when the conversation grows.
-            spread = _rewritten(redacted, None, partial(self._unlabelled, known))
-            redacted = spread.model_copy(update={"id": redacted.id})
-        return cast(Conversation, redacted)
+        for index, step in enumerate(steps):
+            for near in steps[index : index + 3]:
+                if isinstance(near, CallStep):
+                    known.update(_LABELLED.findall(dumps(near.arguments)))
+                if isinstance(near, CallStep) or (near.kind == "user" and near is not step):
+                    break
+            yield _rewritten(step, None, partial(self._unlabelled, known)) if known else step
+            known.update(_LABELLED.findall(dumps(step)))
 
     def _scalar(self, text: str, field: FieldKind | None) -> str:
         if _STAND_IN.fullmatch(text):

@@ -136,7 +136,8 @@ def _compile(pattern: str) -> re.Pattern[str]:
 
 # In JSON that is quoted inside prose, the n of "\n" is no part of the next word.
 _EDGE = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
-_START = rf"{_EDGE}(?<!\d[-.])(?<![A-Z]-)"
+_NOT_IN_UUID = r"(?<![0-9a-f]{8}-)(?<!-[0-9a-f]{4}-)"
+_START = rf"{_EDGE}(?<!\d[-.])(?<![A-Z]-){_NOT_IN_UUID}"
 _END = r"(?![A-Za-z0-9]|[-.]\d)"
 _GAP = r"[ .\u00a0\u202f\u2010-\u2013-]"
 _LETTER = r"A-Za-z\u00c0-\u052f"

@@ -154,6 +154,8 @@ class _Reader:
 
     def _skip_value(self, first: str, where: str, error: Unreadable) -> Rejected:
         window = self._window
+        if self._in_lines and str(error).startswith("nested") and self._line_is_shallow():
+            error = Unreadable(_CUT_OFF)  # The depth was that of many cut-off lines in a row.
         if first == "{" and window.indent is None:
             skip_item(window, ends_at_array_line=True)
         elif first != "{" or (self._in_lines and window.ahead(2) != "{\n"):
@@ -164,6 +166,10 @@ class _Reader:
         return Rejected(
             self._file, where, _CUT_OFF if ran_into_the_next and window.peek() else str(error)
         )
+
+    def _line_is_shallow(self) -> bool:
+        line = self._window.ahead(self._window.line_length(_SMALL) or 0)
+        return len(line) > 1 and line.count("{") + line.count("[") < MAX_DEPTH
 
     def _items(self) -> Iterator[Record | Rejected]:
         window = self._window

@@ -59,6 +59,7 @@ _JSON_START = re.compile(
     r"""\{\s*(["}]|\Z) | \[\s*([\[{"\]]|\Z|(-?[\d.]+|null|true|false)\s*,) | "[\[{\s]+\\["n]""",
     re.VERBOSE,
 )
+_REMARKS = re.compile(r"\A((```|//).*\n\s*)+")
 _JSON_LINE = re.compile(r'\[?\{\s*"[^"]+"\s*:')
 _PYTHON_START = re.compile(r"[\[\s]*\{\s*'")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
@@ -75,7 +76,7 @@ def sniff(head: bytes, name: str) -> Container | Layout | Foreign:
     start = text.lstrip(PADDING)
     if not start and (whole or "\0" not in text):
         return Foreign("the file is empty") if whole else "json"
-    if _JSON_START.match(start) or _mostly_json_lines(start):
+    if _JSON_START.match(_REMARKS.sub("", start)) or _mostly_json_lines(start):
         return "json"
     if len(_CONTROL.findall(text)) > len(text) / 100:
         return _not_a_log(f"binary data that starts with the bytes {head[:8].hex(' ')}")

@@ -45,7 +45,9 @@ def _allow_large_cells() -> None:
 
 def _sample(lines: list[str], delimiter: str, start: int) -> list[tuple[int, list[str]]]:
     """The first rows that hold anything, each with the number of lines above it."""
-    reader = csv.reader(lines[start:], delimiter=delimiter)
+    # A quote after ", " opens a cell. Other such spaces stay, as they tell prose from a header.
+    tight = (line.replace(f'{delimiter} "', f'{delimiter}"') for line in lines[start:])
+    reader = csv.reader(tight, delimiter=delimiter)
     rows, above = [], start
     for row in reader:
         if _extent(row):
@@ -62,7 +64,7 @@ def _header(
     """The line and width of the first row of names that spans the rows below; titles do not."""
     spaced = None
     for index, (line, row) in enumerate(islice(rows, 20)):
-        if any(map(_JSON_CELL.match, row)):
+        if any(_JSON_CELL.match(cell) or '{"' in cell for cell in row):
             break
         below = [cells for _, cells in rows[index + 1 :]]
         names = [cell.strip() for cell in row if cell.strip()]
@@ -73,7 +75,7 @@ def _header(
         if not any(cell.startswith(" ") for cell in row):
             return line, len(names)
         # "Support, January" is a title or prose if a better header follows.
-        if lenient or any(_JSON_CELL.match(cell.lstrip(' "')) for r in below for cell in r):
+        if lenient or any(_JSON_CELL.match(cell) for cells in below for cell in cells):
             spaced = spaced or (line, len(names))
     return spaced
 
@@ -136,13 +138,14 @@ def table_records(
     lines = _Lines(window)
     header = next(csv.reader(lines, delimiter=layout.delimiter))
     names = _distinct(header[: _extent(header)])
-    reader = csv.reader(lines, delimiter=layout.delimiter, strict=True)
+    spaced = len(names) > 1 and all(cell.startswith(" ") for cell in header[1 : len(names)])
+    reader = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=spaced, strict=True)
     found = False
     while window.ahead(1):
         start, lines.room = window.line, limits.RECORD_CHARACTERS
         try:
             row = next(reader)
-            if not _extent(row) or row == header:  # Joined files repeat their header.
+            if not _extent(row) or row in (header, names):  # Joined files repeat their header.
                 continue
             yield Record(_by_name(names, row, lines.last_was_whole), file, f"line {start}")
         except (csv.Error, Unreadable) as error:
@@ -173,8 +176,9 @@ def _by_name(names: list[str], row: list[str], ended: bool) -> dict[str, str | N
             f"the row has {_extent(row)} cells, but the header names {len(names)}. "
             "Put quotes around cells that hold the delimiter"
         )
-    if len(row) < len(names) and not ended:
-        raise Unreadable(f"the row is cut off after {len(row)} of its {len(names)} cells")
+    # Some writers leave out empty cells at the end; a lone cell is a footer or a cut-off row.
+    if len(row) < len(names) and (len(row) == 1 or not ended):
+        raise Unreadable(f"the row ends after {len(row)} of the header's {len(names)} cells")
     return {name: cell or None for name, cell in zip_longest(names, row[: len(names)])}
 
 
