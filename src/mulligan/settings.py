@@ -20,6 +20,8 @@ class Limits(Written):
 
     steps: PositiveInt = 200
     seconds: PositiveFloat = 300
+    turns: PositiveInt = 20
+    """Messages from a person who is played by a model."""
 
 
 class Redact(Written):

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from mulligan.core.conversation import Step, agent_calls
 from mulligan.core.data import Data, optional
+from mulligan.core.usage import Usage
 
 Status = Literal["pass", "fail", "error"]
 
@@ -28,6 +29,10 @@ class Grade(Data):
     verdicts: list[Verdict] = []
     cause: str = optional("")
     """Why it failed apart from its criteria, or why it is an error."""
+    broke: Literal["agent", "harness", "judge"] | None = optional(None)
+    """Who the cause lies with. After the judge, the steps are whole and can be graded again."""
+    judge_reply: str = optional("")
+    """The judge's last answer, where it could not be used."""
     ungraded_writes: list[int] = optional([])
     """The steps with a write that no criterion looks at."""
 
@@ -41,9 +46,16 @@ class Trial(Grade):
     agent: str
     trial: int
     """Counted from 1 for each task and agent."""
+    rerun: bool = optional(False)
+    """An extra trial that the gate asked for. It stays out of rates and of the paired test."""
+    attempts: int = optional(1)
     off_script: int = 0
     """Questions that the scripted person had no answer for."""
     seconds: float = 0
+    usage: dict[str, Usage] = optional({})
+    """By role: agent, person, judge. A function's or URL's own model calls are not seen."""
+    instructions: str | None = optional(None)
+    """What a model agent was sent, if not the task's instructions."""
     steps: list[Step] = []
 
     @property
@@ -60,4 +72,4 @@ class Trial(Grade):
         """The trial as `--json` lists it: all but its steps."""
         first = {"task": self.task, "agent": self.agent, "trial": self.trial}
         derived = {"failed": self.failed, "unrecorded": self.unrecorded, "answered": self.answered}
-        return first | self.model_dump(exclude={"steps"}) | derived
+        return first | self.model_dump(exclude={"steps", "instructions"}) | derived

@@ -1,27 +1,85 @@
-"""A run on disk: `run.json`, and a file for each finished trial."""
+"""A run on disk: its plan, its tasks, and a file for each finished trial."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TypeVar
 
+from pydantic import ValidationError
+
+from mulligan.core.data import Data, problems
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import digest, dumps
+from mulligan.core.run import Plan, Run
+from mulligan.core.task import Task
 from mulligan.core.trial import Trial
-from mulligan.files import write_text
+from mulligan.evals.benchmark import load_benchmark, save_benchmark
+from mulligan.files import read_json, write_text
 from mulligan.settings import workspace
+
+Saved = TypeVar("Saved", bound=Data)
 
 
 class RunFolder:
-    def __init__(self, path: Path | None) -> None:
-        self.path = path or workspace() / "runs" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3]
-        if (self.path / "trials").exists():
-            raise MulliganError(
-                "this folder already holds a run.",
-                where=str(self.path),
-                advice="Give another folder with --out.",
-            )
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @classmethod
+    def fresh(cls) -> "RunFolder":
+        """A new folder in the workspace, named by the time."""
+        return cls(workspace() / "runs" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3])
+
+    @classmethod
+    def latest(cls) -> "RunFolder":
+        plans = sorted((workspace() / "runs").glob("*/run.json"), key=lambda p: p.stat().st_mtime)
+        if not plans:
+            raise MulliganError("the workspace has no run.", advice="Name the run's folder.")
+        return cls(plans[-1].parent)
+
+    @property
+    def holds_run(self) -> bool:
+        return (self.path / "run.json").exists()
+
+    def begin(self, plan: Plan, tasks: Sequence[Task]) -> None:
+        # The tasks are kept so that trials can be shown and regraded after the benchmark moves on.
+        save_benchmark(self.path / "tasks.json", tasks)
+        write_text(self.path / "run.json", dumps(plan, indent=1))
 
     def save(self, trial: Trial) -> None:
-        readable = re.sub(r"[^\w.-]+", "-", f"{trial.task[:60]}--{trial.agent[-40:]}")
+        readable = re.sub(r"[^A-Za-z0-9_.-]+", "-", f"{trial.task[:60]}--{trial.agent[-40:]}")
         name = f"{readable}--{digest(trial.task, trial.agent, size=4)}--{trial.trial}.json"
         write_text(self.path / "trials" / name, dumps(trial, indent=1))
+
+    def load(self) -> Run:
+        """The run so far, with its trials in the order of tasks, agents and numbers."""
+        if not self.holds_run:
+            raise MulliganError(
+                "this is not a run's folder: it has no run.json.",
+                where=str(self.path),
+                advice="Give the folder that `evals run` said it saved.",
+            )
+        plan = _load(Plan, self.path / "run.json")
+        trials = [_load(Trial, path) for path in (self.path / "trials").glob("*.json")]
+        return Run(plan, in_order(plan, trials))
+
+    def tasks(self) -> list[Task]:
+        return load_benchmark(self.path / "tasks.json")
+
+
+def in_order(plan: Plan, trials: Sequence[Trial]) -> list[Trial]:
+    tasks = {task.slug: index for index, task in enumerate(plan.tasks)}
+    agents = {name: index for index, name in enumerate(plan.agents)}
+    planned = [trial for trial in trials if trial.task in tasks and trial.agent in agents]
+    return sorted(planned, key=lambda t: (tasks[t.task], agents[t.agent], t.trial))
+
+
+def _load(kind: type[Saved], path: Path) -> Saved:
+    try:
+        return kind.model_validate(read_json(path))
+    except ValidationError as error:
+        raise MulliganError(
+            f"it is damaged, or from a newer Mulligan: {problems(error)[0]}",
+            where=str(path),
+            advice="Upgrade Mulligan; or remove a damaged trial's file and run with --resume.",
+        ) from None

@@ -15,6 +15,10 @@ It raises `AgentFault` or `HarnessFault`, and can be cancelled.
 
 class Agent(Protocol):
     name: str
+    fingerprint: str
+    """Changes when the agent does, so that a resumed run never mixes two."""
+    timed: bool
+    """Whether the time limit applies to its turns."""
 
     def join(self, episode: Episode) -> AbstractAsyncContextManager[TakeTurn]:
         """Take part in one trial."""

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 from mulligan.core.conversation import AgentStep, CallStep, Step, UserStep
 from mulligan.core.errors import MulliganError
+from mulligan.core.jsontext import digest, dumps
 from mulligan.evals.agents.protocol import TakeTurn
 from mulligan.evals.episode import Episode
 from mulligan.ingest.reading import read
@@ -13,8 +14,11 @@ from mulligan.ingest.reading import read
 class RecordedAgent:
     """Plays its steps turn by turn, and all that remain on the person's last turn."""
 
+    timed = True
+
     def __init__(self, name: str, steps: Sequence[Step]) -> None:
         self.name = name
+        self.fingerprint = digest(dumps(steps))
         self._turns = _turns_of(steps)
 
     @classmethod

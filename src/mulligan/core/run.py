@@ -1,0 +1,53 @@
+"""What a run set out to do, and the trials that it has so far."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from mulligan.core.data import Data, optional
+from mulligan.core.task import Split, Task
+from mulligan.core.trial import Trial
+
+
+class TaskStamp(Data):
+    """A task without its content."""
+
+    slug: str
+    hash: str
+    split: Split = "train"
+    failure_mode: str | None = optional(None)
+
+    @classmethod
+    def of(cls, task: Task) -> "TaskStamp":
+        return cls(
+            slug=task.slug,
+            hash=task.content_hash(),
+            split=task.split,
+            failure_mode=task.failure_mode,
+        )
+
+
+class Plan(Data):
+    """A run's `run.json`."""
+
+    format: Literal["mulligan.run/v1"] = "mulligan.run/v1"
+    started: datetime
+    benchmark: str
+    tasks: list[TaskStamp]
+    unselected: list[str] = optional([])
+    """Tasks of the benchmark that `--task` or `--split` left out."""
+    agents: dict[str, str]
+    """Each agent's name, with a hash that changes when the agent does."""
+    trials: int
+    """Planned for each task and agent."""
+    judge: str | None = None
+    person: str | None = None
+    max_steps: int
+    max_seconds: float
+
+
+@dataclass(frozen=True)
+class Run:
+    plan: Plan
+    trials: list[Trial]
+    """Those that ended. A run that was stopped has fewer than it planned."""

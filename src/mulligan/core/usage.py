@@ -1,0 +1,31 @@
+"""What model calls used, and what they cost."""
+
+from mulligan.core.data import Data
+from mulligan.core.wording import counted
+
+
+class Usage(Data):
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    known_cost: float = 0
+    """In US dollars, of the calls whose price is known."""
+    unpriced: int = 0
+    """Calls whose price is unknown, which is not zero."""
+    cached: int = 0
+    """Answers from the disk cache. They cost nothing and are not among `calls`."""
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: value + getattr(other, name) for name, value in self})
+
+    @property
+    def cost(self) -> float | None:
+        """The whole cost, where every price is known."""
+        return None if self.unpriced else self.known_cost
+
+    def describe_cost(self) -> str:
+        if self.unpriced and self.unpriced == self.calls:
+            return "cost unknown"
+        dollars = f"${self.known_cost:.{2 if self.known_cost >= 1 else 4}f}"
+        unknown = f" and {counted(self.unpriced, 'call')} of unknown price"
+        return dollars + unknown * bool(self.unpriced)

@@ -1,0 +1,1 @@
+"""One way to call a model: providers, retries, limits, cache and cost."""
