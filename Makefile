@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+INSPECT_VERSION := 0.3.298
+INSPECT := build/inspect-$(INSPECT_VERSION)
 
-.PHONY: demo test test-full schema
+.PHONY: demo test test-full bench schema
 
 demo: .venv/.base
 	$(BIN)/mulligan demo
@@ -14,8 +16,11 @@ test: .venv/.dev
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses auto
 
-test-full: .venv/.dev
+test-full: .venv/.local-model
 	$(BIN)/pytest -m slow
+
+bench: .venv/.base $(INSPECT)/.installed
+	$(BIN)/python benchmarks/harness_cost.py $(INSPECT)/bin/python
 
 schema: .venv/.base
 	$(BIN)/python -c "import json; from mulligan.core.task import Benchmark; \
@@ -30,4 +35,16 @@ $(BIN)/python:
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[dev]'
+	touch $@
+
+.venv/.local-model: .venv/.dev
+	$(INSTALL) --editable '.[dev,local-model]'
+	touch $@
+
+# Apart from .venv, so that Inspect's dependencies cannot change Mulligan's. Both get the same
+# version of the OpenAI client.
+$(INSPECT)/.installed: .venv/.base
+	$(PYTHON) -m venv $(INSPECT)
+	$(INSPECT)/bin/python -m pip install --quiet inspect-ai==$(INSPECT_VERSION) \
+		openai==$$($(BIN)/python -c "import openai; print(openai.__version__)")
 	touch $@
