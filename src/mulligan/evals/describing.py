@@ -1,0 +1,128 @@
+"""Summaries and comparisons in words, the same in a terminal and in a report."""
+
+from collections.abc import Callable, Sequence
+
+from mulligan.core.statistics import Estimate
+from mulligan.core.wording import counted, listed
+from mulligan.evals.gate import AgentComparison
+from mulligan.evals.summary import AgentSummary, Rates, Summary
+
+_ACTIONS = {0: "The gate passes", 1: "The gate fails", 3: "The gate cannot decide"}
+_SHOWN_K = (2, 3, 4, 5, 8, 10, 20)
+_MOST_NAMED = 20
+
+
+def summary_rows(summary: Summary) -> list[list[str]]:
+    """A label, then a cell for each agent. Rows with nothing to say are left out."""
+    rows = []
+
+    def row(label: str, cell: Callable[[AgentSummary], str]) -> None:
+        if any(cells := [cell(agent) for agent in summary.agents]):
+            rows.append([label, *cells])
+
+    def group(label: str, rates: Sequence[Rates]) -> None:
+        rows.append([label, *(f"{_percent(r.pass_rate)}, {_basis(r)}" for r in rates)])
+
+    row("trials", _counts)
+    row("results", lambda a: f"{a.passed:,} passed, {a.failed:,} failed")
+    row("pass rate (95%)", lambda a: f"{_percent(a.pass_rate)}, {_basis(a)}")
+    row("mean reward (95%)", lambda a: _number(a.mean_reward))
+    deepest = max((len(agent.pass_hat_k) for agent in summary.agents), default=0)
+    for k in sorted({1, deepest, *_SHOWN_K}) if deepest > 1 else ():
+        cells = [
+            f"{a.pass_hat_k[k - 1]:.3f}" if a.pass_hat_k[k - 1 :] else "" for a in summary.agents
+        ]
+        rows += [[f"pass^{k}", *cells]] if any(cells) else []
+    for first in summary.agents[:1]:
+        for split in first.by_split if len(first.by_split) > 1 else ():
+            group(f"split: {split}", [agent.by_split[split] for agent in summary.agents])
+        for mode in first.by_failure_mode:
+            group(f"mode: {mode}", [agent.by_failure_mode[mode] for agent in summary.agents])
+    row("lookups unrecorded", _unrecorded)
+    row("reruns, in no rate", _reruns)
+    row("model calls", _usage)
+    return rows
+
+
+def headline(comparison: AgentComparison) -> str:
+    """The decision, in a sentence."""
+    verdict = comparison.verdict
+    if comparison.regressed:
+        regressed = counted(len(comparison.regressed), "task")
+        return f"{_ACTIONS[1]}: {regressed} regressed. Over all tasks: {verdict}."
+    reasons = f" ({listed(comparison.doubts)})" if verdict == "inconclusive" else ""
+    return f"{_ACTIONS[comparison.exit_code]}: {verdict}{reasons}."
+
+
+def details(comparison: AgentComparison) -> list[str]:
+    """What the decision rests on, a line each."""
+    c, lines = comparison, []
+    if (change := c.difference) and c.p_value is not None:
+        lines.append(
+            f"Pass rate {c.baseline_pass_rate:.1%} to {c.pass_rate:.1%} on "
+            f"{counted(c.compared, 'task')}: {100 * change.value:+.1f} points (95% interval "
+            f"{100 * change.low:+.1f} to {100 * change.high:+.1f}), p = {c.p_value:.2g}."
+        )
+    for state in ("regressed", "undecided", "cleared"):
+        for suspect in (suspect for suspect in c.suspects if suspect.state == state):
+            label = "Not shown to have regressed" if state == "cleared" else state.capitalize()
+            lines.append(
+                f"{label}: {suspect.task}, {suspect.change} passed (p = {suspect.p_value:.2g}, "
+                f"threshold {suspect.threshold:.2g}){'; ' * bool(suspect.settle)}{suspect.settle}."
+            )
+    if c.doubts and c.exit_code == 1:
+        lines.append(f"Also: {listed(c.doubts)}.")
+    renew = " If that is meant, make a new baseline with `evals accept`."
+    for label, slugs, advice in (
+        ("Missing from this run", c.missing, renew),
+        ("Changed since the baseline, so not compared", c.changed, renew),
+        ("With no graded trial on one side, so not compared", c.ungraded, ""),
+        ("New, so not yet guarded", c.new, ""),
+        ("Now passing", c.fixed, " Guard that with `evals accept`."),
+        ("Known to fail", c.known_failing, ""),
+        ("Left out of this run on purpose", c.unselected, ""),
+        ("Retired", c.retired, ""),
+    ):
+        lines += [f"{label}: {some(slugs)}.{advice}"] if slugs else []
+    return lines + c.notes
+
+
+def some(names: Sequence[str]) -> str:
+    rest = len(names) - _MOST_NAMED
+    return listed([*names[:_MOST_NAMED], f"{rest:,} more"] if rest > 0 else names)
+
+
+def _counts(rates: Rates) -> str:
+    counts = f"{rates.attempted:,} attempted, {rates.graded:,} graded, {rates.errored:,} errored"
+    return counts + f", {rates.not_run:,} not run" * bool(rates.not_run)
+
+
+def _basis(rates: Rates) -> str:
+    ungraded = rates.graded_tasks < rates.tasks
+    return f"{rates.graded_tasks:,} of " * ungraded + counted(rates.tasks, "task")
+
+
+def _percent(rate: Estimate | None) -> str:
+    return f"{rate.value:.1%} ({rate.low:.0%} to {rate.high:.0%})" if rate else "unknown"
+
+
+def _number(mean: Estimate | None) -> str:
+    return f"{mean.value:.3f} ({mean.low:.2f} to {mean.high:.2f})" if mean else "unknown"
+
+
+def _unrecorded(agent: AgentSummary) -> str:
+    share = agent.unrecorded_share
+    return "" if share is None else f"{agent.unrecorded:,} of {agent.lookups:,} ({share:.0%})"
+
+
+def _reruns(agent: AgentSummary) -> str:
+    return f"{agent.reruns:,}, {agent.reruns_errored:,} errored" if agent.reruns else ""
+
+
+def _usage(agent: AgentSummary) -> str:
+    used = agent.usage
+    if not used.calls and not used.cached:
+        return ""
+    cached = f" and {used.cached:,} cached" * bool(used.cached)
+    tokens = f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out"
+    return f"{used.calls:,}{cached}; {tokens}; {used.describe_cost()}"

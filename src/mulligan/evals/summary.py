@@ -1,0 +1,212 @@
+"""A run, or imported conversations with outcomes, in figures."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from statistics import fmean
+from typing import Any, TypeVar
+
+from mulligan.core.conversation import Conversation
+from mulligan.core.data import Data
+from mulligan.core.run import Run, TaskStamp
+from mulligan.core.statistics import Estimate, Score, mean_over_tasks, pass_hat_k
+from mulligan.core.trial import Trial
+from mulligan.core.usage import Usage
+from mulligan.core.wording import counted, listed
+
+T = TypeVar("T")
+
+_FROM_RECORDING = ("exact", "assumed", "approximate", "borrowed", "unrecorded")
+
+
+class Rates(Data):
+    """Counts of trials, and rates in which each task weighs the same. Errors are in no rate."""
+
+    tasks: int
+    attempted: int
+    graded: int
+    passed: int
+    failed: int
+    errored: int
+    not_run: int
+    graded_tasks: int
+    """The tasks with a graded trial: the sample behind the rates."""
+    pass_rate: Estimate | None
+    mean_reward: Estimate | None
+    pass_hat_k: list[float]
+    """pass^1, pass^2, …: the chance that so many trials of a task all pass."""
+
+
+class Figures(Rates):
+    by_split: dict[str, Rates]
+    by_failure_mode: dict[str, Rates]
+    reruns: int
+    """The gate's extra trials. They count towards usage and nothing else."""
+    reruns_errored: int
+    lookups: int
+    """Calls that were put to the recording, with the writes that it held."""
+    unrecorded: int
+    unrecorded_share: float | None
+    strayed: list[str]
+    """Trials with so many unrecorded lookups that their result says little."""
+    usage: Usage
+    usage_by_role: dict[str, Usage]
+    cost: float | None
+    """In US dollars, where every price is known."""
+
+
+class AgentSummary(Figures):
+    agent: str
+
+
+class Summary(Figures):
+    """Totals over all agents. Rates belong to one agent, so with several they are in `agents`."""
+
+    agents: list[AgentSummary]
+    warnings: list[str]
+
+
+def summarise(run: Run) -> Summary:
+    plan = run.plan
+    trials = _grouped(run.trials, lambda trial: trial.agent)
+    return _summary({name: (plan.tasks, trials[name]) for name in plan.agents}, plan.trials, [])
+
+
+def summarise_conversations(conversations: Iterable[Conversation]) -> Summary:
+    """By model. A conversation that names no task is a task of its own."""
+    trials: dict[str, list[Trial]] = defaultdict(list)
+    numbered: Counter[tuple[str, str, int]] = Counter()
+    unknown = 0
+    for conversation in conversations:
+        outcome = conversation.outcome
+        if outcome is None or outcome.reward is None:
+            unknown += 1
+            continue
+        model, task = conversation.model or "unknown model", outcome.task or conversation.id
+        if outcome.trial is not None:
+            numbered[model, task, outcome.trial] += 1
+        trials[model].append(
+            Trial(
+                task=task,
+                agent=model,
+                trial=outcome.trial or 0,
+                status="pass" if outcome.passed else "fail",
+                reward=outcome.reward,
+            )
+        )
+    warnings = []
+    if unknown:
+        warnings.append(f"left out, with no outcome: {counted(unknown, 'conversation')}.")
+    if repeated := {task for (_, task, _), count in numbered.items() if count > 1}:
+        warnings.append(
+            f"a trial's number repeats in {counted(len(repeated), 'task')}, so separate runs or "
+            "benchmarks may be pooled here. Summarise each file alone to keep them apart."
+        )
+    agents = {
+        model: ([TaskStamp(slug=slug, hash="") for slug in {t.task for t in own}], own)
+        for model, own in sorted(trials.items())
+    }
+    return _summary(agents, None, warnings)
+
+
+def strayed_far(trial: Trial) -> bool:
+    """Five lookups were unrecorded; or two were, and they are at least half of them all."""
+    missed = trial.unrecorded
+    return missed >= 5 or (missed >= 2 and 2 * missed >= _lookups(trial))
+
+
+def _summary(
+    agents: dict[str, tuple[list[TaskStamp], list[Trial]]], planned: int | None, warnings: list[str]
+) -> Summary:
+    each = [
+        AgentSummary(agent=name, **_figures(tasks, trials, planned))
+        for name, (tasks, trials) in agents.items()
+    ]
+    tasks = list({task.slug: task for own, _ in agents.values() for task in own}.values())
+    totals = _figures(tasks, [trial for _, own in agents.values() for trial in own], planned)
+    totals["not_run"] = sum(agent.not_run for agent in each)
+    if len(each) > 1:
+        totals |= {"pass_rate": None, "mean_reward": None, "pass_hat_k": []}
+        totals |= {"by_split": {}, "by_failure_mode": {}}
+    return Summary(agents=each, warnings=warnings + _warnings(Figures(**totals)), **totals)
+
+
+def _warnings(totals: Figures) -> list[str]:
+    warnings = []
+    if totals.errored or totals.not_run:
+        warnings.append(
+            f"the rates rest on {totals.graded:,} of "
+            f"{counted(totals.attempted + totals.not_run, 'trial')}: "
+            f"{totals.errored:,} errored and {totals.not_run:,} did not run."
+        )
+    if strayed := totals.strayed:
+        named = strayed[:5] + [f"{len(strayed) - 5:,} more"] * (len(strayed) > 5)
+        warnings.append(
+            f"{counted(len(strayed), 'trial')} strayed far from the recording, so the result may "
+            f"say more about the recording than about the agent: {listed(named)}."
+        )
+    return warnings
+
+
+def _figures(tasks: list[TaskStamp], every: list[Trial], planned: int | None) -> dict[str, Any]:
+    trials = [trial for trial in every if not trial.rerun]
+    by_task = _grouped(trials, lambda trial: trial.task)
+
+    def rates(some: list[TaskStamp]) -> Rates:
+        return _rates([by_task[task.slug] for task in some], planned or 0)
+
+    def rates_by(label: Callable[[TaskStamp], str]) -> dict[str, Rates]:
+        groups = _grouped(tasks, label) if planned else {}
+        return {name: rates(some) for name, some in sorted(groups.items()) if name}
+
+    by_role: dict[str, Usage] = defaultdict(Usage)
+    for trial in every:
+        for role, used in trial.usage.items():
+            by_role[role] += used
+    usage = sum(by_role.values(), Usage())
+    lookups, unrecorded = sum(map(_lookups, trials)), sum(trial.unrecorded for trial in trials)
+    return dict(rates(tasks)) | {
+        "by_split": rates_by(lambda task: task.split),
+        "by_failure_mode": rates_by(lambda task: task.failure_mode or ""),
+        "reruns": len(every) - len(trials),
+        "reruns_errored": sum(trial.rerun and trial.status == "error" for trial in every),
+        "lookups": lookups,
+        "unrecorded": unrecorded,
+        "unrecorded_share": unrecorded / lookups if lookups else None,
+        "strayed": [f"{t.task} {t.agent} #{t.trial}" for t in trials if strayed_far(t)],
+        "usage": usage,
+        "usage_by_role": dict(by_role),
+        "cost": usage.cost if by_role else None,
+    }
+
+
+def _rates(tasks: Sequence[list[Trial]], planned: int) -> Rates:
+    counts = Counter(trial.status for trials in tasks for trial in trials)
+    total = counts["pass"] + counts["fail"]
+    graded = [own for trials in tasks if (own := [t for t in trials if t.status != "error"])]
+    scores = [Score(sum(trial.status == "pass" for trial in own), len(own)) for own in graded]
+    rewards = [fmean(trial.reward or 0 for trial in own) for own in graded]
+    return Rates(
+        tasks=len(tasks),
+        attempted=counts.total(),
+        graded=total,
+        passed=counts["pass"],
+        failed=counts["fail"],
+        errored=counts["error"],
+        not_run=sum(max(0, planned - len(trials)) for trials in tasks),
+        graded_tasks=len(graded),
+        pass_rate=mean_over_tasks([float(s.rate) for s in scores], total) if total else None,
+        mean_reward=mean_over_tasks(rewards, total) if total else None,
+        pass_hat_k=pass_hat_k(scores),
+    )
+
+
+def _lookups(trial: Trial) -> int:
+    answered = trial.answered
+    return sum(answered[way] for way in _FROM_RECORDING)
+
+
+def _grouped(items: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
