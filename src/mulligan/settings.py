@@ -3,16 +3,27 @@
 import os
 import tomllib
 from pathlib import Path
+from typing import Literal
 
-from pydantic import PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+)
 
 from mulligan.core.checks import Pattern
-from mulligan.core.data import Written, problems, refusal
+from mulligan.core.data import Written, invalid, problems, refusal
 from mulligan.core.errors import MulliganError
 from mulligan.core.tools import ToolSetting
 from mulligan.files import read_text
 
 SETTINGS_FILE = Path("mulligan.toml")
+
+PROVIDERS = ("openai", "openai-chat", "openai-responses", "anthropic", "gemini", "google")
+
+Api = Literal["openai-chat", "openai-responses", "anthropic", "gemini"]
 
 
 class Limits(Written):
@@ -29,14 +40,71 @@ class Redact(Written):
     patterns: list[Pattern] = []
 
 
+class Roles(Written):
+    """The model for each job, as `provider:model[@effort]`."""
+
+    judge: str | None = None
+    person: str | None = None
+    reviewer: str | None = None
+    annotator: str | None = None
+    drafter: str | None = None
+
+
+class Endpoint(Written):
+    """A further server, whose models are named `NAME:model`."""
+
+    base_url: str
+    api_key_env: str | None = None
+    """The variable that holds its key. Without one, no key is sent."""
+    api: Api = "openai-chat"
+
+
+class Price(Written):
+    """US dollars for a million tokens."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cached_input: NonNegativeFloat | None = None
+
+
+class Requests(Written):
+    """The bounds on each call to a model."""
+
+    max_output_tokens: PositiveInt | None = None
+    """Left unset, it depends on whether the model reasons."""
+    seconds: PositiveFloat = 300
+    attempts: PositiveInt = 8
+    backoff: NonNegativeFloat = 0.5
+    """The first wait after a fault, in seconds. Each further one is twice as long."""
+
+
 class Settings(Written):
     redact: Redact = Redact()
     tools: dict[str, ToolSetting] = {}
     limits: Limits = Limits()
+    models: Roles = Roles()
+    endpoints: dict[str, Endpoint] = {}
+    prices: dict[str, Price] = {}
+    requests: Requests = Requests()
+
+    @field_validator("endpoints")
+    @classmethod
+    def _names_are_free(cls, endpoints: dict[str, Endpoint]) -> dict[str, Endpoint]:
+        for name in endpoints:
+            if name in (*PROVIDERS, "recorded", "http", "https") or not name or ":" in name:
+                raise invalid(f'"{name}" is reserved or holds a colon; choose another name')
+        return endpoints
 
 
 def load_settings(path: Path = SETTINGS_FILE) -> Settings:
-    """The settings in `path`, or the defaults where there is no such file."""
+    """The settings in `path`, if there is such a file, with the environment's laid over them."""
+    settings = _read_settings(path)
+    variables = {role: os.environ.get(f"MULLIGAN_{role.upper()}") for role in Roles.model_fields}
+    chosen = {role: model for role, model in variables.items() if model}
+    return settings.model_copy(update={"models": settings.models.model_copy(update=chosen)})
+
+
+def _read_settings(path: Path) -> Settings:
     if not path.exists():
         return Settings()
     advice = "docs/settings.md lists every setting."

@@ -1,0 +1,30 @@
+"""How a call to a model can end without an answer."""
+
+
+class ModelFailure(Exception):
+    """The retries ran out, or the provider refused in a way that retrying cannot mend."""
+
+    def __init__(self, problem: str, *, raw: str = "") -> None:
+        super().__init__(problem)
+        self.raw = raw
+        """The last unusable reply, if there was one."""
+
+
+class ContextTooLong(ModelFailure):
+    """The request does not fit the model's context window."""
+
+
+class Refused(ModelFailure):
+    """The provider will not take this request, however often it is sent."""
+
+    def __init__(self, problem: str, *, status: int | None = None) -> None:
+        super().__init__(problem)
+        self.status = status
+
+
+class Unreachable(ModelFailure):
+    """No connection to the server could be made."""
+
+
+class BudgetSpent(Exception):
+    """The job has used its budget, so no further call is made."""

@@ -1,0 +1,74 @@
+"""The models of one job, with the connections, limits and budget that they share."""
+
+from collections import defaultdict
+from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING, Self
+
+from mulligan.core.errors import MulliganError
+from mulligan.core.jsontext import dumps
+from mulligan.core.usage import Usage
+from mulligan.models.cache import Cache
+from mulligan.models.model import Model
+from mulligan.models.reference import Target, is_model, resolve
+from mulligan.models.spending import Account
+from mulligan.models.throttle import Throttle
+from mulligan.settings import Settings, workspace
+
+if TYPE_CHECKING:
+    from mulligan.models.line import Line
+
+__all__ = ["Models", "is_model"]
+
+
+class Models:
+    def __init__(self, settings: Settings, *, budget: float | None = None) -> None:
+        """`budget` is in US dollars, for all the models together."""
+        if budget is not None and not budget >= 0:
+            raise MulliganError(
+                f"{budget} is not a budget.", advice="Give an amount of US dollars."
+            )
+        self._settings = settings
+        self._account = Account(budget)
+        self._lines: dict[str, Line] = {}
+        self._throttles: defaultdict[str, Throttle] = defaultdict(Throttle)
+        self._connections = AsyncExitStack()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._connections.aclose()
+
+    @property
+    def usage(self) -> Usage:
+        """All calls so far."""
+        return self._account.usage
+
+    async def open(self, reference: str, *, cache: bool = False) -> Model:
+        """A model that is ready to be called, or a `MulliganError` that says why it is not."""
+        if reference not in self._lines:
+            self._lines[reference] = await self._connect(resolve(reference, self._settings))
+        return Model(self._lines[reference], Cache(workspace() / "cache") if cache else None)
+
+    async def _connect(self, target: Target) -> "Line":
+        from mulligan.models import preflight, providers
+        from mulligan.models.connections import http_client
+        from mulligan.models.line import Line
+        from mulligan.models.prices import Tariff
+
+        requests, tariff = self._settings.requests, Tariff(target, self._settings)
+        if self._account.budget is not None and not tariff.known:
+            raise MulliganError(
+                "this model's price is unknown, so a budget cannot be kept.",
+                where=target.reference,
+                advice=f"Check the name, or give input and output under [prices.{dumps(target.model)}]"
+                " in mulligan.toml, in US dollars for a million tokens.",
+            )
+        http = http_client(target.base_url, requests.seconds)
+        self._connections.push_async_callback(http.aclose)
+        client = providers.connect(target, http)
+        settings = providers.request_settings(target, client, requests)
+        throttle = self._throttles[target.base_url]
+        line = Line(target, client, settings, requests, throttle, tariff, self._account)
+        await preflight.check(line, http)
+        return line

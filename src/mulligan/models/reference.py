@@ -1,0 +1,150 @@
+"""What `provider:model[@effort]` names: a model, on a server, with a key."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from mulligan.core.errors import MulliganError, suggest
+from mulligan.settings import PROVIDERS, Api, Settings
+
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+
+# Names such as "@cf/meta/llama" and "claude@20250101" hold an @ that starts no effort.
+_EFFORT = re.compile(r"(.+)@([A-Za-z-]*)")
+_SHORTEST_SECRET = 6
+
+
+@dataclass(frozen=True)
+class _Vendor:
+    base_url: str
+    url_variables: tuple[str, ...]
+    key_variables: tuple[str, ...]
+
+
+_VENDORS = {
+    "openai": _Vendor("https://api.openai.com/v1", ("OPENAI_BASE_URL",), ("OPENAI_API_KEY",)),
+    "anthropic": _Vendor(
+        "https://api.anthropic.com", ("ANTHROPIC_BASE_URL",), ("ANTHROPIC_API_KEY",)
+    ),
+    "google": _Vendor(
+        "https://generativelanguage.googleapis.com",
+        ("GOOGLE_GEMINI_BASE_URL", "GEMINI_BASE_URL"),
+        ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    reference: str
+    api: Api
+    model: str
+    effort: str | None
+    base_url: str = field(repr=False)
+    key_variable: str | None
+    key: str = field(repr=False)
+
+    @property
+    def vendor(self) -> str:
+        """Whose API this is."""
+        return _vendor_name(self.api)
+
+    @property
+    def official(self) -> bool:
+        """The server is the vendor's own, not a compatible one."""
+        return _is_official(self.base_url, _VENDORS[self.vendor])
+
+    @property
+    def local(self) -> bool:
+        """The server is on this machine or a private network."""
+        host = urlsplit(self.base_url).hostname or ""
+        try:
+            return not ip_address(host).is_global
+        except ValueError:
+            return "." not in host or host.endswith((".localhost", ".local", ".internal"))
+
+    @property
+    def address(self) -> str:
+        """The base URL, fit to be shown."""
+        parts = urlsplit(self.base_url)
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+    def without_secrets(self, text: str) -> str:
+        """`text` from a server or a library, either of which may echo the key."""
+        for secret in (self.key, urlsplit(self.base_url).password or ""):
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, "[key]")
+        return text
+
+
+def is_model(reference: str, settings: Settings) -> bool:
+    """Whether `reference` starts with the name of a provider or of an endpoint."""
+    prefix, colon, _ = reference.partition(":")
+    return bool(colon) and (prefix in PROVIDERS or prefix in settings.endpoints)
+
+
+def resolve(reference: str, settings: Settings) -> Target:
+    """Read `reference` against the settings and the environment. Nothing is sent."""
+    prefix, _, name = reference.partition(":")
+    if not is_model(reference, settings) or not name.strip():
+        choices = suggest(prefix, [*PROVIDERS, *settings.endpoints]) if name else ""
+        advice = f"Write provider:model, as in openai:gpt-5-mini. {choices}".strip()
+        raise MulliganError("this does not name a model.", where=reference, advice=advice)
+    model, effort = match.groups() if (match := _EFFORT.fullmatch(name)) else (name, None)
+    if effort is not None and effort not in EFFORTS:
+        problem = f'"{effort}" is not an effort.'
+        raise MulliganError(problem, where=reference, advice=suggest(effort, EFFORTS))
+
+    if endpoint := settings.endpoints.get(prefix):
+        api, base_url, variable = endpoint.api, endpoint.base_url, endpoint.api_key_env
+        _check_url(base_url, f"endpoints.{prefix}.base_url")
+    else:
+        vendor = _VENDORS[_vendor_name(prefix)]
+        url_variable, variable = _first_set(vendor.url_variables), _first_set(vendor.key_variables)
+        base_url = os.environ.get(url_variable, "").strip() or vendor.base_url
+        _check_url(base_url, url_variable)
+        api = _api(prefix, _is_official(base_url, vendor))
+    key = os.environ.get(variable, "").strip() if variable else ""
+    target = Target(reference, api, model, effort, base_url.rstrip("/"), variable, key)
+    if variable and not key and (endpoint or not target.local):
+        raise MulliganError("there is no API key.", where=reference, advice=f"Set {variable}.")
+    if not (key.isascii() and key.isprintable()):
+        problem = "the API key holds characters that no key has."
+        raise MulliganError(problem, where=reference, advice=f"Set {variable} again.")
+    return target
+
+
+def _vendor_name(prefix: str) -> str:
+    return "google" if prefix == "gemini" else prefix.partition("-")[0]
+
+
+def _api(prefix: str, official: bool) -> Api:
+    apis: dict[str, Api] = {
+        "openai": "openai-responses" if official else "openai-chat",
+        "openai-chat": "openai-chat",
+        "openai-responses": "openai-responses",
+        "anthropic": "anthropic",
+    }
+    return apis.get(prefix, "gemini")
+
+
+def _first_set(variables: tuple[str, ...]) -> str:
+    return next((name for name in variables if os.environ.get(name, "").strip()), variables[0])
+
+
+def _is_official(base_url: str, vendor: _Vendor) -> bool:
+    # Regional hosts, such as eu.api.openai.com, count.
+    return f".{urlsplit(base_url).hostname}".endswith(f".{urlsplit(vendor.base_url).hostname}")
+
+
+def _check_url(url: str, where: str) -> None:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not url.isprintable():
+        advice = "Write it in full, as in http://localhost:8080/v1."
+        raise MulliganError("this is not an HTTP URL.", where=where, advice=advice)

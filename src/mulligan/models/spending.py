@@ -1,0 +1,33 @@
+"""Counting what calls use, and stopping at a budget."""
+
+from dataclasses import dataclass, field
+
+from mulligan.core.usage import Usage
+from mulligan.models.errors import BudgetSpent
+
+
+@dataclass
+class Meter:
+    """A running total of the calls made for one purpose."""
+
+    usage: Usage = field(default_factory=Usage)
+
+
+@dataclass
+class Account:
+    """All that one job has used."""
+
+    budget: float | None = None
+    usage: Usage = field(default_factory=Usage)
+
+    def charge(self, used: Usage, meter: Meter) -> None:
+        self.usage += used
+        meter.usage += used
+
+    def check(self) -> None:
+        if self.budget is None:
+            return
+        if self.usage.known_cost >= self.budget:
+            raise BudgetSpent(f"the budget of ${self.budget:g} is spent")
+        if self.usage.unpriced:
+            raise BudgetSpent("a server did not report its tokens, so the budget cannot be kept")
