@@ -2,11 +2,14 @@
 
 import functools
 import inspect
+import os
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast, overload
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar, cast, overload
 
 from mulligan.core.errors import MulliganError
 
@@ -34,6 +37,8 @@ class MarkedCall:
     kind: "ToolKind | None"
     arguments: dict[str, Any]
     """The caller's own objects by name, without `self` or a framework's context."""
+    function: Callable[..., Any] | None = field(default=None, compare=False)
+    """The unmarked function, for its annotations."""
 
 
 class Interceptor(Protocol):
@@ -45,6 +50,32 @@ class Interceptor(Protocol):
 
 
 interceptor: ContextVar[Interceptor | None] = ContextVar("mulligan_interceptor", default=None)
+
+UNDER_RUN = "_MULLIGAN_REFUSALS"
+"""Set during a run, so that child processes know of it too. It names the file of refused calls."""
+TOOL_NAME = "__mulligan_tool__"
+"""The attribute that a marked function has."""
+
+Guard = Callable[[MarkedCall], Any]
+guard_of_thread: Callable[[], Guard | None] = lambda: None  # noqa: E731
+"""A run replaces this. It gives what stands in for every body, whatever the context holds."""
+
+
+def refuse(call: MarkedCall, reason: str) -> NoReturn:
+    """Stop a call whose trial cannot be told. The note reaches the run even if this is caught."""
+    problem = f"the marked function {call.tool} was called {reason}, so the call was refused"
+    if notes := os.environ.get(UNDER_RUN):
+        with suppress(OSError), Path(notes).open("a", encoding="utf-8") as file:
+            file.write(problem + "\n")
+    raise MulliganError(f"{problem}.", advice="Under a run, a marked function's body never runs.")
+
+
+def refuse_in_child(call: MarkedCall) -> NoReturn:
+    refuse(call, "in a child process of the agent's, where its trial cannot be told")
+
+
+def _guard() -> Guard | None:
+    return guard_of_thread() or (refuse_in_child if UNDER_RUN in os.environ else None)
 
 
 @overload
@@ -59,6 +90,8 @@ def tool(
     function: Any = None, /, *, name: str | None = None, kind: "ToolKind | None" = None
 ) -> Any:
     """Mark a function as one of the agent's tools, so that a recording holds its calls.
+
+    Under a run it answers from the task's recording, and its body never executes.
 
     `name` is what the model calls it, if not the function's name. `kind` is "read", "write" or
     "reply". Put a framework's own decorator above this one.
@@ -88,21 +121,35 @@ def _marked(function: Function, name: str, kind: "ToolKind | None") -> Function:
     hidden = _hidden_parameters(signature)
 
     def described(args: tuple[Any, ...], kwargs: dict[str, Any]) -> MarkedCall:
-        return MarkedCall(name, kind, _named_arguments(signature, hidden, args, kwargs))
+        return MarkedCall(name, kind, _named_arguments(signature, hidden, args, kwargs), function)
 
     @functools.wraps(function)
     def marked(*args: Any, **kwargs: Any) -> Any:
-        if (current := interceptor.get()) is None:
+        current, guard = interceptor.get(), _guard()
+        if current is None and guard is None:
             return function(*args, **kwargs)
-        return current.call(described(args, kwargs), lambda: function(*args, **kwargs))
+        call = described(args, kwargs)
+
+        def run() -> Any:
+            return guard(call) if guard else function(*args, **kwargs)
+
+        return run() if current is None else current.call(call, run)
 
     @functools.wraps(function)
     async def marked_async(*args: Any, **kwargs: Any) -> Any:
-        if (current := interceptor.get()) is None:
+        current, guard = interceptor.get(), _guard()
+        if current is None and guard is None:
             return await function(*args, **kwargs)
-        return await current.acall(described(args, kwargs), lambda: function(*args, **kwargs))
+        call = described(args, kwargs)
 
-    return cast(Function, marked_async if inspect.iscoroutinefunction(function) else marked)
+        async def run() -> Any:
+            return guard(call) if guard else await function(*args, **kwargs)
+
+        return await (run() if current is None else current.acall(call, run))
+
+    wrapper = marked_async if inspect.iscoroutinefunction(function) else marked
+    setattr(wrapper, TOOL_NAME, name)
+    return cast(Function, wrapper)
 
 
 def _hidden_parameters(signature: inspect.Signature) -> set[str]:

@@ -22,7 +22,9 @@ class TrialOver(BaseException):
 class Toolbox:
     """The tools of one trial. It gives no way to the criteria or the recording."""
 
-    def __init__(self, briefing: Briefing, call: Callable[[str, Any], Any]) -> None:
+    def __init__(
+        self, briefing: Briefing, call: Callable[[str, Any], Any], mcp_url: Callable[[], str]
+    ) -> None:
         self.instructions = briefing["instructions"]
         """The system prompt that production had."""
         self.now = briefing["now"]
@@ -31,6 +33,15 @@ class Toolbox:
         """Yours to use. It lasts for one trial."""
         self._tools = briefing["tools"]
         self._call: Callable[[str, Any], Any] = lambda name, arguments: call(name, arguments)
+        self._mcp_url: Callable[[], str] = lambda: mcp_url()
+
+    @property
+    def mcp_url(self) -> str:
+        """The address of a stand-in for your MCP server, which lasts for this trial.
+
+        Name the tools that it is to serve on the agent's function: `answer.mcp_tools = [...]`.
+        """
+        return self._mcp_url()
 
     def call(self, name: str, arguments: dict[str, Any] | str | None = None) -> Any:
         """Call a tool with a dictionary, or with a model's JSON text, and get its result."""

@@ -2,27 +2,101 @@
 
 import asyncio
 import inspect
-import threading
-from collections.abc import AsyncIterator, Callable
-from concurrent.futures import Future
-from contextlib import asynccontextmanager
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+from functools import partial
 from typing import Any
 
+from mulligan.core.errors import MulliganError
 from mulligan.core.openai_form import chat_messages
-from mulligan.evals.agents.protocol import TakeTurn
+from mulligan.core.task import Task
+from mulligan.evals.agents.agent_loop import AgentLoop, DaemonThreads
+from mulligan.evals.agents.guard import guard
+from mulligan.evals.agents.protocol import Agent, TakeTurn
+from mulligan.evals.agents.seat import Seat, answer_from, listing
+from mulligan.evals.agents.survey import Survey, survey
 from mulligan.evals.episode import Episode
-from mulligan.evals.faults import AgentFault, HarnessFault, blame
+from mulligan.evals.faults import AgentFault, HarnessFault
 from mulligan.evals.toolbox import Toolbox, TrialOver
+from mulligan.marked import interceptor
 
-AgentFunction = Callable[[list[dict[str, Any]], Toolbox], Any]
-_STUCK_AFTER_SECONDS = 1.0
+Messages = list[dict[str, Any]]
+AgentFunction = Callable[[Messages, Toolbox], Any]
+_HARMLESS_SHARE_BLOCKED = 0.1
+
+
+async def start_callable(function: AgentFunction, tasks: Sequence[Task]) -> Agent:
+    """The caller's own function object, which no other process could import."""
+    named = function.func if isinstance(function, partial) else function
+    named = named if hasattr(named, "__qualname__") else type(named)
+    name = f"{named.__module__}:{named.__qualname__}"
+    check_function(name, function)
+    found = survey(name, function, own_process=False)
+    found.check(name, tasks)
+    return FunctionAgent(name, function, found)
+
+
+def check_function(name: str, function: Any) -> None:
+    advice = "An agent is called as function(messages, toolbox)."
+    if not callable(function):
+        raise MulliganError("it is not a function.", where=name, advice=advice)
+    try:
+        inspect.signature(function, follow_wrapped=False).bind([], None)
+    except TypeError as error:
+        raise MulliganError(f"it cannot be called: {error}.", where=name, advice=advice) from None
+    except ValueError:  # It has no signature to check.
+        pass
+
+
+def prepare(found: Survey) -> None:
+    """Starting the stand-in takes a while, which no trial should be charged for."""
+    if found.uses_stand_in:
+        from mulligan.evals.agents.tool_server import tool_server
+
+        tool_server()
 
 
 def is_async(function: AgentFunction) -> bool:
     return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
 
-def reply_text(reply: Any) -> str:
+def call_function(
+    function: AgentFunction,
+    messages: Messages,
+    seat: Seat,
+    run: Callable[[Coroutine[Any, Any, str]], str] = asyncio.run,
+) -> str:
+    """One turn, from sync code. Whatever the function raises comes out as a fault."""
+    reply = None
+    with _turn(seat):
+        reply = function(messages, seat.toolbox)
+    if inspect.isawaitable(reply):
+        return run(_await_function(lambda *_: reply, messages, seat))
+    return _reply_text(reply)
+
+
+async def _await_function(function: AgentFunction, messages: Messages, seat: Seat) -> str:
+    reply = None
+    with _turn(seat):
+        reply = await function(messages, seat.toolbox)
+    return _reply_text(reply)
+
+
+@contextmanager
+def _turn(seat: Seat) -> Iterator[None]:
+    interceptor.set(seat)
+    try:
+        yield
+    except TrialOver:
+        pass
+    except GeneratorExit:
+        raise
+    except BaseException as error:
+        raise seat.blame(error) from None
+
+
+def _reply_text(reply: Any) -> str:
     if reply is None or isinstance(reply, str):
         return reply or ""
     raise AgentFault(
@@ -30,104 +104,72 @@ def reply_text(reply: Any) -> str:
     )
 
 
-def call_function(function: AgentFunction, messages: list[dict[str, Any]], toolbox: Toolbox) -> str:
-    """One turn of a sync function. Whatever it raises comes out as a fault."""
-    try:
-        reply = function(messages, toolbox)
-        reply = asyncio.run(reply) if inspect.iscoroutine(reply) else reply
-    except TrialOver:
-        return ""
-    except BaseException as error:
-        raise blame(error) from error
-    return reply_text(reply)
-
-
 class FunctionAgent:
-    """Runs the function away from the runner's event loop, which a blocking call would stall."""
+    """Runs the function away from the runner's event loop, which a blocking call would stall.
 
-    def __init__(self, name: str, function: AgentFunction) -> None:
-        self.name = name
-        self._function = function
-        self._loop = _AgentLoop() if is_async(function) else None
+    Once trials get in each other's way, the rest go to `apart`, or get an event loop each.
+    """
 
-    @asynccontextmanager
-    async def join(self, episode: Episode) -> AsyncIterator[TakeTurn]:
-        toolbox = Toolbox(episode.briefing, episode.call)
+    timed = True
 
-        async def take_turn() -> None:
-            messages = chat_messages(episode.steps)
-            if self._loop is None:
-                reply = await _in_thread(lambda: call_function(self._function, messages, toolbox))
-            else:
-                self._loop = _AgentLoop() if self._loop.abandoned else self._loop
-                reply = await self._loop.run(self._function, messages, toolbox)
-            episode.say(reply)
+    def __init__(
+        self, name: str, function: AgentFunction, found: Survey, apart: Agent | None = None
+    ) -> None:
+        self.name, self.fingerprint = name, found.fingerprint
+        self._function, self._found, self._apart = function, found, apart
+        prepare(found)
+        guard.start()
+        self._loop = AgentLoop() if is_async(function) else None
+        self._crowded = self._closed = False
 
-        yield take_turn
+    def join(self, episode: Episode) -> AbstractAsyncContextManager[TakeTurn]:
+        if self._apart and (self._crowded or guard.refusals.read()):
+            return self._apart.join(episode)
+        return self._join(episode, None if self._crowded else self._loop)
 
     async def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
         if self._loop:
             self._loop.stop()
+        guard.stop()
+        if self._apart:
+            await self._apart.close()
 
+    @asynccontextmanager
+    async def _join(self, episode: Episode, shared: AgentLoop | None) -> AsyncIterator[TakeTurn]:
+        answer = partial(answer_from, episode)
+        seat = Seat(episode.briefing, listing(episode.task), self._found.mcp_tools, answer)
+        loop = shared or (AgentLoop() if self._loop else None)
 
-async def _in_thread(work: Callable[[], str]) -> str:
-    """Like `asyncio.to_thread`, in a daemon thread: a hung one must not keep the process alive."""
-    future: Future[str] = Future()
+        async def take_turn() -> None:
+            turn = self._function, chat_messages(episode.steps), seat
+            if loop:
+                episode.say(await loop.run(seat, _await_function(*turn)))
+            else:
+                episode.say(await asyncio.wrap_future(DaemonThreads().submit(call_function, *turn)))
 
-    def run() -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(work())
-            except Exception as fault:
-                future.set_exception(fault)
-
-    threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(future)
-
-
-class _AgentLoop:
-    """One event loop for all of an async agent's trials, since its clients are bound to a loop."""
-
-    def __init__(self) -> None:
-        self.abandoned = False
-        self._loop = asyncio.new_event_loop()
-        self._toolboxes: dict[asyncio.Task[Any] | None, Toolbox] = {}
-        threading.Thread(target=self._serve, daemon=True).start()
-
-    async def run(self, function: AgentFunction, messages: list[Any], toolbox: Toolbox) -> str:
-        turn = asyncio.run_coroutine_threadsafe(self._turn(function, messages, toolbox), self._loop)
         try:
-            return await asyncio.wrap_future(turn)
-        except asyncio.CancelledError:
-            if await self._is_held_by_another(toolbox):
+            with guard.refusals.spoiling(), guard.seating(seat), self._sharing(shared, seat):
+                yield take_turn
+        finally:
+            if loop and not shared:
+                loop.stop()
+
+    @contextmanager
+    def _sharing(self, loop: AgentLoop | None, seat: Seat) -> Iterator[None]:
+        """A trial is not failed for time that others took from it."""
+        if loop is None:
+            yield
+            return
+        started, (_, before) = time.monotonic(), loop.blocked(seat)
+        try:
+            yield
+        except TimeoutError:
+            own, others = loop.blocked(seat)
+            harmless = _HARMLESS_SHARE_BLOCKED * (time.monotonic() - started)
+            self._crowded |= own + others - before > harmless
+            if others - before > harmless:
                 raise HarnessFault("another trial blocked the agent's event loop") from None
             raise
-
-    def stop(self) -> None:
-        self._loop.call_soon_threadsafe(self._loop.stop)
-
-    def _serve(self) -> None:
-        self._loop.run_forever()
-        self._loop.close()
-
-    async def _turn(self, function: AgentFunction, messages: list[Any], toolbox: Toolbox) -> str:
-        self._toolboxes[asyncio.current_task()] = toolbox
-        try:
-            reply = await function(messages, toolbox)
-        except TrialOver:
-            return ""
-        except BaseException as error:
-            raise blame(error) from error
-        finally:
-            del self._toolboxes[asyncio.current_task()]
-        return reply_text(reply)
-
-    async def _is_held_by_another(self, toolbox: Toolbox) -> bool:
-        """After a timeout: leave a loop that a blocking call holds, and tell whose call it is."""
-        ping = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(asyncio.sleep(0), self._loop))
-        answered, _ = await asyncio.wait([ping], timeout=_STUCK_AFTER_SECONDS)
-        if answered:
-            return False
-        self.abandoned = True
-        holder = self._toolboxes.get(asyncio.current_task(self._loop), toolbox)
-        return holder is not toolbox

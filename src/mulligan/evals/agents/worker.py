@@ -3,19 +3,26 @@
 It speaks JSON Lines with the runner over its standard streams. The task stays with the runner.
 """
 
+import asyncio
 import os
 import queue
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
+from contextlib import ExitStack
+from contextvars import Context
 from typing import Any
 
 from mulligan.core.errors import MulliganError
-from mulligan.core.jsontext import dumps, loads, well_formed
-from mulligan.evals.agents.function import call_function, is_async
+from mulligan.core.jsontext import dumps, load_own, well_formed
+from mulligan.evals.agents.function import call_function, check_function, is_async, prepare
+from mulligan.evals.agents.guard import guard
+from mulligan.evals.agents.seat import Answer, Seat
+from mulligan.evals.agents.survey import Survey, survey
 from mulligan.evals.faults import AgentFault, HarnessFault
-from mulligan.evals.toolbox import Toolbox, TrialOver
+from mulligan.evals.toolbox import TrialOver
+from mulligan.marked import MarkedCall, refuse_in_child
 from mulligan.plugins import load_plugin
 
 
@@ -29,14 +36,18 @@ class _Runner:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         sys.stdout = sys.stderr
         self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._process = os.getpid()
         self._lock = threading.Lock()
-        self.turn: Toolbox | None = None
-        """The toolbox of the turn in progress."""
+        self.turn: Seat | None = None
+        """The seat of the turn in progress."""
 
         def listen() -> None:
             for line in incoming:
                 self._lines.put(line)
-            os._exit(0)  # The runner is gone, so a hung agent must not stay behind.
+            # The runner is gone, so a hung agent and its children must not stay behind.
+            if sys.platform != "win32" and os.getpgrp() == os.getpid():
+                os.killpg(0, signal.SIGKILL)
+            os._exit(0)
 
         threading.Thread(target=listen, daemon=True).start()
 
@@ -45,15 +56,18 @@ class _Runner:
         self._out.flush()
 
     def receive(self) -> Any:
-        return loads(self._lines.get())
+        return load_own(self._lines.get())
 
-    def caller(self, owner: Callable[[], Toolbox]) -> Callable[[str, Any], Any]:
-        def call(name: str, arguments: Any) -> Any:
+    def caller(self, owner: Callable[[], Seat]) -> Callable[[str, Any], Answer]:
+        def call(name: str, arguments: Any) -> Answer:
+            if os.getpid() != self._process:  # A fork would talk over its parent.
+                refuse_in_child(MarkedCall(name, None, {}))
             with self._lock:
                 if self.turn is not owner():  # A thread that outlived its turn.
                     raise TrialOver
                 self.send(call=name, arguments=arguments)
-                return self.receive()
+                result, error = self.receive()
+                return result, error
 
         return call
 
@@ -63,35 +77,61 @@ class _Runner:
             self.send(**message)
 
 
-def main(reference: str) -> None:
+def main(reference: str, lifeline: str | None = None) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the runner's to handle.
+    if lifeline:
+        _die_with_runner(int(lifeline))
     runner = _Runner()
+    guard.start(in_worker=True)
     try:
         function = load_plugin(reference)
-        if not callable(function):
-            raise MulliganError("it is not a function.", where=reference)
+        check_function(reference, function)
+        found = survey(reference, function, own_process=True)
     except MulliganError as error:
-        runner.send(refused=str(error))
+        runner.send(refused=well_formed(str(error)))
         return
-    runner.send(is_async=is_async(function))
-    while True:
-        request = runner.receive()
-        if "briefing" in request:
-            toolbox = _toolbox(runner, request["briefing"])
-            continue
-        runner.turn = toolbox
-        try:
-            reply = call_function(function, request["messages"], toolbox)
-        except (AgentFault, HarnessFault) as fault:
-            runner.end_turn(fault=well_formed(str(fault)), agents=isinstance(fault, AgentFault))
-        else:
-            runner.end_turn(reply=well_formed(reply))
+    prepare(found)
+    runner.send(is_async=is_async(function), survey=found)
+    from_import = threading.enumerate()
+    loop = asyncio.Runner()  # One for all trials, since the agent's clients are bound to it.
+
+    def run(turn: Coroutine[Any, Any, str]) -> str:
+        return loop.run(turn, context=Context())
+
+    with ExitStack() as trial:
+        while True:
+            request = runner.receive()
+            if "briefing" in request:
+                seat = _seat(runner, request, found)
+                trial.enter_context(guard.seating(seat, shared=from_import))
+            elif "messages" in request:
+                runner.turn = seat
+                try:
+                    reply = call_function(function, request["messages"], seat, run)
+                except (AgentFault, HarnessFault) as fault:
+                    agents = isinstance(fault, AgentFault)
+                    runner.end_turn(fault=well_formed(str(fault)), agents=agents)
+                else:
+                    runner.end_turn(reply=well_formed(reply))
+            else:
+                trial.close()
 
 
-def _toolbox(runner: _Runner, briefing: Any) -> Toolbox:
-    toolbox: Toolbox = Toolbox(briefing, runner.caller(lambda: toolbox))
-    return toolbox
+def _seat(runner: _Runner, request: dict[str, Any], found: Survey) -> Seat:
+    answer = runner.caller(lambda: seat)
+    seat: Seat = Seat(request["briefing"], request["tools"], found.mcp_tools, answer)
+    return seat
+
+
+def _die_with_runner(lifeline: int) -> None:
+    """Linux ends this process group when the pipe closes, though C code holds the interpreter."""
+    if sys.platform == "linux":
+        import fcntl
+
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -1,0 +1,144 @@
+"""A function agent's place in one trial: its toolbox, and the answers to its marked functions."""
+
+import dataclasses
+import os
+import threading
+import typing
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import ExitStack, suppress
+from copy import deepcopy
+from functools import lru_cache, partial
+from typing import Any
+
+from pydantic import BaseModel, TypeAdapter
+
+from mulligan.core.jsontext import as_text, dumps, loads, unwrap
+from mulligan.core.task import Task
+from mulligan.evals.episode import Episode
+from mulligan.evals.faults import AgentFault, HarnessFault, blame
+from mulligan.evals.toolbox import Briefing, Toolbox, TrialOver
+from mulligan.marked import MarkedCall, refuse_in_child
+
+Answer = tuple[Any, bool]
+"""A call's result, and whether it is an error."""
+Listing = list[dict[str, Any]]
+
+
+def listing(task: Task) -> Listing:
+    return [
+        {
+            "name": tool.name,
+            "description": tool.description,
+            "parameters": tool.parameters,
+            "read_only": tool.kind == "read",
+        }
+        for tool in task.tools
+    ]
+
+
+def answer_from(episode: Episode, name: str, arguments: Any) -> Answer:
+    step = episode.answer(name, arguments)
+    return deepcopy(step.result), step.error
+
+
+class Seat:
+    """It is the `Interceptor` of the trial's context."""
+
+    def __init__(
+        self,
+        briefing: Briefing,
+        tools: Listing,
+        mcp_tools: Collection[str] | None,
+        answer: Callable[[str, Any], Answer],
+    ) -> None:
+        self.toolbox = Toolbox(briefing, lambda *call: answer(*call)[0], self._mcp_url)
+        self.held_loop = 0.0
+        """The seconds for which its code has blocked a shared event loop."""
+        self._answer = answer
+        self._served = None if mcp_tools is None else [t for t in tools if t["name"] in mcp_tools]
+        self._process = os.getpid()
+        self._lock = threading.Lock()
+        self._serving: ExitStack | None = ExitStack()
+        self._address = ""
+        self._misfit = ""
+
+    def call(self, call: MarkedCall, run: Callable[[], Any] | None = None) -> Any:
+        if os.getpid() != self._process:  # A fork copies the context.
+            refuse_in_child(call)
+        result, _ = self._answer(call.tool, _plain(call.arguments))
+        try:
+            return _reader(call.function)(result)
+        except (ValueError, TypeError):
+            self._misfit = call.tool
+            return result
+
+    async def acall(self, call: MarkedCall, run: Callable[[], Awaitable[Any]]) -> Any:
+        return self.call(call)
+
+    def blame(self, error: BaseException) -> AgentFault | HarnessFault:
+        if isinstance(error, HarnessFault):
+            return error
+        fault = blame(error)
+        if self._misfit and isinstance(error, AttributeError) and type(error.obj) in (dict, str):
+            return HarnessFault(f"the answer to {self._misfit} does not fit its type, and {fault}")
+        if isinstance(error, RuntimeError) and "to a different" in str(error):
+            return HarnessFault(f"{fault}, on an event loop of Mulligan's")
+        return fault
+
+    def leave(self) -> None:
+        with self._lock:
+            if self._serving:
+                self._serving.close()
+            self._serving = None
+
+    def _mcp_url(self) -> str:
+        if self._served is None:
+            raise HarnessFault("the agent uses toolbox.mcp_url, but its function has no mcp_tools")
+        from mulligan.evals.agents.tool_server import tool_server
+
+        server = tool_server()
+        with self._lock:
+            if self._serving is None:
+                raise TrialOver
+            if not self._address:
+                serving = server.serving(self._served, self._answer)
+                self._address = self._serving.enter_context(serving)
+            return f"{self._address}/mcp"
+
+
+def _plain(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A value with no JSON form, such as a connection, is left out, as it is when recording."""
+    plain = {}
+    for name, value in arguments.items():
+        with suppress(ValueError):
+            plain[name] = loads(dumps(value))
+    return plain
+
+
+@lru_cache(maxsize=1024)
+def _reader(function: Callable[..., Any] | None) -> Callable[[Any], Any]:
+    """What turns a recorded result into the type that `function` says it returns."""
+    while isinstance(function, partial):
+        function = function.func
+    with suppress(Exception):  # An annotation can be anything, and name what is not there.
+        written = getattr(function, "__annotations__", {})["return"]
+        holder = type("Holder", (), {"__annotations__": {"return": written}})
+        wanted = typing.get_type_hints(holder, getattr(function, "__globals__", {}), {})["return"]
+        if wanted is str:
+            return as_text
+        if wanted == str | None:
+            return lambda result: None if result is None else as_text(result)
+        if _holds_a_class(wanted):
+            adapter = TypeAdapter(wanted)
+            return lambda result: adapter.validate_python(unwrap(result), by_name=True)
+        if (typing.get_origin(wanted) or wanted) in (dict, list) or typing.is_typeddict(wanted):
+            return unwrap
+    return lambda result: result
+
+
+def _holds_a_class(wanted: Any) -> bool:
+    if arguments := typing.get_args(wanted):
+        return any(map(_holds_a_class, arguments))
+    return isinstance(wanted, type) and (
+        issubclass(wanted, BaseModel) or dataclasses.is_dataclass(wanted)
+    )
