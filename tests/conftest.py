@@ -1,5 +1,6 @@
 import json
 import os
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +30,23 @@ def empty_folder(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("MULLIGAN_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "LANG")):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def models(monkeypatch):
+    """Start a loopback model server that `play` answers for, and point every provider at it."""
+    from tests.models.server import QUICK_RETRIES, ModelServer
+
+    with ExitStack() as stack:
+
+        def start(play, **options):
+            server = stack.enter_context(ModelServer(play, **options))
+            for name, value in server.environment.items():
+                monkeypatch.setenv(name, value)
+            Path("mulligan.toml").write_text(QUICK_RETRIES)
+            return server
+
+        yield start
 
 
 @dataclass

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from mulligan.core.conversation import Outcome as Outcome
     from mulligan.core.conversation import UserStep as UserStep
     from mulligan.core.errors import MulliganError as MulliganError
+    from mulligan.core.trial import Trial as Trial
+    from mulligan.evals.api import run as run
+    from mulligan.evals.job import RunResult as RunResult
     from mulligan.evals.toolbox import Toolbox as Toolbox
     from mulligan.ingest.reading import read as read
     from mulligan.ingest.recorder.recording import record as record
@@ -25,11 +28,14 @@ _HOMES = {
     "Conversation": "core.conversation",
     "MulliganError": "core.errors",
     "Outcome": "core.conversation",
+    "RunResult": "evals.job",
     "Toolbox": "evals.toolbox",
+    "Trial": "core.trial",
     "UserStep": "core.conversation",
     "action_class": "core.actions",
     "read": "ingest.reading",
     "record": "ingest.recorder.recording",
+    "run": "evals.api",
     "tool": "marked",
 }
 __all__ = list(_HOMES)

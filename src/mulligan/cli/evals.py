@@ -1,23 +1,16 @@
 """`mulligan evals`."""
 
-from collections import Counter
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from mulligan.cli import gate, runs, summary
+from mulligan.cli.options import BenchmarkFile, Budget, Judge, OnlySplit, OnlyTasks
 from mulligan.cli.output import Exit, Json, result, say, warn
-from mulligan.cli.tasks import Split
 from mulligan.core.errors import MulliganError
 from mulligan.core.wording import counted, listed
 
 app = typer.Typer(name="evals", help="Export, check and run benchmarks.")
-
-BenchmarkFile = Annotated[Path, typer.Argument(metavar="FILE", help="A benchmark file.")]
-OnlyTasks = Annotated[
-    list[str] | None, typer.Option("--task", metavar="SLUG", help="Only this task. Repeatable.")
-]
-OnlySplit = Annotated[Split | None, typer.Option("--split", help="Only this split.")]
 
 
 @app.command()
@@ -43,7 +36,8 @@ def export(
             advice="See them with `mulligan tasks list`; make one with `mulligan tasks make`.",
         )
     save_benchmark(file, tasks)
-    unsound = [task.slug for task in tasks if not task.draft and not check_task(task).sound]
+    checked = [check_task(task) for task in tasks if not task.draft]
+    unsound = [each.task for each in checked if not (each.sound or each.undecided)]
     result({"file": file, "tasks": len(tasks), "drafts_left_out": left_out, "unsound": unsound})
     say(f"Wrote {counted(len(tasks), 'task')} to {file}.")
     if left_out:
@@ -53,68 +47,33 @@ def export(
 
 
 @app.command()
-def check(file: BenchmarkFile, task: OnlyTasks = None, as_json: Json = False) -> int:
+def check(
+    file: BenchmarkFile,
+    task: OnlyTasks = None,
+    judge: Judge = None,
+    budget: Budget = None,
+    as_json: Json = False,
+) -> int:
     """Check that each task grades its references as expected, and fails an idle agent."""
+    import asyncio
+
     from mulligan.cli.soundness import print_soundness
     from mulligan.evals.benchmark import load_benchmark, select
-    from mulligan.evals.soundness import check_task
+    from mulligan.evals.checkup import check_tasks
+    from mulligan.settings import load_settings
 
-    checked = [check_task(each) for each in select(load_benchmark(file), task or ())]
-    result({"tasks": checked})
+    tasks, settings = select(load_benchmark(file), task or ()), load_settings()
+    checked, usage = asyncio.run(check_tasks(tasks, settings, judge, budget))
+    result({"tasks": checked, "usage": usage})
     for soundness in checked:
         print_soundness(soundness)
     sound = sum(soundness.sound for soundness in checked)
-    say(f"\n{sound} of {counted(len(checked), 'task')} sound.")
-    return Exit.FINE if sound == len(checked) else Exit.FAILED
+    cost = f" Judge: {counted(usage.calls, 'call')}, {usage.describe_cost()}." * bool(usage.calls)
+    say(f"\n{sound} of {counted(len(checked), 'task')} sound.{cost}")
+    if any(not (soundness.sound or soundness.undecided) for soundness in checked):
+        return Exit.FAILED
+    return Exit.FINE if sound == len(checked) else Exit.INCOMPLETE
 
 
-@app.command()
-def run(
-    file: BenchmarkFile,
-    agent: Annotated[list[str], typer.Option(help="module:function or recorded:FILE#ID.")],
-    task: OnlyTasks = None,
-    split: OnlySplit = None,
-    trials: Annotated[int, typer.Option(min=1, help="Trials for each task and agent.")] = 1,
-    concurrency: Annotated[int, typer.Option(min=1, help="Trials at once.")] = 4,
-    max_steps: Annotated[int | None, typer.Option(min=1, help="Steps in a trial.")] = None,
-    timeout: Annotated[float | None, typer.Option(min=0.001, help="Seconds a trial.")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The run's folder.")] = None,
-    as_json: Json = False,
-) -> int:
-    """Run agents on a benchmark."""
-    import asyncio
-
-    from mulligan.cli.trials import print_trial
-    from mulligan.evals.benchmark import load_benchmark, select
-    from mulligan.evals.run_folder import RunFolder
-    from mulligan.evals.runner import run_trials
-    from mulligan.settings import Limits, load_settings
-
-    tasks = select(load_benchmark(file), task or (), split)
-    usual = load_settings().limits
-    limits = Limits(steps=max_steps or usual.steps, seconds=timeout or usual.seconds)
-    folder = RunFolder(out)
-    done = asyncio.run(
-        run_trials(
-            tasks,
-            agent,
-            trials=trials,
-            concurrency=concurrency,
-            limits=limits,
-            folder=folder,
-            on_trial=print_trial,
-        )
-    )
-    counts = Counter(trial.status for trial in done)
-    summary = {
-        "attempted": len(done),
-        "passed": counts["pass"],
-        "failed": counts["fail"],
-        "errored": counts["error"],
-    }
-    result({"trials": [trial.row() for trial in done], "summary": summary, "run": folder.path})
-    say(
-        f"\n{counts['pass']} passed, {counts['fail']} failed, {counts['error']} errored. "
-        f"Saved in {folder.path}"
-    )
-    return Exit.FAILED if counts["fail"] else Exit.INCOMPLETE if counts["error"] else Exit.FINE
+for command in (runs.run, runs.show, runs.regrade, summary.summary, gate.compare, gate.accept):
+    app.command()(command)

@@ -10,6 +10,8 @@ def print_soundness(soundness: Soundness, *, draft: str = "") -> None:
         say(f"  {draft}")
         return
     label, style = ("SOUND", "green") if soundness.sound else ("UNSOUND", "red")
+    if soundness.undecided:
+        label, style = "UNCHECKED", "yellow"
     say(f"{label} {soundness.task}", style)
     for reference in soundness.references:
         reward = "" if reference.reward is None else f", reward {reference.reward:.2f}"
@@ -17,5 +19,7 @@ def print_soundness(soundness: Soundness, *, draft: str = "") -> None:
         say(f"  reference {reference.label}: {reference.status}{reward}{failed}")
     for problem in soundness.problems:
         say(f"  problem: {problem}", "red")
+    for disagreement in soundness.disagreements:
+        say(f"  judge: {disagreement}", "yellow")
     for warning in soundness.warnings:
         say(f"  warning: {warning}", "yellow")

@@ -1,16 +1,15 @@
 """`mulligan tasks`."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
+from mulligan.cli.options import Split
 from mulligan.cli.output import Json, result, say, table
 from mulligan.core.errors import MulliganError
 from mulligan.core.wording import counted, shorten
 
 app = typer.Typer(name="tasks", help="Turn conversations into replayable, graded tasks.")
-
-Split = Literal["train", "held_out"]
 
 
 @app.command()
@@ -40,8 +39,9 @@ def make(
         ids = list(dict.fromkeys(store.conversations.get(name).id for name in names))
         if len(ids) > 1 and (slug or finding is not None):
             raise MulliganError("--slug and --finding go with one conversation only.")
-        catalogue = store.tools.catalogue(load_settings().tools)
-        orders = [Order(id, finding, like, expected, slug, split) for id in ids]
+        settings = load_settings()
+        catalogue, judged = store.tools.catalogue(settings.tools), bool(settings.models.judge)
+        orders = [Order(id, finding, like, expected, slug, split, judged) for id in ids]
         made = [make_and_store(store, catalogue, order) for order in orders]
     result(
         [

@@ -1,15 +1,22 @@
 """Printing a trial's result."""
 
+from collections import defaultdict
+
 from mulligan.cli.output import say
+from mulligan.cli.steps import print_steps
 from mulligan.core.conversation import CallStep
 from mulligan.core.trial import Trial
-from mulligan.core.wording import counted
+from mulligan.core.wording import counted, shorten
 
 _STYLES = {"pass": "green", "fail": "red", "error": "yellow"}
+_VERDICTS = {True: ("MET", "green"), False: ("NOT MET", "red"), None: ("UNDECIDED", "yellow")}
 
 
 def print_trial(trial: Trial) -> None:
-    heading = f"{trial.status.upper()} {trial.task} {trial.agent} #{trial.trial}"
+    heading = (
+        f"{trial.status.upper()} {trial.task} {trial.agent} #{trial.trial}"
+        + " (rerun)" * trial.rerun
+    )
     say(heading, _STYLES[trial.status])
     if facts := _facts(trial):
         say(f"  {'; '.join(facts)}")
@@ -35,6 +42,29 @@ def _facts(trial: Trial) -> list[str]:
         facts.append(f"failed: {', '.join(trial.failed)}")
     if trial.unrecorded:
         facts.append(f"{counted(trial.unrecorded, 'lookup')} not in the recording")
-    if fallbacks := sum(verdict.by == "fallback" for verdict in trial.verdicts):
+    fallbacks = sum(verdict.by == "fallback" for verdict in trial.verdicts)
+    if fallbacks and not trial.broke:
         facts.append(f"{fallbacks} decided by a fallback check, as there is no judge")
     return facts
+
+
+def print_whole_trial(trial: Trial, instructions: str, *, full: bool) -> None:
+    print_trial(trial)
+    say(f"\nInstructions: {instructions if full else shorten(instructions, 200)}\n", "dim")
+    marks = defaultdict(list)
+    for verdict in trial.verdicts:
+        for step in verdict.steps if verdict.met is False else ():
+            marks[step].append(verdict.criterion)
+    print_steps(trial.steps, marks, full=full)
+    for verdict in trial.verdicts:
+        label, style = _VERDICTS[verdict.met]
+        say(f"\n{label} {verdict.criterion}: {verdict.claim}", style)
+        say(f"  by {verdict.by}: {verdict.reason}")
+    if trial.judge_reply:
+        say(f"\nThe judge's last reply: {trial.judge_reply}")
+    for role, usage in trial.usage.items():
+        tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+        say(
+            f"{role}: {counted(usage.calls, 'model call')}, {tokens}, {usage.describe_cost()}",
+            "dim",
+        )

@@ -55,7 +55,7 @@ class Trial(Grade):
     usage: dict[str, Usage] = optional({})
     """By role: agent, person, judge. A function's or URL's own model calls are not seen."""
     instructions: str | None = optional(None)
-    """What a model agent was sent, if not the task's instructions."""
+    """What the agent was given, if not the task's instructions."""
     steps: list[Step] = []
 
     @property

@@ -57,7 +57,8 @@ def _clear(folder: Path, conversations: Collection[str]) -> None:
             problem = "this workspace now holds conversations of your own."
             raise MulliganError(problem, where=str(folder), advice=_ADVICE)
     store_files = [workspace() / f"{STORE_FILE}{suffix}" for suffix in ("", "-wal", "-shm")]
-    for path in (Path(LOG), Path(BENCHMARK), *store_files, *trial_files()):
+    run_files = [Path(RUN, "run.json"), Path(RUN, "tasks.json")]
+    for path in (Path(LOG), Path(BENCHMARK), *store_files, *run_files, *trial_files()):
         try:
             path.unlink(missing_ok=True)
         except OSError as error:

@@ -4,19 +4,22 @@ import threading
 from copy import deepcopy
 from typing import Any
 
-from mulligan.core.conversation import AgentStep, Step, UserStep
+from mulligan.core.conversation import AgentStep, CallStep, Step, UserStep
 from mulligan.core.jsontext import well_formed
 from mulligan.core.task import Task
 from mulligan.evals.environment import Environment
 from mulligan.evals.person import Message
 from mulligan.evals.toolbox import Briefing, TrialOver
+from mulligan.models.model import Meter
 
 
 class Episode:
     """Safe to use from any thread, since agents call tools from theirs."""
 
-    def __init__(self, task: Task, environment: Environment, max_steps: int) -> None:
+    def __init__(self, task: Task, environment: Environment, max_steps: int, meter: Meter) -> None:
         self.task = task
+        self.instructions = task.instructions
+        self.meter = meter
         self.steps: list[Step] = []
         self.last_turn = False
         self.out_of_steps = False
@@ -31,7 +34,7 @@ class Episode:
             {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
             for tool in self.task.tools
         ]
-        return {"instructions": self.task.instructions, "now": self.task.now, "tools": tools}
+        return {"instructions": self.instructions, "now": self.task.now, "tools": tools}
 
     def hear(self, message: Message) -> None:
         with self._lock:
@@ -45,11 +48,15 @@ class Episode:
                 self.steps.append(AgentStep(text=well_formed(text)))
 
     def call(self, name: str, arguments: dict[str, Any] | str) -> Any:
+        """The result, as a copy that the agent is free to change."""
+        return deepcopy(self.answer(name, arguments).result)
+
+    def answer(self, name: str, arguments: dict[str, Any] | str) -> CallStep:
         with self._lock:
             self._claim_step()
             step = self._environment.answer(name, arguments)
             self.steps.append(step)
-        return deepcopy(step.result)
+        return step
 
     def end(self) -> None:
         """From now on an agent that is still running can change nothing."""

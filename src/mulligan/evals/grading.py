@@ -8,14 +8,34 @@ from mulligan.core.conversation import Step, agent_calls
 from mulligan.core.task import Criterion, Task
 from mulligan.core.trial import Grade, Verdict
 from mulligan.core.wording import listed
+from mulligan.evals.judge import judge
+from mulligan.models.errors import ModelFailure
+from mulligan.models.model import Meter, Model
 
 
-def grade(task: Task, steps: Sequence[Step]) -> Grade:
+async def grade_with_judge(
+    task: Task, steps: Sequence[Step], model: Model | None, meter: Meter, salt: str = ""
+) -> Grade:
+    """The judge decides what has no check. If it breaks, no fallback stands in for it."""
+    unchecked = [criterion for criterion in task.criteria if criterion.check is None]
+    if model is None or not unchecked:
+        return grade(task, steps)
+    try:
+        return grade(task, steps, await judge(model, task, steps, unchecked, meter, salt=salt))
+    except ModelFailure as failure:
+        cause = f"the judge gave no usable verdict: {failure}"
+        return Grade(
+            status="error", reward=None, cause=cause, broke="judge", judge_reply=failure.raw or ""
+        )
+
+
+def grade(task: Task, steps: Sequence[Step], judged: Sequence[Verdict] = ()) -> Grade:
     checker = Checker(steps, task.tools_by_name)
-    verdicts = [_verdict(criterion, checker) for criterion in task.criteria]
+    by_judge = {verdict.criterion: verdict for verdict in judged}
+    verdicts = [by_judge.get(each.id) or _verdict(each, checker) for each in task.criteria]
     if undecided := [verdict.criterion for verdict in verdicts if verdict.met is None]:
         cause = f"{listed(undecided)} cannot be decided without a judge"
-        return Grade(status="error", reward=None, verdicts=verdicts, cause=cause)
+        return Grade(status="error", reward=None, verdicts=verdicts, cause=cause, broke="judge")
     if not verdicts:
         return Grade(status="error", reward=None, cause="the task has no criteria")
     met = sum(verdict.met is True for verdict in verdicts)

@@ -1,48 +1,101 @@
-"""Running every trial of a benchmark."""
+"""Running the trials of a plan, each saved as it ends."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import TypeVar
 
+from mulligan.core.run import Plan, Run
 from mulligan.core.task import Task
 from mulligan.core.trial import Trial
-from mulligan.evals.agents import start_agent
+from mulligan.evals.agents.protocol import Agent
 from mulligan.evals.environment import Recording
-from mulligan.evals.run_folder import RunFolder
-from mulligan.evals.trial_loop import play
-from mulligan.settings import Limits
+from mulligan.evals.run_folder import RunFolder, in_order
+from mulligan.evals.trial_loop import Harness
+from mulligan.models.errors import BudgetSpent
+
+Job = TypeVar("Job")
+Key = tuple[str, str, int]
+"""A trial's task, agent and number."""
 
 
-async def run_trials(
-    tasks: Sequence[Task],
-    agents: Sequence[str],
-    *,
-    trials: int,
-    concurrency: int,
-    limits: Limits,
-    folder: RunFolder,
-    on_trial: Callable[[Trial], None],
-) -> list[Trial]:
-    """Each trial is saved as it ends."""
-    done: dict[int, Trial] = {}
-    async with AsyncExitStack() as stack:
-        started = []
-        for reference in dict.fromkeys(agents):
-            started.append(await start_agent(reference))
-            stack.push_async_callback(started[-1].close)
-        jobs = enumerate(
-            (task, recording, agent, number)
-            for task in tasks
-            for recording in [Recording(task)]
-            for agent in started
-            for number in range(1, trials + 1)
+async def each(jobs: Iterable[Job], do: Callable[[Job], Awaitable[None]], concurrency: int) -> bool:
+    """Do the jobs, some at once. False if the budget ran out first."""
+    waiting, within_budget = iter(jobs), True
+
+    async def work() -> None:
+        nonlocal within_budget
+        try:
+            while within_budget and (job := next(waiting, None)) is not None:
+                await do(job)
+        except BudgetSpent:
+            within_budget = False
+
+    workers = [asyncio.create_task(work()) for _ in range(concurrency)]
+    try:
+        await asyncio.gather(*workers)
+    finally:
+        for worker in workers:
+            worker.cancel()
+        await asyncio.wait(workers)
+    return within_budget
+
+
+class Runner:
+    def __init__(
+        self,
+        earlier: Run,
+        tasks: Sequence[Task],
+        agents: Mapping[str, Agent],
+        harness: Harness,
+        folder: RunFolder,
+        on_trial: Callable[[Trial], None],
+    ) -> None:
+        self._plan: Plan = earlier.plan
+        self._done = {(t.task, t.agent, t.trial): t for t in earlier.trials}
+        self._tasks = {task.slug: task for task in tasks}
+        self._recording = lru_cache(maxsize=64)(lambda slug: Recording(self._tasks[slug]))
+        self._agents, self._harness, self._folder = agents, harness, folder
+        self._on_trial = on_trial
+
+    @property
+    def run(self) -> Run:
+        return Run(self._plan, in_order(self._plan, list(self._done.values())))
+
+    def owed(self) -> list[Key]:
+        """The planned trials that have no verdict yet."""
+        planned = (
+            (slug, agent, number)
+            for slug in self._tasks
+            for agent in self._agents
+            for number in range(1, self._plan.trials + 1)
         )
+        return [
+            key for key in planned if key not in self._done or self._done[key].status == "error"
+        ]
 
-        async def work() -> None:
-            for index, job in jobs:
-                done[index] = await play(*job, limits)
-                folder.save(done[index])
-                on_trial(done[index])
+    def further(self, wanted: Mapping[tuple[str, str], int]) -> list[Key]:
+        """The keys of more trials for some tasks and agents, after those that they have."""
+        keys = []
+        for (slug, agent), count in wanted.items():
+            had = [number for *pair, number in self._done if pair == [slug, agent]]
+            first = max([self._plan.trials, *had]) + 1
+            keys += [(slug, agent, number) for number in range(first, first + count)]
+        return keys
 
-        await asyncio.gather(*(work() for _ in range(concurrency)))
-    return [done[index] for index in sorted(done)]
+    async def play(self, keys: Sequence[Key], concurrency: int) -> bool:
+        """Play these trials. False if the budget ran out first."""
+        return await each(keys, self._play, min(concurrency, len(keys)) or 1)
+
+    async def _play(self, key: Key) -> None:
+        slug, agent, number = key
+        task, earlier = self._tasks[slug], self._done.get(key)
+        if earlier and earlier.broke == "judge":  # The agent's part is paid for already.
+            trial = await self._harness.graded(task, earlier)
+        else:
+            trial = await self._harness.play(
+                task, self._recording(slug), self._agents[agent], number
+            )
+        self._done[key] = trial = trial.model_copy(update={"rerun": number > self._plan.trials})
+        await asyncio.to_thread(self._folder.save, trial)
+        self._on_trial(trial)

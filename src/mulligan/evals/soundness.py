@@ -1,10 +1,20 @@
 """Whether a task's grader can be trusted."""
 
+import asyncio
+from collections.abc import Mapping
+
+from mulligan.core.checking import Checker
 from mulligan.core.conversation import AgentStep, Step, UserStep
 from mulligan.core.data import Data
 from mulligan.core.task import Reference, Task
 from mulligan.core.trial import Grade, Status
-from mulligan.evals.grading import grade
+from mulligan.evals.grading import grade, grade_with_judge
+from mulligan.evals.judge import judge
+from mulligan.models.errors import ModelFailure
+from mulligan.models.model import Meter, Model
+
+JUDGE_REPEATS = 3
+_IDLE, _ANY_REPLY = "idle", "any reply"
 
 
 class GradedReference(Data):
@@ -18,30 +28,58 @@ class GradedReference(Data):
 class Soundness(Data):
     task: str
     sound: bool
+    undecided: bool = False
+    """It is not shown to be sound only because something could not be graded."""
     problems: list[str]
-    warnings: list[str]
-    references: list[GradedReference]
+    warnings: list[str] = []
+    disagreements: list[str] = []
+    """Where the judge contradicts itself or a check."""
+    references: list[GradedReference] = []
 
 
 def check_task(task: Task) -> Soundness:
     """A task is sound when its references grade as they should and doing nothing fails."""
+    return _assess(task, {name: grade(task, steps) for name, steps in _runs(task).items()})
+
+
+async def check_with_judge(task: Task, model: Model, meter: Meter) -> Soundness:
+    runs = _runs(task)
+    grades = [await grade_with_judge(task, steps, model, meter) for steps in runs.values()]
+    references = [] if task.draft else task.references
+    found = [line for each in references for line in await _disagreements(task, each, model, meter)]
+    soundness = _assess(task, dict(zip(runs, grades, strict=True)))
+    return soundness.model_copy(update={"disagreements": found})
+
+
+def _runs(task: Task) -> dict[str | int, list[Step]]:
+    """The runs whose grades show whether the task is sound. A reference goes by its index."""
     if task.draft:
-        problem = f"it is a draft: {task.draft}"
-        return Soundness(
-            task=task.slug, sound=False, problems=[problem], warnings=[], references=[]
-        )
-    graded = [(reference, grade(task, reference.steps)) for reference in task.references]
-    problems = [_mismatch(ref, result) for ref, result in graded if result.status != ref.expect]
-    idle = grade(task, _only_saying(task, ""))
-    if idle.status == "pass":
-        problems.append("an agent that does nothing passes")
-    elif idle.status == "error":
-        problems = [idle.cause]
+        return {}
+    runs: dict[str | int, list[Step]] = {
+        _IDLE: _saying(task, ""),
+        _ANY_REPLY: _saying(task, "Noted."),
+    }
+    return runs | {index: reference.steps for index, reference in enumerate(task.references)}
+
+
+def _assess(task: Task, grades: Mapping[str | int, Grade]) -> Soundness:
+    if task.draft:
+        return Soundness(task=task.slug, sound=False, problems=[f"it is a draft: {task.draft}"])
+    graded = [(reference, grades[index]) for index, reference in enumerate(task.references)]
+    faults = [
+        _mismatch(reference, result)
+        for reference, result in graded
+        if result.status not in (reference.expect, "error")
+    ]
+    if grades[_IDLE].status == "pass":
+        faults.append("an agent that does nothing passes")
+    errors = list(dict.fromkeys(g.cause for g in grades.values() if g.status == "error"))
     return Soundness(
         task=task.slug,
-        sound=not problems,
-        problems=problems,
-        warnings=_warnings(task, idle),
+        sound=not faults and not errors,
+        undecided=bool(errors) and not faults,
+        problems=faults + errors,
+        warnings=_warnings(task, grades),
         references=[
             GradedReference(
                 label=reference.label,
@@ -60,21 +98,45 @@ def _mismatch(reference: Reference, result: Grade) -> str:
     if result.status == "pass":
         return f"{start} it meets every criterion: what it got wrong is in nothing that is graded"
     unmet = [f"{v.criterion} ({v.reason})" for v in result.verdicts if v.met is False]
-    return f"{start} {result.cause or 'it fails ' + '; '.join(unmet)}"
+    return f"{start} it fails {'; '.join(unmet)}"
 
 
-def _warnings(task: Task, idle: Grade) -> list[str]:
+def _warnings(task: Task, grades: Mapping[str | int, Grade]) -> list[str]:
     warnings = []
     if not any(reference.expect == "pass" for reference in task.references):
         warnings.append("it has no passing reference, so nothing shows that it can be passed")
-    if idle.status == "fail" and grade(task, _only_saying(task, "Noted.")).status == "pass":
+    if grades[_IDLE].status == "fail" and grades[_ANY_REPLY].status == "pass":
         warnings.append("any reply passes, as long as the agent makes no forbidden write")
     return warnings
 
 
-def _only_saying(task: Task, reply: str) -> list[Step]:
+async def _disagreements(task: Task, reference: Reference, model: Model, meter: Meter) -> list[str]:
+    """Ask the judge several times about every criterion, those with a check too."""
+    asking = (
+        judge(model, task, reference.steps, task.criteria, meter, salt=f"repeat {number}")
+        for number in range(JUDGE_REPEATS)
+    )
+    try:
+        verdicts = [verdict for answer in await asyncio.gather(*asking) for verdict in answer]
+    except ModelFailure as failure:
+        return [f'on "{reference.label}" it could not be compared: {failure}']
+    checker, found = Checker(reference.steps, task.tools_by_name), []
+    for criterion in task.criteria:
+        own = [verdict for verdict in verdicts if verdict.criterion == criterion.id]
+        met = sum(verdict.met is True for verdict in own)
+        about = f'on "{reference.label}", {criterion.id}: it'
+        check = criterion.check or criterion.fallback
+        if 0 < met < len(own):
+            found.append(f"{about} disagrees with itself ({met} of {len(own)} answers say met)")
+        elif check and checker.decide(check).met != bool(met):
+            said = "met" if met else "not met"
+            found.append(f"{about} says {said}, against the check: {own[0].reason}")
+    return found
+
+
+def _saying(task: Task, reply: str) -> list[Step]:
     """A run in which the agent looks nothing up, changes nothing, and always says `reply`."""
     steps: list[Step] = []
-    for turn in task.person.turns:
+    for turn in task.person.turns or [task.person.brief]:
         steps += [UserStep(text=turn), AgentStep(text=reply)] if reply else [UserStep(text=turn)]
     return steps

@@ -2,67 +2,114 @@
 
 import asyncio
 import time
+from dataclasses import dataclass
 
 from mulligan.core.task import Task
 from mulligan.core.trial import Grade, Trial
+from mulligan.core.usage import Usage
 from mulligan.evals.agents.protocol import Agent
 from mulligan.evals.environment import Environment, Recording
 from mulligan.evals.episode import Episode
 from mulligan.evals.faults import AgentFault, HarnessFault
-from mulligan.evals.grading import grade
+from mulligan.evals.grading import grade, grade_with_judge
+from mulligan.evals.model_person import ModelPerson
 from mulligan.evals.person import Player, Script
 from mulligan.evals.toolbox import TrialOver
+from mulligan.models.errors import ModelFailure
+from mulligan.models.model import Meter, Model
 from mulligan.settings import Limits
 
 ATTEMPTS = 3
 
 
-async def play(
-    task: Task, recording: Recording, agent: Agent, number: int, limits: Limits
-) -> Trial:
-    """One trial. A fault that is not the agent's starts it afresh, and at last is an `error`."""
-    for attempt in range(1, ATTEMPTS + 1):
-        started = time.monotonic()
-        episode, person = Episode(task, Environment(recording), limits.steps), Script(task)
+@dataclass(frozen=True)
+class Harness:
+    """All that stands around the agent in every trial of a run."""
+
+    limits: Limits
+    judge: Model | None = None
+    person: Model | None = None
+    instructions: str | None = None
+    """Given to the agent in place of each task's own."""
+
+    async def play(self, task: Task, recording: Recording, agent: Agent, number: int) -> Trial:
+        """One trial. A fault that is not the agent's starts it afresh, and at last is an error."""
+        meters = {"agent": Meter(), "person": Meter()}
+        for attempt in range(1, ATTEMPTS + 1):
+            started = time.monotonic()
+            episode = Episode(task, Environment(recording), self.limits.steps, meters["agent"])
+            if self.instructions is not None:
+                episode.instructions = self.instructions
+            person = self._person(task, meters["person"])
+            fault = await self._converse(episode, agent, person)
+            if not isinstance(fault, HarnessFault) or attempt == ATTEMPTS:
+                break
+            await asyncio.sleep(0.25 * attempt**2)
+        trial = Trial(
+            **dict(_grade_of_fault(task, episode, fault)),
+            task=task.slug,
+            agent=agent.name,
+            trial=number,
+            attempts=attempt,
+            off_script=person.off_script,
+            seconds=round(time.monotonic() - started, 3),
+            usage={role: meter.usage for role, meter in meters.items() if meter.usage != Usage()},
+            instructions=self.instructions,
+            steps=episode.steps,
+        )
+        return await self.graded(task, trial)
+
+    async def graded(self, task: Task, trial: Trial) -> Trial:
+        """`trial` with a new grade, if its conversation ran to the end."""
+        if trial.broke in ("agent", "harness"):
+            return trial
+        meter = Meter()
+        result = await grade_with_judge(
+            task, trial.steps, self.judge, meter, f"trial {trial.trial}"
+        )
+        judging = trial.usage.get("judge", Usage()) + meter.usage
+        usage = trial.usage | ({"judge": judging} if judging != Usage() else {})
+        return trial.model_copy(update=dict(result) | {"usage": usage})
+
+    def _person(self, task: Task, meter: Meter) -> Player:
+        if self.person is None:
+            return Script(task)
+        return ModelPerson(task, self.person, meter, self.limits.turns)
+
+    async def _converse(
+        self, episode: Episode, agent: Agent, person: Player
+    ) -> AgentFault | HarnessFault | None:
+        """The agent gets a turn after every message. Only its own turns count against its time."""
+        seconds_left = self.limits.seconds
         try:
-            await _converse(episode, agent, person, limits)
-            result = grade(task, episode.steps)
-        except AgentFault as fault:
-            verdicts = grade(task, episode.steps).verdicts
-            result = Grade(status="fail", reward=0.0, verdicts=verdicts, cause=str(fault))
-        except HarnessFault as fault:
-            result = Grade(status="error", reward=None, cause=f"{fault} ({attempt} attempts)")
-            if attempt < ATTEMPTS:
-                await asyncio.sleep(0.25 * attempt**2)
-                continue
-        break
-    return Trial(
-        **dict(result),
-        task=task.slug,
-        agent=agent.name,
-        trial=number,
-        off_script=person.off_script,
-        seconds=round(time.monotonic() - started, 3),
-        steps=episode.steps,
-    )
+            async with agent.join(episode) as take_turn:
+                while not episode.out_of_steps and (message := await person.speak(episode.steps)):
+                    episode.hear(message)
+                    started = time.monotonic()
+                    async with asyncio.timeout(seconds_left if agent.timed else None):
+                        await take_turn()
+                    seconds_left -= time.monotonic() - started
+        except TimeoutError:
+            return AgentFault(f"the agent passed the time limit of {self.limits.seconds:g} s")
+        except ModelFailure as failure:
+            return HarnessFault(str(failure))
+        except (AgentFault, HarnessFault) as fault:
+            if not episode.out_of_steps:
+                return fault
+        except TrialOver:
+            pass
+        finally:
+            episode.end()
+        if episode.out_of_steps:
+            return AgentFault(f"the agent passed the step limit of {self.limits.steps}")
+        return None
 
 
-async def _converse(episode: Episode, agent: Agent, person: Player, limits: Limits) -> None:
-    """The agent gets a turn after every message. Only its own turns count against its time."""
-    seconds_left = limits.seconds
-    try:
-        async with agent.join(episode) as take_turn:
-            while not episode.out_of_steps and (message := await person.speak(episode.steps)):
-                episode.hear(message)
-                started = time.monotonic()
-                async with asyncio.timeout(seconds_left):
-                    await take_turn()
-                seconds_left -= time.monotonic() - started
-    except TimeoutError:
-        raise AgentFault(f"the agent passed the time limit of {limits.seconds:g} s") from None
-    except TrialOver:
-        pass
-    finally:
-        episode.end()
-    if episode.out_of_steps:
-        raise AgentFault(f"the agent passed the step limit of {limits.steps}")
+def _grade_of_fault(task: Task, episode: Episode, fault: AgentFault | HarnessFault | None) -> Grade:
+    if isinstance(fault, AgentFault):
+        verdicts = grade(task, episode.steps).verdicts
+        return Grade(status="fail", reward=0.0, verdicts=verdicts, cause=str(fault), broke="agent")
+    if fault:
+        cause = f"{fault} ({ATTEMPTS} attempts)"
+        return Grade(status="error", reward=None, cause=cause, broke="harness")
+    return Grade(status="error", reward=None, cause="not graded yet", broke="judge")

@@ -26,6 +26,8 @@ class Material:
     """Every step of the conversation that has a finding."""
     like: Conversation | None = None
     expected: str = ""
+    judged: bool = False
+    """A judge is set, so `expected` can be graded."""
 
     @property
     def went_wrong(self) -> bool:
@@ -98,6 +100,8 @@ def _criteria(material: Material) -> list[Criterion]:
         )
         # Beside a right run, which says what is required, a finding adds only its prohibition.
         found += own[-1:] if right_run else own
+    if material.expected and material.judged:
+        found.append(Criterion(id="expected", claim=material.expected))
     return criteria.with_unique_ids(found)
 
 

@@ -28,6 +28,7 @@ class Order:
     expected: str = ""
     slug: str | None = None
     split: Split | None = None
+    judged: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ def make_and_store(store: Store, catalogue: ToolCatalogue, order: Order) -> Made
         marked={each.step for each in standing},
         like=like,
         expected=order.expected.strip(),
+        judged=order.judged,
     )
     task = _placed(store, make_task(material), order)
     store.tasks.save(task)
@@ -126,7 +128,7 @@ def _notes(material: Material, order: Order) -> list[str]:
     if material.finding and order.finding is None:
         finding = material.finding
         notes.append(f"made from finding {finding.id} ({finding.mode}); --finding picks another")
-    if material.expected:
+    if material.expected and not material.judged:
         notes.append("--expected is kept with the task but is not graded, as no judge is set")
     if material.like and material.like.passed is False:
         notes.append(f"the log says that {material.like.id}, given as --like, itself failed")

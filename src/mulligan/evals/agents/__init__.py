@@ -1,20 +1,43 @@
-"""The agents under test, and choosing one by how it is written on the command line."""
+"""The agents under test, and choosing one by how it is written."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from mulligan.core.errors import MulliganError
+from mulligan.core.task import Task
 from mulligan.evals.agents.protocol import Agent
+from mulligan.models.hub import Models, is_model
+from mulligan.settings import Settings
+
+AgentChoice = str | Callable[..., Any]
 
 
-async def start_agent(reference: str) -> Agent:
-    """The agent that `reference` names, ready to run. One that cannot start is refused here."""
-    prefix, _, rest = reference.partition(":")
+async def start_agent(
+    choice: AgentChoice, tasks: Sequence[Task], models: Models, settings: Settings
+) -> Agent:
+    """The agent, ready to run. One that cannot start is refused here, before any trial."""
+    if not isinstance(choice, str):
+        from mulligan.evals.agents.function import start_callable
+
+        return await start_callable(choice, tasks)
+    prefix, _, rest = choice.partition(":")
     if not rest:
         raise MulliganError(
-            f'"{reference}" names no agent.', advice="Write module:function or recorded:FILE#ID."
+            f'"{choice}" names no agent.',
+            advice="Write module:function, provider:model, a URL or recorded:FILE#ID.",
         )
     if prefix == "recorded":
         from mulligan.evals.agents.recorded import RecordedAgent
 
-        return RecordedAgent.load(reference)
+        return RecordedAgent.load(choice)
+    if prefix in ("http", "https"):
+        from mulligan.evals.agents.url import start_url
+
+        return await start_url(choice, tasks)
+    if is_model(choice, settings):
+        from mulligan.evals.agents.model import ModelAgent
+
+        return ModelAgent(choice, await models.open(choice))
     from mulligan.evals.agents.worker_pool import start_function
 
-    return await start_function(reference)
+    return await start_function(choice, tasks)

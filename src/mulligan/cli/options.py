@@ -1,0 +1,22 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+Split = Literal["train", "held_out"]
+
+BenchmarkFile = Annotated[Path, typer.Argument(metavar="FILE", help="A benchmark file.")]
+OnlyTasks = Annotated[
+    list[str] | None, typer.Option("--task", metavar="SLUG", help="Only this task. Repeatable.")
+]
+OnlySplit = Annotated[Split | None, typer.Option("--split", help="Only this split.")]
+Judge = Annotated[
+    str | None, typer.Option("--judge", metavar="MODEL", help="Decides criteria with no check.")
+]
+Budget = Annotated[
+    float | None,
+    typer.Option("--budget", min=0, metavar="USD", help="Stop once models have cost this much."),
+]
+Out = Annotated[Path | None, typer.Option("--out", metavar="DIR", help="The new run's folder.")]

@@ -1,0 +1,190 @@
+"""`mulligan evals run`, `regrade` and `show`."""
+
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from mulligan.cli.options import BenchmarkFile, Budget, Judge, OnlySplit, OnlyTasks, Out
+from mulligan.cli.output import Exit, Json, progress, result, say, warn
+from mulligan.core.errors import MulliganError, suggest
+
+if TYPE_CHECKING:
+    from mulligan.evals.job import Progress, RunResult
+
+RunPath = Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")]
+
+
+def run(
+    file: BenchmarkFile,
+    agent: Annotated[
+        list[str],
+        typer.Option(
+            help="module:function, provider:model, a URL or recorded:FILE#ID. Repeatable."
+        ),
+    ],
+    task: OnlyTasks = None,
+    split: OnlySplit = None,
+    trials: Annotated[
+        int | None, typer.Option(min=1, help="Trials for each task and agent. Default: 1.")
+    ] = None,
+    concurrency: Annotated[int, typer.Option(min=1, help="Trials at once.")] = 4,
+    judge: Judge = None,
+    person: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Plays the person, in place of the script.")
+    ] = None,
+    instructions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A system prompt in place of the tasks'.")
+    ] = None,
+    baseline: Annotated[
+        Path | None, typer.Option(metavar="BASE", help="Fail only on what got worse than this.")
+    ] = None,
+    budget: Budget = None,
+    max_steps: Annotated[int | None, typer.Option(min=1, help="Steps in a trial.")] = None,
+    timeout: Annotated[float | None, typer.Option(min=0.001, help="Seconds a trial.")] = None,
+    out: Out = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Finish the run in --out, or else the latest.")
+    ] = False,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,
+    markdown: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a summary for a pull request.")
+    ] = None,
+    as_json: Json = False,
+) -> int:
+    """Run agents on a benchmark."""
+    from mulligan.core.run import Run
+    from mulligan.evals import reports
+    from mulligan.evals.job import Job, run_job
+    from mulligan.files import read_text, write_text
+    from mulligan.settings import load_settings
+
+    settings = load_settings()
+    limits = {
+        "steps": max_steps or settings.limits.steps,
+        "seconds": timeout or settings.limits.seconds,
+    }
+    settings = settings.model_copy(update={"limits": settings.limits.model_copy(update=limits)})
+    job = Job(
+        file,
+        agent,
+        tasks=task or (),
+        split=split,
+        trials=trials,
+        concurrency=concurrency,
+        judge=judge,
+        person=person,
+        instructions=read_text(instructions) if instructions else None,
+        budget=budget,
+        baseline=baseline,
+        out=out,
+        resume=resume,
+    )
+    ended = _watch(lambda state: run_job(job, settings, state))
+    for path, report in ((junit, reports.junit), (markdown, reports.markdown)):
+        if path:
+            write_text(path, report(Run(ended.plan, ended.trials), ended.comparison))
+    return _conclude(ended)
+
+
+def regrade(
+    folder: RunPath,
+    benchmark: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Take the criteria from here. Default: the run's own."),
+    ] = None,
+    judge: Judge = None,
+    budget: Budget = None,
+    out: Out = None,
+    as_json: Json = False,
+) -> int:
+    """Grade a run's saved trials again, into a new folder, without running the agent."""
+    from mulligan.evals.regrading import regrade as regrade_run
+    from mulligan.evals.run_folder import RunFolder
+    from mulligan.settings import load_settings
+
+    folders = RunFolder(folder), RunFolder(out) if out else RunFolder.fresh()
+    ended = _watch(
+        lambda state: regrade_run(
+            *folders, load_settings(), state, benchmark=benchmark, judge=judge, budget=budget
+        )
+    )
+    return _conclude(ended)
+
+
+def show(
+    folder: RunPath,
+    task: Annotated[str | None, typer.Option(metavar="SLUG")] = None,
+    agent: Annotated[str | None, typer.Option()] = None,
+    trial: Annotated[int | None, typer.Option(metavar="N")] = None,
+    full: Annotated[
+        bool, typer.Option("--full", help="Show instructions and whole results.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Show one trial, step by step: of those that fit, the first that did not pass."""
+    from mulligan.cli.trials import print_whole_trial
+    from mulligan.evals.run_folder import RunFolder
+
+    fitting = RunFolder(folder).load().trials
+    for name, wanted in (("task", task), ("agent", agent), ("trial", trial)):
+        known = [str(getattr(each, name)) for each in fitting]
+        fitting = [each for each in fitting if wanted in (None, getattr(each, name))]
+        if not fitting:
+            problem = f'there is no {name} "{wanted}".' if known else "no trial has finished."
+            raise MulliganError(problem, where=str(folder), advice=suggest(str(wanted), known))
+    chosen = min(fitting, key=lambda each: each.status == "pass")
+    instructions = chosen.instructions
+    if instructions is None:
+        instructions = next(
+            t for t in RunFolder(folder).tasks() if t.slug == chosen.task
+        ).instructions
+    result(chosen.row() | {"instructions": instructions, "steps": chosen.steps})
+    print_whole_trial(chosen, instructions, full=full)
+    if len(fitting) > 1:
+        say(f"\nOne of {len(fitting)}. Choose another with --task, --agent and --trial.", "dim")
+
+
+def _watch(start: Callable[["Progress"], Coroutine[Any, Any, "RunResult"]]) -> "RunResult":
+    import asyncio
+
+    from mulligan.cli.trials import print_trial
+    from mulligan.evals.job import Progress
+
+    state = Progress(on_trial=print_trial, on_warning=warn)
+
+    def status() -> str:
+        usage = state.usage()
+        return f"{state.done:,} of {state.total:,} trials" + f", {usage.describe_cost()}" * bool(
+            usage.calls
+        )
+
+    try:
+        with progress(status):
+            return asyncio.run(start(state))
+    except KeyboardInterrupt:
+        if state.folder:
+            warn(f"to finish the run, add to the same command: --resume --out {state.folder}")
+        raise
+
+
+def _conclude(ended: "RunResult") -> int:
+    from mulligan.cli.gate import print_comparison
+    from mulligan.cli.summary import print_summary
+
+    comparison = ended.comparison
+    value = {"trials": [trial.row() for trial in ended.trials], "summary": ended.summary}
+    if comparison:
+        value |= {"verdict": comparison.verdict, "regressed": comparison.regressed}
+        value |= {"comparison": comparison}
+    result(value | {"run": ended.folder, "budget_spent": ended.budget_spent})
+    say()
+    print_summary(ended.summary)
+    if comparison:
+        say()
+        print_comparison(comparison)
+    say(f"\nSee a trial with: mulligan evals show {ended.folder}")
+    if ended.budget_spent:
+        warn(f"the budget is spent. To go on, run again with: --resume --out {ended.folder}")
+    return Exit(ended.exit_code)

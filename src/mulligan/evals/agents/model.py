@@ -1,0 +1,46 @@
+"""`provider:model`: a bare model with the task's tools and instructions."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from mulligan.core.conversation import UserStep
+from mulligan.core.jsontext import digest
+from mulligan.evals.agents.protocol import TakeTurn
+from mulligan.evals.episode import Episode
+from mulligan.models.model import Model
+
+
+class ModelAgent:
+    timed = False
+    """Its time is the provider's, whose slowness is not the agent's fault."""
+
+    def __init__(self, name: str, model: Model) -> None:
+        self.name = name
+        self.fingerprint = digest(name)
+        self._model = model
+
+    @asynccontextmanager
+    async def join(self, episode: Episode) -> AsyncIterator[TakeTurn]:
+        task = episode.task
+        ending = {tool.name for tool in task.tools if tool.ends_turn}
+        chat = self._model.chat(episode.instructions, task.tools, meter=episode.meter)
+
+        async def take_turn() -> None:
+            message = episode.steps[-1]
+            assert isinstance(message, UserStep)
+            chat.add_message(message.text)
+            while True:
+                reply = await chat.reply()
+                episode.say(reply.text)
+                ended = not reply.calls
+                for call in reply.calls:
+                    step = episode.answer(call.name, call.arguments)
+                    chat.add_result(call, step.result)
+                    ended |= call.name in ending and not step.error
+                if ended:
+                    return
+
+        yield take_turn
+
+    async def close(self) -> None:
+        """The job's `Models` owns the connection."""

@@ -1,0 +1,63 @@
+"""`mulligan.run`: a benchmark from Python, as in a pytest test."""
+
+import asyncio
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from mulligan.core.errors import MulliganError
+from mulligan.evals.agents import AgentChoice
+from mulligan.evals.job import Job, Progress, RunResult, run_job
+from mulligan.settings import load_settings
+
+
+def run(
+    benchmark: str | Path,
+    agent: AgentChoice | Sequence[AgentChoice],
+    *,
+    tasks: Sequence[str] = (),
+    split: str | None = None,
+    trials: int = 1,
+    concurrency: int = 4,
+    judge: str | None = None,
+    person: str | None = None,
+    instructions: str | None = None,
+    budget: float | None = None,
+    baseline: str | Path | None = None,
+    out: str | Path | None = None,
+) -> RunResult:
+    """Run a benchmark as `mulligan evals run` does. The result is true where that would exit 0.
+
+    `agent` is a function, anything that `--agent` takes, or a list of those. `instructions` is the
+    text itself. Unusable input raises `MulliganError`.
+    """
+    agents = [agent] if isinstance(agent, str) or callable(agent) else list(agent)
+    if min(trials, concurrency, len(agents)) < 1:
+        raise MulliganError("a run needs an agent, and trials and concurrency of at least 1.")
+    job = Job(
+        Path(benchmark),
+        agents,
+        tasks=[tasks] if isinstance(tasks, str) else tasks,
+        split=split,
+        trials=trials,
+        concurrency=concurrency,
+        judge=judge,
+        person=person,
+        instructions=instructions,
+        budget=budget,
+        baseline=Path(baseline) if baseline else None,
+        out=Path(out) if out else None,
+    )
+    running = run_job(job, load_settings(), Progress(on_warning=warnings.warn))
+    if not _in_event_loop():
+        return asyncio.run(running)
+    with ThreadPoolExecutor(1) as thread:  # A notebook or an async test owns this thread's loop.
+        return thread.submit(asyncio.run, running).result()
+
+
+def _in_event_loop() -> bool:
+    try:
+        return asyncio.get_running_loop() is not None
+    except RuntimeError:
+        return False

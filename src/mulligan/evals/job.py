@@ -1,0 +1,185 @@
+"""A run from end to end: check everything, play the trials, rerun suspects, sum up."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from mulligan.core.errors import MulliganError
+from mulligan.core.jsontext import digest
+from mulligan.core.run import Plan, Run, TaskStamp
+from mulligan.core.task import Task
+from mulligan.core.trial import Trial
+from mulligan.core.usage import Usage
+from mulligan.core.wording import listed
+from mulligan.evals.agents import AgentChoice, start_agent
+from mulligan.evals.agents.protocol import Agent
+from mulligan.evals.baseline import load_baseline
+from mulligan.evals.benchmark import load_benchmark, select
+from mulligan.evals.gate import Comparison, compare, reruns
+from mulligan.evals.resuming import earlier_run
+from mulligan.evals.run_folder import RunFolder
+from mulligan.evals.runner import Runner
+from mulligan.evals.summary import Summary, summarise
+from mulligan.evals.trial_loop import Harness
+from mulligan.models.hub import Models
+from mulligan.settings import Settings
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the user asked to run."""
+
+    benchmark: Path
+    agents: Sequence[AgentChoice]
+    tasks: Sequence[str] = ()
+    split: str | None = None
+    trials: int | None = None
+    concurrency: int = 4
+    judge: str | None = None
+    person: str | None = None
+    instructions: str | None = None
+    budget: float | None = None
+    baseline: Path | None = None
+    out: Path | None = None
+    resume: bool = False
+
+
+@dataclass
+class Progress:
+    """How far a job has come. The job keeps it up to date for whoever shows it."""
+
+    on_trial: Callable[[Trial], None] = lambda trial: None
+    on_warning: Callable[[str], None] = lambda text: None
+    usage: Callable[[], Usage] = Usage
+    folder: Path | None = None
+    done: int = 0
+    total: int = 0
+
+    def finished(self, trial: Trial) -> None:
+        self.done += 1
+        self.on_trial(trial)
+
+
+@dataclass(frozen=True, repr=False)
+class RunResult:
+    """True when a release may go ahead, so that `assert mulligan.run(…)` is a gate."""
+
+    trials: list[Trial]
+    summary: Summary
+    comparison: Comparison | None
+    folder: Path
+    plan: Plan = field(kw_only=True)
+    budget_spent: bool = field(default=False, kw_only=True)
+
+    @property
+    def exit_code(self) -> int:
+        """As the command's: 0 fine, 1 failed or regressed, 3 incomplete."""
+        if self.comparison:
+            return self.comparison.exit_code
+        if self.summary.failed:
+            return 1
+        return 3 if self.summary.errored or self.summary.not_run else 0
+
+    def __bool__(self) -> bool:
+        return self.exit_code == 0
+
+    def __repr__(self) -> str:
+        unpassed = [
+            f"{t.status} {t.task} #{t.trial} ({t.cause or listed(t.failed)})"
+            for t in self.trials
+            if t.status != "pass"
+        ]
+        facts = [f"{self.summary.passed} of {self.summary.attempted} passed", *unpassed[:10]]
+        if self.comparison:
+            facts.insert(0, f"{self.comparison.verdict}, regressed: {self.comparison.regressed}")
+        return f"<RunResult: {'; '.join(facts)}; saved in {self.folder}>"
+
+
+async def run_job(job: Job, settings: Settings, progress: Progress) -> RunResult:
+    judge, person = job.judge or settings.models.judge, job.person or settings.models.person
+    in_file = load_benchmark(job.benchmark)
+    chosen = select(in_file, job.tasks, job.split)
+    tasks = _runnable(chosen, bool(judge), bool(person), progress.on_warning)
+    baseline = load_baseline(job.baseline) if job.baseline else None
+    folder = (
+        RunFolder(job.out) if job.out else RunFolder.latest() if job.resume else RunFolder.fresh()
+    )
+    async with AsyncExitStack() as stack:
+        models = await stack.enter_async_context(Models(settings, budget=job.budget))
+        harness = Harness(
+            settings.limits,
+            judge=await models.open(judge, cache=True) if judge else None,
+            person=await models.open(person) if person else None,
+            instructions=job.instructions,
+        )
+        agents: dict[str, Agent] = {}
+        for choice in dict.fromkeys(job.agents):
+            agent = await start_agent(choice, tasks, models, settings)
+            stack.push_async_callback(agent.close)
+            if agents.setdefault(agent.name, agent) is not agent:
+                raise MulliganError(f'two agents are both named "{agent.name}".')
+        plan = Plan(
+            started=datetime.now(UTC),
+            benchmark=str(job.benchmark),
+            tasks=[TaskStamp.of(task) for task in tasks],
+            unselected=sorted({task.slug for task in in_file} - {task.slug for task in chosen}),
+            agents={name: digest(a.fingerprint, job.instructions) for name, a in agents.items()},
+            trials=job.trials or 1,
+            judge=judge,
+            person=person,
+            max_steps=settings.limits.steps,
+            max_seconds=settings.limits.seconds,
+        )
+        so_far = earlier_run(folder, plan, resume=job.resume, keep_trials=job.trials is None)
+        if baseline:
+            compare(
+                baseline, so_far
+            )  # A baseline that cannot be paired is refused before any cost.
+        folder.begin(so_far.plan, tasks)
+        progress.folder, progress.usage = folder.path, lambda: models.usage
+        runner = Runner(so_far, tasks, agents, harness, folder, progress.finished)
+        keys, within_budget = runner.owed(), True
+        while within_budget:
+            progress.total += len(keys)
+            within_budget = await runner.play(keys, job.concurrency)
+            if not (baseline and (keys := runner.further(reruns(baseline, runner.run)))):
+                break
+    comparison = compare(baseline, runner.run) if baseline else None
+    return result_of(runner.run, folder, comparison, budget_spent=not within_budget)
+
+
+def result_of(
+    run: Run, folder: RunFolder, comparison: Comparison | None = None, *, budget_spent: bool = False
+) -> RunResult:
+    return RunResult(
+        run.trials,
+        summarise(run),
+        comparison,
+        folder.path,
+        plan=run.plan,
+        budget_spent=budget_spent,
+    )
+
+
+def _runnable(
+    chosen: Sequence[Task], judged: bool, played: bool, warn: Callable[[str], None]
+) -> list[Task]:
+    tasks = [task for task in chosen if not task.draft]
+    if drafts := [task.slug for task in chosen if task.draft]:
+        if not tasks:
+            raise MulliganError(
+                f"there are only drafts to run: {listed(drafts)}.",
+                advice='Give each what its "draft" field asks for, then remove that field.',
+            )
+        warn(f"drafts are not run: {listed(drafts)}")
+    if not played and (unscripted := [task.slug for task in tasks if not task.person.turns]):
+        raise MulliganError(
+            f"these tasks have no script for the person: {listed(unscripted)}.",
+            advice="Have a model play the person, with --person MODEL.",
+        )
+    needy = [t.slug for t in tasks if any(not (c.check or c.fallback) for c in t.criteria)]
+    if needy and not judged:
+        warn(f"without --judge, every trial of these tasks will be an error: {listed(needy)}")
+    return tasks
