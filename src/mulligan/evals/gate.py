@@ -62,9 +62,9 @@ class Comparison(AgentComparison):
 def compare(baseline: Baseline, run: Run, *, retired: Collection[str] = ()) -> Comparison:
     """`retired` names tasks that were taken out of the benchmark on purpose."""
     agents = [_compare(baseline, run, agent, retired) for agent in run.plan.agents]
-    worst = min(agents, key=lambda each: _WORST_FIRST.index(each.verdict))
+    worst = min(agents, key=lambda each: (each.exit_code != 1, _WORST_FIRST.index(each.verdict)))
     regressed = list(dict.fromkeys(slug for each in agents for slug in each.regressed))
-    return Comparison(**dict(worst) | {"regressed": regressed, "agents": agents})
+    return Comparison.model_validate(dict(worst) | {"regressed": regressed, "agents": agents})
 
 
 def reruns(baseline: Baseline, run: Run) -> dict[tuple[str, str], int]:

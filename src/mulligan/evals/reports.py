@@ -103,7 +103,7 @@ def _markdown_lines(run: Run, comparison: Comparison | None) -> Iterator[str]:
     yield f"## Mulligan\n\n**{_text(headline(comparison)) if comparison else counts}**\n"
     for gate in comparison.agents if comparison else ():
         own = f" {_text(headline(gate))}" if len(summary.agents) > 1 else ""
-        yield f"Agent {_text(gate.agent)} against the baseline's {_text(gate.baseline_agent)}.{own}\n"
+        yield f"{_text(gate.agent)} against the baseline's {_text(gate.baseline_agent)}.{own}\n"
         yield from (f"- {_text(line, 2000)}" for line in details(gate))
         yield ""
     yield from _table(["", *run.plan.agents], summary_rows(summary))
