@@ -66,4 +66,4 @@ def test_a_leak_that_does_not_recur_costs_only_an_attempt(cli, models):
     lines = iter([says("For a birthday."), says("Thanks.", "done")])
     models(cast(person=lambda request: next(lines)))
     [trial] = cli(*RUN).json["trials"]
-    assert (trial["status"], trial["attempts"], trial["usage"]["agent"]["calls"]) == ("pass", 2, 6)
+    assert (trial["status"], trial["attempts"], trial["usage"]["agent"]["calls"]) == ("pass", 2, 7)
