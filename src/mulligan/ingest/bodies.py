@@ -126,7 +126,8 @@ def _of_messages(messages: list[Any]) -> Body:
     events, problems = events_and_problems(messages)
     objects = [message for message in messages if isinstance(message, dict)]
     tools = definitions_of([message["content"] for message in objects if is_definition(message)])
-    return Body(events, tools=tools, model=model_of(objects), problems=problems)
+    reasons = [f"message {number}: {problem}" for number, problem in problems.items()]
+    return Body(events, tools=tools, model=model_of(objects), problems=reasons)
 
 
 def _of_object(value: dict[str, Any], role: str) -> Body:

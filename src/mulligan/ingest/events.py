@@ -32,7 +32,7 @@ class Called:
     tool: str
     arguments: Any
     id: str | None = None
-    by: Literal["agent", "user"] = "agent"
+    by: Literal["agent", "user", "sub-agent"] = "agent"
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,22 +41,22 @@ def events_of(messages: Any) -> list[Event]:
     if not isinstance(messages := unwrap(messages), list):
         raise Unreadable("its messages are not a list")
     events, problems = events_and_problems(messages)
-    if problems:
-        raise Unreadable(problems[0])
+    for number, problem in problems.items():
+        raise Unreadable(f"message {number}: {problem}")
     return events
 
 
-def events_and_problems(messages: list[Any]) -> tuple[list[Event], list[str]]:
-    """The events of the messages that can be read, and what is wrong with each of the others."""
+def events_and_problems(messages: list[Any]) -> tuple[list[Event], dict[int, str]]:
+    """The events of the messages that can be read, and what is wrong with the others, by number."""
     events: list[Event] = []
-    problems = []
+    problems = {}
     for number, value in enumerate(messages, start=1):
         try:
             if (message := _as_chat(value) or _as_chat(unwrap(value))) is None:
                 raise Unreadable('it is not an object with a "role" and "content"')
             events += _events(message, events)
         except Unreadable as error:
-            problems.append(f"message {number}: {error}")
+            problems[number] = str(error)
     if any(isinstance(event, Said) and event.text.startswith(smolagents.SIGNS) for event in events):
         events = smolagents.without_prompts(events)
     return events, problems

@@ -1,19 +1,28 @@
 """Records → conversations."""
 
-from collections.abc import Iterable
-from typing import Any, Protocol
-
-from mulligan.core.conversation import Conversation
+from mulligan.ingest.envelopes.adk import AdkSession
+from mulligan.ingest.envelopes.atif import AtifTrajectory
+from mulligan.ingest.envelopes.claude_code import ClaudeCodeLog
+from mulligan.ingest.envelopes.collection import Collection
 from mulligan.ingest.envelopes.export import Export
-from mulligan.ingest.envelopes.message_list import MessageList
+from mulligan.ingest.envelopes.inspect_ai import InspectLog
+from mulligan.ingest.envelopes.message_list import MessageList, TauBenchResults
+from mulligan.ingest.envelopes.message_rows import MessageRows
+from mulligan.ingest.envelopes.request_log import RequestLog
 from mulligan.ingest.envelopes.tau2 import Tau2Results
-from mulligan.ingest.records import Record, Rejected
+from mulligan.ingest.reader import Reader
 
-
-class Reader(Protocol):
-    def accepts(self, value: Any) -> bool: ...
-
-    def read(self, record: Record) -> Iterable[Conversation | Rejected]: ...
-
-
-BUILT_IN: tuple[Reader, ...] = (Export(), Tau2Results(), MessageList())
+BUILT_IN: tuple[type[Reader], ...] = (
+    Export,
+    AtifTrajectory,
+    InspectLog,
+    Tau2Results,
+    TauBenchResults,
+    ClaudeCodeLog,
+    AdkSession,
+    Collection,
+    MessageRows,
+    RequestLog,
+    MessageList,
+)
+"""The most specific first."""

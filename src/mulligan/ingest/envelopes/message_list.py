@@ -1,43 +1,84 @@
-"""A conversation as a list of messages, which tau-bench's results are too."""
+"""A conversation as a list of messages: bare, or in an object that says more about it."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from mulligan.core.conversation import Conversation, Outcome
-from mulligan.core.jsontext import digest
-from mulligan.ingest.definitions import definitions_of
+from mulligan.ingest.bodies import model_of
 from mulligan.ingest.dialects import events_of, is_message
-from mulligan.ingest.events import instructions_of, steps_of
+from mulligan.ingest.dialects.common import Json
+from mulligan.ingest.envelopes.rows import (
+    about,
+    cell,
+    conversation_of,
+    fields_of,
+    name_of,
+    time_in,
+    with_metadata,
+)
+from mulligan.ingest.reader import Item
 from mulligan.ingest.records import Record, Unreadable
-from mulligan.ingest.times import parse_time
+
+_SURE_KEYS = ("messages", "traj")
+_USUAL_KEYS = ("contents", "input", "conversation", "conversations", "trajectory", "transcript")
+_IDS_OF_CALLS = ("chatcmpl-", "resp_", "req_", "msg_", "batch_req_")
 
 
 class MessageList:
     name = "message list"
 
     def accepts(self, value: Any) -> bool:
-        if isinstance(value, list):
-            return any(map(is_message, value))
-        return isinstance(value, dict) and ("messages" in value or "traj" in value)
+        return _key_of_messages(_row(value)) is not None
 
-    def read(self, record: Record) -> Iterator[Conversation]:
-        row = {"messages": record.value} if isinstance(record.value, list) else record.value
-        yield conversation_of(row, record.file)
+    def read(self, record: Record) -> Iterator[Item]:
+        return read_messages(_row(record.value), record.file)
 
 
-def conversation_of(row: dict[str, Any], file: str) -> Conversation:
-    events = events_of(row.get("messages", row.get("traj")))
-    if not (steps := steps_of(events)):
-        raise Unreadable("it holds no words and no calls")
-    task = None if row.get("task_id") is None else str(row["task_id"])
-    outcome = Outcome(task=task, trial=row.get("trial"), reward=row.get("reward"))
-    return Conversation(
-        id=str(row.get("conversation_id") or row.get("id") or digest(row, size=6)),
-        steps=steps,
-        outcome=outcome if outcome != Outcome() else None,
-        instructions=instructions_of(events) or row.get("instructions") or "",
-        tools=definitions_of(row.get("tools") or row.get("functions")),
-        model=row.get("model"),
-        started=parse_time(row.get("created")),
-        source=file,
-    )
+class TauBenchResults(MessageList):
+    name = "tau-bench results"
+
+    def accepts(self, value: Any) -> bool:
+        return isinstance(value, dict) and "traj" in value and "task_id" in value
+
+
+def read_messages(row: Json, file: str) -> Iterator[Item]:
+    key = _key_of_messages(row)
+    if key is None or row[key] in (None, ""):
+        raise Unreadable("it has no messages")
+    messages = cell(row[key])
+    if isinstance(messages, dict) and "messages" in messages:  # A cell with a whole body in it.
+        row, messages = row | fields_of(messages), messages["messages"]
+    if isinstance(messages, str) and messages.lstrip().startswith("["):
+        raise Unreadable("its messages are not valid JSON: they may be cut off")
+    if isinstance(messages, list) and len(messages) == 1 and isinstance(messages[0], list):
+        messages = messages[0]  # LangChain's batch of one.
+    events = events_of(messages)
+    row = with_metadata(row)
+    if isinstance(row.get("config"), dict):  # Gemini's SDK keeps the prompt and tools there.
+        row = fields_of(row["config"]) | row
+    facts = about(row)
+    if not (facts.id or (own := name_of(row.get("id"))).startswith(_IDS_OF_CALLS)):
+        facts.id = own
+    facts.model = facts.model or model_of(messages)
+    if messages and not facts.started:
+        facts.started = time_in(fields_of(messages[0]))
+    return conversation_of(events, facts, file)
+
+
+def _row(value: Any) -> Json:
+    value = cell(value)
+    return {"": value} if isinstance(value, list) else fields_of(value)
+
+
+def _key_of_messages(row: Json) -> str | None:
+    for key in _SURE_KEYS:
+        if key in row:
+            return key
+    keys = [key for key, value in row.items() if _holds_messages(cell(value))]
+    usual = [key for key in _USUAL_KEYS if key in keys]
+    return usual[0] if usual else keys[0] if len(keys) == 1 else None
+
+
+def _holds_messages(value: Any) -> bool:
+    if isinstance(value, dict):
+        value = value.get("messages")
+    return isinstance(value, list) and any(is_message(cell(item)) for item in value)

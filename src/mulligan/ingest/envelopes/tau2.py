@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from mulligan.core.conversation import Conversation
-from mulligan.ingest.envelopes.message_list import conversation_of
-from mulligan.ingest.records import Record, Rejected
+from mulligan.ingest.dialects.common import Json
+from mulligan.ingest.envelopes.message_list import read_messages
+from mulligan.ingest.envelopes.rows import alone, fields_of
+from mulligan.ingest.reader import Item
+from mulligan.ingest.records import Record, Unreadable
 
 
 class Tau2Results:
@@ -14,17 +16,23 @@ class Tau2Results:
     def accepts(self, value: Any) -> bool:
         return isinstance(value, dict) and isinstance(value.get("simulations"), list)
 
-    def read(self, record: Record) -> Iterator[Conversation | Rejected]:
-        info = record.value.get("info") or {}
-        environment = info.get("environment_info") or {}
+    def read(self, record: Record) -> Iterator[Item]:
+        if not record.value["simulations"]:
+            raise Unreadable("it holds no simulations")
+        info = fields_of(record.value.get("info"))
+        environment = fields_of(info.get("environmentinfo"))
+        shared = {
+            "instructions": environment.get("policy"),
+            "tools": environment.get("tooldefs"),
+            "model": fields_of(info.get("agentinfo")).get("llm"),
+        }
         for number, simulation in enumerate(record.value["simulations"], start=1):
-            try:
-                row = simulation | {
-                    "instructions": environment.get("policy"),
-                    "model": (info.get("agent_info") or {}).get("llm"),
-                    "reward": (simulation.get("reward_info") or {}).get("reward"),
-                    "created": simulation.get("start_time"),
-                }
-                yield conversation_of(row, record.file)
-            except (ValueError, TypeError, AttributeError) as error:
-                yield record.rejected(str(error), f"simulation {number}")
+            yield from alone(record, f"simulation {number}", _read, simulation, shared, record.file)
+
+
+def _read(simulation: Any, shared: Json, file: str) -> Iterator[Item]:
+    row = fields_of(simulation)
+    if "messages" not in row:
+        raise Unreadable("it has no messages")
+    reward = fields_of(row.get("rewardinfo")).get("reward")
+    return read_messages(row | shared | {"reward": reward}, file)

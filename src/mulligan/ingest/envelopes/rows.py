@@ -1,0 +1,178 @@
+"""What a record says about its conversation, under whichever of the usual names."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, fields, replace
+from datetime import datetime
+from typing import Any
+
+from pydantic import ValidationError
+
+from mulligan.core.conversation import Conversation, Gap, Outcome
+from mulligan.core.data import problems
+from mulligan.core.jsontext import as_number, as_text, unwrap
+from mulligan.core.tools import ToolDefinition
+from mulligan.core.wording import shorten
+from mulligan.ingest.bodies import instructions_in, model_in, tools_in
+from mulligan.ingest.dialects.common import Json, first
+from mulligan.ingest.events import Event, instructions_of, python_literal, steps_and_strays
+from mulligan.ingest.fields import by_plain_name
+from mulligan.ingest.reader import Item
+from mulligan.ingest.records import Notice, Record, Unreadable
+from mulligan.ingest.times import parse_time
+
+_ID_KEYS = ("conversationid", "sessionid", "threadid", "chatid", "dialogueid", "dialogid", "convid")
+_TIME_KEYS = (
+    *("started", "startedat", "starttime", "created", "createdat", "timestamp", "datetime"),
+    *("date", "time", "ts"),
+)
+_SCORE_KEYS = ("score", "rating", "feedback", "csat")
+
+
+def cell(value: Any) -> Any:
+    """A value that a table may hold as JSON, or as Python prints it."""
+    value = unwrap(value)
+    if isinstance(value, str) and value.startswith(("[{'", "{'", "['")):
+        return python_literal(value) or value
+    return value
+
+
+def fields_of(value: Any) -> Json:
+    """An object's fields by their plain names; none for anything else."""
+    value = cell(value)
+    return by_plain_name(value) if isinstance(value, dict) else {}
+
+
+def with_metadata(row: Json) -> Json:
+    """A row's fields, with those that it keeps one level down."""
+    for key in ("outcome", "metadata", "meta"):
+        if row.get(key):
+            row = fields_of(row[key]) | {name: v for name, v in row.items() if v is not None}
+    return row
+
+
+def conversation_id(row: Json) -> str:
+    return name_of(first(row, *_ID_KEYS))
+
+
+def name_of(value: Any) -> str:
+    """An id as text. A dataframe makes 7.0 of 7."""
+    if isinstance(value, float):
+        value = int(value) if value.is_integer() else as_number(value)
+    return "" if value is None or isinstance(value, dict | list) else str(value).strip()
+
+
+def time_in(row: Json) -> datetime | None:
+    value = first(row, *_TIME_KEYS)
+    time = None if value is None else parse_time(value)
+    return time if time and time.year > 1990 else None  # Else it is a duration.
+
+
+@dataclass
+class About:
+    """All of a conversation but its steps."""
+
+    id: str = ""
+    instructions: str = ""
+    tools: list[ToolDefinition] = field(default_factory=list)
+    model: str | None = None
+    started: datetime | None = None
+    version: str | None = None
+    tags: list[str] = field(default_factory=list)
+    outcome: Outcome | None = None
+    gaps: list[Gap] = field(default_factory=list)
+
+    def filled_from(self, other: "About") -> "About":
+        """This, with `other` giving what it leaves out."""
+        names = (each.name for each in fields(self))
+        filled = replace(self, **{n: getattr(other, n) for n in names if not getattr(self, n)})
+        if self.outcome:
+            filled.outcome = self.outcome.over(other.outcome)
+        return filled
+
+
+def about(row: Json) -> About:
+    """`row` has plain names, and its metadata among them."""
+    return About(
+        id=conversation_id(row),
+        instructions=instructions_in(row),
+        tools=tools_in(row),
+        model=model_in(row),
+        started=time_in(row),
+        version=name_of(first(row, "agentversion", "release", "appversion", "version")) or None,
+        tags=_tags(cell(row.get("tags"))),
+        outcome=_outcome(row),
+    )
+
+
+def _tags(tags: Any) -> list[str]:
+    listed = tags.split(",") if isinstance(tags, str) else tags if isinstance(tags, list) else []
+    return [name for tag in listed if (name := name_of(tag))]
+
+
+def _outcome(row: Json) -> Outcome | None:
+    given = cell(row.get("scores"))
+    given = (given if isinstance(given, dict) else {}) | {key: row.get(key) for key in _SCORE_KEYS}
+    scores = {
+        name: score for name, value in given.items() if (score := score_of(value)) is not None
+    }
+    task = name_of(row.get("taskid")) or None
+    trial, reward = _number(row, "trial"), _number(row, "reward")
+    if task is None and trial is None and reward is None and not scores:
+        return None
+    return Outcome(
+        task=task, trial=None if trial is None else int(trial), reward=reward, scores=scores
+    )
+
+
+def score_of(value: Any) -> float | str | None:
+    if (number := as_number(int(value) if isinstance(value, bool) else value)) is not None:
+        return float(number) if abs(number) < 1e300 else None
+    return value if isinstance(value, str) and value else None
+
+
+def _number(row: Json, name: str) -> float | None:
+    value = row.get(name)
+    if isinstance(value, str):
+        spelled = value.strip().lower().replace(",", ".")  # A spreadsheet's decimal comma.
+        value = {"true": 1, "false": 0, "nan": None, "null": None}.get(spelled, spelled)
+    number = score_of(value)
+    if isinstance(number, str) or isinstance(value, dict | list):
+        raise Unreadable(f'its {name} is "{shorten(as_text(row[name]), 40)}", not a number')
+    return number
+
+
+def conversation_of(events: list[Event], facts: About, file: str) -> Iterator[Item]:
+    steps, strays = steps_and_strays(events)
+    if not steps:
+        raise Unreadable("it holds no words and no calls")
+    if strays:
+        yield Notice(f"{file}: some tool results answer no call in the log, so they were left out.")
+    prompts = dict.fromkeys(filter(None, (facts.instructions, instructions_of(events))))
+    yield Conversation(
+        id=facts.id,
+        steps=steps,
+        outcome=facts.outcome,
+        instructions="\n\n".join(prompts),
+        tools=facts.tools,
+        model=facts.model,
+        started=facts.started,
+        version=facts.version,
+        tags=facts.tags,
+        source=file,
+        gaps=facts.gaps or (["truncated"] if strays else []),
+    )
+
+
+def alone(
+    record: Record, inner: str, read: Callable[..., Iterable[Item]], *arguments: Any
+) -> list[Item]:
+    """One of the conversations of a record or file; if it is broken, the others are still read."""
+    try:
+        return list(read(*arguments))
+    except ValidationError as error:
+        reason = "; ".join(problems(error)[:3])
+    except Unreadable as error:
+        reason = str(error)
+    except (ValueError, TypeError, AttributeError, LookupError) as error:
+        reason = f"it is not laid out as expected ({shorten(str(error), 200)})"
+    return [record.rejected(reason, inner)]
