@@ -37,7 +37,7 @@ FAULTS = ("429", "500", "cut", "malformed")
 KEY = "sk-loopback-key"
 QUICK_RETRIES = "[requests]\nbackoff = 0\n"
 
-_MALFORMED = (b'{"id": "x", "choi', b"", b"{}", b"[]", b"null", b"<html>Bad gateway</html>")
+MALFORMED = (b'{"id": "x", "choi', b"", b"{}", b"[]", b"null", b"<html>Bad gateway</html>")
 
 
 @dataclass
@@ -144,7 +144,7 @@ class ModelServer:
             return error(429, "Rate limit reached", {"Retry-After": str(self.retry_after)})
         if kind == "500":
             return error(500, "Internal error")
-        return Raw(body=self._random.choice(_MALFORMED)) if kind == "malformed" else None
+        return Raw(body=self._random.choice(MALFORMED)) if kind == "malformed" else None
 
 
 class _Http(ThreadingHTTPServer):

@@ -61,8 +61,8 @@ class Models:
             raise MulliganError(
                 "this model's price is unknown, so a budget cannot be kept.",
                 where=target.reference,
-                advice=f"Check the name, or give input and output under [prices.{dumps(target.model)}]"
-                " in mulligan.toml, in US dollars for a million tokens.",
+                advice="Check the name, or give its input and output prices under "
+                f"[prices.{dumps(target.model)}] in mulligan.toml.",
             )
         http = http_client(target.base_url, requests.seconds)
         self._connections.push_async_callback(http.aclose)

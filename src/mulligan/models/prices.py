@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import Any
 
 import genai_prices
 from genai_prices.types import AbstractUsage, PriceCalculation
@@ -43,12 +44,13 @@ class Tariff:
 def _look_up(target: Target) -> PriceCalculation | None:
     """A host that the table does not know is taken for a proxy to the API's own vendor."""
     sample = genai_prices.Usage(input_tokens=1, output_tokens=1)
-    for vendor, url in ((None, target.address), (target.vendor, None)):
+    sellers: list[dict[str, Any]] = [
+        {"provider_api_url": target.address},
+        {"provider_id": target.vendor},
+    ]
+    for seller in sellers:
         with suppress(LookupError):
-            if url:
-                found = genai_prices.calc_price(sample, target.model, provider_api_url=url)
-            else:
-                found = genai_prices.calc_price(sample, target.model, provider_id=vendor)
+            found: PriceCalculation = genai_prices.calc_price(sample, target.model, **seller)
             # An entry without prices is not a free model.
             if found.total_price:
                 return found

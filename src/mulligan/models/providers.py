@@ -8,6 +8,7 @@ from pydantic_ai.settings import ModelSettings
 
 from mulligan.core.errors import MulliganError
 from mulligan.models.reference import Target
+from mulligan.models.shortcuts import adapt_tools_once, skip_request_walk
 from mulligan.settings import Requests
 
 # Given no key at all, an SDK would send the vendor's own, from the environment, to any server.
@@ -20,7 +21,9 @@ _REASONING_TOKENS = 32_000
 def connect(target: Target, http: httpx2.AsyncClient) -> Client:
     """A client that never retries by itself."""
     build = {"openai": _openai, "anthropic": _anthropic, "google": _google}[target.vendor]
-    return build(target, http)
+    client = build(target, http)
+    adapt_tools_once(client)
+    return client
 
 
 def request_settings(target: Target, client: Client, requests: Requests) -> ModelSettings:
@@ -29,6 +32,8 @@ def request_settings(target: Target, client: Client, requests: Requests) -> Mode
     settings: dict[str, Any] = {"max_tokens": requests.max_output_tokens or tokens}
     if target.api == "openai-responses":
         settings["openai_store"] = False
+        if not target.official:  # The library sends reasoning back only to models that it knows.
+            settings["openai_send_reasoning_ids"] = True
     if target.effort is None:
         pass
     elif reasons:
@@ -53,7 +58,9 @@ def _openai(target: Target, http: httpx2.AsyncClient) -> Client:
     )
     provider = OpenAIProvider(openai_client=sdk)
     if target.api == "openai-responses":
+        skip_request_walk(sdk.responses, "input")
         return OpenAIResponsesModel(target.model, provider=provider)
+    skip_request_walk(sdk.chat.completions, "messages")
     # Some compatible servers ignore the newer name for the bound; reasoning models insist on it.
     reasons = (provider.model_profile(target.model) or {}).get("supports_thinking", False)
     profile = OpenAIModelProfile(

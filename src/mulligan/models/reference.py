@@ -90,7 +90,7 @@ def resolve(reference: str, settings: Settings) -> Target:
     prefix, _, name = reference.partition(":")
     if not is_model(reference, settings) or not name.strip():
         choices = suggest(prefix, [*PROVIDERS, *settings.endpoints]) if name else ""
-        advice = f"Write provider:model, as in openai:gpt-5-mini. {choices}".strip()
+        advice = f"Write provider:model, as in openai:gpt-4.1. {choices}".strip()
         raise MulliganError("this does not name a model.", where=reference, advice=advice)
     model, effort = match.groups() if (match := _EFFORT.fullmatch(name)) else (name, None)
     if effort is not None and effort not in EFFORTS:
