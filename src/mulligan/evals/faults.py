@@ -60,7 +60,8 @@ _PARSING_ERRORS = (ValueError, TypeError, LookupError, AttributeError, Assertion
 _PARSING_ERROR_NAMES = frozenset({"APIError", "ModelBehaviorError", "UnexpectedModelBehavior"})
 # The openai and anthropic clients hand on a body that is not JSON as text, and a missing part as
 # None, so the agent's own code is where it shows.
-_NOT_A_COMPLETION = re.compile(r"'(str|list|NoneType)' object has no attribute 'choices'")
+_REPLY_PARTS = ("content", "stop_reason", "output", "output_text", "usage")
+_WEB_PAGE = re.compile(r"\s*<(!doctype|html)", re.IGNORECASE)
 
 
 class AgentFault(Exception):
@@ -103,7 +104,7 @@ def _is_from_outside(error: BaseException) -> bool:
 
 
 def _is_malformed_reply(error: BaseException) -> bool:
-    if isinstance(error, AttributeError) and _NOT_A_COMPLETION.match(str(error)):
+    if isinstance(error, AttributeError) and _is_no_reply_at_all(error):
         return True
     if not isinstance(error, _PARSING_ERRORS) and type(error).__name__ not in _PARSING_ERROR_NAMES:
         return False
@@ -117,6 +118,13 @@ def _is_malformed_reply(error: BaseException) -> bool:
     if any(map(_BUILDS_A_REQUEST.search, places)) or "keyword argument" in str(error):
         return False
     return isinstance(error, json.JSONDecodeError) or any(map(_READS_A_REPLY.search, places[-2:]))
+
+
+def _is_no_reply_at_all(error: AttributeError) -> bool:
+    if error.name == "choices":
+        return isinstance(error.obj, str | list | None)
+    is_page = isinstance(error.obj, str) and bool(_WEB_PAGE.match(error.obj))
+    return is_page and error.name in _REPLY_PARTS
 
 
 def _is_hollow_reply(value: object) -> bool:

@@ -33,7 +33,7 @@ class DaemonThreads(ThreadPoolExecutor):
 
 
 class AgentLoop:
-    """One loop for many trials, since an agent's clients are bound to one. It times who blocks it."""
+    """Shared by trials, since an agent's clients are bound to a loop. It times who blocks it."""
 
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()

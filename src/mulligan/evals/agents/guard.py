@@ -115,9 +115,8 @@ class _Guard:
         only = self._only
         if only and threading.current_thread() not in only[1]:
             return only[0].call(call)
-        if self._seated:
-            refuse(call, "in a thread whose trial cannot be told")
-        refuse(call, "outside any trial")
+        untold = "in a thread whose trial cannot be told"
+        return refuse(call, untold if self._seated else "outside any trial")
 
     def _hold_stragglers(self) -> None:
         """A thread that began in the run and is still at work stays under it."""

@@ -43,7 +43,8 @@ class Survey:
                 "these write or reply tools are neither marked nor sent to the MCP stand-in, so "
                 f"the real ones would run: {', '.join(loose)}.",
                 where=name,
-                advice=f"Mark each with @mulligan.tool, or call it at toolbox.mcp_url and {declare}",
+                advice="Mark each with @mulligan.tool, or call it at toolbox.mcp_url and "
+                + declare,
             )
         if self.uses_stand_in and self.mcp_tools is None:
             raise MulliganError(
@@ -127,14 +128,27 @@ class _Walk:
             return
         self.files.add(function.__code__.co_filename)
         scope = function.__globals__
+        names: set[str] = set()
         for code in _nested(function.__code__):
             self.uses_stand_in |= "mcp_url" in code.co_names and _reads_toolbox_url(code)
-            used = list(scope) if "globals" in code.co_names else code.co_names
-            yield from (scope[name] for name in used if name in scope)
+            names.update(code.co_names)
+        used = [value for name, value in list(scope.items()) if {name, "globals"} & names]
         with suppress(OSError, SyntaxError, TypeError):
             source = textwrap.dedent(inspect.getsource(function.__code__))
             aliases = {name for name, value in scope.items() if value is marked.tool}
-            yield from self._read(ast.parse(source), aliases, scope.get("__package__") or "")
+            used += self._read(ast.parse(source), aliases, scope.get("__package__") or "")
+        for value in used:
+            yield from self._named_parts(value, names)
+
+    def _named_parts(self, value: Any, names: set[str]) -> Iterator[Any]:
+        """Of a module, only what the code names, unless it looks names up as it goes."""
+        if self.is_own(_file_of(value)) and names.isdisjoint({"getattr", "vars", "getmembers"}):
+            named = names & vars(value).keys()
+            for name in named:
+                yield from self._named_parts(vars(value)[name], names - {name})
+            if named:
+                return
+        yield value
 
     def _read(self, tree: ast.AST, aliases: set[str], package: str) -> Iterator[ModuleType]:
         """Finds what is only marked or imported once the agent is called."""
@@ -209,7 +223,7 @@ def _file_of(module: Any) -> str:
 @cache
 def _is_library(file: str) -> bool:
     path = Path(file)
-    homes = (sysconfig.get_path("stdlib"), Path(marked.__file__).parent)
+    homes = (Path(sysconfig.get_path("stdlib")), Path(marked.__file__).parent)
     return (
         file.startswith("<frozen")
         or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)

@@ -77,10 +77,11 @@ class ToolServer:
             case _ if served is None:
                 response = _json({"error": "No trial in progress has this address."}, 404)
             case "POST", ["mcp"]:
-                return await self._mcp.handle_request({**scope, "trial": served}, receive, send)
-            case "GET", ["tools"] if served:
+                await self._mcp.handle_request({**scope, "trial": served}, receive, send)
+                return
+            case "GET", ["tools"]:
                 response = _json(served.tools)
-            case "POST", ["tools", name] if served:
+            case "POST", ["tools", name]:
                 body = (await Request(scope, receive).body()).decode(errors="replace")
                 response = _plain_call(served, name, body)
             case _, ["mcp"] | ["tools", *_]:

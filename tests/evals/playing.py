@@ -1,0 +1,30 @@
+"""Playing tasks against an agent, all at once or in turn, with nothing saved."""
+
+import asyncio
+
+from mulligan.evals.environment import Recording
+from mulligan.evals.trial_loop import Harness
+from mulligan.settings import Limits
+from tests.evals.support import task
+
+
+def saying(*texts):
+    return [task(person={"turns": [text]}) for text in texts]
+
+
+def play(start, agent, tasks=None, *, at_once=False, **limits):
+    async def run():
+        started, harness = await start(agent, tasks), Harness(Limits(**limits))
+        try:
+            trials = (harness.play(one, Recording(one), started, 1) for one in tasks)
+            return await asyncio.gather(*trials) if at_once else [await one for one in trials]
+        finally:
+            await started.close()
+
+    tasks = tasks or [task()]
+    return asyncio.run(run())
+
+
+def refunded(trial):
+    calls = [step for step in trial.steps if step.kind == "call" and step.tool == "refund"]
+    return [call.arguments["order_id"] for call in calls]
