@@ -22,6 +22,7 @@ from mulligan.evals.gate import compare, reruns
 Chances = list[float]
 
 MIXES: dict[str, Callable[[Random], float]] = {
+    "a few flaky": lambda r: r.choices([1, 0.6], [95, 5])[0],
     "mostly steady": lambda r: r.choices([1, 0.9, 0.5, 0], [60, 20, 10, 10])[0],
     "five levels": lambda r: r.choice([1, 0.9, 0.7, 0.5, 0.2]),
     "U-shaped": lambda r: r.betavariate(0.5, 0.5),
@@ -110,13 +111,14 @@ def main() -> None:
     parser.add_argument("--tasks", type=int, default=40)
     parser.add_argument("--trials", type=int, default=5)
     parser.add_argument("--baseline-trials", type=int)
+    parser.add_argument("--mix", action="append", choices=MIXES)
     options = parser.parse_args()
     trials = (options.baseline_trials or options.trials, options.trials)
     print(
         "| Mix | Unchanged: exit 1 | exit 3 | reruns | 20 points | reruns | 1 to 0 | 0.9 to 0.1 |"
     )
     print("|---" * 8 + "|")
-    for mix in MIXES:
+    for mix in options.mix or MIXES:
         same, dropped, broken, weakened = (
             simulate(mix, change, options.comparisons, options.tasks, trials) for change in CHANGES
         )
