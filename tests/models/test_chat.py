@@ -17,15 +17,15 @@ PRICES = {"test-model": {"input": 1000, "output": 10_000}}  # $0.20 for a defaul
 @in_event_loop
 async def test_a_conversation_keeps_its_calls_results_and_reasoning(server, api):
     calls = [Call("get_order", {"id": "1"}), Call("get_order", {"id": "2"})]
-    server.play = script(Reply(calls=calls, reasoning="c2lnbmVk"), "Both shipped.")
+    server.play = script("OK", Reply(calls=calls, reasoning="c2lnbmVk"), "Both shipped.")
     meter = Meter()
     async with hub() as models:
-        chat = (await models.open(f"{api}:test-model")).chat("Be brief.", [ORDER], meter=meter)
+        chat = (await models.open(f"{api}:test-model@low")).chat("Be brief.", [ORDER], meter=meter)
         chat.add_message("Où sont-elles ?")
         for call in (await chat.reply()).calls:
             chat.add_result(call, call.arguments)
         assert (await chat.reply()).text == "Both shipped."
-    _, request = server.requests
+    _probe, _, request = server.requests
     assert (request.api, request.instructions) == (api, "Be brief.")
     assert request.tools["get_order"]["required"] == ["id"]
     assert request.max_tokens
@@ -36,7 +36,7 @@ async def test_a_conversation_keeps_its_calls_results_and_reasoning(server, api)
         Message("tool", '{"id":"2"}'),
     ]
     assert "c2lnbmVk" in json.dumps(request.body)
-    assert meter.usage == models.usage
+    assert models.usage.calls == 3
     assert (meter.usage.calls, meter.usage.input_tokens, meter.usage.cost) == (2, 200, None)
 
 

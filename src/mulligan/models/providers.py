@@ -32,8 +32,6 @@ def request_settings(target: Target, client: Client, requests: Requests) -> Mode
     settings: dict[str, Any] = {"max_tokens": requests.max_output_tokens or tokens}
     if target.api == "openai-responses":
         settings["openai_store"] = False
-        if not target.official:  # The library sends reasoning back only to models that it knows.
-            settings["openai_send_reasoning_ids"] = True
     if target.effort is None:
         pass
     elif reasons:
@@ -59,7 +57,11 @@ def _openai(target: Target, http: httpx2.AsyncClient) -> Client:
     provider = OpenAIProvider(openai_client=sdk)
     if target.api == "openai-responses":
         skip_request_walk(sdk.responses, "input")
-        return OpenAIResponsesModel(target.model, provider=provider)
+        # An effort shows that a model reasons, even under a name that the library does not know.
+        reasoning = OpenAIModelProfile(openai_supports_encrypted_reasoning_content=True)
+        return OpenAIResponsesModel(
+            target.model, provider=provider, profile=reasoning if target.effort else None
+        )
     skip_request_walk(sdk.chat.completions, "messages")
     # Some compatible servers ignore the newer name for the bound; reasoning models insist on it.
     reasons = (provider.model_profile(target.model) or {}).get("supports_thinking", False)
