@@ -34,6 +34,8 @@ def running_server(log: Path):
         "--host": "127.0.0.1",
         "--port": port,
         "--ctx-size": 8192,
+        # Threads wait for each other at every layer, which on a busy machine costs many times over.
+        "--threads": 1,
         # One request at a time, greedily: the same prompt gets the same answer.
         "--parallel": 1,
         "--temp": 0,
@@ -42,10 +44,9 @@ def running_server(log: Path):
         "--predict": 200,
     }
     arguments = [str(part) for option in options.items() for part in option]
+    command = [program, *arguments, "--offline", "--no-ui"]
     with log.open("wb") as output:
-        server = subprocess.Popen(
-            [program, *arguments, "--offline", "--no-ui"], stdout=output, stderr=output
-        )
+        server = subprocess.Popen(command, stdout=output, stderr=output)
     try:
         _wait_until_ready(server, f"http://127.0.0.1:{port}/health", log)
         yield f"http://127.0.0.1:{port}/v1"

@@ -38,6 +38,7 @@ def order_task(**fields):
 
 
 def graded_trial(cli, task, *flags):
+    Path("mulligan.toml").write_text("limits.turns = 4\nrequests.max_output_tokens = 150\n")
     ran = cli("evals", "run", write_benchmark(task), *flags, "--trials", 1, "--json", code=None)
     assert ran.code in (0, 1), ran.out + ran.err
     [trial] = RunFolder.latest().load().trials
@@ -52,7 +53,7 @@ def assert_metered(usage):
 
 
 def test_as_the_agent(cli, local_model):
-    trial = graded_trial(cli, order_task(), "--agent", local_model, "--max-steps", 8)
+    trial = graded_trial(cli, order_task(), "--agent", local_model, "--max-steps", 4)
 
     assert [call.tool for _, call in agent_calls(trial.steps)] == ["get_order"]
     assert trial.steps[-1].text
@@ -64,7 +65,6 @@ def test_as_the_person(cli, local_model, scripted_agent):
     # Left to write the opening too, this model repeats it for ever.
     opening = "Has order A100 shipped?"
     person = {"brief": "You want to know if order A100 has shipped.", "turns": [opening]}
-    Path("mulligan.toml").write_text("[limits]\nturns = 4\n")
     flags = ["--agent", scripted_agent, "--person", local_model]
     trial = graded_trial(cli, order_task(person=person), *flags)
 
