@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from mulligan.cli.gate import JunitFile, MarkdownFile, print_comparison, write_reports
 from mulligan.cli.options import BenchmarkFile, Budget, Judge, OnlySplit, OnlyTasks, Out
 from mulligan.cli.output import Exit, Json, progress, result, say, warn
 from mulligan.core.errors import MulliganError, suggest
@@ -47,17 +48,14 @@ def run(
     resume: Annotated[
         bool, typer.Option("--resume", help="Finish the run in --out, or else the latest.")
     ] = False,
-    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,
-    markdown: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a summary for a pull request.")
-    ] = None,
+    junit: JunitFile = None,
+    markdown: MarkdownFile = None,
     as_json: Json = False,
 ) -> int:
     """Run agents on a benchmark."""
     from mulligan.core.run import Run
-    from mulligan.evals import reports
     from mulligan.evals.job import Job, run_job
-    from mulligan.files import read_text, write_text
+    from mulligan.files import read_text
     from mulligan.settings import load_settings
 
     settings = load_settings()
@@ -82,9 +80,7 @@ def run(
         resume=resume,
     )
     ended = _watch(lambda state: run_job(job, settings, state))
-    for path, report in ((junit, reports.junit), (markdown, reports.markdown)):
-        if path:
-            write_text(path, report(Run(ended.plan, ended.trials), ended.comparison))
+    write_reports(Run(ended.plan, ended.trials), ended.comparison, junit=junit, markdown=markdown)
     return _conclude(ended)
 
 
@@ -170,7 +166,6 @@ def _watch(start: Callable[["Progress"], Coroutine[Any, Any, "RunResult"]]) -> "
 
 
 def _conclude(ended: "RunResult") -> int:
-    from mulligan.cli.gate import print_comparison
     from mulligan.cli.summary import print_summary
 
     comparison = ended.comparison

@@ -133,10 +133,9 @@ async def run_job(job: Job, settings: Settings, progress: Progress) -> RunResult
             max_seconds=settings.limits.seconds,
         )
         so_far = earlier_run(folder, plan, resume=job.resume, keep_trials=job.trials is None)
-        if baseline:
-            compare(
-                baseline, so_far
-            )  # A baseline that cannot be paired is refused before any cost.
+        for name in agents:
+            if baseline:  # One that cannot be paired is refused before anything is spent.
+                baseline.agent_for(name)
         folder.begin(so_far.plan, tasks)
         progress.folder, progress.usage = folder.path, lambda: models.usage
         runner = Runner(so_far, tasks, agents, harness, folder, progress.finished)

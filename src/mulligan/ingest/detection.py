@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from mulligan.core.conversation import Conversation
 from mulligan.core.data import problems
 from mulligan.core.errors import MulliganError, describe
-from mulligan.core.jsontext import dumps, loads
+from mulligan.core.jsontext import dumps, loads, unwrap
 from mulligan.core.wording import listed, shorten
 from mulligan.ingest import envelopes, traces
 from mulligan.ingest.containers import LogFile, files_in
@@ -22,6 +22,17 @@ from mulligan.ingest.times import unreadable_times
 from mulligan.plugins import load_plugin
 
 BUILT_IN: tuple[Callable[[], Reader], ...] = (RecorderLog, *traces.BUILT_IN, *envelopes.BUILT_IN)
+_STRUCTURE = (
+    "agent",
+    "data",
+    "eval",
+    "events",
+    "info",
+    "outcome",
+    "samples",
+    "simulations",
+    "steps",
+)
 
 
 def read_items(
@@ -82,6 +93,8 @@ class _FileReading:
                 yield from self._guarded(end, reader.finish)
 
     def _read(self, record: Record, readers: list[Reader]) -> Iterator[Item]:
+        record = _with_cells_opened(record)
+
         def read() -> Iterable[Item]:
             for reader in readers:
                 if reader.accepts(record.value):
@@ -111,6 +124,15 @@ class _FileReading:
             yield record.rejected(
                 f"it is not laid out as expected ({shorten(describe(error), 200)})"
             )
+
+
+def _with_cells_opened(record: Record) -> Record:
+    """In a table, the parts that make up a format are JSON in cells. A message's text stays text."""
+    row = record.value
+    if not isinstance(row, dict):
+        return record
+    opened = {key: unwrap(row[key]) for key in _STRUCTURE if isinstance(row.get(key), str)}
+    return replace(record, value=row | opened) if opened else record
 
 
 def _storable(conversation: Conversation, record: Record) -> Conversation | Rejected:
