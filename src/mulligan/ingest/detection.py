@@ -127,7 +127,7 @@ class _FileReading:
 
 
 def _with_cells_opened(record: Record) -> Record:
-    """In a table, the parts that make up a format are JSON in cells. A message's text stays text."""
+    """In a table, the parts that make up a format are JSON in cells. Other text stays text."""
     row = record.value
     if not isinstance(row, dict):
         return record
