@@ -1,10 +1,11 @@
 """Tool definitions, as each provider and protocol spells them."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from mulligan.core.errors import MulliganError
-from mulligan.core.jsontext import unwrap
+from mulligan.core.jsontext import as_text, unwrap
 from mulligan.core.tools import ToolDefinition, ToolKind
 from mulligan.files import read_json
 
@@ -23,18 +24,28 @@ _SCHEMAS = (
 
 def definitions_of(value: Any) -> list[ToolDefinition]:
     """Every tool defined in `value`. Hosted tools, which have no name, are left out."""
+    return list(_definitions_in(as_text(value))) if value else []
+
+
+@lru_cache(maxsize=32)
+def _definitions_in(text: str) -> tuple[ToolDefinition, ...]:
+    """Every row of a log repeats its tools, which would be most of the work of reading it."""
+    return tuple(_found(text))
+
+
+def _found(value: Any) -> list[ToolDefinition]:
     value = unwrap(value)
     if isinstance(value, list):
-        found = [tool for item in value for tool in definitions_of(item)]
+        found = [tool for item in value for tool in _found(item)]
         return list({tool.name: tool for tool in found}.values())
     if not isinstance(value, dict):
         return []
     for key in (*_WRAPPERS, *_LISTS):
         if isinstance(inner := unwrap(value.get(key)), dict | list):
-            return definitions_of(inner)
+            return _found(inner)
     if not (isinstance(value.get("name"), str) and value["name"]):
         # Vercel's SDK and tau2-bench key their tools by name.
-        return definitions_of(
+        return _found(
             [
                 tool | {"name": name}
                 for name, tool in value.items()

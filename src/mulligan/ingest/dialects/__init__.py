@@ -1,6 +1,7 @@
 """Messages → events. The dialect is detected for each message and each part, since they mix."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -28,6 +29,10 @@ _DIALECTS = (langchain, pydantic_ai, openai_responses, harmony, vercel, any_agen
 _NOT_CHAT = frozenset(
     {"parts", "recipient", "channel", "toolInvocations", "toolCalls", "additional_kwargs"}
     | {"invalid_tool_calls"}
+)
+_NESTED = (
+    *("parts", "data", "id", "kwargs", "additional_kwargs", "tool_calls", "invalid_tool_calls"),
+    *("toolInvocations", "author"),
 )
 _THINKING = re.compile(r"\s*<(think|thinking)>.*?</\1>\s*", re.DOTALL)
 
@@ -67,6 +72,8 @@ def _as_chat(value: Any) -> Json | None:
         return None
     if "content" in value and value.get("role") and _NOT_CHAT.isdisjoint(value):
         return value
+    # In a table's row these are JSON in a string.
+    value = value | {key: unwrap(value[key]) for key in _NESTED if key in value}
     for dialect in _DIALECTS:
         message: Json | None = dialect.message(value)
         if message is not None:
@@ -121,14 +128,15 @@ def _joined(pieces: list[Piece], role: Literal["system", "user", "agent"]) -> li
 
 
 def _results(message: Json) -> list[Event]:
-    content = message.get("content")
-    if not (isinstance(content, str) and message.get("tool_call_id")):
+    if not message.get("tool_call_id"):
         if openai_chat.is_definition(message):
             return []
-        pieces = known_pieces(unwrap(content))
-        results: list[Event] = [piece for piece in pieces or [] if isinstance(piece, Returned)]
-        if results or pieces == []:
-            return results
+        with suppress(Unreadable):  # A tool's own data may look like a broken part.
+            blocks = unwrap(message.get("content"))
+            pieces = known_pieces(blocks)
+            results: list[Event] = [piece for piece in pieces or [] if isinstance(piece, Returned)]
+            if results or (pieces == [] and blocks[0].get("type") == "tool_call_response"):
+                return results
     return [openai_chat.result(message)]
 
 

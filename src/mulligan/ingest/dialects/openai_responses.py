@@ -4,13 +4,22 @@ from mulligan.ingest.dialects.common import Json, Piece, called, first, returned
 
 _RESULTS = ("_call_output", "_call_result")
 _SILENT = ("reasoning", "item_reference", "compaction", "mcp_list_tools", "mcp_approval_")
+_CALLS = (
+    *("function_call", "custom_tool_call", "hosted_tool_call", "mcp_call", "web_search_call"),
+    *("file_search_call", "code_interpreter_call", "image_generation_call"),
+)
+
+
+def _is_call(item: Json) -> bool:
+    kind = str(item.get("type"))
+    return kind in _CALLS or (kind.endswith("_call") and "call_id" in item)
 
 
 def message(value: Json) -> Json | None:
     kind = value.get("type")
     if not isinstance(kind, str) or (value.get("content") and "role" in value):
         return None
-    if kind.endswith(("_call", *_RESULTS)) or kind.startswith(_SILENT):
+    if _is_call(value) or kind.endswith(_RESULTS) or kind.startswith(_SILENT):
         return {"role": "assistant", "content": [value]}
     return None
 
@@ -24,7 +33,7 @@ def part(block: Json) -> list[Piece] | None:
         output = block.get("output")
         is_text = isinstance(output, dict) and output.keys() == {"type", "text"}
         return [returned([output] if is_text else output, call_id, block.get("name"))]
-    if not kind.endswith("_call"):
+    if not _is_call(block):
         return None
     is_named = kind in ("function_call", "custom_tool_call")
     name = block.get("name") or (None if is_named else kind.removesuffix("_call"))

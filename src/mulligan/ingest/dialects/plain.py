@@ -1,5 +1,6 @@
 """Home-made messages and table rows: other names for role and content, in any letter case."""
 
+from mulligan.core.jsontext import unwrap
 from mulligan.ingest.dialects.common import ROLES, Json, first, role_name
 from mulligan.ingest.fields import by_plain_name
 
@@ -19,7 +20,7 @@ def message(value: Json) -> Json | None:
     elif not (fields.get("role") and has_content):
         return None
     content = first(fields, *_CONTENT)
-    if "role" not in fields and isinstance(content, dict) and "role" in content:
+    if "role" not in fields and isinstance(inner := unwrap(content), dict) and "role" in inner:
         return None  # A row that wraps a message.
     return {
         "role": role,

@@ -5,7 +5,7 @@ from typing import Any
 
 from mulligan.ingest.bodies import request_of
 from mulligan.ingest.dialects import events_of
-from mulligan.ingest.dialects.common import first
+from mulligan.ingest.dialects.common import first, is_set
 from mulligan.ingest.envelopes.rows import About, cell, conversation_of, fields_of, name_of, time_in
 from mulligan.ingest.reader import Item
 from mulligan.ingest.records import Record
@@ -38,7 +38,7 @@ class AdkSession:
 def is_event(value: Any) -> bool:
     if not (isinstance(value, dict) and isinstance(value.get("author"), str)):
         return False
-    content = value.get("content")
+    content = cell(value.get("content"))
     has_parts = isinstance(content, dict) and "parts" in content
     return has_parts or "invocation_id" in value or "invocationId" in value
 
@@ -48,7 +48,7 @@ def messages_of(events: list[Any]) -> list[Any]:
     for event in map(fields_of, events):
         content = fields_of(event.get("content"))
         # A later event has the whole of what the partial ones streamed.
-        if event.get("partial") or fields_of(event.get("options")).get("partial"):
+        if is_set(event.get("partial")) or fields_of(event.get("options")).get("partial"):
             continue
         parts = content.get("parts") or []
         by_person = str(event.get("author")).lower() == "user"

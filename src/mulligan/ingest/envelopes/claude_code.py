@@ -6,14 +6,15 @@ from dataclasses import replace
 from typing import Any
 
 from mulligan.ingest.dialects import events_of, is_message
+from mulligan.ingest.dialects.common import is_set
 from mulligan.ingest.envelopes.gathering import Gatherer
-from mulligan.ingest.envelopes.rows import About, conversation_of, fields_of, name_of, time_in
+from mulligan.ingest.envelopes.rows import About, cell, conversation_of, fields_of, name_of, time_in
 from mulligan.ingest.events import Called, Event, Said
 from mulligan.ingest.reader import Item
 from mulligan.ingest.records import Notice, Record, Unreadable
 
 _NOT_SPEECH = ("isCompactSummary", "isMeta", "isApiErrorMessage")
-_BOOKKEEPING = ("parentUuid", "leafUuid", "snapshot", "operation", "permissionMode")
+_BOOKKEEPING = ("file-history-snapshot", "queue-operation")
 _INSERTED = re.compile(
     r"<(system-reminder|local-command-\w+|command-message|ide_\w+|bash-std\w+|task-notification)>"
     r".*?</\1>|\[Request interrupted by user[^\]]*\]",
@@ -38,10 +39,9 @@ class ClaudeCodeLog:
         if _has_message(value):
             return "uuid" in value or "sessionId" in value
         # Summaries, snapshots and the like, of which each release adds some.
-        in_session = "sessionId" in value and (self._is_log or len(value) <= 4)
-        return (in_session or any(key in value for key in _BOOKKEEPING)) and (
-            "parentUuid" in value or "operation" in value or not is_message(value)
-        )
+        if "parentUuid" in value or "leafUuid" in value or value["type"] in _BOOKKEEPING:
+            return True
+        return "sessionId" in value and (self._is_log or len(value) <= 3) and not is_message(value)
 
     def read(self, record: Record) -> Iterator[Item]:
         self._is_log = True
@@ -62,13 +62,14 @@ def _has_message(row: Any) -> bool:
     return (
         isinstance(row, dict)
         and row.get("type") in ("user", "assistant")
-        and isinstance(row.get("message"), dict)
+        and isinstance(message := cell(row.get("message")), dict)
+        and "content" in message
     )
 
 
 def _read_session(session: str, records: list[Record]) -> Iterator[Item]:
     file = records[0].file
-    if all(record.value.get("isSidechain") for record in records):
+    if all(is_set(record.value.get("isSidechain")) for record in records):
         yield Notice(f"{file}: it is a sub-agent's log, not a conversation, so it was passed over.")
         return
     facts = About(id=session, started=time_in(fields_of(records[0].value)))
@@ -76,20 +77,21 @@ def _read_session(session: str, records: list[Record]) -> Iterator[Item]:
     # A resumed session writes its earlier rows again.
     for record in {name_of(r.value.get("uuid")) or n: r for n, r in enumerate(records)}.values():
         row = record.value
-        if any(row.get(flag) for flag in _NOT_SPEECH):
+        if any(is_set(row.get(flag)) for flag in _NOT_SPEECH):
             continue
+        message = cell(row["message"])
         try:
-            found = events_of([{"role": row["type"]} | row["message"]])
+            found = events_of([{"role": row["type"]} | message])
         except Unreadable as error:
             yield record.rejected(str(error).removeprefix("message 1: "))
             facts.gaps = ["truncated"]
             continue
-        if row.get("isSidechain"):
+        if is_set(row.get("isSidechain")):
             events += _inner_workings(found)
             continue
         events += map(_without_insertions, found)
         facts.version = facts.version or name_of(row.get("version")) or None
-        if (model := name_of(row["message"].get("model"))) and model != "<synthetic>":
+        if (model := name_of(message.get("model"))) and model != "<synthetic>":
             facts.model = facts.model or model
     yield from conversation_of(events, facts, file)
 

@@ -9,7 +9,7 @@ from mulligan.ingest.envelopes.export import Export
 from mulligan.ingest.envelopes.message_list import MessageList
 from mulligan.ingest.envelopes.message_rows import MessageRows
 from mulligan.ingest.envelopes.request_log import RequestLog
-from mulligan.ingest.envelopes.rows import alone, conversation_id, fields_of
+from mulligan.ingest.envelopes.rows import alone, cell, conversation_id, fields_of
 from mulligan.ingest.reader import Item, Reader
 from mulligan.ingest.records import Record
 
@@ -50,7 +50,7 @@ class Collection:
         row = fields_of(value)
         if "messages" in row or "traj" in row:
             return []
-        for items in (row.get(key) for key in _KEYS):
+        for items in (cell(row.get(key)) for key in _KEYS):
             if isinstance(items, list) and any(map(self._stands_alone, items[:10])):
                 return items
         return []

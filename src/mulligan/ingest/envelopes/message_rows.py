@@ -45,7 +45,7 @@ class MessageRows:
 
     def accepts(self, value: Any) -> bool:
         row = fields_of(value)
-        if first(row, "messages", "traj") is not None:
+        if first(row, "messages", "traj", "response") is not None:
             return False
         return adk.is_event(value) or is_message(_message(value, row))
 

@@ -25,7 +25,7 @@ _WRAPPERS = ("request", "requestbody", "responsescreateparams", "modelinput", "m
 _BATCH_WRAPPERS = ("body", "params")
 _INPUTS = (
     *("messages", "contents", "input", "inputs", "prompt"),
-    *("usermessage", "userinput", "question", "query", "kwargs"),
+    *("message", "usermessage", "userinput", "question", "query", "kwargs"),
 )
 _RESPONSES = (
     *("response", "responsebody", "modeloutput", "modelresponse", "output", "outputs", "choices"),
@@ -101,14 +101,18 @@ class RequestLog:
                 turns.sort(key=lambda turn: turn.facts.started or 0)
             yield from alone(turns[0].record, "", _joined, turns)
         continued = set(self._chained.values())
-        for key in self._chained:
-            if key not in continued or self._chained[key] == key:
+        done: set[str] = set()
+        # The ends of chains come first. Anything left after them has ids that go round in a ring.
+        for key in sorted(self._chained, key=continued.__contains__):
+            if key not in done:
                 chain = self._chain(key)
-                yield from alone(chain[-1].record, "", _joined, chain)
+                done.update(chain)
+                yield from alone(chain[key].record, "", _joined, [*reversed(chain.values())])
         self._turns.clear()
         self._by_response.clear()
 
-    def _chain(self, last: str) -> list[_Exchange]:
+    def _chain(self, last: str) -> dict[str, _Exchange]:
+        """The exchanges that lead to a response, the latest first."""
         chain: dict[str, _Exchange] = {}
         key: str | None = last
         while key is not None and key in self._by_response and key not in chain:
@@ -116,7 +120,7 @@ class RequestLog:
             key = chain[key].previous
         if key is not None:
             chain[last].facts.gaps = ["truncated"]
-        return list(reversed(chain.values()))
+        return chain
 
 
 def _is_bare_request(row: Json) -> bool:

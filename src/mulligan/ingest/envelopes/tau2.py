@@ -5,7 +5,7 @@ from typing import Any
 
 from mulligan.ingest.dialects.common import Json
 from mulligan.ingest.envelopes.message_list import read_messages
-from mulligan.ingest.envelopes.rows import alone, fields_of
+from mulligan.ingest.envelopes.rows import alone, cell, fields_of
 from mulligan.ingest.reader import Item
 from mulligan.ingest.records import Record, Unreadable
 
@@ -14,10 +14,10 @@ class Tau2Results:
     name = "tau2-bench results"
 
     def accepts(self, value: Any) -> bool:
-        return isinstance(value, dict) and isinstance(value.get("simulations"), list)
+        return isinstance(value, dict) and isinstance(cell(value.get("simulations")), list)
 
     def read(self, record: Record) -> Iterator[Item]:
-        if not record.value["simulations"]:
+        if not (simulations := cell(record.value["simulations"])):
             raise Unreadable("it holds no simulations")
         info = fields_of(record.value.get("info"))
         environment = fields_of(info.get("environmentinfo"))
@@ -26,7 +26,7 @@ class Tau2Results:
             "tools": environment.get("tooldefs"),
             "model": fields_of(info.get("agentinfo")).get("llm"),
         }
-        for number, simulation in enumerate(record.value["simulations"], start=1):
+        for number, simulation in enumerate(simulations, start=1):
             yield from alone(record, f"simulation {number}", _read, simulation, shared, record.file)
 
 
