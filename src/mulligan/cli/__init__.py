@@ -1,5 +1,6 @@
 """The command line: a thin door onto the stages. Heavy imports happen inside each command."""
 
+import gc
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -52,4 +53,6 @@ def _usage_problem(error: typer.TyperException) -> str:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    # Parsed JSON is many objects and no cycles, so the usual frequent collections find nothing.
+    gc.set_threshold(50_000)
     sys.exit(run(sys.argv[1:] if arguments is None else arguments))
