@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from benchmarks.gate_simulation import simulate
@@ -98,7 +100,8 @@ def test_a_regression_outranks_errors():
 
 def test_new_unselected_and_retired_tasks_are_only_mentioned():
     run = run_of({"a": "p", "d": "f"}, unselected=["b"], judge="openai:judge")
-    found = compare(baseline({"a": "p", "b": "p", "c": "p"}), run, retired=["c"])
+    run = replace(run, plan=run.plan.model_copy(update={"retired": ["c"]}))
+    found = compare(baseline({"a": "p", "b": "p", "c": "p"}), run)
     assert (found.exit_code, found.unselected, found.retired, found.new) == (0, ["b"], ["c"], ["d"])
     assert "judge differs" in found.notes[0]
 

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -140,7 +141,8 @@ async def test_a_model_may_have_nothing_to_add_after_a_result(server, api):
 @in_event_loop
 async def test_retry_after_is_honoured(server, api, monkeypatch):
     waits, sleep = [], asyncio.sleep
-    monkeypatch.setattr(line.asyncio, "sleep", lambda s: waits.append(s) or sleep(0))
+    own = SimpleNamespace(timeout=asyncio.timeout, sleep=lambda s: waits.append(s) or sleep(0))
+    monkeypatch.setattr(line, "asyncio", own)
     server.retry_after, server.play = 7, script(Fault("429"), Fault("500"), "Here.")
     async with hub(requests={"backoff": 1}) as models:
         await say(await models.open(f"{api}:test-model"))

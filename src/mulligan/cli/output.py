@@ -72,8 +72,12 @@ def plain(text: str) -> str:
 
 def say(text: str = "", style: str = "") -> None:
     """A line for people. With --json there is none."""
-    if not _current.get().as_json:
+    if _current.get().as_json:
+        return
+    if sys.stdout.isatty():
         _console().print(_encodable(text), style=style or None, soft_wrap=True)
+    else:
+        print(_encodable(text), flush=True)
 
 
 def warn(text: str) -> None:

@@ -29,7 +29,7 @@ def list_tools(as_json: Json = False) -> None:
         (
             (
                 tool.name,
-                tool.kind + " (hand-off)" * tool.handoff,
+                tool.kind + " (hand-off)" * tool.handoff + " (not personal)" * (not tool.personal),
                 tool.kind_from,
                 calls.get(tool.name, 0),
                 "inferred" if tool.inferred else "declared",
@@ -53,6 +53,9 @@ def set_tool(
     handoff: Annotated[
         bool | None, typer.Option(help="It passes the conversation to someone else.")
     ] = None,
+    personal: Annotated[
+        bool | None, typer.Option(help="Its results belong to a customer, unlike a catalogue's.")
+    ] = None,
     accepted: Annotated[
         str | None, typer.Option(metavar="JSON", help="What an unrecorded write returns.")
     ] = None,
@@ -75,6 +78,7 @@ def set_tool(
         kind=kind,
         free_text=texts,
         handoff=handoff,
+        personal=personal,
         accepted=unwrap(accepted),
         reply_argument=reply_argument,
         ends_turn=ends_turn,

@@ -84,3 +84,15 @@ def naming_pattern(*names: str) -> str:
 def _is_quantity(field: str, value: str) -> bool:
     """`"amount": "1500"` is shaped like an order number, but its field says otherwise."""
     return value.isdigit() and not _QUANTITY_WORDS.isdisjoint(name_words(field)[-1:])
+
+
+_OWNER_FIELD = re.compile(
+    r"(\w+ )?(user|customer|client|account|member|patient|guest|owner|contact|employee)s?"
+    r"( (ids?|number|name))?|(\w+ )?(e ?mail|phone)( \w+)?|(first|last|full) name|username"
+)
+
+
+@lru_cache(maxsize=4096)
+def is_owner_field(name: str) -> bool:
+    """Whether a field's name says that it tells whose record this is."""
+    return bool(_OWNER_FIELD.fullmatch(" ".join(name_words(name))))

@@ -36,6 +36,7 @@ class Plan(Data):
     tasks: list[TaskStamp]
     unselected: list[str] = optional([])
     """Tasks of the benchmark that `--task` or `--split` left out."""
+    retired: list[str] = optional([])
     agents: dict[str, str]
     """Each agent's name, with a hash that changes when the agent does."""
     trials: int

@@ -31,6 +31,8 @@ class Recorded(Written):
     error: bool = optional(False)
     conversation: str = optional("")
     """Where it was recorded, if not in the task's own conversation."""
+    origin: Literal["own", "borrowed", "by hand"] = optional("own")
+    """A lookup that is not the task's own stands for the time before any write."""
 
 
 class Fact(Written):
@@ -92,13 +94,22 @@ class Task(Written):
     """The right behaviour, in words."""
     draft: str = optional("")
     """What the task still lacks. A draft does not run."""
+    stale: str = optional("")
+    """Why the task may no longer describe production. It still runs."""
+    retired: str = optional("")
+    """Why the task was taken out of use. It does not run, and the gate does not miss it."""
+    anonymised: bool = optional(False)
     source: Source | None = optional(None)
     now: str | None = optional(None)
     """The time at which the task takes place."""
     instructions: str = ""
     tools: list[Tool] = []
     recording: list[Recorded] = []
+    history: list[Step] = optional([])
+    """Production's steps up to the mistake. The agent goes on from them, and they are not graded."""
     person: Person
+    judge_facts: list[str] = optional([])
+    """What is true, for the judge alone."""
     criteria: list[Criterion] = []
     references: list[Reference] = []
 
@@ -115,6 +126,7 @@ class Task(Written):
     def content_hash(self) -> str:
         """Changes when anything does that bears on a trial's result."""
         labels = {"slug", "title", "split", "origin", "failure_mode", "source", "references"}
+        labels |= {"stale", "retired", "anonymised"}
         content = self.model_dump(exclude=labels, exclude_defaults=True)
         for tool in content.get("tools", []):
             tool.pop("kind_from", None)

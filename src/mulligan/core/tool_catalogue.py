@@ -6,7 +6,8 @@ from typing import Any
 from zlib import crc32
 
 from mulligan.core.conversation import CallStep
-from mulligan.core.identifiers import is_identifier_field, name_words
+from mulligan.core.identifiers import is_identifier_field, is_owner_field, name_words
+from mulligan.core.jsontext import leaves
 from mulligan.core.tools import Tool, ToolDefinition, ToolKind, ToolSetting
 
 
@@ -52,6 +53,12 @@ _JSON_TYPES = {
     dict: "object",
     type(None): "null",
 }
+_CATALOGUE = re.compile(
+    r"\b(search|list all|catalog(ue)?|products?|articles?|polic(y|ies)|faqs?|knowledge|docs"
+    r"|calculat\w+|weather|prices?|stock|availability|incidents?)\b"
+)
+_OWNED = re.compile(r"\b(my|orders?|bookings?|reservations?|tickets?|e?mails?|records?|history)\b")
+_CALLS_READ_FOR_OWNERS = 200
 _MOST_ARGUMENTS = 100
 _FEW_VALUES = 6
 
@@ -90,6 +97,8 @@ class ToolUsage:
     errors: int = 0
     acknowledged: int = 0
     """Calls whose result was a short acknowledgement, as a write's often is."""
+    shows_people: bool = False
+    """A result has had a field that names a person."""
     arguments: dict[str, ArgumentUsage] = field(default_factory=dict)
 
     def observe(self, call: CallStep) -> None:
@@ -97,6 +106,8 @@ class ToolUsage:
             self.errors += 1
             return
         self.calls += 1
+        if not self.shows_people and self.calls <= _CALLS_READ_FOR_OWNERS:
+            self.shows_people = any(is_owner_field(name) for name, _ in leaves(call.result))
         self.acknowledged += _acknowledges(call.result)
         for name, value in call.named_arguments.items():
             if name in self.arguments or len(self.arguments) < _MOST_ARGUMENTS:
@@ -153,6 +164,7 @@ class ToolCatalogue:
             "kind_from": "setting" if setting.kind else "declared" if known.kind else "guess",
             "inferred": inferred,
             "free_text": free_text,
+            "personal": kind != "read" or _guess_personal(known, usage),
             "handoff": kind == "write" and bool(_HANDOFF.search(_phrase(name))),
         }
         if kind == "reply":
@@ -180,6 +192,15 @@ def _guess_kind(tool: ToolDefinition, usage: ToolUsage, reply_argument: str | No
         if word in _WRITE_VERBS:
             return "write"
     return "write" if usage.acknowledged * 2 > usage.calls else "read"
+
+
+def _guess_personal(tool: ToolDefinition, usage: ToolUsage) -> bool:
+    """Personal, unless it is named like a catalogue and nothing in it is about a person."""
+    phrase = _phrase(tool.name)
+    about_people = (
+        any(map(is_owner_field, [*phrase.split(), *tool.properties])) or usage.shows_people
+    )
+    return about_people or bool(_OWNED.search(phrase)) or not _CATALOGUE.search(phrase)
 
 
 def _guess_free_text(tool: ToolDefinition, usage: ToolUsage) -> list[str]:

@@ -46,6 +46,8 @@ class Tool(ToolDefinition):
     """The arguments whose wording may vary."""
     handoff: bool = optional(False)
     """It passes the conversation to someone else, which needs no consent."""
+    personal: bool = optional(True)
+    """Its results belong to a customer. A catalogue's do not, so any task may borrow them."""
     accepted: Any = optional(None)
     """What a write that nobody recorded returns, in place of `{"status": "accepted"}`."""
     reply_argument: str | None = optional(None)
@@ -76,6 +78,7 @@ class ToolSetting(Written):
     kind: ToolKind | None = optional(None)
     free_text: list[str] | None = optional(None)
     handoff: bool | None = optional(None)
+    personal: bool | None = optional(None)
     accepted: Any = optional(None)
     reply_argument: str | None = optional(None)
     ends_turn: bool | None = optional(None)

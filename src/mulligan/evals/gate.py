@@ -1,6 +1,5 @@
 """Ship or hold: a run against its baseline, over all tasks and for each one."""
 
-from collections.abc import Collection
 from typing import Literal
 
 from mulligan.core.data import Data
@@ -59,9 +58,8 @@ class Comparison(AgentComparison):
     agents: list[AgentComparison]
 
 
-def compare(baseline: Baseline, run: Run, *, retired: Collection[str] = ()) -> Comparison:
-    """`retired` names tasks that were taken out of the benchmark on purpose."""
-    agents = [_compare(baseline, run, agent, retired) for agent in run.plan.agents]
+def compare(baseline: Baseline, run: Run) -> Comparison:
+    agents = [_compare(baseline, run, agent) for agent in run.plan.agents]
     worst = min(agents, key=lambda each: (each.exit_code != 1, _WORST_FIRST.index(each.verdict)))
     regressed = list(dict.fromkeys(slug for each in agents for slug in each.regressed))
     return Comparison.model_validate(dict(worst) | {"regressed": regressed, "agents": agents})
@@ -107,7 +105,7 @@ def _suspects(pairs: dict[str, Pair], run: Run, agent: str) -> list[Suspect]:
     return [suspect for suspect in examined if suspect]
 
 
-def _compare(baseline: Baseline, run: Run, agent: str, retired: Collection[str]) -> AgentComparison:
+def _compare(baseline: Baseline, run: Run, agent: str) -> AgentComparison:
     plan, baseline_agent = run.plan, baseline.agent_for(agent)
     accepted = baseline.agents[baseline_agent]
     by_task = _pairs(accepted, run, agent)
@@ -116,7 +114,7 @@ def _compare(baseline: Baseline, run: Run, agent: str, retired: Collection[str])
     hashes = {task.slug: task.hash for task in plan.tasks}
     absent = [slug for slug in accepted if slug not in hashes]
     gone = [slug for slug in absent if slug not in plan.unselected]
-    missing = [slug for slug in gone if slug not in retired]
+    missing = [slug for slug in gone if slug not in run.plan.retired]
     shared = [slug for slug in hashes if slug in accepted]
     changed = [slug for slug in shared if accepted[slug].hash != hashes[slug]]
     ungraded = [slug for slug in shared if slug not in by_task and slug not in changed]
@@ -158,7 +156,7 @@ def _compare(baseline: Baseline, run: Run, agent: str, retired: Collection[str])
         ungraded=ungraded,
         new=[slug for slug in hashes if slug not in accepted],
         unselected=[slug for slug in absent if slug in plan.unselected],
-        retired=[slug for slug in gone if slug in retired],
+        retired=[slug for slug in gone if slug in run.plan.retired],
         known_failing=[slug for slug, after in never_passed.items() if after.rate < 1],
         fixed=[slug for slug, after in never_passed.items() if after.rate == 1],
         notes=[

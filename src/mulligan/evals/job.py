@@ -100,6 +100,8 @@ class RunResult:
 async def run_job(job: Job, settings: Settings, progress: Progress) -> RunResult:
     judge, person = job.judge or settings.models.judge, job.person or settings.models.person
     in_file = load_benchmark(job.benchmark)
+    retired = [task.slug for task in in_file if task.retired]
+    in_file = [task for task in in_file if not task.retired]
     chosen = select(in_file, job.tasks, job.split)
     tasks = _runnable(chosen, bool(judge), bool(person), progress.on_warning)
     baseline = load_baseline(job.baseline) if job.baseline else None
@@ -125,6 +127,7 @@ async def run_job(job: Job, settings: Settings, progress: Progress) -> RunResult
             benchmark=str(job.benchmark),
             tasks=[TaskStamp.of(task) for task in tasks],
             unselected=sorted({task.slug for task in in_file} - {task.slug for task in chosen}),
+            retired=retired,
             agents={name: digest(a.fingerprint, job.instructions) for name, a in agents.items()},
             trials=job.trials or 1,
             judge=judge,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, func, select, true
@@ -15,6 +15,7 @@ from mulligan.store.tables import conversations as _table
 from mulligan.store.tables import shared, traces
 
 _BATCH = 200
+_FOREVER_DAYS = 36_500
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,20 @@ class Conversations:
         same = _table.c.instructions == shared_key(conversation.instructions)
         rows = self._rows(others & same, newest) or self._rows(others, newest)
         return [from_row(row) for row in rows]
+
+    def around(self, times: Sequence[datetime], days: float, most: int) -> Iterator[Conversation]:
+        """The latest imported of those within `days` of the span of `times`, or with no time."""
+        near: ColumnElement[bool] = true()
+        if times and days < _FOREVER_DAYS:
+            margin = timedelta(days=days)
+            first, last = min(times).astimezone(UTC) - margin, max(times).astimezone(UTC) + margin
+            near = _table.c.started.between(first, last) | _table.c.started.is_(None)
+        earlier = near
+        for _ in range(0, most, _BATCH):
+            if not (rows := self._rows(earlier, _table.c.number.desc())):
+                return
+            yield from map(from_row, rows)
+            earlier = near & (_table.c.number < rows[-1].number)
 
     def pending_traces(self) -> list[str]:
         """Some of the traces that have spans not yet assembled, in order of arrival."""
