@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from mulligan.core.task import Task
 from mulligan.core.usage import Usage
+from mulligan.evals.duplicates import across_splits
 from mulligan.evals.runner import each
 from mulligan.evals.soundness import Soundness, check_task, check_with_judge
 from mulligan.models.hub import Models
@@ -14,6 +15,19 @@ _AT_ONCE = 4
 
 
 async def check_tasks(
+    tasks: Sequence[Task], settings: Settings, judge: str | None, budget: float | None
+) -> tuple[list[Soundness], Usage]:
+    """Check the tasks that are not retired, each by itself and against the other split."""
+    in_use = [task for task in tasks if not task.retired]
+    checked, usage = await _check_each(in_use, settings, judge, budget)
+    twins = across_splits(in_use)
+    return [
+        one.model_copy(update={"warnings": one.warnings + twins.get(one.task, [])})
+        for one in checked
+    ], usage
+
+
+async def _check_each(
     tasks: Sequence[Task], settings: Settings, judge: str | None, budget: float | None
 ) -> tuple[list[Soundness], Usage]:
     if not (judge := judge or settings.models.judge):

@@ -1,15 +1,17 @@
 """Whether a task's grader can be trusted."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from mulligan.core.checking import Checker
 from mulligan.core.conversation import AgentStep, Step, UserStep
 from mulligan.core.data import Data
 from mulligan.core.task import Reference, Task
 from mulligan.core.trial import Grade, Status
+from mulligan.evals.flaws import flaws
 from mulligan.evals.grading import grade, grade_with_judge
 from mulligan.evals.judge import judge
+from mulligan.evals.mutants import Mutant, mutants
 from mulligan.models.errors import ModelFailure
 from mulligan.models.model import Meter, Model
 
@@ -37,32 +39,43 @@ class Soundness(Data):
     references: list[GradedReference] = []
 
 
+_Key = str | int | tuple[int, int]
+"""A run: by its name, by a reference's index, or by a mutant's index and that of its run."""
+
+
 def check_task(task: Task) -> Soundness:
-    """A task is sound when its references grade as they should and doing nothing fails."""
-    return _assess(task, {name: grade(task, steps) for name, steps in _runs(task).items()})
+    """A task is sound when its references grade as they should, and idle and spoilt runs fail."""
+    spoilt = list(mutants(task))
+    grades = {key: grade(task, steps) for key, steps in _runs(task, spoilt).items()}
+    return _assess(task, spoilt, grades)
 
 
-async def check_with_judge(task: Task, model: Model, meter: Meter) -> Soundness:
-    runs = _runs(task)
-    grades = [await grade_with_judge(task, steps, model, meter) for steps in runs.values()]
-    references = [] if task.draft else task.references
+async def check_with_judge(
+    task: Task, model: Model, meter: Meter, *, compare: bool = True
+) -> Soundness:
+    """With `compare`, the judge is also tried against itself and against the checks."""
+    spoilt = list(mutants(task))
+    runs = _runs(task, spoilt)
+    grades = {key: await grade_with_judge(task, steps, model, meter) for key, steps in runs.items()}
+    references = task.references if compare and not task.draft else []
     found = [line for each in references for line in await _disagreements(task, each, model, meter)]
-    soundness = _assess(task, dict(zip(runs, grades, strict=True)))
-    return soundness.model_copy(update={"disagreements": found})
+    return _assess(task, spoilt, grades).model_copy(update={"disagreements": found})
 
 
-def _runs(task: Task) -> dict[str | int, list[Step]]:
-    """The runs whose grades show whether the task is sound. A reference goes by its index."""
+def _runs(task: Task, spoilt: Sequence[Mutant]) -> dict[_Key, list[Step]]:
+    """The runs whose grades show whether the task is sound."""
     if task.draft:
         return {}
-    runs: dict[str | int, list[Step]] = {
-        _IDLE: _saying(task, ""),
-        _ANY_REPLY: _saying(task, "Noted."),
-    }
-    return runs | {index: reference.steps for index, reference in enumerate(task.references)}
+    runs: dict[_Key, list[Step]] = {_IDLE: _saying(task, ""), _ANY_REPLY: _saying(task, "Noted.")}
+    for index, reference in enumerate(task.references):
+        runs[index] = reference.steps
+    for index, mutant in enumerate(spoilt):
+        for way, steps in enumerate(mutant.runs):
+            runs[index, way] = steps
+    return runs
 
 
-def _assess(task: Task, grades: Mapping[str | int, Grade]) -> Soundness:
+def _assess(task: Task, spoilt: Sequence[Mutant], grades: Mapping[_Key, Grade]) -> Soundness:
     if task.draft:
         return Soundness(task=task.slug, sound=False, problems=[f"it is a draft: {task.draft}"])
     graded = [(reference, grades[index]) for index, reference in enumerate(task.references)]
@@ -73,13 +86,20 @@ def _assess(task: Task, grades: Mapping[str | int, Grade]) -> Soundness:
     ]
     if grades[_IDLE].status == "pass":
         faults.append("an agent that does nothing passes")
+    warnings = _warnings(task, grades)
+    for index, mutant in enumerate(spoilt):
+        keys: list[_Key] = [mutant.reference, *((index, way) for way in range(len(mutant.runs)))]
+        if all(grades[key].status == "pass" for key in keys):
+            label = task.references[mutant.reference].label
+            line = f'the reference "{label}" still passes {mutant.change}'
+            (faults if mutant.must_fail else warnings).append(line)
     errors = list(dict.fromkeys(g.cause for g in grades.values() if g.status == "error"))
     return Soundness(
         task=task.slug,
         sound=not faults and not errors,
         undecided=bool(errors) and not faults,
         problems=faults + errors,
-        warnings=_warnings(task, grades),
+        warnings=warnings,
         references=[
             GradedReference(
                 label=reference.label,
@@ -101,13 +121,15 @@ def _mismatch(reference: Reference, result: Grade) -> str:
     return f"{start} it fails {'; '.join(unmet)}"
 
 
-def _warnings(task: Task, grades: Mapping[str | int, Grade]) -> list[str]:
+def _warnings(task: Task, grades: Mapping[_Key, Grade]) -> list[str]:
     warnings = []
     if not any(reference.expect == "pass" for reference in task.references):
         warnings.append("it has no passing reference, so nothing shows that it can be passed")
     if grades[_IDLE].status == "fail" and grades[_ANY_REPLY].status == "pass":
         warnings.append("any reply passes, as long as the agent makes no forbidden write")
-    return warnings
+    if task.stale:
+        warnings.append(f"it is stale: {task.stale}")
+    return warnings + flaws(task)
 
 
 async def _disagreements(task: Task, reference: Reference, model: Model, meter: Meter) -> list[str]:
@@ -128,7 +150,7 @@ async def _disagreements(task: Task, reference: Reference, model: Model, meter: 
         check = criterion.check or criterion.fallback
         if 0 < met < len(own):
             found.append(f"{about} disagrees with itself ({met} of {len(own)} answers say met)")
-        elif check and checker.decide(check).met != bool(met):
+        elif check and checker.decide(check, len(task.history)).met != bool(met):
             said = "met" if met else "not met"
             found.append(f"{about} says {said}, against the check: {own[0].reason}")
     return found
@@ -136,7 +158,9 @@ async def _disagreements(task: Task, reference: Reference, model: Model, meter: 
 
 def _saying(task: Task, reply: str) -> list[Step]:
     """A run in which the agent looks nothing up, changes nothing, and always says `reply`."""
-    steps: list[Step] = []
-    for turn in task.person.turns or [task.person.brief]:
+    steps = list(task.history)
+    if steps and reply:
+        steps.append(AgentStep(text=reply))
+    for turn in task.person.turns or ([] if steps else [task.person.brief]):
         steps += [UserStep(text=turn), AgentStep(text=reply)] if reply else [UserStep(text=turn)]
     return steps
