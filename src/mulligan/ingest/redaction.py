@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from mulligan.core.conversation import CallStep, Conversation, Step
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import dumps, loads
-from mulligan.ingest.sensitive import RULES, FieldKind, Kind, Rule, digits, field_kind, normal_form
+from mulligan.core.sensitive import RULES, FieldKind, Kind, Rule, digits, field_kind, normal_form
 from mulligan.ingest.spans import Span
 
 _STAND_IN = re.compile(
