@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mulligan.core.errors import MulliganError, suggest
+from mulligan.core.jsontext import digest
 from mulligan.core.openai_form import chat_messages
 from mulligan.core.task import Task
 from mulligan.core.trial import Trial
@@ -58,9 +59,7 @@ def training_set(
 
 
 def _example(task: Task, trial: Trial) -> dict[str, Any]:
-    inherited = len(task.history)
-    own = trial.steps[inherited:] if trial.steps[:inherited] == task.history else trial.steps
-    messages = chat_messages([*task.history, *own])
+    messages = chat_messages(trial.steps)  # They begin with the task's history.
     for message in messages[: len(chat_messages(task.history))]:
         if message["role"] == "assistant":
             message["weight"] = 0
@@ -70,11 +69,14 @@ def _example(task: Task, trial: Trial) -> dict[str, Any]:
         {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
         for tool in task.tools
     ]
+    identity = digest(trial.agent, messages, instructions, trial.reward, size=4)
     return {
+        "id": f"{trial.task}-{trial.trial}-{identity}",
         "messages": system + messages,
         "tools": [{"type": "function", "function": function} for function in functions],
         "reward": trial.reward,
         "task": trial.task,
+        "task_id": trial.task,  # The name that importers know.
         "agent": trial.agent,
         "trial": trial.trial,
         "unrecorded": trial.unrecorded,

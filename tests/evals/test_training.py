@@ -1,0 +1,76 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from mulligan.store import open_store
+from tests.evals.players import AGENT, cast
+from tests.evals.support import criterion, task_data, write_benchmark
+
+
+@pytest.fixture
+def run(cli, models):
+    models(cast())
+
+    def play(*tasks, out="run"):
+        write_benchmark(*tasks)
+        cli("evals", "run", "bench.json", "--agent", AGENT, "--out", out, code=None)
+
+    return play
+
+
+def export(cli, *arguments, code=0):
+    return cli("evals", "training", *arguments, "--out", "train.jsonl", "--json", code=code)
+
+
+def written():
+    return [json.loads(line) for line in Path("train.jsonl").read_text("utf-8").splitlines()]
+
+
+def test_what_is_left_out_is_counted(cli, run):
+    run(
+        task_data(recording=[]),
+        task_data(slug="secret", split="held_out"),
+        task_data(slug="unjudged", criteria=[{"id": "kind", "claim": "Is kind."}]),
+        task_data(slug="failing", criteria=[criterion("thanks", {"says": "thank"})]),
+    )
+    report = export(cli, "run", "./run", "--min-reward", 0.5).json
+    assert report["left_out"] == {"held_out": 1, "error": 1, "low_reward": 1, "other_agent": 0}
+    [line] = written()
+    messages, tools = line.pop("messages"), line.pop("tools")
+    assert messages[0] == {"role": "system", "content": "Be brief."}
+    assert [tool["function"]["name"] for tool in tools] == ["get_order", "refund"]
+    about = {"reward": 1, "task": "refund", "agent": AGENT, "trial": 1}
+    assert line.pop("id").startswith("refund-1-")
+    assert line == about | {"task_id": "refund", "unrecorded": 1, "accepted": 1}
+
+
+def test_a_task_held_out_of_one_run_is_held_out_of_all(cli, run):
+    run(task_data())
+    run(task_data(split="held_out"), out="later")
+    assert "2 trials of held-out tasks" in export(cli, "run", "later", code=2).err
+    assert not Path("train.jsonl").exists()
+
+
+def test_an_unknown_agent_is_refused(cli, run):
+    run(task_data())
+    assert AGENT in export(cli, "run", "--agent", "openai:test", code=2).err
+
+
+def test_production_steps_carry_no_weight(cli, run):
+    run(task_data(history=[{"kind": "user", "text": "Hi."}, {"kind": "agent", "text": "Hello."}]))
+    export(cli, "run")
+    given, *own = [m for m in written()[0]["messages"] if m["role"] == "assistant"]
+    assert given == {"role": "assistant", "content": "Hello.", "weight": 0}
+    assert {message.get("weight") for message in own} == {None}
+
+
+def test_import_reads_the_file_back(cli, run):
+    run(task_data(), task_data(slug="failing", criteria=[criterion("thanks", {"says": "thank"})]))
+    export(cli, "run")
+    cli("import", "train.jsonl")
+    with open_store() as store:
+        conversations = list(store.conversations)
+    outcomes = {(c.outcome.task, c.outcome.trial, c.outcome.reward) for c in conversations}
+    assert outcomes == {("refund", 1, 1), ("failing", 1, 0)}
+    assert [step.kind for step in conversations[0].steps] == ["user", "call", "call", "agent"]
