@@ -1,14 +1,19 @@
 """Stored tasks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from sqlalchemy import ColumnElement, select
 
 from mulligan.core.errors import MulliganError, suggest
+from mulligan.core.jsontext import dumps
 from mulligan.core.task import Task
 from mulligan.store.database import Database
 from mulligan.store.packing import pack, unpack
 from mulligan.store.tables import tasks
+
+
+class ChangedMeanwhile(MulliganError):
+    """A task is no longer as it was read."""
 
 
 class Tasks:
@@ -33,16 +38,38 @@ class Tasks:
 
     def save(self, task: Task) -> None:
         """Store `task`, in place of any with its slug."""
-        made_from = task.source.conversation if task.source else None
-        row = {"slug": task.slug, "conversation": made_from, "body": pack(task)}
+        row = _row(task)
         with self._database.writing() as connection:
             if not connection.execute(
                 tasks.update().where(tasks.c.slug == task.slug), row
             ).rowcount:
                 connection.execute(tasks.insert(), row)
 
+    def replace(self, changes: Sequence[tuple[Task | None, Task]]) -> None:
+        """Store each new task in place of the old one as it was read: all of them, or none."""
+        with self._database.writing() as connection:
+
+            def stored(slug: str) -> str | None:
+                body = connection.scalar(select(tasks.c.body).where(tasks.c.slug == slug))
+                return dumps(Task.model_validate_json(unpack(body))) if body else None
+
+            for old, new in changes:
+                if old and stored(old.slug) != dumps(old):
+                    raise ChangedMeanwhile(
+                        f'someone else changed the task "{old.slug}" meanwhile. Nothing was stored.'
+                    )
+                if (old is None or old.slug != new.slug) and stored(new.slug):
+                    raise MulliganError(f'another task is named "{new.slug}".')
+                write = tasks.update().where(tasks.c.slug == old.slug) if old else tasks.insert()
+                connection.execute(write, _row(new))
+
     def _select(self, *conditions: ColumnElement[bool]) -> Iterator[Task]:
         query = select(tasks.c.body).where(*conditions).order_by(tasks.c.number)
         with self._database.reading() as connection:
             bodies = connection.scalars(query).all()
         return (Task.model_validate_json(unpack(body)) for body in bodies)
+
+
+def _row(task: Task) -> dict[str, object]:
+    made_from = task.source.conversation if task.source else None
+    return {"slug": task.slug, "conversation": made_from, "body": pack(task)}
