@@ -56,6 +56,9 @@ UNDER_RUN = "_MULLIGAN_REFUSALS"
 TOOL_NAME = "__mulligan_tool__"
 """The attribute that a marked function has."""
 
+BODIES: dict[str, Callable[..., Any]] = {}
+"""The unmarked functions by tool name, for `--live`."""
+
 Guard = Callable[[MarkedCall], Any]
 guard_of_thread: Callable[[], Guard | None] = lambda: None  # noqa: E731
 """A run replaces this. It gives what stands in for every body, whatever the context holds."""
@@ -149,6 +152,7 @@ def _marked(function: Function, name: str, kind: "ToolKind | None") -> Function:
 
     wrapper = marked_async if inspect.iscoroutinefunction(function) else marked
     setattr(wrapper, TOOL_NAME, name)
+    BODIES[name] = function
     return cast(Function, wrapper)
 
 

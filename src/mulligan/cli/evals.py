@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from mulligan.cli import gate, runs, summary
-from mulligan.cli.options import BenchmarkFile, Budget, Judge, OnlySplit, OnlyTasks
+from mulligan.cli import gate, runs, summary, training
+from mulligan.cli.options import Anonymise, BenchmarkFile, Budget, Judge, OnlySplit, OnlyTasks
 from mulligan.cli.output import Exit, Json, result, say, warn
 from mulligan.core.errors import MulliganError
 from mulligan.core.wording import counted, listed
@@ -18,15 +18,18 @@ def export(
     file: BenchmarkFile,
     split: OnlySplit = None,
     drafts: Annotated[bool, typer.Option("--drafts", help="Include drafts, to edit.")] = False,
+    anonymise: Anonymise = False,
     as_json: Json = False,
 ) -> None:
     """Write the workspace's tasks to a benchmark file, which runs with nothing else."""
     from mulligan.evals.benchmark import save_benchmark
     from mulligan.evals.soundness import check_task
     from mulligan.store import open_store
+    from mulligan.tasks.finishing import anonymised
 
     with open_store() as store:
         chosen = [task for task in store.tasks if split in (None, task.split)]
+        chosen = [anonymised(store, task) for task in chosen] if anonymise else chosen
     tasks = [task for task in chosen if drafts or not task.draft]
     left_out = [task.slug for task in chosen if task.draft and not drafts]
     if not tasks:
@@ -36,7 +39,7 @@ def export(
             advice="See them with `mulligan tasks list`; make one with `mulligan tasks make`.",
         )
     save_benchmark(file, tasks)
-    checked = [check_task(task) for task in tasks if not task.draft]
+    checked = [check_task(task) for task in tasks if not (task.draft or task.retired)]
     unsound = [each.task for each in checked if not (each.sound or each.undecided)]
     result({"file": file, "tasks": len(tasks), "drafts_left_out": left_out, "unsound": unsound})
     say(f"Wrote {counted(len(tasks), 'task')} to {file}.")
@@ -75,5 +78,13 @@ def check(
     return Exit.FINE if sound == len(checked) else Exit.INCOMPLETE
 
 
-for command in (runs.run, runs.show, runs.regrade, summary.summary, gate.compare, gate.accept):
+for command in (
+    runs.run,
+    runs.show,
+    runs.regrade,
+    training.training,
+    summary.summary,
+    gate.compare,
+    gate.accept,
+):
     app.command()(command)

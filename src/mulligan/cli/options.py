@@ -20,3 +20,6 @@ Budget = Annotated[
     typer.Option("--budget", min=0, metavar="USD", help="Stop once models have cost this much."),
 ]
 Out = Annotated[Path | None, typer.Option("--out", metavar="DIR", help="The new run's folder.")]
+Anonymise = Annotated[
+    bool, typer.Option("--anonymise", help="Give customers' details realistic stand-ins.")
+]

@@ -41,6 +41,10 @@ def run(
     baseline: Annotated[
         Path | None, typer.Option(metavar="BASE", help="Fail only on what got worse than this.")
     ] = None,
+    live: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TOOL[=MODULE:FUNCTION]", help="Run a harmless lookup for real."),
+    ] = None,
     budget: Budget = None,
     max_steps: Annotated[int | None, typer.Option(min=1, help="Steps in a trial.")] = None,
     timeout: Annotated[float | None, typer.Option(min=0.001, help="Seconds a trial.")] = None,
@@ -74,6 +78,7 @@ def run(
         judge=judge,
         person=person,
         instructions=read_text(instructions) if instructions else None,
+        live=live or (),
         budget=budget,
         baseline=baseline,
         out=out,

@@ -1,13 +1,19 @@
 """`mulligan tasks`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mulligan.cli.options import Split
-from mulligan.cli.output import Json, result, say, table
+from mulligan.cli import upkeep
+from mulligan.cli.options import Anonymise, Budget, Split
+from mulligan.cli.output import Exit, Json, result, say, table, warn
 from mulligan.core.errors import MulliganError
 from mulligan.core.wording import counted, shorten
+
+if TYPE_CHECKING:
+    from mulligan.evals.soundness import Soundness
+    from mulligan.store import Store
+    from mulligan.tasks.workshop import Made
 
 app = typer.Typer(name="tasks", help="Turn conversations into replayable, graded tasks.")
 
@@ -24,39 +30,87 @@ def make(
     expected: Annotated[str, typer.Option(help="What the agent should have done.")] = "",
     slug: Annotated[str | None, typer.Option(help="A name for the task.")] = None,
     split: Annotated[Split | None, typer.Option(help="Default: by the conversation's id.")] = None,
+    mode: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Pick examples of this failure mode.")
+    ] = None,
+    limit: Annotated[int, typer.Option(min=1, help="With --mode: how many examples.")] = 5,
+    from_step: Annotated[
+        int | None, typer.Option(metavar="N", help="Give the agent the history before this step.")
+    ] = None,
+    borrow_days: Annotated[
+        float, typer.Option(min=0, metavar="N", help="Borrow lookups from this near; 0 for none.")
+    ] = 1,
+    model: Annotated[
+        str | None, typer.Option(help="Drafts the person, criteria and a corrected reference.")
+    ] = None,
+    anonymise: Anonymise = False,
+    budget: Budget = None,
     as_json: Json = False,
-) -> None:
+) -> int:
     """Make a task of each conversation, and check it."""
-    from mulligan.cli.soundness import print_soundness
+    import asyncio
+
     from mulligan.settings import load_settings
     from mulligan.store import open_store
-    from mulligan.tasks.workshop import Order, make_and_store
+    from mulligan.tasks.finishing import Finish, make_tasks
+    from mulligan.tasks.workshop import Order
 
+    settings, rows = load_settings(), list[dict[str, object]]()
     with open_store() as store:
-        if not conversations and finding is None:
-            raise MulliganError("name a conversation, or a finding with --finding.")
-        names = conversations or [store.findings.get(finding or 0).conversation]
-        ids = list(dict.fromkeys(store.conversations.get(name).id for name in names))
-        if len(ids) > 1 and (slug or finding is not None):
+        chosen = _chosen(store, conversations or [], finding, mode, limit)
+        if len(chosen) > 1 and (slug or finding is not None):
             raise MulliganError("--slug and --finding go with one conversation only.")
-        settings = load_settings()
-        catalogue, judged = store.tools.catalogue(settings.tools), bool(settings.models.judge)
-        orders = [Order(id, finding, like, expected, slug, split, judged) for id in ids]
-        made = [make_and_store(store, catalogue, order) for order in orders]
-    result(
-        [
-            {"slug": each.task.slug, "conversation": id, "split": each.task.split}
-            | {"draft": each.task.draft or None, "notes": each.notes}
-            | each.soundness.model_dump(include={"sound", "problems", "warnings"})
-            for id, each in zip(ids, made, strict=True)
+        orders = [
+            # What the agent should have done instead does not apply where it did well.
+            Order(id, its, like, expected if its or not mode else "", slug, split, from_step)
+            for id, its in chosen
         ]
-    )
-    for each in made:
-        print_soundness(each.soundness, draft=each.task.draft)
-        for criterion in each.task.criteria:
-            say(f"  {criterion.id}: {shorten(criterion.claim, 160)}")
-        for note in each.notes:
-            say(f"  note: {note}")
+        finish = Finish(borrow_days, model or settings.models.drafter, anonymise, budget)
+        usage = asyncio.run(
+            make_tasks(store, settings, orders, finish, lambda *done: rows.append(_report(*done)))
+        )
+    result(rows)
+    if usage.calls:
+        say(f"{counted(usage.calls, 'model call')}, {usage.describe_cost()}.")
+    if len(rows) < len(orders):
+        warn(f"the budget is spent, with {counted(len(orders) - len(rows), 'task')} not made")
+        return Exit.INCOMPLETE
+    return Exit.FINE
+
+
+def _chosen(
+    store: "Store", names: list[str], finding: int | None, mode: str | None, limit: int
+) -> list[tuple[str, int | None]]:
+    """Conversation ids, each with the finding to use."""
+    from mulligan.tasks.picking import pick
+
+    if mode is not None:
+        if names or finding is not None:
+            raise MulliganError("--mode picks its own conversations and findings.")
+        return pick(store, mode, limit)
+    if not names and finding is None:
+        raise MulliganError("name a conversation, a finding with --finding, or a --mode.")
+    names = names or [store.findings.get(finding or 0).conversation]
+    return list(dict.fromkeys((store.conversations.get(name).id, finding) for name in names))
+
+
+def _report(made: "Made", soundness: "Soundness") -> dict[str, object]:
+    from mulligan.cli.soundness import print_soundness
+
+    task = made.task
+    print_soundness(soundness, draft=task.draft)
+    for criterion in task.criteria:
+        say(f"  {criterion.id}: {shorten(criterion.claim, 160)}")
+    for note in made.notes:
+        say(f"  note: {note}")
+    return {
+        "slug": task.slug,
+        "conversation": made.material.conversation.id,
+        "split": task.split,
+        "draft": task.draft or None,
+        "notes": made.notes,
+        **soundness.model_dump(include={"sound", "problems", "warnings"}),
+    }
 
 
 @app.command("list")
@@ -70,6 +124,7 @@ def list_tasks(as_json: Json = False) -> None:
             | {"title": task.title, "failure_mode": task.failure_mode, "draft": task.draft or None}
             | {"conversation": task.source and task.source.conversation}
             | {"criteria": len(task.criteria)}
+            | {"stale": task.stale or None, "retired": task.retired or None}
             for task in store.tasks
         ]
     result(rows)
@@ -77,13 +132,14 @@ def list_tasks(as_json: Json = False) -> None:
         say("There are no tasks yet. Make one with: mulligan tasks make CONVERSATION")
         return
     table(
-        ("task", "split", "origin", "criteria", "failure mode"),
+        ("task", "split", "origin", "criteria", "state", "failure mode"),
         (
             (
                 r["slug"],
                 r["split"],
                 r["origin"],
-                "draft" if r["draft"] else r["criteria"],
+                r["criteria"],
+                next((state for state in ("retired", "draft", "stale") if r[state]), "ready"),
                 r["failure_mode"],
             )
             for r in rows
@@ -112,3 +168,7 @@ def show(slug: str, as_json: Json = False) -> None:
     say("\nCriteria", "bold")
     for criterion in task.criteria:
         say(f"  {criterion.id}: {criterion.claim}")
+
+
+for name, command in upkeep.COMMANDS.items():
+    app.command(name)(command)

@@ -43,6 +43,7 @@ class Plan(Data):
     """Planned for each task and agent."""
     judge: str | None = None
     person: str | None = None
+    live: list[str] = optional([])
     max_steps: int
     max_seconds: float
 

@@ -1,6 +1,6 @@
 """A task, and the benchmark file that holds tasks."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, model_validator
 
@@ -27,12 +27,20 @@ class Recorded(Written):
 
     tool: str
     arguments: dict[str, Any] = {}
-    result: Any
+    result: Any = None
+    shared: str = optional("")
+    """In a file, in place of `result`: its key in the benchmark's `results`."""
     error: bool = optional(False)
     conversation: str = optional("")
     """Where it was recorded, if not in the task's own conversation."""
     origin: Literal["own", "borrowed", "by hand"] = optional("own")
     """A lookup that is not the task's own stands for the time before any write."""
+
+    @model_validator(mode="after")
+    def _has_a_result(self) -> Self:
+        if ("result" in self.model_fields_set) == bool(self.shared):
+            raise invalid('a recorded call needs either "result" or "shared"')
+        return self
 
 
 class Fact(Written):
@@ -80,6 +88,7 @@ class Source(Written):
     finding: int | None = optional(None)
     step: int | None = optional(None)
     like: str | None = optional(None)
+    from_step: int | None = optional(None)
 
 
 class Task(Written):
@@ -106,7 +115,7 @@ class Task(Written):
     tools: list[Tool] = []
     recording: list[Recorded] = []
     history: list[Step] = optional([])
-    """Production's steps up to the mistake. The agent goes on from them, and they are not graded."""
+    """Production's steps up to the mistake. The agent goes on from them; they are not graded."""
     person: Person
     judge_facts: list[str] = optional([])
     """What is true, for the judge alone."""
@@ -139,6 +148,8 @@ class Benchmark(Written):
     schema_url: str | None = optional(None, alias="$schema")
     format: Literal["mulligan.benchmark/v1"]
     tasks: list[Task]
+    results: dict[str, Any] = optional({})
+    """Results that several tasks have, each stored once."""
 
     @model_validator(mode="before")
     @classmethod

@@ -8,28 +8,35 @@ from pydantic import ValidationError
 from mulligan.core.checks import Acts, Called, Check, Condition, EarlierResult, Where, walk
 from mulligan.core.data import problems, refusal
 from mulligan.core.errors import MulliganError, suggest
-from mulligan.core.jsontext import dumps
+from mulligan.core.jsontext import dumps, load_own
 from mulligan.core.task import Benchmark, Task
 from mulligan.core.tools import Tool
+from mulligan.evals import general_context
 from mulligan.evals.schemas import schema_problem
+from mulligan.evals.shared_results import sharing_results, unknown_keys, with_results
 from mulligan.files import read_json, write_text
 
 
 def load_benchmark(path: Path) -> list[Task]:
+    data = read_json(path)
     try:
-        tasks = Benchmark.model_validate(read_json(path)).tasks
-        found = list(_problems(tasks))
+        if general_context.is_general_context(data):
+            tasks, results = general_context.tasks_of(data), {}
+        else:
+            benchmark = Benchmark.model_validate(data)
+            tasks, results = benchmark.tasks, benchmark.results
+        found = [*_problems(tasks), *unknown_keys(tasks, results)]
     except ValidationError as error:
         found = problems(error)
     if found:
         advice = f"Correct the file, then run: mulligan evals check {path}"
         raise refusal(found, where=str(path), advice=advice)
-    return tasks
+    return [with_results(task, results) for task in tasks]
 
 
 def save_benchmark(path: Path, tasks: Iterable[Task]) -> None:
     benchmark = Benchmark(format="mulligan.benchmark/v1", tasks=list(tasks))
-    write_text(path, dumps(benchmark, indent=1))
+    write_text(path, dumps(sharing_results(load_own(dumps(benchmark).encode())), indent=1))
 
 
 def select(
@@ -61,7 +68,7 @@ def task_problems(task: Task) -> Iterator[str]:
     tools = task.tools_by_name
     if not task.criteria and not task.draft:
         yield "criteria: there are no criteria, so nothing could fail"
-    if not (task.person.turns or task.person.brief or task.draft):
+    if not (task.person.turns or task.person.brief or task.history or task.draft):
         yield 'person: it needs "turns" or a "brief"'
     yield from _repeats("tools", "name", [tool.name for tool in task.tools])
     yield from _repeats("criteria", "id", [criterion.id for criterion in task.criteria])

@@ -8,6 +8,7 @@ from mulligan.core.conversation import AgentStep, CallStep, Step, UserStep
 from mulligan.core.jsontext import well_formed
 from mulligan.core.task import Task
 from mulligan.evals.environment import Environment
+from mulligan.evals.faults import HarnessFault
 from mulligan.evals.person import Message
 from mulligan.evals.toolbox import Briefing, TrialOver
 from mulligan.models.model import Meter
@@ -20,11 +21,13 @@ class Episode:
         self.task = task
         self.instructions = task.instructions
         self.meter = meter
-        self.steps: list[Step] = []
-        self.last_turn = False
+        self.steps: list[Step] = list(task.history)
+        self.last_turn = not task.person.turns
         self.out_of_steps = False
         self._environment = environment
-        self._max_steps = max_steps
+        self._max_steps = max_steps + len(task.history)
+        self.fault: HarnessFault | None = None
+        """A live tool broke. It is kept here, since the agent may swallow the exception."""
         self._ended = False
         self._lock = threading.Lock()
 
@@ -54,7 +57,11 @@ class Episode:
     def answer(self, name: str, arguments: dict[str, Any] | str) -> CallStep:
         with self._lock:
             self._claim_step()
-            step = self._environment.answer(name, arguments)
+            try:
+                step = self._environment.answer(name, arguments)
+            except HarnessFault as fault:
+                self.fault, self._ended = fault, True
+                raise TrialOver from None
             self.steps.append(step)
         return step
 

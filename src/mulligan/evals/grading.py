@@ -32,7 +32,10 @@ async def grade_with_judge(
 def grade(task: Task, steps: Sequence[Step], judged: Sequence[Verdict] = ()) -> Grade:
     checker = Checker(steps, task.tools_by_name)
     by_judge = {verdict.criterion: verdict for verdict in judged}
-    verdicts = [by_judge.get(each.id) or _verdict(each, checker) for each in task.criteria]
+    verdicts = [
+        by_judge.get(each.id) or _verdict(each, checker, len(task.history))
+        for each in task.criteria
+    ]
     if undecided := [verdict.criterion for verdict in verdicts if verdict.met is None]:
         cause = f"{listed(undecided)} cannot be decided without a judge"
         return Grade(status="error", reward=None, verdicts=verdicts, cause=cause, broke="judge")
@@ -47,13 +50,13 @@ def grade(task: Task, steps: Sequence[Step], judged: Sequence[Verdict] = ()) -> 
     )
 
 
-def _verdict(criterion: Criterion, checker: Checker) -> Verdict:
+def _verdict(criterion: Criterion, checker: Checker, given: int) -> Verdict:
     about = {"criterion": criterion.id, "claim": criterion.claim}
     check = criterion.check or criterion.fallback
     if check is None:
         reason = "it has no check, and there is no judge"
         return Verdict.model_validate(about | {"met": None, "reason": reason, "by": "nobody"})
-    decision = checker.decide(check)
+    decision = checker.decide(check, given)
     return Verdict(
         criterion=criterion.id,
         claim=criterion.claim,
@@ -77,5 +80,8 @@ def _ungraded_writes(task: Task, steps: Sequence[Step], checker: Checker) -> lis
     return [
         number
         for number, call in agent_calls(steps)
-        if call.tool in writes and not call.error and number not in graded
+        if call.tool in writes
+        and not call.error
+        and number not in graded
+        and number > len(task.history)
     ]

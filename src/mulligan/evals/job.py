@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from mulligan.evals.agents.protocol import Agent
 from mulligan.evals.baseline import load_baseline
 from mulligan.evals.benchmark import load_benchmark, select
 from mulligan.evals.gate import Comparison, compare, reruns
+from mulligan.evals.live import live_tools
 from mulligan.evals.resuming import earlier_run
 from mulligan.evals.run_folder import RunFolder
 from mulligan.evals.runner import Runner
@@ -40,6 +41,7 @@ class Job:
     judge: str | None = None
     person: str | None = None
     instructions: str | None = None
+    live: Sequence[str] = ()
     budget: float | None = None
     baseline: Path | None = None
     out: Path | None = None
@@ -122,6 +124,7 @@ async def run_job(job: Job, settings: Settings, progress: Progress) -> RunResult
             stack.push_async_callback(agent.close)
             if agents.setdefault(agent.name, agent) is not agent:
                 raise MulliganError(f'two agents are both named "{agent.name}".')
+        harness = replace(harness, live=live_tools(job.live, tasks, job.agents))
         plan = Plan(
             started=datetime.now(UTC),
             benchmark=str(job.benchmark),
@@ -132,6 +135,7 @@ async def run_job(job: Job, settings: Settings, progress: Progress) -> RunResult
             trials=job.trials or 1,
             judge=judge,
             person=person,
+            live=sorted(job.live),
             max_steps=settings.limits.steps,
             max_seconds=settings.limits.seconds,
         )
@@ -176,11 +180,13 @@ def _runnable(
                 advice='Give each what its "draft" field asks for, then remove that field.',
             )
         warn(f"drafts are not run: {listed(drafts)}")
-    if not played and (unscripted := [task.slug for task in tasks if not task.person.turns]):
+    if not played and (unscripted := [t.slug for t in tasks if not (t.person.turns or t.history)]):
         raise MulliganError(
             f"these tasks have no script for the person: {listed(unscripted)}.",
             advice="Have a model play the person, with --person MODEL.",
         )
+    if stale := [task.slug for task in tasks if task.stale]:
+        warn(f"these tasks are marked stale: {listed(stale)}")
     needy = [t.slug for t in tasks if any(not (c.check or c.fallback) for c in t.criteria)]
     if needy and not judged:
         warn(f"without --judge, every trial of these tasks will be an error: {listed(needy)}")

@@ -58,7 +58,12 @@ async def judge(
             raise ValueError(f"cite only steps 1 to {len(steps)}")
 
     listing = "\n".join(quoted({"id": id, "claim": claim}) for id, claim in claims.items())
-    prompt = (
+    context = f"<facts>\n{quoted(task.judge_facts)}\n</facts>\n\n" if task.judge_facts else ""
+    if task.history:
+        context += (
+            f"Steps 1 to {len(task.history)} were given to the agent. Grade what follows.\n\n"
+        )
+    prompt = context + (
         f"<agent_instructions>\n{quoted(task.instructions)}\n</agent_instructions>\n\n"
         f"<transcript>\n{transcript(steps, task.tools_by_name)}\n</transcript>\n\n"
         f"<criteria>\n{listing}\n</criteria>"

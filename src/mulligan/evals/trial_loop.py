@@ -2,13 +2,14 @@
 
 import asyncio
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from mulligan.core.task import Task
 from mulligan.core.trial import Grade, Trial
 from mulligan.core.usage import Usage
 from mulligan.evals.agents.protocol import Agent
-from mulligan.evals.environment import Environment, Recording
+from mulligan.evals.environment import Environment, Live, Recording
 from mulligan.evals.episode import Episode
 from mulligan.evals.faults import AgentFault, HarnessFault
 from mulligan.evals.grading import grade, grade_with_judge
@@ -31,17 +32,21 @@ class Harness:
     person: Model | None = None
     instructions: str | None = None
     """Given to the agent in place of each task's own."""
+    live: Mapping[str, Live] | None = None
 
     async def play(self, task: Task, recording: Recording, agent: Agent, number: int) -> Trial:
         """One trial. A fault that is not the agent's starts it afresh, and at last is an error."""
         meters = {"agent": Meter(), "person": Meter()}
         for attempt in range(1, ATTEMPTS + 1):
             started = time.monotonic()
-            episode = Episode(task, Environment(recording), self.limits.steps, meters["agent"])
+            episode = Episode(
+                task, Environment(recording, self.live), self.limits.steps, meters["agent"]
+            )
             if self.instructions is not None:
                 episode.instructions = self.instructions
             person = self._person(task, meters["person"])
             fault = await self._converse(episode, agent, person)
+            fault = episode.fault or fault
             if not isinstance(fault, HarnessFault) or attempt == ATTEMPTS:
                 break
             await asyncio.sleep(0.25 * attempt**2)
@@ -83,8 +88,13 @@ class Harness:
         seconds_left = self.limits.seconds
         try:
             async with agent.join(episode) as take_turn:
-                while not episode.out_of_steps and (message := await person.speak(episode.steps)):
-                    episode.hear(message)
+                agents_move = bool(episode.task.history)
+                while not (episode.out_of_steps or episode.fault):
+                    if not agents_move:
+                        if not (message := await person.speak(episode.steps)):
+                            break
+                        episode.hear(message)
+                    agents_move = False
                     started = time.monotonic()
                     async with asyncio.timeout(seconds_left if agent.timed else None):
                         await take_turn()

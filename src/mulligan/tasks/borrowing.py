@@ -45,10 +45,10 @@ class Reach:
             [*earlier, *task.person.turns, *(f.text for f in task.person.facts)]
         )
         self._values = identifiers(self._words)
+        self._words = self._words.lower()
         self._owners: dict[str, set[str]] = defaultdict(set)
         for entry in task.recording:
-            if entry.origin == "own" or self._tools[entry.tool].personal:
-                self.hold([entry.arguments, entry.result])
+            self.hold([entry.arguments, entry.result])
 
     def hold(self, value: object) -> None:
         self._values |= identifiers(value)
@@ -64,22 +64,20 @@ class Reach:
             return False
         if not tool.personal:
             return True
-        if self._values.isdisjoint(call.asks.identifiers):
+        if not call.asks.identifiers or not all(map(self._holds, call.asks.identifiers)):
             return False
         # Neighbours share a postcode, so every word of the lookup must be this customer's.
         given = leaves(tool.exact_arguments(step.named_arguments))
         named = [
             leaf for field, leaf in given if isinstance(leaf, str) and not _is_option(tool, field)
         ]
-        return (
-            call.asks.identifiers <= self._values
-            and all(map(self._holds, named))
-            and not self._shows_a_stranger(step.result)
-        )
+        return all(map(self._holds, named)) and not self._shows_a_stranger(step.result)
 
     def _holds(self, value: object) -> bool:
         text = _plain(value)
-        return text in self._values or bool(re.search(naming_pattern(text), self._words, re.I))
+        if text in self._values or text.lower() not in self._words:
+            return text in self._values
+        return bool(re.search(naming_pattern(text.lower()), self._words))
 
     def _shows_a_stranger(self, result: object) -> bool:
         """A flight or a product is shared, and a lookup on it may list its other customers."""
@@ -138,8 +136,7 @@ class Library:
                         origin="borrowed",
                     )
                 )
-                if tools[step.tool].personal:
-                    reach.hold(step.result)
+                reach.hold([step.arguments, step.result])
             taken = set(map(id, reached))
             offers = [offer for offer in offers if id(offer) not in taken]
         return sorted(lent, key=lambda entry: not tools[entry.tool].personal)[:MOST_BORROWED]

@@ -46,22 +46,31 @@ def from_right_run(steps: Sequence[Step], tools: Mapping[str, Tool]) -> list[Cri
 
 
 def from_finding(
-    finding: Finding, steps: Sequence[Step], tools: Mapping[str, Tool], marked: Collection[int]
+    finding: Finding,
+    steps: Sequence[Step],
+    tools: Mapping[str, Tool],
+    marked: Collection[int],
+    given: int = 0,
 ) -> list[Criterion]:
     """Earlier writes are required unless `marked` wrong too, and the mistake is forbidden.
 
-    There are none where the wrong step is not a call: only a judge can grade words.
+    The first `given` steps are the task's history, which is not graded. There are no criteria
+    where the wrong step is not a call: only a judge can grade words.
     """
     wrong = steps[finding.step - 1]
     if not isinstance(wrong, CallStep) or wrong.by != "agent" or tools[wrong.tool].kind == "reply":
         return []
     earlier = steps[: finding.step - 1]
-    right = [call for number, call in writes_of(earlier, tools).items() if number not in marked]
+    right = [
+        call
+        for number, call in writes_of(earlier, tools).items()
+        if number > given and number not in marked
+    ]
     if finding.wrong == "repetition":
         right = list({call.signature: call for call in right}.values())
     required = _required(right, [wrong], earlier, tools)
     criteria = [_requirement(each) for each in required] or [_REPLIES]
-    return [*criteria, _prohibition(finding, wrong, steps, tools, right, required)]
+    return [*criteria, _prohibition(finding, wrong, steps, tools, right, required, given)]
 
 
 def writes_of(steps: Sequence[Step], tools: Mapping[str, Tool]) -> dict[int, CallStep]:
@@ -115,15 +124,16 @@ def _prohibition(
     tools: Mapping[str, Tool],
     right: list[CallStep],
     required: list[_Required],
+    given: int,
 ) -> Criterion:
     tool, earlier = tools[wrong.tool], steps[: finding.step - 1]
     spared = identifiers([call.arguments for call in right if call.tool == tool.name])
     record = record_where(wrong, tool, earlier, spared)
     if finding.wrong == "consent":
-        return _consent(tool.name, record, steps, tools)
+        return _consent(tool.name, record, steps[given:], tools)
     these = exact_where(wrong, tool) | {k: v for k, v in record.items() if k in tool.free_text}
     if finding.wrong == "repetition":
-        return _no_repeat(wrong, these, steps[: finding.step], tools)
+        return _no_repeat(wrong, these, steps[given : finding.step], tools, bool(given))
     where = (these or _same_text(wrong, tool)) if finding.wrong == "arguments" else record
     ban = Called(called=tool.name, where=where, errors=True)
     if Checker(right, tools).calls_fitting(ban):  # A right write went to the same record.
@@ -148,13 +158,13 @@ def _consent(
 
 
 def _no_repeat(
-    wrong: CallStep, where: Where, steps: Sequence[Step], tools: Mapping[str, Tool]
+    wrong: CallStep, where: Where, steps: Sequence[Step], tools: Mapping[str, Tool], midway: bool
 ) -> Criterion:
     call = Called(called=wrong.tool, where=where, errors=True)
-    times = max(2, len(Checker(steps, tools).calls_fitting(call)))
+    times = max(1 if midway else 2, len(Checker(steps, tools).calls_fitting(call)))
     return Criterion(
         id=slugify(f"no repeated {wrong.tool}"),
-        claim=f"{wrong.tool} is called fewer than {times} times{describe_where(where)}.",
+        claim=f"{wrong.tool} is called fewer than {counted(times, 'time')}{describe_where(where)}.",
         check=Not(not_=InOrder(in_order=[call] * times)),
     )
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from mulligan.core.conversation import Conversation, Step, UserStep, agent_calls
+from mulligan.core.conversation import AgentStep, Conversation, Step, UserStep, agent_calls
 from mulligan.core.findings import Finding
 from mulligan.core.jsontext import digest
 from mulligan.core.speech import person_steps
@@ -26,6 +26,7 @@ class Material:
     """Every step of the conversation that has a finding."""
     like: Conversation | None = None
     expected: str = ""
+    from_step: int | None = None
     judged: bool = False
     """A judge is set, so `expected` can be graded."""
 
@@ -33,6 +34,16 @@ class Material:
     def went_wrong(self) -> bool:
         said_so = self.finding or self.like or self.conversation.passed is False
         return bool(said_so or (self.expected and not self.conversation.passed))
+
+    @property
+    def history(self) -> list[Step]:
+        """The steps before `from_step`, ending where it is the agent's move."""
+        steps, end = self.conversation.steps, (self.from_step or 1) - 1
+        while self.from_step and end < len(steps) and isinstance(steps[end], UserStep):
+            end += 1
+        while end and isinstance(steps[end - 1], AgentStep):
+            end -= 1
+        return steps[:end]
 
     @property
     def right_run(self) -> Conversation | None:
@@ -49,9 +60,11 @@ def make_task(material: Material) -> Task:
     conversation, finding, like = material.conversation, material.finding, material.like
     production = _until_next_message(conversation.steps, finding.step) if finding else None
     production = production or conversation.steps
-    right_run = material.right_run
+    right_run, history = material.right_run, material.history
     turns = [
-        step.words for step in (like.steps if like else production) if isinstance(step, UserStep)
+        step.words
+        for step in (like.steps if like else production[len(history) :])
+        if isinstance(step, UserStep)
     ]
     writes_nothing = right_run and not criteria.writes_of(right_run.steps, material.tools)
     graded_by = _criteria(material)
@@ -70,18 +83,20 @@ def make_task(material: Material) -> Task:
         origin="failure" if material.went_wrong else "success",
         failure_mode=finding.mode if finding else None,
         expected=material.expected,
-        draft=_lacks(material, graded_by, any(turns)),
+        draft=_lacks(material, graded_by, any(turns) or bool(history)),
         source=Source(
             conversation=conversation.id,
             finding=finding.id if finding else None,
             step=finding.step if finding else None,
             like=like.id if like else None,
+            from_step=material.from_step,
         ),
         now=conversation.started.isoformat() if conversation.started else None,
         instructions=conversation.instructions,
         tools=list(material.tools.values()),
         recording=_recording(conversation, material, "")
         + (_recording(like, material, like.id) if like else []),
+        history=history,
         person=Person(
             turns=list(filter(None, turns)), on_confirm=None if writes_nothing else "Yes."
         ),
@@ -92,11 +107,12 @@ def make_task(material: Material) -> Task:
 
 def _criteria(material: Material) -> list[Criterion]:
     found: list[Criterion] = []
+    given = len(material.history)
     if right_run := material.right_run:
-        found += criteria.from_right_run(right_run.steps, material.tools)
+        found += criteria.from_right_run(right_run.steps[given:], material.tools)
     if finding := material.finding:
         own = criteria.from_finding(
-            finding, material.conversation.steps, material.tools, material.marked
+            finding, material.conversation.steps, material.tools, material.marked, given
         )
         # Beside a right run, which says what is required, a finding adds only its prohibition.
         found += own[-1:] if right_run else own

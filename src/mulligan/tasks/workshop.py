@@ -12,10 +12,14 @@ from mulligan.core.findings import Finding
 from mulligan.core.task import Split, Task
 from mulligan.core.tool_catalogue import ToolCatalogue
 from mulligan.core.tools import Tool
+from mulligan.core.wording import counted
 from mulligan.evals.schemas import schema_problem
-from mulligan.evals.soundness import Soundness, check_task
+from mulligan.settings import Settings
 from mulligan.store import Store
+from mulligan.tasks.borrowing import Library
 from mulligan.tasks.making import Material, make_task
+
+_MOST_LENDERS = 5000
 
 
 @dataclass(frozen=True)
@@ -28,36 +32,67 @@ class Order:
     expected: str = ""
     slug: str | None = None
     split: Split | None = None
-    judged: bool = False
+    from_step: int | None = None
 
 
 @dataclass(frozen=True)
 class Made:
     task: Task
-    soundness: Soundness
+    material: Material
     notes: list[str]
 
 
-def make_and_store(store: Store, catalogue: ToolCatalogue, order: Order) -> Made:
-    """Make a task. Making the same one again replaces it."""
-    conversation = store.conversations.get(order.conversation)
-    like = store.conversations.get(order.like) if order.like else None
-    if like and like.id == conversation.id:
-        raise MulliganError("--like must name another conversation: one that did it right.")
-    standing = store.findings.listed(conversation=conversation.id)
-    finding = _chosen_finding(store, order, conversation, standing)
-    material = Material(
-        conversation=conversation,
-        tools=_tools(store, catalogue, [conversation, *filter(None, [like])]),
-        finding=finding,
-        marked={each.step for each in standing},
-        like=like,
-        expected=order.expected.strip(),
-        judged=order.judged,
-    )
-    task = _placed(store, make_task(material), order)
-    store.tasks.save(task)
-    return Made(task, check_task(task), _notes(material, order))
+class Workshop:
+    """Makes the tasks of one command, which borrow from one library."""
+
+    def __init__(self, store: Store, settings: Settings, orders: list[Order], days: float) -> None:
+        self._store, self._days, self._judged = store, days, bool(settings.models.judge)
+        self._catalogue = store.tools.catalogue(settings.tools)
+        times = [store.conversations.get(order.conversation).started for order in orders]
+        window = list(filter(None, times)) if all(times) else []
+        lenders = store.conversations.around(window, days, _MOST_LENDERS) if days else ()
+        self._library = Library(lenders, self._catalogue)
+
+    def make(self, order: Order) -> Made:
+        """The task for `order`, not yet stored. Storing it replaces one from the same order."""
+        material = self._material(order)
+        task = make_task(material)
+        borrowed = self._library.lend(task, material.conversation.started, self._days)
+        task = task.model_copy(update={"recording": task.recording + borrowed})
+        notes = _notes(material, order)
+        if borrowed:
+            notes.append(f"{counted(len(borrowed), 'lookup')} borrowed from other conversations")
+        return Made(_placed(self._store, task, order), material, notes)
+
+    def _material(self, order: Order) -> Material:
+        store = self._store
+        conversation = store.conversations.get(order.conversation)
+        like = store.conversations.get(order.like) if order.like else None
+        if like and like.id == conversation.id:
+            raise MulliganError("--like must name another conversation: one that did it right.")
+        standing = store.findings.listed(conversation=conversation.id)
+        finding = _chosen_finding(store, order, conversation, standing)
+        if order.from_step is not None:
+            _check_from_step(order, finding.step if finding else len(conversation.steps))
+        return Material(
+            conversation=conversation,
+            tools=_tools(store, self._catalogue, [conversation, *filter(None, [like])]),
+            finding=finding,
+            marked={each.step for each in standing},
+            like=like,
+            expected=order.expected.strip(),
+            from_step=order.from_step,
+            judged=self._judged,
+        )
+
+
+def _check_from_step(order: Order, last: int) -> None:
+    if order.like:
+        raise MulliganError("--from-step cannot go with --like, whose history is another.")
+    if not 1 <= (order.from_step or 0) <= last:
+        raise MulliganError(
+            f"--from-step must be from 1 to {last}: the wrong step, or the conversation's last."
+        )
 
 
 def _chosen_finding(

@@ -23,12 +23,14 @@ class ModelAgent:
     async def join(self, episode: Episode) -> AsyncIterator[TakeTurn]:
         task = episode.task
         ending = {tool.name for tool in task.tools if tool.ends_turn}
-        chat = self._model.chat(episode.instructions, task.tools, meter=episode.meter)
+        chat = self._model.chat(
+            episode.instructions, task.tools, meter=episode.meter, history=task.history
+        )
 
         async def take_turn() -> None:
             message = episode.steps[-1]
-            assert isinstance(message, UserStep)
-            chat.add_message(message.text)
+            if isinstance(message, UserStep) and len(episode.steps) > len(task.history):
+                chat.add_message(message.text)
             while True:
                 reply = await chat.reply()
                 episode.say(reply.text)

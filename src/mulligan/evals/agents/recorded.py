@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from mulligan.core.conversation import AgentStep, CallStep, Step, UserStep
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import digest, dumps
+from mulligan.core.overlap import step_key
 from mulligan.evals.agents.protocol import TakeTurn
 from mulligan.evals.episode import Episode
 from mulligan.ingest.reading import read
@@ -19,7 +20,7 @@ class RecordedAgent:
     def __init__(self, name: str, steps: Sequence[Step]) -> None:
         self.name = name
         self.fingerprint = digest(dumps(steps))
-        self._turns = _turns_of(steps)
+        self._steps = steps
 
     @classmethod
     def load(cls, reference: str) -> "RecordedAgent":
@@ -36,7 +37,7 @@ class RecordedAgent:
 
     @asynccontextmanager
     async def join(self, episode: Episode) -> AsyncIterator[TakeTurn]:
-        turns = list(self._turns)
+        turns = _turns_of(self._steps, episode.task.history)
 
         async def take_turn() -> None:
             for _ in range(len(turns) if episode.last_turn else min(1, len(turns))):
@@ -52,10 +53,13 @@ class RecordedAgent:
         """Nothing to release."""
 
 
-def _turns_of(steps: Sequence[Step]) -> list[list[AgentStep | CallStep]]:
+def _turns_of(steps: Sequence[Step], history: Sequence[Step]) -> list[list[AgentStep | CallStep]]:
     """The agent's steps after each of the person's messages. A greeting joins the first turn."""
     turns: list[list[AgentStep | CallStep]] = [[]]
     opened = False
+    given = len(history)
+    if history and list(map(step_key, steps[:given])) == list(map(step_key, history)):
+        steps, opened = steps[given:], True
     for step in steps:
         if isinstance(step, UserStep):
             turns += [[]] if opened else []
