@@ -80,6 +80,12 @@ def test_with_a_reply_tool_only_its_argument_is_said():
     assert heard == [True, False, False]
 
 
+def test_a_reply_tool_may_let_plain_text_through_in_turns_that_do_not_call_it():
+    tools = [Tool(name="send", kind="reply", reply_argument="body", or_text=True)]
+    steps = [user("Hi"), agent("aloud"), call("send", body="Hello"), user("Hm"), agent("Bye")]
+    assert [decide({"says": word}, steps, tools).met for word in ("aloud", "bye")] == [False, True]
+
+
 def test_a_reason_names_the_step_and_the_argument():
     reason = decide(refund(order_id="B200")).reason
     assert reason == 'no such call of refund: at step 6, order_id was "A100"'

@@ -27,7 +27,7 @@ def refund(amount):
 
 
 def answer(messages, toolbox):
-    return str(halve(42))
+    return str(halve(42)) if messages else refund(1)
 
 
 def test_a_tool_runs_for_real_only_when_named():
@@ -37,7 +37,7 @@ def test_a_tool_runs_for_real_only_when_named():
 
 
 def test_a_live_tool_that_cannot_be_reached_is_no_fault_of_the_agents():
-    [trial] = mulligan.run("bench.json", lambda *_: str(halve(-1) + refund), live=["halve"]).trials
+    [trial] = mulligan.run("bench.json", lambda *_: refund(halve(-1)), live=["halve"]).trials
     assert (trial.status, "no route" in trial.cause) == ("error", True)
 
 

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from mulligan.evals.benchmark import load_benchmark, save_benchmark
+
 
 @pytest.mark.parametrize("schemas", [[], ["--tools", "tau1-runs/airline_tools.json"]])
 def test_a_failing_trial_made_like_a_passing_one(cli, shared, schemas):
@@ -23,11 +25,9 @@ def test_a_failing_trial_made_like_a_passing_one(cli, shared, schemas):
     checked = cli("evals", "check", "all.json", "--json", code=1).json["tasks"]
     assert sum(task["sound"] for task in checked) >= 24
     assert all(task["sound"] != bool(task["problems"]) for task in checked)
-    tasks = {task["slug"]: task for task in json.loads(Path("all.json").read_text())["tasks"]}
+    tasks = {task.slug: task for task in load_benchmark(Path("all.json"))}
     for slug in (task["task"] for task in checked if task["sound"]):
-        Path("one.json").write_text(
-            json.dumps({"format": "mulligan.benchmark/v1", "tasks": [tasks[slug]]})
-        )
+        save_benchmark(Path("one.json"), [tasks[slug]])
         Path("two.jsonl").write_text("\n".join(line for _, line in pairs[slug].values()))
         agents = [f"--agent=recorded:two.jsonl#{pairs[slug][reward][0]}" for reward in (0, 1)]
         trials = cli("evals", "run", "one.json", *agents, "--json", code=1).json["trials"]

@@ -10,6 +10,11 @@ from mulligan.core.wording import counted, shorten
 
 app = typer.Typer(name="findings", help="Steps that are marked wrong.")
 
+_WITHOUT_FINDINGS = (
+    "Mark a wrong step yourself with `mulligan findings add`, or guard a good conversation with "
+    "`mulligan tasks make CONVERSATION`."
+)
+
 
 def review(as_json: Json = False) -> None:
     """Look for wrong steps with the free detectors."""
@@ -28,9 +33,11 @@ def review(as_json: Json = False) -> None:
         f"Reviewed {counted(report.conversations, 'conversation')}: {report.flagged:,} flagged, "
         f"{counted(report.new, 'new finding')}{withdrawn}."
     )
-    table(("failure mode", "steps marked"), report.by_mode.most_common())
     if report.flagged:
+        table(("failure mode", "steps marked"), (+report.by_mode).most_common())
         say("Read them with: mulligan findings list")
+    else:
+        say(_WITHOUT_FINDINGS)
 
 
 @app.command("list")
@@ -50,7 +57,7 @@ def list_findings(
         findings = store.findings.listed(conversation=id, mode=mode, dismissed=dismissed)
     result(findings)
     if not findings:
-        say("There are no findings. Look for some with: mulligan review")
+        say(f"There are no findings; `mulligan review` looks for some.\n{_WITHOUT_FINDINGS}")
         return
     table(
         ("id", "conversation", "step", "failure mode", "reason"),

@@ -76,6 +76,8 @@ def accept(
     say(f"Wrote the results of {counted(len(tasks), 'task')} to {file}. Commit it.")
     if failing:
         say(f"Known to fail, so blocking nothing: {some(failing)}.")
+    if tasks and not passing:
+        warn("no task passed in this run, so a gate on this baseline cannot fail.")
     if unguarded:
         warn(
             f"passed in the baseline that this replaces, and no longer guarded: {some(unguarded)}."

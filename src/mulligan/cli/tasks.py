@@ -101,7 +101,7 @@ def _report(made: "Made", soundness: "Soundness") -> dict[str, object]:
     print_soundness(soundness, draft=task.draft)
     for criterion in task.criteria:
         say(f"  {criterion.id}: {shorten(criterion.claim, 160)}")
-    for note in made.notes:
+    for note in [*made.notes, f"it is in the split {task.split}"]:
         say(f"  note: {note}")
     return {
         "slug": task.slug,

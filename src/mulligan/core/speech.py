@@ -10,12 +10,19 @@ from mulligan.core.tools import Tool
 def speech(steps: Sequence[Step], tools: Mapping[str, Tool]) -> dict[int, str]:
     """The agent's words by step number. Where there is a reply tool, only it reaches the person."""
     replies = {name: tool.reply_argument for name, tool in tools.items() if tool.kind == "reply"}
-    said = {}
-    for number, step in enumerate(steps, start=1):
-        if isinstance(step, AgentStep) and not replies:
-            said[number] = step.text
+    text_counts = all(tools[name].or_text for name in replies)
+    said: dict[int, str] = {}
+    plain: dict[int, str] = {}
+    replied = False
+    for number, step in enumerate([*steps, None], start=1):
+        if step is None or isinstance(step, UserStep):
+            said |= plain if text_counts and not replied else {}
+            plain, replied = {}, False
+        elif isinstance(step, AgentStep):
+            plain[number] = step.text
         elif isinstance(step, CallStep) and step.tool in replies and not step.error:
             said[number] = as_text(step.named_arguments.get(replies[step.tool] or "") or "")
+            replied = True
     return said
 
 

@@ -54,6 +54,8 @@ class Tool(ToolDefinition):
     """For a `reply` tool: the argument that the person sees."""
     ends_turn: bool = optional(False)
     """For a `reply` tool: calling it ends the agent's turn."""
+    or_text: bool = optional(False)
+    """For a `reply` tool: in a turn that does not call it, the agent's plain text is said."""
 
     @model_validator(mode="after")
     def _reply_names_its_argument(self) -> Self:

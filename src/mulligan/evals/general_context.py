@@ -130,6 +130,7 @@ def _tools(world: theirs.World, references: Sequence[theirs.Reference]) -> dict[
             update={
                 "kind": kind,
                 "reply_argument": spoken,
+                "or_text": bool(spoken),
                 "ends_turn": False,
                 "inferred": tool.inferred or name in inferred,
                 "free_text": list(dict.fromkeys(filter(None, [*tool.free_text, spoken]))),

@@ -77,7 +77,9 @@ def _runs(task: Task, spoilt: Sequence[Mutant]) -> dict[_Key, list[Step]]:
 
 def _assess(task: Task, spoilt: Sequence[Mutant], grades: Mapping[_Key, Grade]) -> Soundness:
     if task.draft:
-        return Soundness(task=task.slug, sound=False, problems=[f"it is a draft: {task.draft}"])
+        return Soundness(
+            task=task.slug, sound=False, undecided=True, problems=[f"it is a draft: {task.draft}"]
+        )
     graded = [(reference, grades[index]) for index, reference in enumerate(task.references)]
     faults = [
         _mismatch(reference, result)

@@ -75,7 +75,12 @@ def make_task(material: Material) -> Task:
     ]
     if like:
         references.append(Reference(label="like", expect="pass", steps=like.steps))
-    topic = finding.mode if finding else conversation.opening
+    # Never the person's words: a slug ends up in baselines and CI logs.
+    called = [call.tool for _, call in agent_calls((like or conversation).steps)]
+    writes = [
+        name for name in called if name in material.tools and material.tools[name].changes_records
+    ]
+    topic = finding.mode if finding else next(iter(writes or called), "reply")
     return Task(
         slug=f"{slugify(topic, 40) or 'task'}-{digest(conversation.id, size=3)}",
         title=shorten(finding.reason if finding else conversation.opening, 120),
