@@ -36,6 +36,7 @@ def anonymise(task: Task, key: bytes) -> Task:
         return task
     values = PersonalValues(_vocabulary(task))
     _Walk(values.read, lambda pattern, kind: pattern).value(task)
+    values.complete_names()
     takes = {kind_of(name, {}, "") for tool in task.tools for name in tool.properties}
     swapper = Swapper(values, key, acts_on_addresses="street" in takes)
     new = cast(Task, _Walk(swapper.text, swapper.pattern).value(task))

@@ -80,6 +80,7 @@ SELF_INTRODUCED = re.compile(
     rf"{_SELF}({NAMES})|{_SIGN_OFF}({NAMES})\s*\Z|^({NAMES}) here\b"
     r"|(?i:my name is) ([a-z]+(?: [a-z]+(?=[,.]| and |$))?)"
 )
+TWO_NAMES = re.compile(r"(?<=[a-z,] )([A-Z][a-z]+) ([A-Z][a-z]+)\b(?! [A-Z][a-z])")
 GREETED = re.compile(rf"{_GREETING}({NAMES})[,.!]")
 BEFORE_A_NAME = re.compile(rf"(?:{_TITLE}|{_LABEL}|{_RELATIVE}|{_SELF}|{_GREETING}|{_SIGN_OFF})\Z")
 

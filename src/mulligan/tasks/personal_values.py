@@ -26,6 +26,7 @@ class PersonalValues:
         self.births: set[date] = set()
         self.seen: set[str] = set()
         """Every word and number, none of which may serve as a stand-in."""
+        self._pairs: set[tuple[str, str]] = set()
         self._read: set[tuple[str, str]] = set()
 
     def read(self, text: str, kind: str) -> str:
@@ -39,6 +40,18 @@ class PersonalValues:
                 self._from_speech(text, kind)
                 self._from_addresses(text)
         return text
+
+    def complete_names(self) -> None:
+        """Beside a known name, a capitalised word in mid-sentence is the rest of that name."""
+        names, before = self.found["name"], -1
+        pairs = [
+            set(pair)
+            for pair in self._pairs
+            if not any(self._is_plain(word) or word in shapes.ALSO_WORDS for word in pair)
+        ]
+        while before < len(names):
+            before = len(names)
+            names.update(*(pair for pair in pairs if pair & names))
 
     def _from_field(self, text: str, kind: str) -> None:
         if not text or text.lower() in ("n/a", "none", "null", "unknown") or "@" in text:
@@ -59,10 +72,9 @@ class PersonalValues:
 
     def _street(self, text: str) -> None:
         match = _STREET_FIELD.match(text)
-        if match and (match["type"] or re.search(r"[^\W\d]{3}", match["stem"])):
-            if match["type"] or " " in text:
-                self.found["street" if match["type"] else "road"].add(match["stem"].lower())
-                self._after_street(text, match.end("type") if match["type"] else match.end("stem"))
+        if match and (match["type"] or (" " in text and re.search(r"[^\W\d]{3}", match["stem"]))):
+            self.found["street" if match["type"] else "road"].add(match["stem"].lower())
+            self._after_street(text, match.end("type" if match["type"] else "stem"))
 
     def _number(self, kind: str, text: str) -> None:
         self.found[kind].add(normal_form("phone" if kind == "phone" else "card", text))
@@ -87,6 +99,7 @@ class PersonalValues:
         for pattern in [shapes.INTRODUCED, *patterns]:
             for match in pattern.finditer(text):
                 self._name(match[match.lastindex or 0], sure=False)
+        self._pairs.update((a.lower(), b.lower()) for a, b in shapes.TWO_NAMES.findall(text))
         if kind == "user":
             for first, last in shapes.HANDLE.findall(text):
                 self._handle(first, last)
@@ -129,6 +142,6 @@ def _fits(text: str, kind: str) -> bool:
         "postcode": r"(?=.*\d)[\w -]{3,10}",
         "unit": r"(?!.*\d).{3,60}",  # Those with a number go by their shape.
         "city": r"[^\d]{2,60}",
-        "thing": r".{2,40}",
+        "thing": r"(?![A-Z]{2,4}$).{2,40}",  # A code such as MIA is told from a name by its case.
     }.get(kind)
     return bool(shape and re.fullmatch(shape, text))

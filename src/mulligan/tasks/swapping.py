@@ -25,6 +25,7 @@ _ABOUT_HOME = re.compile(
 )
 _ABOUT_A_CARD = re.compile(r"card|visa|amex|\bend|last|digits|[*•x]{2}", re.I)
 _NUMBER = re.compile(r"(?<![\w$€£.-])\+?\(?\d(?:[ ().-]{0,2}\d){6,18}(?!\w)")
+_NAME_LABEL = re.compile(r"""name(?: is |["'*\\]*[:=][ "'*\\]*)\Z""", re.I)
 _DIGITS = re.compile(r"[_.]?\d")
 _FOUR = re.compile(r"(?<![\d$€£_/])(?<!\d[-.,])(?<![a-wyzA-WYZ])\d{4}(?!\w|[-.,/]\d)")
 
@@ -173,8 +174,7 @@ class Swapper:
                 yield (start, end), _cased(new, text[start:end])
         for index, (start, end) in enumerate(spans):
             near = spans[max(0, index - 1) : index + 2]
-            gaps = [text[a[1] : b[0]] for a, b in pairwise(near)]
-            paired = any(re.fullmatch(r"[ _.+'’-]?|%20| [A-Z]\.? ", gap) for gap in gaps)
+            paired = any(_one_name(text, *pair) for pair in pairwise(near))
             if paired or self._reads_as_name(text, start, end, kind):
                 yield (start, end), _cased(self._new.name(text[start:end].lower()), text[start:end])
 
@@ -192,7 +192,7 @@ class Swapper:
     def _reads_as_name(self, text: str, start: int, end: int, kind: str) -> bool:
         real, before, after = text[start:end], text[max(0, start - 40) : start], text[end : end + 9]
         word = real.lower()
-        if kind in ("name", "person"):
+        if kind in ("name", "person") or _NAME_LABEL.search(before):
             return True
         if kind == "thing" or (
             kind == "key" and text.replace("_", "").isalpha() and real.islower()
@@ -206,11 +206,19 @@ class Swapper:
         if re.match(r"[_.]\d{2}", after) and not before[-1:].isalnum() and not is_code:
             return True
         if not real.istitle() or is_code or re.match(r",? (\d|I\b|you\b|we\b)", after):
-            return bool(re.search(r"name(?: is|:) $", before, re.I))
+            return False
         if shapes.BEFORE_A_NAME.search(before):
             return True
         mid_sentence = kind == "pattern" or bool(re.search(r"[a-z,] $", before))
         return mid_sentence and word not in shapes.MONTHS and word not in self._found["thing"]
+
+
+def _one_name(text: str, first: Span, second: Span) -> bool:
+    """Whether two names make one, as in "Will Kim" and `will_kim`, but not in "will Kim come"."""
+    gap = text[first[1] : second[0]]
+    if gap == " " and text[first[0]].islower() and text[second[0]].isupper():
+        return False
+    return bool(re.fullmatch(r"[ _.+'’-]?|%20| [A-Z]\.? ", gap))
 
 
 def _any(values: Iterable[str]) -> str:
