@@ -115,7 +115,7 @@ def _borrow(
             fillings += [Filling(gap, reason=reason) for gap in own]
             continue
         tools = {gap.call.tool.name for gap in own}
-        ids = [source] if source else [s.id for s in timeline.newer(task) if s.called & tools]
+        ids = [source] if source else [s.id for s in timeline.newer(task) if s.tried & tools]
         new, done = fill_from(task, own, map(store.conversations.get, ids), named=bool(source))
         changes.append((task, new))
         fillings += done

@@ -166,8 +166,14 @@ def recorded(task: Task, call: Call) -> list[Recorded]:
 
 
 def answer_of(call: CallStep | Recorded) -> bytes:
-    """Equal for the same result, whether a log kept it as JSON or as text."""
-    return canonical([unwrap(call.result), call.error])
+    """Equal for the same result, whether a log kept it as JSON or as text, with nulls or not."""
+    return canonical([_without_nulls(unwrap(call.result)), call.error])
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(inner) for key, inner in value.items() if inner is not None}
+    return [_without_nulls(inner) for inner in value] if isinstance(value, list) else value
 
 
 def _borrow(task: Task, gap: Gap, found: list[tuple[str, CallStep]], named: bool) -> Filling:
@@ -184,6 +190,8 @@ def _borrow(task: Task, gap: Gap, found: list[tuple[str, CallStep]], named: bool
         ids = listed(list(dict.fromkeys(answers.values()))[:3])
         return Filling(gap, reason=f"the results in {ids} disagree")
     id, step = found[-1]
+    if step.error and not named and len({each for each, _ in found}) == 1:
+        return Filling(gap, reason=f"only {id} has it, as an error that may have been passing")
     if not (named or within_reach(task, step)):
         reason = f"it may be another customer's record; if it is not, give --from {id}"
         return Filling(gap, reason=reason)

@@ -102,15 +102,13 @@ def _rename_argument(
             holders += _wheres(check)
     if tool.get("inferred"):  # Its schema may have been inferred from both releases' calls.
         schema["properties"].pop(rename.new, None)
-    for holder in [schema["properties"], *holders]:
-        if isinstance(holder, dict) and rename.old in holder:
-            if rename.new in holder:
-                raise MulliganError(
-                    f'{rename.tool} in the task {data["slug"]} already has "{rename.new}".'
-                )
-            items = [(name(key), value) for key, value in holder.items()]
-            holder.clear()
-            holder.update(items)
+    holders = [each for each in [schema["properties"], *holders] if isinstance(each, dict)]
+    if any(rename.old in holder and rename.new in holder for holder in holders):
+        raise MulliganError(f'{rename.tool} in the task {data["slug"]} already has "{rename.new}".')
+    for holder in holders:
+        items = [(name(key), value) for key, value in holder.items()]
+        holder.clear()
+        holder.update(items)
     for holder, key in ((schema, "required"), (tool, "free_text")):
         if key in holder:
             holder[key] = list(dict.fromkeys(map(name, holder[key])))

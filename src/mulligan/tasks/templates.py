@@ -18,7 +18,8 @@ _DATE = re.compile(
     rf"""(?:\b(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day,?\s+)?
     \b(?: \d{{4}}-\d\d-\d\d | \d{{1,4}}[/.]\d{{1,2}}[/.]\d{{2,4}}
         | {_DAY}\s+(?:of\s+)?{_MONTH}(?:,?\s+\d{{4}})? | {_MONTH}\s+{_DAY}\b(?:,?\s+\d{{4}})? )
-    (?:(?:T|,?\s+(?:at\s+)?)\d{{1,2}}:\d\d[\d:.]*(?:Z|[-+]\d[\d:]+|\s?[AaPp][Mm])?(?:\ [A-Z]{{2,3}}T)?)?
+    (?:(?:T|,?\s+(?:at\s+)?)\d{{1,2}}:\d\d[\d:.]*
+        (?:Z|[-+]\d[\d:]+|\s?[AaPp][Mm])?(?:\ [A-Z]{{2,3}}T)?)?
     """,
     re.VERBOSE,
 )
@@ -27,7 +28,8 @@ _FILLED = re.compile(
             (?:[\ \t]*\S+){{1,6}}[\ \t]*$
       | (?P<cue>(?i:\b(?:{_WHO}|name|(?:speaking|talking|chatting)\ (?:to|with)|helping|serving
             |assisting)(?:\ is)?[:,]?\ ))[^\Wa-z\d_][\w'-]+(?:\ [^\Wa-z\d_][\w'-]+){{0,3}}
-      | (?P<clock>(?i:\b(?:time|today|now)(?:\ is|:)\ ))(?:\d{{1,2}}:[\d:]+(?:\ ?[AaPp][Mm])?|\w+day)
+      | (?P<clock>(?i:\b(?:time|today|now)(?:\ is|:)\ ))
+            (?:\d{{1,2}}:[\d:]+(?:\ ?[AaPp][Mm])?|\w+day)
     """,
     re.VERBOSE | re.MULTILINE,
 )

@@ -25,6 +25,7 @@ class Seen:
     started: datetime | None
     instructions: str
     declared: dict[str, ToolDefinition]
+    tried: frozenset[str]
     called: frozenset[str]
     """The tools that answered without an error."""
 
@@ -38,7 +39,9 @@ class Timeline:
             declared = toolsets.setdefault(dumps(each.tools), {t.name: t for t in each.tools})
             called = frozenset(call.tool for _, call in agent_calls(each.steps) if not call.error)
             started = each.started and _aware(each.started)
-            seen = Seen(each.id, position, started, sys.intern(each.instructions), declared, called)
+            tried = frozenset(call.tool for _, call in agent_calls(each.steps))
+            instructions = sys.intern(each.instructions)
+            seen = Seen(each.id, position, started, instructions, declared, tried, called)
             self._by_id[each.id] = seen
             latest = max(latest, started or latest)
             order[seen] = started or latest, position
