@@ -1,22 +1,74 @@
 """Findings, and the failure modes that they belong to."""
 
-from typing import Literal
+from datetime import datetime
+from typing import Annotated, Literal
 
-from mulligan.core.data import Data
+from pydantic import StringConstraints
+
+from mulligan.core.data import Data, Written, optional
+from mulligan.core.errors import MulliganError
 
 Wrong = Literal["action", "arguments", "consent", "repetition"]
 """What was wrong with a step. It decides what a task made from the finding forbids."""
 
 
-class FailureMode(Data):
+OTHER = "Other"
+"""The failure mode of findings that fit no other."""
+
+
+class FailureMode(Written):
     """A named kind of mistake, with the company's decision on it."""
 
-    name: str
+    name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     category: str = ""
     definition: str = ""
+    exclusions: str = ""
+    """What looks like it and is not."""
+    examples: list[str] = []
     wrong: Wrong = "action"
     decision: Literal["fix", "fine"] | None = None
     note: str = ""
+    proposed: bool = False
+    """A model or discovery named it, and no person has yet. Discovery may still regroup it."""
+    retired: bool = False
+
+    @property
+    def is_raised(self) -> bool:
+        """Whether reviews still report it."""
+        return not self.retired and self.decision != "fine"
+
+    def absorbing(self, other: "FailureMode") -> "FailureMode":
+        """This mode after `other` is merged into it, with both notes and either's decision."""
+        if self.decision and other.decision and self.decision != other.decision:
+            raise MulliganError(
+                f'the company decided "{self.name}" and "{other.name}" differently.',
+                advice="Decide them alike first, with: mulligan modes decide",
+            )
+        return self.model_copy(
+            update={
+                "decision": self.decision or other.decision,
+                "note": "\n".join(dict.fromkeys(filter(None, [self.note, other.note]))),
+                "definition": self.definition or other.definition,
+                "examples": list(dict.fromkeys([*self.examples, *other.examples])),
+                "proposed": False,
+            }
+        )
+
+
+class Taxonomy(Data):
+    """A frozen version of the failure modes, by their ids, which scores refer to."""
+
+    version: int
+    frozen: datetime
+    modes: dict[int, FailureMode]
+
+    @property
+    def meaning(self) -> dict[int, tuple[str, ...]]:
+        """What an annotator goes by. A new decision or note makes no new version."""
+        return {
+            id: (mode.name, mode.category, mode.definition, mode.exclusions, *mode.examples)
+            for id, mode in self.modes.items()
+        }
 
 
 class Mark(Data):
@@ -26,6 +78,12 @@ class Mark(Data):
     reason: str
     evidence: list[int] = []
     """The other steps that show the mistake."""
+    quote: str = optional("")
+    """Words from the step or its evidence, checked to be there."""
+    severity: Literal["low", "medium", "high"] | None = optional(None)
+    at_fault: Literal["agent", "person", "tool", "evaluation"] = "agent"
+    label: str = optional("")
+    """Its author's own name for the mistake, whatever mode it is filed under."""
 
 
 class Finding(Mark):
@@ -36,5 +94,23 @@ class Finding(Mark):
     mode: str
     wrong: Wrong = "action"
     by: str
-    """`person`, `detector:NAME` or `model:NAME`."""
+    """`person`, `detector:NAME`, `model:NAME`, or `labels:NAME` for imported labels."""
     dismissed: bool = False
+
+
+Sample = Literal["all", "random", "suspects"]
+"""How a conversation came to be reviewed. Only `all` and `random` can estimate a rate."""
+
+
+class Review(Data):
+    """That somebody read a conversation, so that no finding from them means no failure."""
+
+    conversation: str
+    by: str
+    steps: int
+    """How many steps it had then."""
+    sample: Sample = "all"
+    voided: int = 0
+    """Findings that were thrown out, as for a quote that is not in the step."""
+    failure: str = ""
+    """Why it could not be reviewed after all."""

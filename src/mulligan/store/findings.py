@@ -6,10 +6,10 @@ from typing import Any
 from sqlalchemy import ColumnElement, bindparam, select
 
 from mulligan.core.errors import MulliganError
-from mulligan.core.findings import FailureMode, Finding, Mark
+from mulligan.core.findings import FailureMode, Finding, Mark, Review
 from mulligan.store.database import Database
 from mulligan.store.modes import ensure_mode, mode_id
-from mulligan.store.tables import conversations, findings, modes
+from mulligan.store.tables import conversations, findings, modes, reviews
 
 _LARGEST_ID = 2**31 - 1
 
@@ -87,6 +87,41 @@ class Findings:
                 connection.execute(findings.delete().where(findings.c.id.in_(gone)))
         return len(new), len(gone)
 
+    def file_review(self, review: Review, marks: Sequence[tuple[Mark, FailureMode]]) -> int:
+        """Store a review with its findings, in place of its author's earlier ones; count them.
+
+        A mode that is new is added. What a person dismissed stays dismissed.
+        """
+        theirs = [findings.c.conversation == review.conversation, findings.c.by == review.by]
+        earlier = [reviews.c.conversation == review.conversation, reviews.c.by == review.by]
+        with self._database.writing() as connection:
+            connection.execute(reviews.delete().where(*earlier))
+            connection.execute(reviews.insert(), review.model_dump())
+            if review.failure:
+                return 0
+            stored = connection.execute(select(findings).where(*theirs)).all()
+            dismissed = {row.step for row in stored if row.dismissed}
+            ids = {(row.step, row.mode): row.id for row in stored}
+            connection.execute(findings.delete().where(*theirs, ~findings.c.dismissed))
+            rows = {
+                (mark.step, id): _row(review.conversation, mark, mode, id, review.by)
+                for mark, mode in reversed(marks)
+                if mark.step not in dismissed
+                for id in [ensure_mode(connection, mode)]
+            }
+            for key, row in reversed(rows.items()):
+                connection.execute(
+                    findings.insert(), row | ({"id": ids[key]} if key in ids else {})
+                )
+        return len(rows)
+
+    def reviews(self, by: str | None = None) -> list[Review]:
+        query = select(reviews) if by is None else select(reviews).where(reviews.c.by == by)
+        with self._database.reading() as connection:
+            return [
+                Review.model_validate(dict(row)) for row in connection.execute(query).mappings()
+            ]
+
     def _select(self, *conditions: ColumnElement[bool]) -> list[Finding]:
         columns = [column for column in findings.c if column.name != "mode"]
         query = (
@@ -102,4 +137,4 @@ class Findings:
 
 def _row(conversation: str, mark: Mark, mode: FailureMode, id: int, by: str) -> dict[str, Any]:
     fields = {"conversation": conversation, "mode": id, "wrong": mode.wrong, "by": by}
-    return mark.model_dump() | fields | {"dismissed": False}
+    return {name: getattr(mark, name) for name in Mark.model_fields} | fields | {"dismissed": False}

@@ -1,14 +1,17 @@
 """Stored failure modes."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, Literal
 
 from sqlalchemy import Connection, Row, func, select
 
 from mulligan.core.errors import MulliganError, suggest
-from mulligan.core.findings import FailureMode
+from mulligan.core.findings import OTHER, FailureMode, Taxonomy
 from mulligan.store.database import Database
-from mulligan.store.tables import findings, modes
+from mulligan.store.tables import findings, former_names, modes, taxonomies
 
 _FIELDS = [modes.c[name] for name in FailureMode.model_fields]
 
@@ -45,13 +48,133 @@ class Modes:
             row = connection.execute(select(*_FIELDS).where(modes.c.id == id)).first()
         return _mode(row) if row else None
 
+    def get(self, name: str) -> FailureMode:
+        with self._database.reading() as connection:
+            return mode_at(connection, mode_id(connection, name))
+
     def decide(self, name: str, decision: Literal["fix", "fine"], note: str | None) -> None:
         """Record the company's decision. With no `note`, the earlier one stays."""
-        values = {"decision": decision} | ({} if note is None else {"note": note})
+        with self.editing() as modes:
+            modes.change(name, decision=decision, **({} if note is None else {"note": note}))
+
+    @contextmanager
+    def editing(self) -> Iterator["ModeEditor"]:
+        """Changes to the taxonomy, all made or none."""
         with self._database.writing() as connection:
-            connection.execute(
-                modes.update().where(modes.c.id == mode_id(connection, name)), values
+            yield ModeEditor(connection)
+
+    def freeze(self) -> tuple[Taxonomy, bool]:
+        """The modes as they stand under a version number, and whether that version is new."""
+        in_use = select(modes.c.id, *_FIELDS).where(~modes.c.retired, modes.c.name != OTHER)
+        with self._database.writing() as connection:
+            current = {
+                row.id: _mode(row) for row in connection.execute(in_use.order_by(modes.c.id))
+            }
+            if not current:
+                raise MulliganError(
+                    "there are no failure modes to freeze.", advice="Run: mulligan review"
+                )
+            latest = _taxonomy(connection, None)
+            new = Taxonomy(
+                version=latest.version + 1 if latest else 1, frozen=datetime.now(UTC), modes=current
             )
+            if latest and latest.meaning == new.meaning:
+                return latest, False
+            row = new.model_dump(mode="json") | {"frozen": new.frozen}
+            connection.execute(taxonomies.insert(), row)
+        return new, True
+
+    def taxonomy(self, version: int | None = None) -> Taxonomy | None:
+        """That frozen version, or the latest."""
+        with self._database.reading() as connection:
+            return _taxonomy(connection, version)
+
+
+class ModeEditor:
+    """Decisions, notes and findings follow a mode through every change."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def find(self, name: str) -> FailureMode | None:
+        id = _id_of(self._connection, name)
+        return mode_at(self._connection, id) if id else None
+
+    def get(self, name: str) -> FailureMode:
+        return mode_at(self._connection, mode_id(self._connection, name))
+
+    def add(self, mode: FailureMode) -> None:
+        """Add `mode`, unless one has or had its name."""
+        ensure_mode(self._connection, mode)
+
+    def change(self, current: str, /, **fields: Any) -> FailureMode:
+        """Set fields, `name` among them. Unless told otherwise, it is no longer just proposed."""
+        id = mode_id(self._connection, current)
+        old = mode_at(self._connection, id)
+        new = FailureMode.model_validate(dict(old) | {"proposed": False} | fields)
+        if new.name != old.name:
+            if _id_of(self._connection, new.name) not in (None, id):
+                raise MulliganError(
+                    f'another failure mode is or was named "{new.name}".',
+                    advice="Choose another name, or join the two with: mulligan modes merge",
+                )
+            self._remember(old.name, id)
+        self._connection.execute(modes.update().where(modes.c.id == id), new.model_dump())
+        if new.wrong != old.wrong:
+            theirs = findings.update().where(findings.c.mode == id, findings.c.wrong == old.wrong)
+            self._connection.execute(theirs, {"wrong": new.wrong})
+        return new
+
+    def merge(self, name: str, into: str) -> FailureMode:
+        source, target = (mode_id(self._connection, each) for each in (name, into))
+        if source == target:
+            return mode_at(self._connection, target)
+        gone, kept = (mode_at(self._connection, id) for id in (source, target))
+        merged = kept.absorbing(gone)
+        theirs = self._connection.scalars(select(findings.c.id).where(findings.c.mode == source))
+        self.move(theirs.all(), kept.name)
+        renamed = former_names.update().where(former_names.c.mode == source)
+        self._connection.execute(renamed, {"mode": target})
+        self._connection.execute(modes.delete().where(modes.c.id == source))
+        self._remember(gone.name, target)
+        return self.change(kept.name, **dict(merged))
+
+    def move(self, finding_ids: Iterable[int], name: str) -> None:
+        """File findings under a mode. One that it already has, by the same author, is kept once."""
+        target, execute = mode_id(self._connection, name), self._connection.execute
+        for id in finding_ids:
+            this = findings.c.id == id
+            if (row := execute(select(findings).where(this)).first()) is None:
+                raise MulliganError(f"there is no finding {id}.")
+            same = [findings.c[key] == getattr(row, key) for key in ("conversation", "step", "by")]
+            twin = findings.update().where(*same, findings.c.mode == target, ~this)
+            if execute(twin.values(dismissed=findings.c.dismissed & row.dismissed)).rowcount:
+                execute(findings.delete().where(this))
+            else:
+                execute(findings.update().where(this), {"mode": target})
+
+    def drop_empty_proposals(self) -> None:
+        empty = modes.c.id.not_in(select(findings.c.mode))
+        self._connection.execute(modes.delete().where(modes.c.proposed, empty))
+
+    def _remember(self, name: str, id: int) -> None:
+        if name == OTHER:
+            raise MulliganError(f'"{OTHER}" holds what fits no mode, and keeps its name.')
+        self._connection.execute(former_names.delete().where(former_names.c.name == name))
+        self._connection.execute(former_names.insert(), {"name": name, "mode": id})
+
+
+def mode_at(connection: Connection, id: int) -> FailureMode:
+    return _mode(connection.execute(select(*_FIELDS).where(modes.c.id == id)).one())
+
+
+def _taxonomy(connection: Connection, version: int | None) -> Taxonomy | None:
+    query = select(taxonomies).order_by(taxonomies.c.version.desc()).limit(1)
+    query = query if version is None else query.where(taxonomies.c.version == version)
+    row = connection.execute(query).first()
+    if row is None:
+        return None
+    return Taxonomy(version=row.version, frozen=row.frozen.replace(tzinfo=UTC), modes=row.modes)
 
 
 def mode_id(connection: Connection, name: str) -> int:
@@ -69,12 +192,11 @@ def ensure_mode(connection: Connection, mode: FailureMode) -> int:
 
 
 def _mode(row: Row[*tuple[Any, ...]]) -> FailureMode:
-    return FailureMode.model_validate(row, from_attributes=True)
+    return FailureMode(**{name: getattr(row, name) for name in FailureMode.model_fields})
 
 
 def _id_of(connection: Connection, name: str) -> int | None:
     # Compared here because SQLite knows the letter case of ASCII alone.
-    ids = {
-        known.casefold(): id for id, known in connection.execute(select(modes.c.id, modes.c.name))
-    }
-    return ids.get(name.strip().casefold())
+    names = [*connection.execute(select(former_names.c.mode, former_names.c.name))]
+    names += connection.execute(select(modes.c.id, modes.c.name))
+    return {known.casefold(): id for id, known in names}.get(name.strip().casefold())

@@ -95,6 +95,40 @@ modes = sa.Table(
     sa.Column("wrong", sa.Text, nullable=False),
     sa.Column("decision", sa.Text),
     sa.Column("note", sa.Text, nullable=False),
+    sa.Column("exclusions", sa.Text, nullable=False),
+    sa.Column("examples", sa.JSON, nullable=False),
+    sa.Column("proposed", sa.Boolean, nullable=False),
+    sa.Column("retired", sa.Boolean, nullable=False),
+    # Frozen taxonomies and scores refer to a mode by its id.
+    sqlite_autoincrement=True,
+)
+
+# What a mode was called before a rename or a merge. Detectors and reviewers still use such names.
+former_names = sa.Table(
+    "former_names",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("mode", sa.Integer, sa.ForeignKey("modes.id", ondelete="CASCADE"), nullable=False),
+)
+
+taxonomies = sa.Table(
+    "taxonomies",
+    metadata,
+    sa.Column("version", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("frozen", sa.DateTime, nullable=False),
+    sa.Column("modes", sa.JSON, nullable=False),
+)
+
+reviews = sa.Table(
+    "reviews",
+    metadata,
+    _owner(),
+    sa.Column("by", sa.Text, nullable=False),
+    sa.Column("steps", sa.Integer, nullable=False),
+    sa.Column("sample", sa.Text, nullable=False),
+    sa.Column("voided", sa.Integer, nullable=False),
+    sa.Column("failure", sa.Text, nullable=False),
+    sa.PrimaryKeyConstraint("by", "conversation"),
 )
 
 findings = sa.Table(
@@ -108,6 +142,10 @@ findings = sa.Table(
     sa.Column("reason", sa.Text, nullable=False),
     sa.Column("evidence", sa.JSON, nullable=False),
     sa.Column("wrong", sa.Text, nullable=False),
+    sa.Column("quote", sa.Text, nullable=False),
+    sa.Column("severity", sa.Text),
+    sa.Column("at_fault", sa.Text, nullable=False),
+    sa.Column("label", sa.Text, nullable=False),
     sa.Column("dismissed", sa.Boolean, nullable=False),
     sa.UniqueConstraint("conversation", "step", "mode", "by", name="one_finding"),
     # An id that a person has seen must never come to mean another finding.

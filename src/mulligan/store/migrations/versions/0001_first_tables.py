@@ -48,8 +48,13 @@ def upgrade() -> None:
         sa.Column("wrong", sa.Text(), nullable=False),
         sa.Column("decision", sa.Text(), nullable=True),
         sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("exclusions", sa.Text(), nullable=False),
+        sa.Column("examples", sa.JSON(), nullable=False),
+        sa.Column("proposed", sa.Boolean(), nullable=False),
+        sa.Column("retired", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("name"),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "shared",
@@ -68,6 +73,13 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_tasks_conversation"), "tasks", ["conversation"], unique=False)
     op.create_table(
+        "taxonomies",
+        sa.Column("version", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("frozen", sa.DateTime(), nullable=False),
+        sa.Column("modes", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("version"),
+    )
+    op.create_table(
         "tools",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("definition", sa.Text(), nullable=True),
@@ -85,6 +97,10 @@ def upgrade() -> None:
         sa.Column("reason", sa.Text(), nullable=False),
         sa.Column("evidence", sa.JSON(), nullable=False),
         sa.Column("wrong", sa.Text(), nullable=False),
+        sa.Column("quote", sa.Text(), nullable=False),
+        sa.Column("severity", sa.Text(), nullable=True),
+        sa.Column("at_fault", sa.Text(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=False),
         sa.Column("dismissed", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["conversation"], ["conversations.id"], ondelete="CASCADE"),
         sa.ForeignKeyConstraint(
@@ -98,6 +114,13 @@ def upgrade() -> None:
     op.create_index(op.f("ix_findings_conversation"), "findings", ["conversation"], unique=False)
     op.create_index(op.f("ix_findings_mode"), "findings", ["mode"], unique=False)
     op.create_table(
+        "former_names",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("mode", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["mode"], ["modes.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
         "records",
         sa.Column("fingerprint", sa.LargeBinary(), nullable=False),
         sa.Column("conversation", sa.Text(), nullable=False),
@@ -105,6 +128,18 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("fingerprint"),
     )
     op.create_index(op.f("ix_records_conversation"), "records", ["conversation"], unique=False)
+    op.create_table(
+        "reviews",
+        sa.Column("conversation", sa.Text(), nullable=False),
+        sa.Column("by", sa.Text(), nullable=False),
+        sa.Column("steps", sa.Integer(), nullable=False),
+        sa.Column("sample", sa.Text(), nullable=False),
+        sa.Column("voided", sa.Integer(), nullable=False),
+        sa.Column("failure", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["conversation"], ["conversations.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("by", "conversation"),
+    )
+    op.create_index(op.f("ix_reviews_conversation"), "reviews", ["conversation"], unique=False)
     op.create_table(
         "traces",
         sa.Column("number", sa.Integer(), nullable=False),
