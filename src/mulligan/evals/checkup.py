@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from mulligan.core.task import Task
 from mulligan.core.usage import Usage
 from mulligan.evals.duplicates import across_splits
-from mulligan.evals.runner import each
 from mulligan.evals.soundness import Soundness, check_task, check_with_judge
+from mulligan.models.concurrency import each
 from mulligan.models.hub import Models
 from mulligan.models.model import Meter
 from mulligan.settings import Settings

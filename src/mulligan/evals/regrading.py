@@ -12,8 +12,8 @@ from mulligan.evals.benchmark import load_benchmark
 from mulligan.evals.job import Progress, RunResult, result_of
 from mulligan.evals.resuming import earlier_run
 from mulligan.evals.run_folder import RunFolder
-from mulligan.evals.runner import each
 from mulligan.evals.trial_loop import Harness
+from mulligan.models.concurrency import each
 from mulligan.models.hub import Models
 from mulligan.settings import Settings
 

@@ -1,9 +1,8 @@
 """Running the trials of a plan, each saved as it ends."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from typing import TypeVar
 
 from mulligan.core.run import Plan, Run
 from mulligan.core.task import Task
@@ -12,33 +11,10 @@ from mulligan.evals.agents.protocol import Agent
 from mulligan.evals.environment import Recording
 from mulligan.evals.run_folder import RunFolder, in_order
 from mulligan.evals.trial_loop import Harness
-from mulligan.models.errors import BudgetSpent
+from mulligan.models.concurrency import each
 
-Job = TypeVar("Job")
 Key = tuple[str, str, int]
 """A trial's task, agent and number."""
-
-
-async def each(jobs: Iterable[Job], do: Callable[[Job], Awaitable[None]], concurrency: int) -> bool:
-    """Do the jobs, some at once. False if the budget ran out first."""
-    waiting, within_budget = iter(jobs), True
-
-    async def work() -> None:
-        nonlocal within_budget
-        try:
-            while within_budget and (job := next(waiting, None)) is not None:
-                await do(job)
-        except BudgetSpent:
-            within_budget = False
-
-    workers = [asyncio.create_task(work()) for _ in range(concurrency)]
-    try:
-        await asyncio.gather(*workers)
-    finally:
-        for worker in workers:
-            worker.cancel()
-        await asyncio.wait(workers)
-    return within_budget
 
 
 class Runner:
