@@ -9,10 +9,10 @@ from mulligan.core.checks import Acts, Called, Check, Condition, EarlierResult, 
 from mulligan.core.data import problems, refusal
 from mulligan.core.errors import MulliganError, suggest
 from mulligan.core.jsontext import dumps, load_own
+from mulligan.core.schemas import schema_problem
 from mulligan.core.task import Benchmark, Task
 from mulligan.core.tools import Tool
 from mulligan.evals import general_context
-from mulligan.evals.schemas import schema_problem
 from mulligan.evals.shared_results import sharing_results, unknown_keys, with_results
 from mulligan.files import read_json, write_text
 

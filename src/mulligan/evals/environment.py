@@ -7,11 +7,11 @@ from typing import Any
 
 from mulligan.core.conversation import Answered, CallStep, agent_calls
 from mulligan.core.jsontext import as_text
+from mulligan.core.schemas import argument_problem
 from mulligan.core.task import Task
 from mulligan.core.tools import Tool
 from mulligan.evals.closeness import closeness
 from mulligan.evals.effects import Call, differing
-from mulligan.evals.schemas import argument_problem
 
 Live = Callable[[dict[str, Any]], tuple[Any, bool]]
 """A real tool: from arguments to a result, and whether that is an error."""

@@ -8,11 +8,11 @@ from typing import Any
 from mulligan.core.conversation import CallStep, Conversation, agent_calls
 from mulligan.core.errors import MulliganError, suggest
 from mulligan.core.jsontext import canonical, unwrap
+from mulligan.core.schemas import argument_problem
 from mulligan.core.task import Recorded, Task
 from mulligan.core.trial import Trial
 from mulligan.core.wording import listed
 from mulligan.evals.effects import Call
-from mulligan.evals.schemas import argument_problem
 from mulligan.tasks.borrowing import untouched_reads, within_reach
 
 AFTER_WRITE = "it came after the trial's own write, which may have changed the answer"

@@ -9,11 +9,11 @@ from mulligan.core.conversation import Conversation, agent_calls
 from mulligan.core.data import problems
 from mulligan.core.errors import MulliganError
 from mulligan.core.findings import Finding
+from mulligan.core.schemas import schema_problem
 from mulligan.core.task import Split, Task
 from mulligan.core.tool_catalogue import ToolCatalogue
 from mulligan.core.tools import Tool
 from mulligan.core.wording import counted
-from mulligan.evals.schemas import schema_problem
 from mulligan.settings import Settings
 from mulligan.store import Store
 from mulligan.tasks.borrowing import Library
