@@ -1,0 +1,1 @@
+"""Growing failure modes from the reasons of findings."""

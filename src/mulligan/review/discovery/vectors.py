@@ -1,0 +1,82 @@
+"""Reasons as unit vectors: by meaning where the embedding model can be had, else by their words."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from mulligan.core.errors import MulliganError, describe
+from mulligan.core.wording import shorten
+from mulligan.review.discovery.phrasing import general
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
+
+
+class Space:
+    def __init__(
+        self, name: str, embed: Callable[[list[str]], Any], *, alike: float, related: float
+    ) -> None:
+        """`alike` and `related` are the mean cosines that make one mode, and one category."""
+        self.name, self.alike, self.related = name, alike, related
+        self._embed = embed
+        self._known: dict[str, Any] = {}
+
+    def vectors(self, reasons: Sequence[str]) -> "NDArray[Any]":
+        import numpy as np
+
+        if new := [each for each in dict.fromkeys(reasons) if each not in self._known]:
+            self._known.update(zip(new, self._embed([general(each) for each in new]), strict=True))
+        return np.array([self._known[each] for each in reasons], dtype=np.float32)
+
+
+def open_space(corpus: Sequence[str], warn: Callable[[str], None]) -> Space:
+    if not (find_spec("fastembed") and find_spec("sklearn")):
+        raise MulliganError(
+            "grouping findings without a model needs an extra.",
+            advice="Run: pip install 'mulligan[learn]', or name a model with --model.",
+        )
+    try:
+        return by_meaning()
+    except Exception as error:  # The hub's client and ONNX Runtime share no narrower class.
+        warn(
+            f"{EMBEDDING_MODEL} could not be loaded ({shorten(describe(error), 200)}), "
+            "so reasons are compared by their words alone (TF-IDF)."
+        )
+        return by_words(corpus)
+
+
+def by_meaning() -> Space:
+    model = _embedding_model()
+    return Space(
+        EMBEDDING_MODEL, lambda texts: model.embed(texts, batch_size=32), alike=0.45, related=0.25
+    )
+
+
+def by_words(corpus: Sequence[str]) -> Space:
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    # Pieces of words match "refund" with "refunded", and need no spaces between words.
+    words = TfidfVectorizer(
+        analyzer="char_wb", ngram_range=(3, 5), sublinear_tf=True, max_features=4096
+    )
+    words.fit([*map(general, corpus), "reason"])  # The last keeps the vocabulary from being empty.
+    return Space(
+        "tf-idf",
+        lambda texts: (row.toarray()[0].astype("float32") for row in words.transform(texts)),
+        alike=0.25,
+        related=0.12,
+    )
+
+
+@cache
+def _embedding_model() -> Any:
+    from fastembed import TextEmbedding
+    from fastembed.common.model_description import ModelSource, PoolingType
+
+    if all(each["model"] != EMBEDDING_MODEL for each in TextEmbedding.list_supported_models()):
+        source = ModelSource(hf=EMBEDDING_MODEL)
+        TextEmbedding.add_custom_model(EMBEDDING_MODEL, PoolingType.MEAN, True, source, 384)
+    return TextEmbedding(EMBEDDING_MODEL)
