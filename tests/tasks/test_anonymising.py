@@ -163,5 +163,6 @@ def test_the_key_decides_the_stand_in():
 def test_a_name_that_the_slug_cut_in_half():
     run = conversation(user("Good morning to you all, this is Nora Quistgaard."), agent("Hello."))
     task = make_task(Material(conversation=run, tools=tools_of(run)))
-    assert "nora" in task.slug
+    assert "nora" not in task.slug
+    task = task.model_copy(update={"slug": "good-morning-to-you-all-this-is-nora-qu-672a0f"})
     assert not re.search("nora|qu(?!in)", anonymise(task, KEY).slug)

@@ -7,7 +7,19 @@ from contextlib import redirect_stdout
 
 import typer
 
-from mulligan.cli import conversations, demo, evals, findings, importing, modes, serve, tasks, tools
+from mulligan.cli import (
+    conversations,
+    demo,
+    evals,
+    findings,
+    importing,
+    labels,
+    modes,
+    review,
+    serve,
+    tasks,
+    tools,
+)
 from mulligan.cli.output import Exit, Output
 from mulligan.core.errors import MulliganError
 
@@ -19,9 +31,9 @@ app = typer.Typer(
 )
 app.command("demo")(demo.demo)
 app.command("import")(importing.import_logs)
-app.command("review")(findings.review)
+app.command("review")(review.review)
 app.command("serve")(serve.serve)
-for group in (conversations, tools, findings, modes, tasks, evals):
+for group in (conversations, tools, findings, modes, labels, tasks, evals):
     app.add_typer(group.app, no_args_is_help=True)
 
 

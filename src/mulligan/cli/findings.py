@@ -1,12 +1,11 @@
-"""`mulligan review` and `mulligan findings`."""
+"""`mulligan findings`."""
 
 from typing import Annotated, Literal
 
 import typer
 
 from mulligan.cli.output import Json, result, say, table
-from mulligan.core.errors import MulliganError
-from mulligan.core.wording import counted, shorten
+from mulligan.core.wording import shorten
 
 app = typer.Typer(name="findings", help="Steps that are marked wrong.")
 
@@ -14,30 +13,6 @@ _WITHOUT_FINDINGS = (
     "Mark a wrong step yourself with `mulligan findings add`, or guard a good conversation with "
     "`mulligan tasks make CONVERSATION`."
 )
-
-
-def review(as_json: Json = False) -> None:
-    """Look for wrong steps with the free detectors."""
-    from mulligan.review.detectors import BUILT_IN
-    from mulligan.review.reviewing import review as review_store
-    from mulligan.settings import load_settings
-    from mulligan.store import open_store
-
-    with open_store() as store:
-        if not store.conversations.count():
-            raise MulliganError("there is nothing to review.", advice="Run: mulligan import PATH")
-        report = review_store(store, store.tools.catalogue(load_settings().tools), BUILT_IN)
-    result(report)
-    withdrawn = f", {report.withdrawn:,} withdrawn" if report.withdrawn else ""
-    say(
-        f"Reviewed {counted(report.conversations, 'conversation')}: {report.flagged:,} flagged, "
-        f"{counted(report.new, 'new finding')}{withdrawn}."
-    )
-    if report.flagged:
-        table(("failure mode", "steps marked"), (+report.by_mode).most_common())
-        say("Read them with: mulligan findings list")
-    else:
-        say(_WITHOUT_FINDINGS)
 
 
 @app.command("list")
@@ -60,13 +35,14 @@ def list_findings(
         say(f"There are no findings; `mulligan review` looks for some.\n{_WITHOUT_FINDINGS}")
         return
     table(
-        ("id", "conversation", "step", "failure mode", "reason"),
+        ("id", "conversation", "step", "failure mode", "by", "reason"),
         (
             (
                 str(f.id),
                 f.conversation,
                 f.step,
                 f.mode,
+                f.by.removeprefix("detector:"),
                 "(dismissed) " * f.dismissed + shorten(f.reason, 140),
             )
             for f in findings

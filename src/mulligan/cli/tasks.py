@@ -160,8 +160,9 @@ def show(slug: str, as_json: Json = False) -> None:
     print_soundness(check_task(task), draft=task.draft)
     say(f"\n{task.title}\n{task.origin}, {task.split}")
     say(f"{counted(len(task.tools), 'tool')}, {counted(len(task.recording), 'recorded call')}")
-    if task.expected:
-        say(f"Expected: {task.expected}")
+    for label in ("expected", "stale", "retired"):
+        if text := getattr(task, label):
+            say(f"{label.capitalize()}: {text}")
     say("\nThe person says", "bold")
     for number, turn in enumerate(task.person.turns, start=1):
         say(f"  {number}. {shorten(turn, 300)}")

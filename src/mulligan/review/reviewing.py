@@ -21,21 +21,29 @@ class ReviewReport:
     new: int = 0
     withdrawn: int = 0
     """Earlier findings that the detectors no longer make, say after a tool's kind was set."""
+    not_raised: list[str] = field(default_factory=list)
+    """Modes that the company called fine or retired, whose detectors did not run."""
     by_mode: Counter[str] = field(default_factory=Counter)
 
 
 def review(store: Store, catalogue: ToolCatalogue, detectors: Sequence[Detector]) -> ReviewReport:
     report = ReviewReport()
+    # A detector's mode may since have been renamed, merged, retired or called fine.
+    modes = [store.modes.find(detector.mode.name) or detector.mode for detector in detectors]
+    raised = [
+        (detector, mode) for detector, mode in zip(detectors, modes, strict=True) if mode.is_raised
+    ]
+    report.not_raised = sorted({mode.name for mode in modes if not mode.is_raised})
     for batch in store.conversations.batches():
         tools = {conversation.id: _tools_of(conversation, catalogue) for conversation in batch}
         flagged: set[str] = set()
-        for detector in detectors:
+        for detector, mode in raised:
             marks = {each.id: list(detector.detect(each, tools[each.id])) for each in batch}
             by = f"detector:{detector.name}"
             new, withdrawn = store.findings.replace(by, detector.mode, marks)
             report.new += new
             report.withdrawn += withdrawn
-            report.by_mode[detector.mode.name] += sum(map(len, marks.values()))
+            report.by_mode[mode.name] += sum(map(len, marks.values()))
             flagged.update(id for id, some in marks.items() if some)
         report.conversations += len(batch)
         report.flagged += len(flagged)
@@ -65,4 +73,7 @@ def _tools_of(conversation: Conversation, catalogue: ToolCatalogue) -> dict[str,
     declared = {tool.name: tool for tool in conversation.tools}
     called = {call.tool for _, call in agent_calls(conversation.steps)}
     replies = {name for name, setting in catalogue.settings.items() if setting.kind == "reply"}
-    return {name: catalogue.tool(name, declared.get(name)) for name in called | replies}
+    return {
+        name: catalogue.tool(name, declared.get(name))
+        for name in called | replies | declared.keys()
+    }

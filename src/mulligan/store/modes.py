@@ -111,6 +111,7 @@ class ModeEditor:
         """Set fields, `name` among them. Unless told otherwise, it is no longer just proposed."""
         id = mode_id(self._connection, current)
         old = mode_at(self._connection, id)
+        _checked(fields.get("name", old.name))
         new = FailureMode.model_validate(dict(old) | {"proposed": False} | fields)
         if new.name != old.name:
             if _id_of(self._connection, new.name) not in (None, id):
@@ -139,6 +140,19 @@ class ModeEditor:
         self._remember(gone.name, target)
         return self.change(kept.name, **dict(merged))
 
+    def split(self, name: str, into: str, definition: str, moved: Iterable[int]) -> FailureMode:
+        parent = self.change(name)
+        if not self.find(into):
+            own = {
+                "name": _checked(into),
+                "definition": definition,
+                "exclusions": "",
+                "examples": [],
+            }
+            self.add(parent.model_copy(update=own))
+        self.move(moved, into)
+        return self.get(into)
+
     def move(self, finding_ids: Iterable[int], name: str) -> None:
         """File findings under a mode. One that it already has, by the same author, is kept once."""
         target, execute = mode_id(self._connection, name), self._connection.execute
@@ -162,6 +176,12 @@ class ModeEditor:
             raise MulliganError(f'"{OTHER}" holds what fits no mode, and keeps its name.')
         self._connection.execute(former_names.delete().where(former_names.c.name == name))
         self._connection.execute(former_names.insert(), {"name": name, "mode": id})
+
+
+def _checked(name: str) -> str:
+    if not name.strip():
+        raise MulliganError("a failure mode needs a name.")
+    return name.strip()
 
 
 def mode_at(connection: Connection, id: int) -> FailureMode:

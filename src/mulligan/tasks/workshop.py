@@ -109,10 +109,10 @@ def _chosen_finding(
         return finding
     if order.like:
         return None
-    decisions = {each.mode.name: each.mode.decision for each in store.modes.counted()}
-    open_ones = [each for each in standing if decisions[each.mode] != "fine"]
+    modes = {each.mode.name: each.mode for each in store.modes.counted()}
+    open_ones = [f for f in standing if modes[f.mode].is_raised and f.at_fault == "agent"]
     by_person = [each for each in open_ones if each.by == "person"]
-    to_fix = [each for each in open_ones if decisions[each.mode] == "fix"]
+    to_fix = [each for each in open_ones if modes[each.mode].decision == "fix"]
     return next(iter(by_person or to_fix or ([] if conversation.passed else open_ones)), None)
 
 
