@@ -10,6 +10,7 @@ from mulligan.ingest.envelopes.message_list import MessageList, TauBenchResults
 from mulligan.ingest.envelopes.message_rows import MessageRows
 from mulligan.ingest.envelopes.request_log import RequestLog
 from mulligan.ingest.envelopes.tau2 import Tau2Results
+from mulligan.ingest.envelopes.who_and_when import WhoAndWhen
 from mulligan.ingest.reader import Reader
 
 BUILT_IN: tuple[type[Reader], ...] = (
@@ -18,6 +19,7 @@ BUILT_IN: tuple[type[Reader], ...] = (
     InspectLog,
     Tau2Results,
     TauBenchResults,
+    WhoAndWhen,
     ClaudeCodeLog,
     AdkSession,
     Collection,
