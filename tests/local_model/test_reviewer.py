@@ -1,0 +1,30 @@
+"""A real model as the reviewer. It is too weak to be right, so only the plumbing is asserted."""
+
+from pathlib import Path
+
+import pytest
+
+from mulligan.store import open_store
+from tests.builders import agent, conversation, user
+from tests.review.test_reviewer import first, load
+
+pytest_plugins = ["tests.local_model.server"]
+pytestmark = pytest.mark.slow
+
+
+def test_as_the_reviewer(cli, local_model):
+    Path("mulligan.toml").write_text("requests.max_output_tokens = 100\n")
+    steps = [user("What is 2 + 2?"), agent("It is 5.")]
+    load(cli, conversation(*steps))
+
+    ran = cli("review", "--model", local_model, "--json", code=None)
+
+    report = first(ran)
+    with open_store() as store:
+        [review] = store.findings.reviews(f"model:{local_model}")
+        findings = [f for f in store.findings.listed() if f.by == review.by]
+    print(report, findings)
+    assert not review.failure or review.voided, review.failure
+    assert ran.code == (3 if review.failure else 0)
+    assert all(f.quote.strip("\"'") in steps[f.step - 1].text for f in findings)
+    assert report["usage"]["output_tokens"] > 0 and report["estimate"]["cost"] is None
