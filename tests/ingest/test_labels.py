@@ -176,3 +176,9 @@ def test_an_edited_file_replaces_the_labels_of_its_conversations(store):
     report = labels_from(store, "conversation,step,reason\na,3,Too early\n")
     assert (report.new, report.withdrawn) == (0, 1)
     assert [(f.id, f.reason) for f in store.findings.listed()] == [(kept, "Too early")]
+
+
+def test_an_id_that_a_dataframe_wrote_as_a_float(store):
+    add(store, [chat("7")])
+    labels_from(store, "conversation,step,reason\n7.0,3.0,Early\n")
+    assert [(f.conversation, f.step) for f in store.findings.listed()] == [("7", 3)]

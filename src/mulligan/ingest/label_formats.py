@@ -1,7 +1,9 @@
 """One record of a labels file → labels on the steps of a stored conversation."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -64,7 +66,8 @@ class LabelReader:
         if not id or not ({"step", "stepnumber"} & row.keys()):
             lacking = 'column "step" (leave it empty for no failure)' if id else "conversation"
             raise Unreadable(f"it has no {lacking}: a label has conversation, step and reason")
-        steps = len(self._stored(id, "See the ids with: mulligan conversations list").steps)
+        stored = self._stored(id, "See the ids with: mulligan conversations list")
+        id, steps = stored.id, len(stored.steps)
         name = Path(record.file).name.partition(".")[0] or "labels"
         step = row.get("step", row.get("stepnumber"))
         if step is None or not as_text(step).strip():
@@ -136,12 +139,11 @@ class LabelReader:
         return ids
 
     def _stored(self, id: str, advice: str) -> Conversation:
-        try:
+        for spelling in (id, re.sub(r"^(\d+)\.0+$", r"\1", id)):  # A dataframe makes 7.0 of 7.
             # The store also takes the start of an id, which in a file would be a guess.
-            if (found := self._store.conversations.get(id)).id == id:
-                return found
-        except MulliganError:
-            pass
+            with suppress(MulliganError):
+                if (found := self._store.conversations.get(spelling)).id == spelling:
+                    return found
         raise Unreadable(f'no conversation is "{shorten(id)}". {advice}')
 
 
