@@ -160,9 +160,8 @@ def test_the_key_decides_the_stand_in():
     assert anonymise(task_with("Nora Quist"), b"another").person.turns != [alone]
 
 
-def test_a_name_that_the_slug_cut_in_half():
-    run = conversation(user("Good morning to you all, this is Nora Quistgaard."), agent("Hello."))
+def test_a_name_that_the_title_cut_in_half():
+    run = conversation(user("la " * 32 + "this is Nora Quistgaardsdottir."), agent("Hello."))
     task = make_task(Material(conversation=run, tools=tools_of(run)))
-    assert "nora" not in task.slug
-    task = task.model_copy(update={"slug": "good-morning-to-you-all-this-is-nora-qu-672a0f"})
-    assert not re.search("nora|qu(?!in)", anonymise(task, KEY).slug)
+    assert task.title.endswith("Nora Quistgaard…")
+    assert not re.search("nora|quist", dumps(anonymise(task, KEY)), re.IGNORECASE)

@@ -14,7 +14,7 @@ from mulligan.core.identifiers import name_words
 from mulligan.core.jsontext import leaves, loads
 from mulligan.core.task import Person, Recorded, Source, Task
 from mulligan.core.tools import Tool
-from mulligan.core.wording import shorten, slugify
+from mulligan.core.wording import shorten
 from mulligan.tasks.criteria import with_unique_ids
 from mulligan.tasks.personal_shapes import kind_of
 from mulligan.tasks.personal_values import PersonalValues
@@ -45,16 +45,13 @@ def anonymise(task: Task, key: bytes) -> Task:
 
 
 def _labels(task: Task, new: Task, swapper: Swapper) -> dict[str, Any]:
-    """A slug or title that was cut from longer words may end in half a name, so cut it anew."""
+    """A title that was cut from longer words may end in half a name, so cut it anew."""
     slug, title = new.slug, new.title
     firsts = [reference.steps for reference in task.references] + [task.history]
     said = [step.text for steps in firsts for step in steps if isinstance(step, UserStep)]
     for words in reversed([*said, *task.person.turns]):
-        swapped, stem = swapper.text(words, "user"), slugify(words, 40)
         if task.title == shorten(words, 120):
-            title = shorten(swapped, 120)
-        if stem and re.fullmatch(rf"{re.escape(stem)}(-[0-9a-f]+)+", task.slug):
-            slug = slugify(swapped, 40) + task.slug[len(stem) :]
+            title = shorten(swapper.text(words, "user"), 120)
     return {"slug": re.sub(r"[^\w.-]", "-", slug)[-120:], "title": title}
 
 
