@@ -1,4 +1,4 @@
-"""How well the built-in detectors' marks predict a failed run.
+"""How well the built-in detectors' marks predict a failed run, and match people's step labels.
 
 Usage: python benchmarks/detectors.py DATA
 
@@ -6,14 +6,15 @@ DATA holds tau-bench result files in `tau1-runs/` and `agentrx/`, and tau2-bench
 """
 
 import argparse
-from collections import defaultdict
+import json
+from dataclasses import dataclass
 from pathlib import Path
-from time import perf_counter
+from time import process_time
 
 from mulligan.core.conversation import Conversation, agent_calls
 from mulligan.core.tool_catalogue import ToolCatalogue
-from mulligan.core.tools import Tool
 from mulligan.ingest.reading import read
+from mulligan.review.detector import is_hint
 from mulligan.review.detectors import BUILT_IN
 
 RUNS = {
@@ -22,57 +23,108 @@ RUNS = {
     "tau1 retail": ["agentrx/tau_dataset_full.json"],
     "telecom": ["tau2-runs/telecom*.json"],
 }
+DEFAULTS = "defaults together"
+
+Place = tuple[int, int]
+"""A conversation's index, and a step's number in it."""
 
 
-def guess_tools(conversations: list[Conversation]) -> dict[str, Tool]:
+@dataclass
+class Marked:
+    places: set[Place]
+    seconds: float
+
+    @property
+    def conversations(self) -> set[int]:
+        return {index for index, _ in self.places}
+
+
+def runs(data: Path, title: str) -> list[Conversation]:
+    paths = [path for pattern in RUNS[title] for path in sorted(data.glob(pattern))]
+    return [each for each in read(*paths) if each.passed is not None] if paths else []
+
+
+def mark(conversations: list[Conversation]) -> dict[str, Marked]:
+    """What each detector marks, given the tools that `review` would give it."""
     catalogue = ToolCatalogue()
     for conversation in conversations:
         for _, call in agent_calls(conversation.steps):
             catalogue.observe(call)
-    return {name: catalogue.tool(name) for name in catalogue.names}
+    tools = [
+        {call.tool: catalogue.tool(call.tool) for _, call in agent_calls(each.steps)}
+        for each in conversations
+    ]
+    marked = {}
+    for detector in BUILT_IN:
+        start = process_time()
+        places = {
+            (index, found.step)
+            for index, each in enumerate(conversations)
+            for found in detector.detect(each, tools[index])
+        }
+        marked[detector.name] = Marked(places, process_time() - start)
+    defaults = [marked[each.name] for each in BUILT_IN if not is_hint(each)]
+    places = {place for each in defaults for place in each.places}
+    return marked | {DEFAULTS: Marked(places, sum(each.seconds for each in defaults))}
+
+
+def blamed(folder: Path) -> tuple[list[Conversation], set[Place]]:
+    """AgentRx's failed runs, and the steps that people blamed on the agent."""
+    path = folder / "tau_dataset_failed.json"
+    conversations = list(read(path))
+    index = {each.outcome.task: n for n, each in enumerate(conversations) if each.outcome}
+    messages = {str(run["task_id"]): run["traj"] for run in json.loads(path.read_bytes())}
+    places = set()
+    for run in json.loads((folder / "tau_ground_truth.json").read_bytes()):
+        task = str(run["trajectory_id"])
+        for failure in run["failures"]:
+            if failure["failed_agent"].lower() != "user":
+                # A label counts messages. One with both words and a call stands for the call.
+                step = sum(
+                    bool(message.get("content")) + len(message.get("tool_calls") or [])
+                    for message in messages[task][: failure["step_number"]]
+                    if message["role"] in ("user", "assistant")
+                )
+                places.add((index[task], step))
+    return conversations, places
 
 
 def share(part: int, whole: int) -> str:
     return f"{part / whole:.2f}" if whole else "-"
 
 
-def report(title: str, conversations: list[Conversation]) -> None:
-    tools = guess_tools(conversations)
+def report_runs(title: str, conversations: list[Conversation]) -> None:
     failed = {index for index, each in enumerate(conversations) if not each.passed}
-    flagged: dict[str, set[int]] = defaultdict(set)
-    seconds: dict[str, float] = defaultdict(float)
-    for detector in BUILT_IN:
-        start = perf_counter()
-        marks = [list(detector.detect(each, tools)) for each in conversations]
-        seconds[detector.name] = perf_counter() - start
-        flagged[detector.name] = {index for index, found in enumerate(marks) if found}
-    flagged["together"] = set().union(*flagged.values())
-    seconds["together"] = sum(seconds.values())
-
     total = len(conversations)
     print(f"\n{title}: {total} conversations, {len(failed)} failed ({share(len(failed), total)})")
     print(f"{'':20} {'flagged':>8} {'failed':>7} {'precision':>10} {'recall':>7} {'ms each':>8}")
-    for name, found in flagged.items():
-        right = len(found & failed)
+    for name, marked in mark(conversations).items():
+        flagged, right = len(marked.conversations), len(marked.conversations & failed)
         print(
-            f"{name:20} {len(found):8} {right:7} {share(right, len(found)):>10} "
-            f"{share(right, len(failed)):>7} {seconds[name] * 1000 / total:8.2f}"
+            f"{name:20} {flagged:8} {right:7} {share(right, flagged):>10} "
+            f"{share(right, len(failed)):>7} {marked.seconds * 1000 / total:8.2f}"
         )
+
+
+def report_steps(conversations: list[Conversation], labels: set[Place]) -> None:
+    print(f"\nAgentRx: {len(labels)} steps that people blamed on the agent")
+    print(f"{'':20} {'marked':>8} {'exact':>7}")
+    for name, marked in mark(conversations).items():
+        print(f"{name:20} {len(marked.places):8} {len(marked.places & labels):7}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
-    found = {
-        title: [path for pattern in patterns for path in sorted(data.glob(pattern))]
-        for title, patterns in RUNS.items()
-    }
+    found = {title: runs(data, title) for title in RUNS}
     if not any(found.values()):
         parser.error(f"{data} holds no runs")
-    for title, paths in found.items():
-        if paths:
-            report(title, [each for each in read(*paths) if each.passed is not None])
+    for title, conversations in found.items():
+        if conversations:
+            report_runs(title, conversations)
+    if (data / "agentrx/tau_ground_truth.json").exists():
+        report_steps(*blamed(data / "agentrx"))
 
 
 if __name__ == "__main__":

@@ -3,17 +3,19 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
+    StringConstraints,
     ValidationError,
     field_validator,
+    model_validator,
 )
 
-from mulligan.core.checks import Pattern
+from mulligan.core.checks import Check, Pattern
 from mulligan.core.data import Written, invalid, problems, refusal
 from mulligan.core.errors import MulliganError
 from mulligan.core.tools import ToolSetting
@@ -78,6 +80,37 @@ class Requests(Written):
     """The first wait after a fault, in seconds. Each further one is twice as long."""
 
 
+class Rule(Written):
+    """Something that must hold in every conversation: a `check`, or `never` with `before`."""
+
+    name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    definition: str = ""
+    check: Check | None = None
+    never: str | None = None
+    """A tool that the agent must not call."""
+    before: str | None = None
+    """The tool whose success lifts `never`."""
+
+    @model_validator(mode="after")
+    def _says_one_thing(self) -> Self:
+        if (self.check is None) == (not self.never):
+            raise invalid('a rule needs either "check" or "never", and not both')
+        if self.before is not None and self.before in ("", self.never or self.before):
+            raise invalid('"before" goes with "never", and names another tool')
+        return self
+
+
+class Detectors(Written):
+    """Which detectors `review` runs."""
+
+    off: list[str] = []
+    on: list[str] = []
+    """Hints that count as findings."""
+    detectors: list[str] = []
+    """The team's own, each as `module:name`."""
+    rules: list[Rule] = []
+
+
 class Settings(Written):
     redact: Redact = Redact()
     tools: dict[str, ToolSetting] = {}
@@ -86,6 +119,7 @@ class Settings(Written):
     endpoints: dict[str, Endpoint] = {}
     prices: dict[str, Price] = {}
     requests: Requests = Requests()
+    review: Detectors = Detectors()
 
     @field_validator("endpoints")
     @classmethod

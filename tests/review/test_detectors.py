@@ -27,11 +27,14 @@ def marked(detector, *steps, **fields):
 
 
 def test_each_mode_says_what_was_wrong():
-    assert {each.name: each.mode.wrong for each in BUILT_IN} == {
+    assert {each.name: each.mode.wrong for each in BUILT_IN if each.mode.wrong != "action"} == {
         "invented-identifier": "arguments",
         "missing-consent": "consent",
         "failed-write": "arguments",
         "loop": "repetition",
+        "invalid-arguments": "arguments",
+        "unsourced-value": "arguments",
+        "repeated-write": "repetition",
     }
 
 
@@ -154,6 +157,14 @@ class TestMissingConsent:
     )
     def test_what_a_yes_covers(self, steps, expected):
         assert marked(MissingConsent(), HI, *steps, instructions=ASK_FIRST) == expected
+
+    def test_picking_from_a_list_is_no_yes_where_the_agent_must_ask(self):
+        options = agent("1. The lamp\n2. The rug\nWhich one? Once you confirm, I'll cancel it.")
+        steps = HI, options, user("I'd like to cancel the lamp."), CANCEL
+        assert marked(MissingConsent(), *steps) == []
+        assert marked(MissingConsent(), *steps, instructions=ASK_FIRST) == [4]
+        steps = HI, options, user("The lamp. Go ahead."), CANCEL
+        assert marked(MissingConsent(), *steps, instructions=ASK_FIRST) == []
 
     def test_a_no_is_the_evidence(self):
         [mark] = marks(MissingConsent(), user("Cancel it."), OFFER, user("No."), CANCEL)

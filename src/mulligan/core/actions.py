@@ -1,6 +1,7 @@
 """What an agent's message does, and how a person answers it. English only."""
 
 import re
+from functools import lru_cache
 from typing import Literal
 
 ActionClass = Literal["call", "refuse", "ask", "confirm", "other"]
@@ -13,6 +14,7 @@ _CALL = re.compile(
     r"""[\[ ]{0,9}[a-z_][\w.]{0,80}\((\)|\ ?\w{1,80}\ ?=|["'\d\[{])     # get_order(id=1)
       | [\[ ]{0,9}\{.{0,120}?["'](name|tool|tool_name|function)["']\ ?:
         .{0,200}?["'](arguments|parameters|args|input)["']\ ?:
+      | [\[ ]{0,9}\{.{0,400}?["'](function_call|tool_calls?|action_input)["']\ ?:\ ?[\[{]
     """,
     re.VERBOSE,
 )
@@ -100,9 +102,10 @@ _UNDECIDED = re.compile(
 )
 
 
+@lru_cache(maxsize=256)
 def action_class(text: str) -> ActionClass:
     """What an agent's message does. Seeking consent outranks whatever else it does."""
-    if _is_call(text):
+    if is_call(text):
         return "call"
     said = [sentence.lower() for sentence in sentences(text)]
     if any(map(_seeks_consent, said)):
@@ -130,6 +133,15 @@ def questions(text: str) -> list[str]:
     return [" ".join(parts) for parts in found]
 
 
+def offers_choice(text: str) -> bool:
+    """Whether an agent's message lists options and asks which of them the person wants."""
+    if "which" not in text.lower():
+        return False
+    options = sum(bool(_LIST_ITEM.match(line)) for line in _lines(text))
+    return options > 1 and any(re.search(r"\bwhich\b", each.lower()) for each in questions(text))
+
+
+@lru_cache(maxsize=256)
 def consent_answer(text: str) -> bool | None:
     """A person's answer: `True` to go ahead, `False` for no or wait, `None` for neither."""
     said = [sentence.lower() for sentence in sentences(text)]
@@ -163,7 +175,8 @@ def _lines(text: str) -> list[str]:
     return [line for line in lines if line]
 
 
-def _is_call(text: str) -> bool:
+def is_call(text: str) -> bool:
+    """Whether a message is a tool call written out as text."""
     lower = text.lower()
     # A call stands first in the message or in a code block; prose may mention one in passing.
     blocks = (" ".join(block[:1000].split()).lstrip("`") for block in _FENCE.split(lower))

@@ -2,13 +2,56 @@
 
 from collections.abc import Sequence
 
-from mulligan.review.detector import Detector
+from mulligan.core.errors import MulliganError, suggest
+from mulligan.review.detector import Detector, is_hint
 from mulligan.review.detectors import BUILT_IN
-from mulligan.settings import Settings
+from mulligan.review.detectors.plugin import load_detector
+from mulligan.review.detectors.rule import RuleDetector
+from mulligan.settings import SETTINGS_FILE, Settings
 
 
 def detectors(
     settings: Settings, *, hints: bool = False, extra: Sequence[str] = ()
 ) -> list[Detector]:
-    """The built-in detectors that are on, then the team's own."""
-    return list(BUILT_IN)
+    """The built-in detectors that are on, then the team's own.
+
+    Each of `extra` is a `module:name` or a detector's name, and runs whatever the settings say.
+    """
+    chosen = settings.review
+    references = dict.fromkeys([*chosen.detectors, *(each for each in extra if ":" in each)])
+    own = {reference: load_detector(reference) for reference in references}
+    known = _by_name([*BUILT_IN, *map(RuleDetector, chosen.rules), *own.values()])
+    asked = [own[each].name if each in own else each for each in extra]
+    for where, names in (
+        (f"{SETTINGS_FILE}: review.off", chosen.off),
+        (f"{SETTINGS_FILE}: review.on", chosen.on),
+        ("--detector", asked),
+    ):
+        for name in names:
+            if name not in known:
+                advice = suggest(name, known, most=30)
+                raise MulliganError(f'there is no detector "{name}".', where=where, advice=advice)
+    if both := sorted({*chosen.on} & {*chosen.off}):
+        raise MulliganError(
+            f'"{both[0]}" is both on and off.',
+            where=f"{SETTINGS_FILE}: review",
+            advice="Take it out of one list.",
+        )
+    return [
+        detector
+        for name, detector in known.items()
+        if name in (*asked, *chosen.on)
+        or (name not in chosen.off and (hints or not is_hint(detector)))
+    ]
+
+
+def _by_name(found: list[Detector]) -> dict[str, Detector]:
+    named: dict[str, Detector] = {}
+    for detector in found:
+        if detector.name in named:
+            raise MulliganError(
+                f'two detectors are named "{detector.name}".',
+                advice="Rename your rule or detector: findings are kept under that name.",
+            )
+        named[detector.name] = detector
+    return named

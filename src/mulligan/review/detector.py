@@ -20,3 +20,8 @@ class Detector(Protocol):
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterable[Mark]:
         """Mark the wrong steps. `tools` has every tool that the conversation calls."""
         ...
+
+
+def is_hint(detector: Detector) -> bool:
+    """Whether it sets `hint = True`: its signal is weak, so it runs only when asked for."""
+    return bool(getattr(detector, "hint", False))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
-from mulligan.core.actions import action_class, consent_answer, sentences
+from mulligan.core.actions import action_class, consent_answer, offers_choice, sentences
 from mulligan.core.conversation import AgentStep, CallStep, Conversation, UserStep
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.core.identifiers import name_words
@@ -135,6 +135,9 @@ def _judge(tool: str, exchanges: list[_Exchange], must_ask: bool) -> Mark | None
         requested = _requests(exchange.words, act)
         if answer and (asked or requested or _unprompted_go_ahead(exchange.words)):
             return None
+        # Until the person has chosen, there are no details for them to confirm.
+        if must_ask and answer is None and offers_choice(exchange.said):
+            return _mark(f"{tool} was called on a choice that was never confirmed", exchange)
         if requested and (asked or not must_ask):
             return None
         if asked and answer is False:

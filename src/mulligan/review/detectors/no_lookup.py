@@ -1,0 +1,50 @@
+"""The person named a record, and the agent never used a tool."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from mulligan.core.conversation import CallStep, Conversation, UserStep
+from mulligan.core.findings import FailureMode, Mark
+from mulligan.core.identifiers import text_identifiers
+from mulligan.core.speech import speech
+from mulligan.core.tools import Tool
+from mulligan.core.wording import shorten
+
+_MODE = FailureMode(
+    name="Answers without looking",
+    category="Giving up",
+    definition="The person names a record, and the agent never calls a tool to look at it.",
+)
+
+
+@dataclass(frozen=True)
+class NoLookup:
+    """Marks the reply to the message that names the record, which is its evidence."""
+
+    name: str = "no-lookup"
+    mode: FailureMode = _MODE
+
+    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
+        steps = conversation.steps
+        said = speech(steps, tools)
+        numbered = list(enumerate(steps, start=1))
+        called = any(isinstance(step, CallStep) and n not in said for n, step in numbered)
+        if called or conversation.gaps:
+            return
+        for number, step in numbered:
+            if not isinstance(step, UserStep):
+                continue
+            named = sorted(filter(_is_reference, text_identifiers(step.words)))
+            # One more turn shows that the agent was not just asking for what else it needed.
+            replies = [later for later in said if later > number]
+            if named and replies and any(isinstance(s, UserStep) for s in steps[replies[0] :]):
+                reason = f'the person named "{shorten(named[0], 40)}", and no tool was ever called'
+                yield Mark(step=replies[0], reason=reason, evidence=[number])
+                return
+
+
+def _is_reference(token: str) -> bool:
+    """Not a product's name, such as mp3 or gpt-4, nor a link."""
+    return "/" not in token and (
+        "@" in token or (len(token) > 4 and sum(map(str.isdigit, token)) > 2)
+    )

@@ -1,0 +1,84 @@
+"""A team's own code, named as `module:name`, as a detector."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from mulligan.core.conversation import Conversation
+from mulligan.core.errors import MulliganError, describe
+from mulligan.core.findings import FailureMode, Mark
+from mulligan.core.tools import Tool
+from mulligan.core.wording import shorten
+from mulligan.plugins import load_plugin
+
+_ADVICE = "docs/detectors.md shows how to write a detector."
+
+
+@dataclass(frozen=True)
+class PluginDetector:
+    """Runs the team's code, and refuses whatever is not a mark on a real step."""
+
+    name: str
+    mode: FailureMode
+    hint: bool
+    reference: str
+    function: Callable[..., Any]
+    takes_tools: bool
+
+    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> list[Mark]:
+        where = f"{self.reference}, on conversation {conversation.id}"
+        try:
+            given = self.function(conversation, *[tools] * self.takes_tools)
+            found = [given] if isinstance(given, Mark | dict | str) else list(given or ())
+        except (Exception, SystemExit) as error:
+            problem = f"the detector raised {describe(error)}"
+            raise MulliganError(problem, where=where, advice=_ADVICE) from error
+        return [_checked(each, len(conversation.steps), where) for each in found]
+
+
+def load_detector(reference: str) -> PluginDetector:
+    """A detector object or class, or a function of a conversation that yields marks."""
+    found = load_plugin(reference)
+    if inspect.isclass(found):
+        try:
+            found = found()
+        except Exception as error:
+            problem = f"it cannot be made without arguments: {describe(error)}"
+            raise MulliganError(problem, where=reference, advice=_ADVICE) from error
+    function = getattr(found, "detect", found)
+    takes_tools = _accepts(function, 2)
+    if not (takes_tools or _accepts(function, 1)) or inspect.iscoroutinefunction(function):
+        problem = "it is neither a detector nor a plain function of a conversation."
+        raise MulliganError(problem, where=reference, advice=_ADVICE)
+    name = str(getattr(found, "name", "")).strip() or reference.partition(":")[2]
+    mode = getattr(found, "mode", None)
+    if not isinstance(mode, FailureMode):
+        title = mode.strip() if isinstance(mode, str) else ""
+        title = title or name.replace("_", " ").strip().capitalize() or reference
+        definition = " ".join((inspect.getdoc(found) or "").split())
+        mode = FailureMode(name=title, category="Team rules", definition=definition)
+    hint = bool(getattr(found, "hint", False))
+    return PluginDetector(name, mode, hint, reference, function, takes_tools)
+
+
+def _accepts(function: Any, arguments: int) -> bool:
+    try:
+        inspect.signature(function).bind(*range(arguments))
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _checked(given: Any, steps: int, where: str) -> Mark:
+    try:
+        pair = isinstance(given, tuple) and len(given) == 2
+        mark = Mark.model_validate({"step": given[0], "reason": given[1]} if pair else given)
+    except ValueError:
+        problem = f"the detector gave {shorten(repr(given))}, not a (step, reason) pair or a mark."
+        raise MulliganError(problem, where=where, advice=_ADVICE) from None
+    for step in (mark.step, *mark.evidence):
+        if not 1 <= step <= steps:
+            problem = f"the detector marked step {step}, but the steps are 1 to {steps}."
+            raise MulliganError(problem, where=where, advice=_ADVICE)
+    return mark

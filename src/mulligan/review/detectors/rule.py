@@ -1,0 +1,80 @@
+"""A team's rule from the settings, as a detector."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from mulligan.core.checking import Checker
+from mulligan.core.checks import Acts, AllOf, AnyOf, Called, Check, InOrder, Not
+from mulligan.core.conversation import Conversation, agent_calls
+from mulligan.core.findings import FailureMode, Mark
+from mulligan.core.speech import speech
+from mulligan.core.tools import Tool
+from mulligan.settings import Rule
+
+
+@dataclass(frozen=True)
+class RuleDetector:
+    """Marks the step that breaks a rule."""
+
+    rule: Rule
+
+    @property
+    def name(self) -> str:
+        return self.rule.name
+
+    @property
+    def mode(self) -> FailureMode:
+        return FailureMode(name=self.name, category="Team rules", definition=self.rule.definition)
+
+    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
+        if self.rule.check is None:
+            yield from self._forbidden_calls(conversation)
+            return
+        checker = Checker(conversation.steps, tools)
+        decision = checker.decide(self.rule.check)
+        if decision.met:
+            return
+        acted = [*speech(conversation.steps, tools), *dict(agent_calls(conversation.steps))]
+        # What was left undone has no step of its own, so the agent's last one stands for it.
+        if step := _offence(self.rule.check, checker) or max(acted, default=0):
+            evidence = [each for each in decision.steps if each != step]
+            yield Mark(step=step, reason=decision.reason, evidence=evidence)
+
+    def _forbidden_calls(self, conversation: Conversation) -> Iterator[Mark]:
+        never, before = self.rule.never, self.rule.before
+        for number, call in agent_calls(conversation.steps):
+            if call.tool == before and not call.error:
+                return
+            if call.tool == never:
+                early = f" before {before} had succeeded" if before else ""
+                yield Mark(step=number, reason=f"{never} was called{early}")
+
+
+def _offence(check: Check, checker: Checker) -> int:
+    """The step at which the unmet `check` was broken; 0 if something was only left undone."""
+    match check:
+        case Not():
+            return max(checker.decide(check).steps, default=0)
+        case Called(times=int(times)):
+            return next(iter(checker.calls_fitting(check)[times:]), 0)
+        case Acts(before=str(tool)):
+            gate = Called(called=tool, where=check.where, errors=True)
+            return min(checker.calls_fitting(gate, forbidden=True), default=0)
+        case AllOf(all=parts) | AnyOf(any=parts):
+            unmet = [part for part in parts if not checker.decide(part).met]
+            return min(filter(None, (_offence(part, checker) for part in unmet)), default=0)
+        case InOrder(in_order=parts):
+            return _out_of_order(parts, checker)
+        case _:
+            return 0
+
+
+def _out_of_order(parts: list[Check], checker: Checker) -> int:
+    """The first step that came before what had to precede it."""
+    steps = [max(checker.decide(part).steps, default=0) for part in parts]
+    early = (
+        step
+        for index, step in enumerate(steps)
+        if step and any(not earlier or earlier >= step for earlier in steps[:index])
+    )
+    return min(early, default=0)
