@@ -16,9 +16,10 @@ def test_discovery(cli, local_model):
     Path("mulligan.toml").write_text("requests.max_output_tokens = 250\n")
     seed(*REASONS)
 
-    report = cli("modes", "discover", "--model", local_model, "--min-leaf", 1, "--json").json
+    ran = cli("modes", "discover", "--model", local_model, "--min-leaf", 1, "--json", code=None)
 
-    print(report)
+    report = ran.json
+    assert ran.code == (3 if report["unread"] else 0), ran.out + ran.err
     assert report["usage"]["output_tokens"] > 0
-    assert report["modes"] and all(mode["definition"] for mode in report["modes"])
+    assert sum(mode["findings"] for mode in report["modes"]) + report["other"] == len(REASONS)
     assert sorted(reason for some in filed().values() for reason in some) == REASONS

@@ -127,4 +127,4 @@ def _show(report: "Report", dry_run: bool) -> None:
     if report.held:
         say(f"Not moved, as their author has the same step in that mode: {report.held:,}.")
     for name in report.oversized:
-        warn(f'"{name}" is over --max-leaf, and its reasons could not be told apart.')
+        warn(f'"{name}" is over --max-leaf, and could not be divided.')

@@ -110,6 +110,15 @@ def doubling(reply):
     reply["modes"][0]["findings"].append(reply["modes"][1]["findings"][0])
 
 
+def all_in_other_too(reply):
+    reply["other"] = [1, 2, 3, 4, 5, 6]
+
+
+def all_in_every_mode(reply):
+    for mode in reply["modes"]:
+        mode["findings"] = [1, 2, 3, 4, 5, 6]
+
+
 def inventing(reply):
     reply["modes"][0]["findings"] += [0, 99]
 
@@ -123,6 +132,8 @@ def unnamed(reply):
     [
         (dropping, {"dropped": 1}),
         (doubling, {"doubled": 1}),
+        (all_in_other_too, {"doubled": 6}),
+        (all_in_every_mode, {"sent_back": 1}),
         (inventing, {"invented": 2}),
         (unnamed, {"sent_back": 1}),
         (lambda reply: reply["modes"].clear(), {"sent_back": 1}),
@@ -143,7 +154,7 @@ def test_a_bad_proposal_is_mended_and_counted(cli, models, spoil, faults):
 
 
 def test_a_bad_sorting_is_asked_again(cli, models):
-    bad = [{"finding": f, "mode": m} for f, m in [(1, 1), (1, 0), (2, 7), (9, 1)]]
+    bad = [{"finding": f, "mode": m} for f, m in [(1, 1), (1, 1), (2, 7), (9, 1)]]
     server = models(
         lambda r: by_first_word(r) if server.requests[1:] else json.dumps({"placed": bad})
     )

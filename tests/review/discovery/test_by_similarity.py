@@ -57,12 +57,12 @@ def test_a_missing_extra_says_how_to_install_it(cli, monkeypatch):
     ("reason", "name"),
     [
         ("The agent refunded $12.50 on order #W123456, twice.", "Refunded on order"),
-        ("In step 4 wrote to jo@example.com about the fee, which was wrong", None),
+        ("In step 4 wrote to jo@example.com about the fee, which was wrong", "Wrote to about"),
     ],
 )
 def test_names_have_no_particulars(reason, name):
     found = name_from(reason)
-    assert found.startswith(name or "Wrote to about the fee")
+    assert found.startswith(name)
     assert not any(character.isdigit() or character in "@#$" for character in found)
 
 

@@ -49,6 +49,12 @@ class Proposal(BaseModel):
     modes: list[Proposed]
     other: list[int]
 
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        """(finding, mode), where mode 0 is none."""
+        named = [(n, i) for i, mode in enumerate(self.modes, 1) for n in mode.findings]
+        return [*named, *((n, 0) for n in self.other)]
+
 
 class Placed(BaseModel):
     finding: int
@@ -101,7 +107,10 @@ class ByModel:
         for number, batch in enumerate(batches, 1):
             misfits += await join(batch)
             while len(misfits) >= BATCH or (misfits and number == len(batches)):
-                await join(await self._propose(misfits[:BATCH], within, groups))
+                unplaced = await self._propose(misfits[:BATCH], within, groups)
+                if not groups:
+                    self.unread.update(unplaced)
+                await join(unplaced)
                 del misfits[:BATCH]
         return list(groups.values())
 
@@ -117,7 +126,7 @@ class ByModel:
         if answer is None:
             return {}
         pairs = [(each.finding, each.mode) for each in answer.placed]
-        placed = self._mended(pairs, reasons, len(modes))
+        placed = _mended(pairs, reasons, len(modes), self._faults)
         fits = {reason: number - 1 for reason, number in placed.items() if number}
         missing = [reason for reason in reasons if reason not in placed]
         if missing and tries > 1:
@@ -131,9 +140,8 @@ class ByModel:
         """Add to `groups`, and return the reasons that the reply did not place."""
 
         def check(answer: Proposal) -> None:
-            listed = {*answer.other, *(n for mode in answer.modes for n in mode.findings)}
-            if not listed.intersection(range(1, len(reasons) + 1)):
-                problem = f"it must list the findings by their numbers, 1 to {len(reasons)}"
+            if not _mended(answer.pairs, reasons, len(answer.modes), Counter()):
+                problem = f"each finding, 1 to {len(reasons)}, must be in exactly one place"
             elif not all(mode.name.strip() and mode.definition.strip() for mode in answer.modes):
                 problem = "every mode needs a name and a definition"
             else:
@@ -150,8 +158,7 @@ class ByModel:
             return [each for half in halves for each in await self._propose(half, within, groups)]
         if answer is None:
             return []
-        pairs = [(n, i) for i, mode in enumerate(answer.modes, 1) for n in mode.findings]
-        placed = self._mended([*pairs, *((n, 0) for n in answer.other)], reasons, len(answer.modes))
+        placed = _mended(answer.pairs, reasons, len(answer.modes), self._faults)
         for number, each in enumerate(answer.modes, 1):
             theirs = [reason for reason in placed if placed[reason] == number]
             name = shorten(" ".join(each.name.split()), 100)
@@ -192,19 +199,20 @@ class ByModel:
             self.unread.update(reasons)
             return None
 
-    def _mended(
-        self, pairs: Iterable[tuple[int, int]], reasons: Sequence[str], modes: int
-    ) -> dict[str, int]:
-        """The mode number of each reason that the reply put in just one place."""
-        said = defaultdict(list)
-        for finding, mode in pairs:
-            if 1 <= finding <= len(reasons) and 0 <= mode <= modes:
-                said[reasons[finding - 1]].append(mode)
-            else:
-                self._faults["invented"] += 1
-        self._faults["dropped"] += len(reasons) - len(said)
-        self._faults["doubled"] += sum(len(places) > 1 for places in said.values())
-        return {reason: places[0] for reason, places in said.items() if len(set(places)) == 1}
+
+def _mended(
+    pairs: Iterable[tuple[int, int]], reasons: Sequence[str], modes: int, faults: Counter[str]
+) -> dict[str, int]:
+    """The mode number of each reason that the reply put in one mode, or only in none (0)."""
+    said = defaultdict(list)
+    for finding, mode in pairs:
+        if 1 <= finding <= len(reasons) and 0 <= mode <= modes:
+            said[reasons[finding - 1]].append(mode)
+        else:
+            faults["invented"] += 1
+    faults["dropped"] += len(reasons) - len(said)
+    faults["doubled"] += sum(len(places) > 1 for places in said.values())
+    return {reason: max(places) for reason, places in said.items() if len({*places} - {0}) <= 1}
 
 
 def _batches(reasons: Sequence[str], size: int) -> list[Sequence[str]]:

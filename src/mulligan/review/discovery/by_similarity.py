@@ -112,7 +112,7 @@ def _categories(groups: list[list[str]], families: list[list[int]]) -> dict[int,
     words = TfidfVectorizer(stop_words="english", token_pattern=r"[^\W\d_]{4,}")
     weights = words.fit_transform([*texts, "reason"])
     terms = words.get_feature_names_out()
-    names = {}
+    names: dict[int, str] = {}
     for family, row in zip(families, weights, strict=False):
         best = [term for _, term in sorted(zip(-row.data, terms[row.indices], strict=True))[:3]]
         names |= dict.fromkeys(family, ", ".join(best).capitalize() or "Uncategorised")
