@@ -10,7 +10,7 @@ _AGENT = re.compile(r"^(?:the )?(?:assistant agent|assistant|agent)\s+", re.IGNO
 _NUMBERED = re.compile(r"(?<!\w)[$€£¥#]?\d[\d,.:/-]*(?<![,.])%?(?!\w)|https?://\S+|\S+@\S+")
 _CLAUSE = re.compile(
     r"[.;!?](?:\s|$)|[,:] | \(| [-–—] "
-    r"| (?:whereas|while|because|since|resulting|leading|and hence|so that|even) "
+    r"| (?:which|whereas|while|because|since|resulting|leading|and hence|so that|even) "
 )
 _DANGLING = re.compile(
     r"(?:\s+(?:a|an|the|of|to|for|in|on|at|by|as|and|or|but|with|from|that|is|was|it|its))+$"
