@@ -8,6 +8,7 @@ from contextlib import redirect_stdout
 import typer
 
 from mulligan.cli import (
+    annotate,
     conversations,
     demo,
     evals,
@@ -32,6 +33,7 @@ app = typer.Typer(
 app.command("demo")(demo.demo)
 app.command("import")(importing.import_logs)
 app.command("review")(review.review)
+app.command("annotate")(annotate.annotate)
 app.command("serve")(serve.serve)
 for group in (conversations, tools, findings, modes, labels, tasks, evals):
     app.add_typer(group.app, no_args_is_help=True)

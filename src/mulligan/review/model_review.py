@@ -4,9 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from mulligan.core.conversation import Conversation, agent_calls
 from mulligan.core.findings import Review, Sample
-from mulligan.core.tools import Tool
 from mulligan.core.usage import Usage
 from mulligan.core.wording import counted
 from mulligan.models.concurrency import each
@@ -18,6 +16,7 @@ from mulligan.models.reference import resolve
 from mulligan.review.agreement import Agreement, agreement
 from mulligan.review.fitting import fit
 from mulligan.review.reviewer import Reading, instructions_for, prompts_for, read
+from mulligan.review.reviewing import tools_of
 from mulligan.review.sampling import Draw
 from mulligan.settings import Settings
 from mulligan.store import Store
@@ -124,7 +123,7 @@ class ModelReview:
             if not (owing := self._owing(id)):
                 continue
             conversation = self._store.conversations.get(id)
-            fitted = fit(conversation.steps, self._tools_of(conversation))
+            fitted = fit(conversation.steps, tools_of(conversation, self._catalogue))
             sizes = [
                 round(len(self._instructions + prompt) / _CHARACTERS_A_TOKEN) + _SCHEMA_TOKENS
                 for prompt in prompts_for(conversation, fitted)
@@ -155,7 +154,7 @@ class ModelReview:
 
     async def _review(self, reviewer: _Reviewer, model: Model, id: str) -> None:
         conversation, report = self._store.conversations.get(id), reviewer.report
-        tools, find_mode = self._tools_of(conversation), self._store.modes.find
+        tools, find_mode = tools_of(conversation, self._catalogue), self._store.modes.find
         try:
             reading = await read(
                 model, self._instructions, conversation, tools, find_mode, reviewer.meter
@@ -209,9 +208,3 @@ class ModelReview:
         if refiled < len(marks):  # Filing drops those that share a step with a dismissed one.
             for mark, mode in marks:
                 findings.add(id, mark, mode, review.by)
-
-    def _tools_of(self, conversation: Conversation) -> dict[str, Tool]:
-        declared = {tool.name: tool for tool in conversation.tools}
-        names = {call.tool for _, call in agent_calls(conversation.steps)}
-        names |= {name for name, tool in self._catalogue.settings.items() if tool.kind == "reply"}
-        return {name: self._catalogue.tool(name, declared.get(name)) for name in names}

@@ -35,7 +35,7 @@ def review(store: Store, catalogue: ToolCatalogue, detectors: Sequence[Detector]
     ]
     report.not_raised = sorted({mode.name for mode in modes if not mode.is_raised})
     for batch in store.conversations.batches():
-        tools = {conversation.id: _tools_of(conversation, catalogue) for conversation in batch}
+        tools = {conversation.id: tools_of(conversation, catalogue) for conversation in batch}
         flagged: set[str] = set()
         for detector, mode in raised:
             marks = {each.id: list(detector.detect(each, tools[each.id])) for each in batch}
@@ -69,7 +69,7 @@ def mark_step(
     return store.findings.add(conversation.id, mark, mode, by="person")
 
 
-def _tools_of(conversation: Conversation, catalogue: ToolCatalogue) -> dict[str, Tool]:
+def tools_of(conversation: Conversation, catalogue: ToolCatalogue) -> dict[str, Tool]:
     declared = {tool.name: tool for tool in conversation.tools}
     called = {call.tool for _, call in agent_calls(conversation.steps)}
     replies = {name for name, setting in catalogue.settings.items() if setting.kind == "reply"}

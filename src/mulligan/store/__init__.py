@@ -11,6 +11,7 @@ from mulligan.store.conversations import Conversations
 from mulligan.store.database import Database
 from mulligan.store.findings import Findings
 from mulligan.store.modes import Modes
+from mulligan.store.scores import Scores
 from mulligan.store.tables import metadata
 from mulligan.store.tasks import Tasks
 from mulligan.store.tools import Tools, save_catalogue
@@ -27,6 +28,7 @@ class Store:
         self.tools = Tools(database)
         self.modes = Modes(database)
         self.findings = Findings(database)
+        self.scores = Scores(database)
         self.tasks = Tasks(database)
 
     @contextmanager

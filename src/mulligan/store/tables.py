@@ -152,6 +152,19 @@ findings = sa.Table(
     sqlite_autoincrement=True,
 )
 
+scores = sa.Table(
+    "scores",
+    metadata,
+    sa.Column("annotator", sa.Text, nullable=False),
+    sa.Column("taxonomy", sa.Integer, sa.ForeignKey("taxonomies.version"), nullable=False),
+    _owner(),
+    sa.Column("edition", sa.Text, nullable=False),
+    sa.Column("steps", sa.Integer, nullable=False),
+    sa.Column("retry", sa.Boolean, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.PrimaryKeyConstraint("taxonomy", "annotator", "conversation"),
+)
+
 tasks = sa.Table(
     "tasks",
     metadata,

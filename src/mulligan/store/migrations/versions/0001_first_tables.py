@@ -141,6 +141,23 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_reviews_conversation"), "reviews", ["conversation"], unique=False)
     op.create_table(
+        "scores",
+        sa.Column("annotator", sa.Text(), nullable=False),
+        sa.Column("taxonomy", sa.Integer(), nullable=False),
+        sa.Column("conversation", sa.Text(), nullable=False),
+        sa.Column("edition", sa.Text(), nullable=False),
+        sa.Column("steps", sa.Integer(), nullable=False),
+        sa.Column("retry", sa.Boolean(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["conversation"], ["conversations.id"], ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(
+            ["taxonomy"],
+            ["taxonomies.version"],
+        ),
+        sa.PrimaryKeyConstraint("taxonomy", "annotator", "conversation"),
+    )
+    op.create_index(op.f("ix_scores_conversation"), "scores", ["conversation"], unique=False)
+    op.create_table(
         "traces",
         sa.Column("number", sa.Integer(), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),

@@ -1,0 +1,1 @@
+"""Taxonomy and conversations → scores, and what those scores are worth."""

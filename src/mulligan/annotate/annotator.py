@@ -1,0 +1,32 @@
+"""The protocol that every annotator follows, and what one is started with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from mulligan.core.conversation import Conversation
+from mulligan.core.findings import Taxonomy
+from mulligan.core.scores import Scored
+from mulligan.models.hub import Models
+from mulligan.settings import Settings
+from mulligan.store import Store
+
+
+class Annotator(Protocol):
+    name: str
+    edition: str
+    """Changes when the same name would now score otherwise, as after training on more labels."""
+    batch: int
+    """How many conversations it takes at once. A paid one takes 1, so a kill loses little."""
+
+    async def score(self, conversations: Sequence[Conversation]) -> list[Scored]:
+        """One `Scored` for each, in order. It may raise `BudgetSpent`."""
+        ...
+
+
+@dataclass(frozen=True)
+class Setup:
+    store: Store
+    taxonomy: Taxonomy
+    settings: Settings
+    models: Models

@@ -1,0 +1,98 @@
+"""Stored scores, by annotator and taxonomy version."""
+
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import ColumnElement, func, select
+
+from mulligan.core.conversation import Conversation
+from mulligan.core.jsontext import dumps
+from mulligan.core.scores import Scored
+from mulligan.store.conversation_rows import WHOLE, from_row
+from mulligan.store.database import Database
+from mulligan.store.tables import conversations, scores
+
+_BATCH = 200
+
+
+class Scores:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def annotators(self, version: int) -> list[str]:
+        query = select(scores.c.annotator).where(scores.c.taxonomy == version).distinct()
+        with self._database.reading() as connection:
+            return sorted(connection.scalars(query))
+
+    def of(self, annotator: str, version: int) -> Iterator[Scored]:
+        """Its scores in import order, but none from before a conversation grew."""
+        query = (
+            select(conversations.c.number, scores.c.body)
+            .join(scores, _current(annotator, version))
+            .order_by(conversations.c.number)
+            .limit(_BATCH * 10)
+        )
+        after = 0
+        while True:
+            with self._database.reading() as connection:
+                rows = connection.execute(query.where(conversations.c.number > after)).all()
+            if not rows:
+                return
+            yield from (Scored.model_validate_json(row.body) for row in rows)
+            after = rows[-1].number
+
+    def count_pending(self, annotator: str, version: int, edition: str) -> int:
+        query = select(func.count()).select_from(conversations)
+        with self._database.reading() as connection:
+            return connection.scalar(query.where(_pending(annotator, version, edition))) or 0
+
+    def pending(self, annotator: str, version: int, edition: str) -> Iterator[Conversation]:
+        """What is new, has grown, or is worth another try."""
+        query = WHOLE.where(_pending(annotator, version, edition)).order_by(conversations.c.number)
+        after = 0
+        while True:
+            with self._database.reading() as connection:
+                rows = connection.execute(
+                    query.where(conversations.c.number > after).limit(_BATCH)
+                ).all()
+            if not rows:
+                return
+            yield from map(from_row, rows)
+            after = rows[-1].number
+
+    def save(
+        self,
+        annotator: str,
+        version: int,
+        edition: str,
+        scored: Sequence[tuple[Conversation, Scored]],
+    ) -> None:
+        whose = {"annotator": annotator, "taxonomy": version, "edition": edition}
+        ids = [conversation.id for conversation, _ in scored]
+        with self._database.writing() as connection:
+            still_there = set(
+                connection.scalars(select(conversations.c.id).where(conversations.c.id.in_(ids)))
+            )
+            rows = [
+                whose
+                | {"conversation": c.id, "steps": len(c.steps), "retry": s.retry, "body": dumps(s)}
+                for c, s in scored
+                if c.id in still_there
+            ]
+            theirs = (scores.c.annotator == annotator) & (scores.c.taxonomy == version)
+            connection.execute(scores.delete().where(theirs, scores.c.conversation.in_(ids)))
+            if rows:
+                connection.execute(scores.insert(), rows)
+
+
+def _current(annotator: str, version: int) -> ColumnElement[bool]:
+    return (
+        (scores.c.annotator == annotator)
+        & (scores.c.taxonomy == version)
+        & (scores.c.conversation == conversations.c.id)
+        & (scores.c.steps == conversations.c.steps)
+    )
+
+
+def _pending(annotator: str, version: int, edition: str) -> ColumnElement[bool]:
+    done = _current(annotator, version) & (scores.c.edition == edition) & ~scores.c.retry
+    return ~select(scores.c.conversation).where(done).exists()
