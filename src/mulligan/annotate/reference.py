@@ -30,15 +30,15 @@ def reference(
     store: Store, taxonomy: Taxonomy, reviewers: Sequence[str] = (), rule: Rule = "union"
 ) -> dict[str, Labels]:
     """By conversation. With no `reviewers`, every model and set of imported labels counts."""
-    reviews = [review for review in store.findings.reviews() if not review.failure]
+    reviews = store.findings.complete_reviews()
     chosen = _chosen(reviewers, sorted({review.by for review in reviews}))
     read: dict[str, list[Review]] = defaultdict(list)
     for review in reviews:
         if review.by in chosen:
             read[review.conversation].append(review)
     found: dict[str, dict[int, list[Finding]]] = defaultdict(lambda: defaultdict(list))
-    # A mode keeps its place in a frozen taxonomy through a later rename. One that was merged since
-    # cannot be told from its new neighbours, and one that is not raised any more was not looked for.
+    # A mode keeps its place in a frozen taxonomy through a later rename. One merged since cannot
+    # be told from its new neighbours, and one that is no longer raised was not looked for.
     current = {id: store.modes.find(mode.name) for id, mode in taxonomy.modes.items()}
     names = [mode.name for mode in current.values() if mode]
     ids = {mode.name: id for id, mode in current.items() if mode and names.count(mode.name) == 1}
@@ -64,9 +64,12 @@ def _labels(
         cleared = {finding.step for finding in findings if finding.dismissed}
         people = [f for f in findings if f.by == "person" and not f.dismissed]
         votes = [f for f in findings if f.by in readers and f.step not in cleared]
-        if people or (votes and len({vote.by for vote in votes}) >= needed):
+        denied = any(f.by == "person" and f.dismissed and f.label == "absent" for f in findings)
+        if denied and not people:
+            labels.absent.add(mode)
+        elif people or (votes and len({vote.by for vote in votes}) >= needed):
             labels.present[mode] = [f"{f.by}, step {f.step}: {f.reason}" for f in people + votes]
-        elif (readers and mode in looked_for) or (cleared and not readers):
+        elif readers and mode in looked_for:
             labels.absent.add(mode)
     return labels
 

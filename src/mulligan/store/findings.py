@@ -122,6 +122,13 @@ class Findings:
                 Review.model_validate(dict(row)) for row in connection.execute(query).mappings()
             ]
 
+    def complete_reviews(self) -> list[Review]:
+        """Those that did not fail, of conversations that have not grown since."""
+        whole = (reviews.c.steps == conversations.c.steps) & (reviews.c.failure == "")
+        with self._database.reading() as connection:
+            rows = connection.execute(select(reviews).join(conversations).where(whole)).mappings()
+            return [Review.model_validate(dict(row)) for row in rows]
+
     def _select(self, *conditions: ColumnElement[bool]) -> list[Finding]:
         columns = [column for column in findings.c if column.name != "mode"]
         query = (

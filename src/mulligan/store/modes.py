@@ -169,7 +169,7 @@ class ModeEditor:
 
     def drop_empty_proposals(self) -> None:
         empty = modes.c.id.not_in(select(findings.c.mode))
-        self._connection.execute(modes.delete().where(modes.c.proposed, empty))
+        self._connection.execute(modes.delete().where(modes.c.proposed, modes.c.note == "", empty))
 
     def _remember(self, name: str, id: int) -> None:
         if name == OTHER:
