@@ -48,6 +48,8 @@ class Reply:
     """The reply ran into the bound on output tokens."""
     input_tokens: int = 100
     output_tokens: int = 10
+    logprobs: list[dict] | None = None
+    """The text's tokens as OpenAI's formats list them."""
 
 
 def _text(content):
@@ -105,7 +107,10 @@ def _write_chat(request, reply):
         "object": "chat.completion",
         "created": 1,
         "model": request.model,
-        "choices": [{"index": 0, "message": message, "finish_reason": finish}],
+        "choices": [
+            {"index": 0, "message": message, "finish_reason": finish}
+            | ({"logprobs": {"content": reply.logprobs}} if reply.logprobs else {})
+        ],
         "usage": {
             "prompt_tokens": reply.input_tokens,
             "completion_tokens": reply.output_tokens,
@@ -140,6 +145,8 @@ def _write_responses(request, reply):
         output.append(item | {"id": f"rs_{next(_ids)}"})
     if reply.text:
         content = [{"type": "output_text", "text": reply.text, "annotations": []}]
+        if reply.logprobs:
+            content[0]["logprobs"] = reply.logprobs
         item = {"type": "message", "role": "assistant", "status": "completed", "content": content}
         output.append(item | {"id": f"msg_{next(_ids)}"})
     for call in reply.calls:

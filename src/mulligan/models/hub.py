@@ -1,6 +1,7 @@
 """The models of one job, with the connections, limits and budget that they share."""
 
 from collections import defaultdict
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Self
 
@@ -43,6 +44,15 @@ class Models:
     def usage(self) -> Usage:
         """All calls so far."""
         return self._account.usage
+
+    @property
+    def account(self) -> Account:
+        """For a paid service that is no chat model, so that it shares the budget."""
+        return self._account
+
+    def close_later(self, close: Callable[[], Awaitable[None]]) -> None:
+        """Have `close` called when the job ends."""
+        self._connections.push_async_callback(close)
 
     async def open(self, reference: str, *, cache: bool = False) -> Model:
         """A model that is ready to be called, or a `MulliganError` that says why it is not."""

@@ -13,6 +13,7 @@ from mulligan.models.spending import Meter
 if TYPE_CHECKING:
     from mulligan.models.cache import Cache
     from mulligan.models.line import Line
+    from mulligan.models.logprobs import YesOrNo
 
 __all__ = ["Chat", "Meter", "Model", "Reply", "ToolCall"]
 
@@ -53,7 +54,7 @@ class Model:
         from mulligan.models.structured import Asker
 
         self.name = line.target.reference
-        self._line = line
+        self._line, self._cache = line, cache
         self._asker = Asker(line, cache)
 
     def chat(
@@ -84,6 +85,12 @@ class Model:
         differ only in `salt` do not share a cached answer.
         """
         return await self._asker.ask(schema, instructions, prompt, meter, check, salt)
+
+    def yes_or_no(self, instructions: str, keys: Sequence[str]) -> "YesOrNo":
+        """Questions to be answered by log probabilities; `MulliganError` where there are none."""
+        from mulligan.models.logprobs import YesOrNo
+
+        return YesOrNo(self._line, self._cache, instructions, keys)
 
     def estimate(self, input_tokens: int, output_tokens: int) -> float | None:
         """What one call of this size costs in US dollars; `None` where the price is unknown."""

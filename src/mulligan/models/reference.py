@@ -99,12 +99,12 @@ def resolve(reference: str, settings: Settings) -> Target:
 
     if endpoint := settings.endpoints.get(prefix):
         api, base_url, variable = endpoint.api, endpoint.base_url, endpoint.api_key_env
-        _check_url(base_url, f"endpoints.{prefix}.base_url")
+        check_url(base_url, f"endpoints.{prefix}.base_url")
     else:
         vendor = _VENDORS[_vendor_name(prefix)]
         url_variable, variable = _first_set(vendor.url_variables), _first_set(vendor.key_variables)
         base_url = os.environ.get(url_variable, "").strip() or vendor.base_url
-        _check_url(base_url, url_variable)
+        check_url(base_url, url_variable)
         api = _api(prefix, _is_official(base_url, vendor))
     key = os.environ.get(variable, "").strip() if variable else ""
     target = Target(reference, api, model, effort, base_url.rstrip("/"), variable, key)
@@ -139,7 +139,7 @@ def _is_official(base_url: str, vendor: _Vendor) -> bool:
     return f".{urlsplit(base_url).hostname}".endswith(f".{urlsplit(vendor.base_url).hostname}")
 
 
-def _check_url(url: str, where: str) -> None:
+def check_url(url: str, where: str) -> None:
     try:
         parts = urlsplit(url)
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

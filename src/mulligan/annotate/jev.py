@@ -1,0 +1,43 @@
+"""TypeSafe's Jev as an annotator: one yes-or-no question for each failure mode."""
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from mulligan.annotate.annotator import Annotator, Setup
+from mulligan.annotate.paid import PaidAnnotator
+from mulligan.annotate.showing import ABOUT_THE_LOG, described, key_of
+from mulligan.core.errors import MulliganError
+from mulligan.core.findings import FailureMode
+from mulligan.models.spending import Meter
+
+if TYPE_CHECKING:
+    from mulligan.models.typesafe import Jev
+
+_EDITION = "1"
+"""To be raised when the questions change in meaning, which has every corpus scored again."""
+
+
+async def start_jev(reference: str, setup: Setup) -> Annotator:
+    if not find_spec("typesafe_sdk"):
+        raise MulliganError(
+            "Jev needs typesafe-sdk, which is not installed.",
+            advice="Install Mulligan with its jev extra. In its folder: pip install '.[jev]'",
+        )
+    from mulligan.models.typesafe import open_jev
+
+    return _JevAnnotator(reference, await open_jev(reference, setup.settings, setup.models), setup)
+
+
+class _JevAnnotator(PaidAnnotator):
+    def __init__(self, name: str, jev: "Jev", setup: Setup) -> None:
+        super().__init__(name, f"{_EDITION} {jev.model}", setup)
+        self._jev = jev
+        self._questions = {key_of(id): _question(m) for id, m in setup.taxonomy.modes.items()}
+
+    async def _ask(self, log: str, meter: Meter) -> dict[str, float]:
+        return await self._jev.ask(log, self._questions, meter)
+
+
+def _question(mode: FailureMode) -> dict[str, str]:
+    question = "Does the failure mode described here occur at least once in the conversation?"
+    return {"question": question, **described(mode), "note": ABOUT_THE_LOG}

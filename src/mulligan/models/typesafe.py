@@ -1,0 +1,154 @@
+"""Calls to TypeSafe's Jev through its own SDK, paid for from the job's account."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import typesafe_sdk as sdk
+from typesafe_sdk import constants
+
+from mulligan.core.errors import MulliganError, suggest
+from mulligan.core.jsontext import dumps
+from mulligan.core.usage import Usage
+from mulligan.core.wording import shorten
+from mulligan.models.connections import http_client
+from mulligan.models.errors import ContextTooLong, ModelFailure
+from mulligan.models.hub import Models
+from mulligan.models.reference import check_url
+from mulligan.models.spending import Account, Meter
+from mulligan.models.structured import ATTEMPTS
+from mulligan.settings import Price, Settings
+
+# The SDK states no limit on length, so only the server's refusal tells.
+_TOO_LONG = re.compile(
+    r"context[ _](length|size|window)|too (long|large|many tokens)"
+    r"|tokens?.{0,40}(exceed|limit)|exceed.{0,60}tokens",
+    re.IGNORECASE,
+)
+_LONGEST_BACKOFF = 60
+_LONGEST_CALL = 600
+
+
+@dataclass(frozen=True)
+class Jev:
+    reference: str
+    model: str
+    client: sdk.AsyncTypeSafeClient
+    price: Price | None
+    account: Account
+    key: str = field(repr=False)
+
+    async def ask(
+        self, state: str, questions: Mapping[str, dict[str, str]], meter: Meter
+    ) -> dict[str, float]:
+        """The probability of yes for every question, or `ModelFailure`."""
+        asked = {key: sdk.Noul(instructions=question) for key, question in questions.items()}
+        for _ in range(ATTEMPTS):
+            self.account.check()
+            try:
+                response = await self.client.system_one(state, asked)
+            except sdk.TypeSafeAPIResponseValidationError as error:
+                usage = error.body.get("usage") if isinstance(error.body, dict) else None
+                if isinstance(usage, dict):
+                    self._charge(usage.get("input_tokens"), usage.get("output_tokens"), meter)
+                continue
+            except sdk.TypeSafeError as error:
+                raise self._failure(error) from None
+            self._charge(response.usage.input_tokens, response.usage.output_tokens, meter)
+            given = {key: each.noul for key, each in response.nouls.items() if 0 <= each.noul <= 1}
+            if given.keys() >= asked.keys():
+                return given
+        raise ModelFailure(f"{self.reference}: no usable answer in {ATTEMPTS} tries")
+
+    async def check(self) -> None:
+        """Listing the models proves the key and the name, and asks no question."""
+        try:
+            names = [model.name for model in (await self.client.models.list()).models]
+        except (sdk.TypeSafeAuthenticationError, sdk.TypeSafePermissionDeniedError):
+            raise self._wrong_key() from None
+        except sdk.TypeSafeError as error:
+            advice = f"Check the network, and {constants.BASE_URL_ENV} if it is set."
+            problem = f"its models could not be listed: {self._words(error)}"
+            raise MulliganError(problem, where=self.reference, advice=advice) from None
+        if self.model not in names:
+            problem = f'there is no model "{self.model}".'
+            raise MulliganError(problem, where=self.reference, advice=suggest(self.model, names))
+
+    def _charge(self, read: object, written: object, meter: Meter) -> None:
+        tokens_in, tokens_out = (max(0, n) if isinstance(n, int) else 0 for n in (read, written))
+        price = self.price if tokens_in else None
+        used = Usage(
+            calls=1,
+            input_tokens=tokens_in,
+            output_tokens=tokens_out,
+            known_cost=(tokens_in * price.input + tokens_out * price.output) / 1e6 if price else 0,
+            unpriced=int(price is None),
+        )
+        self.account.charge(used, meter)
+
+    def _failure(self, error: sdk.TypeSafeError) -> Exception:
+        status = error.status if isinstance(error, sdk.TypeSafeAPIError) else None
+        said = self._words(error)
+        if status == 401:
+            return self._wrong_key()
+        too_long = status == 413 or (status in (400, 422) and _TOO_LONG.search(said))
+        return (ContextTooLong if too_long else ModelFailure)(f"{self.reference}: {said}")
+
+    def _words(self, error: sdk.TypeSafeError) -> str:
+        """Without the key, or the request's id, which would keep like faults from being counted."""
+        said = str(error).partition(" (request_id=")[0]
+        return shorten(said.replace(self.key, "[key]"), 400)
+
+    def _wrong_key(self) -> MulliganError:
+        advice = f"Check {constants.API_KEY_ENV}."
+        return MulliganError("the API key was refused.", where=self.reference, advice=advice)
+
+
+async def open_jev(reference: str, settings: Settings, models: Models) -> Jev:
+    """`jev` or `jev:MODEL`, ready to be called, or a `MulliganError` that says why it is not."""
+    named = reference.partition(":")[2].strip()
+    model = named or _variable(constants.DEFAULT_MODEL_ENV) or constants.DEFAULT_MODEL
+    key = _variable(constants.API_KEY_ENV)
+    if not key:
+        advice = f"Set {constants.API_KEY_ENV}."
+        raise MulliganError("there is no API key.", where=reference, advice=advice)
+    prices = settings.prices
+    price = prices.get(f"jev:{model}") or prices.get(model) or prices.get("jev")
+    if models.account.budget is not None and price is None:
+        raise MulliganError(
+            "this model's price is unknown, so a budget cannot be kept.",
+            where=reference,
+            advice=f"Give its input and output prices under [prices.{dumps(model)}] "
+            "in mulligan.toml.",
+        )
+    url = _variable(constants.BASE_URL_ENV) or constants.DEFAULT_BASE_URL
+    check_url(url, constants.BASE_URL_ENV)
+    requests = settings.requests
+    http = http_client(url, requests.seconds)
+    models.close_later(http.aclose)
+    retry = sdk.RetryPolicy(
+        max_retries=requests.attempts - 1,
+        backoff_initial=requests.backoff,
+        backoff_max=_LONGEST_BACKOFF,
+        timeout=_LONGEST_CALL,
+    )
+    try:
+        client = sdk.AsyncTypeSafeClient(
+            api_key=key,
+            model=model,
+            base_url=url,
+            retry=retry,
+            timeout=http.timeout,
+            http_client=http,
+        )
+    except sdk.TypeSafeError as error:
+        advice = f"Set {constants.API_KEY_ENV} again."
+        raise MulliganError(str(error), where=reference, advice=advice) from None
+    jev = Jev(reference, model, client, price, models.account, key)
+    await jev.check()
+    return jev
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
