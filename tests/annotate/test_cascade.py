@@ -1,0 +1,116 @@
+import asyncio
+import random
+
+import pytest
+
+from mulligan.annotate import cascade
+from mulligan.annotate.annotating import AnnotateReport, annotate
+from mulligan.annotate.cascade_band import Case, Label, Tally, choose, cross_validate
+from mulligan.core.errors import MulliganError
+from mulligan.core.scores import Scored
+from mulligan.core.usage import Usage
+from mulligan.store import open_store
+from tests.annotate.labelled import labelled_setup
+from tests.builders import conversation, user
+
+# By a conversation's number modulo 4. The cheap annotator cannot tell the middle two apart.
+PRESENT, CHEAP = [False, False, True, True], [0.05, 0.3, 0.3, 0.9]
+
+
+class Fake:
+    edition, batch = "1", 1
+
+    def __init__(self, name, scores, price):
+        self.name, self.scores, self.asked, self.failing = name, scores, [], set()
+        self.usage = Usage(calls=1, known_cost=price)
+
+    async def score(self, conversations):
+        (id,) = [each.id for each in conversations]
+        self.asked.append(id)
+        if id in self.failing:
+            return [Scored(conversation=id, unscored="no answer", retry=True, usage=self.usage)]
+        return [Scored(conversation=id, scores={1: self.scores[int(id) % 4]}, usage=self.usage)]
+
+
+class World:
+    """80 conversations, of which the first 40 are labelled and scored by both."""
+
+    def __init__(self, store):
+        chats = [conversation(user("Hello"), id=str(n)) for n in range(80)]
+        modes = {str(n): ["Rude"] * PRESENT[n % 4] for n in range(40)}
+        self.setup = labelled_setup(store, chats, modes)
+        self.cheap, self.strong = Fake("cheap", CHEAP, 0.01), Fake("strong", [0, 0, 1, 1], 1)
+        for fake in self.cheap, self.strong:
+            scored = [(each, asyncio.run(fake.score([each]))[0]) for each in chats[:40]]
+            store.scores.save(fake.name, 1, fake.edition, scored)
+            fake.asked.clear()
+
+    async def start_annotator(self, name, setup):
+        return getattr(self, name)
+
+    def start(self, recall=None, budget=None):
+        started = cascade.start_cascade("cheap", "strong", self.setup, recall=recall, budget=budget)
+        return asyncio.run(started)
+
+    def run(self, **goal):
+        annotator, _ = self.start(**goal)
+        report = AnnotateReport(annotator.name, 1)
+        asyncio.run(annotate(self.setup, annotator, report, 4))
+        return report, {s.conversation: s for s in self.setup.store.scores.of(annotator.name, 1)}
+
+
+@pytest.fixture
+def world(monkeypatch):
+    with open_store(create=True) as store:
+        world = World(store)
+        monkeypatch.setattr(cascade, "start_annotator", world.start_annotator)
+        yield world
+
+
+def test_the_plan_is_free_and_says_what_the_run_then_does(world):
+    _, plan = world.start(recall=0.9)
+    assert not world.cheap.asked + world.strong.asked
+    assert (plan.share, plan.expected.recall, plan.cheap_alone.recall) == (0.5, 1, 0.5)
+    report, scored = world.run(recall=0.9)
+    assert report.usage.known_cost == pytest.approx(plan.cost) == 20.4
+    assert sorted(world.strong.asked) == [str(n) for n in range(40, 80) if n % 4 in (1, 2)]
+    assert [scored[str(n)].scores[1] for n in range(40, 44)] == [0.05, 0, 1, 0.9]
+
+
+def test_a_small_budget_narrows_the_band_and_the_missed_target_is_said(world):
+    _, plan = world.start(recall=0.9, budget=5)
+    assert (plan.share, plan.expected.recall) == (0, 0.5)
+    assert "The target recall of 90% is not expected within the budget." in plan.lines()
+    assert world.start(budget=30)[1].expected.f1 == 1
+    assert "not expected to cover" in world.start(budget=0.1)[1].lines()[-1]
+
+
+def test_where_the_strong_one_fails_it_is_unscored_and_only_that_is_bought_again(world):
+    world.strong.failing = {"41"}
+    _, scored = world.run()
+    assert (scored["41"].scores, scored["41"].unscored) == ({}, "strong: no answer")
+    world.strong.failing, world.strong.asked, world.cheap.asked = set(), [], []
+    assert world.run()[1]["41"].scores == {1: 0}
+    assert (world.cheap.asked, world.strong.asked) == ([], ["41"])
+
+
+def test_scores_of_an_older_edition_cannot_plan_it(world):
+    world.cheap.edition = "2"
+    with pytest.raises(MulliganError, match="mulligan annotate --with cheap"):
+        world.start()
+
+
+def test_the_command_shows_the_plan(world, cli):
+    command = "annotate", "--with", "cheap", "--unsure-to", "strong", "--dry-run"
+    assert "50% of conversations sent on" in cli(*command).out
+    assert cli(*command, "--json").json["cascade"]["expected"]["recall"] == 1
+
+
+def test_a_band_that_fits_noise_is_not_credited_for_it():
+    draw, gaps = random.Random(1).random, []
+    for _ in range(10):
+        labels = [Label(draw() < 0.4, draw(), draw()) for _ in range(30)]
+        cases = [Case([label], [label.cheap]) for label in labels]
+        fitted = Tally().add(cases, choose(cases, None, 1))
+        gaps.append(fitted.f1 - cross_validate(cases, None, 1).f1)
+    assert sum(gaps) / len(gaps) > 0.05
