@@ -28,7 +28,9 @@ def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "120")
     for name in list(os.environ):
-        if name.startswith(("MULLIGAN_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "LANG")):
+        if name.startswith(
+            ("MULLIGAN_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "TYPESAFE_", "LANG")
+        ):
             monkeypatch.delenv(name)
 
 

@@ -11,7 +11,6 @@ from mulligan.core.jsontext import digest, dumps, loads
 from mulligan.core.scores import Scored
 from mulligan.plugins import load_plugin
 from mulligan.review.choosing import detectors
-from mulligan.review.reviewing import tools_of
 
 
 class DetectorAnnotator:
@@ -44,7 +43,7 @@ class DetectorAnnotator:
         return [self._score(conversation) for conversation in conversations]
 
     def _score(self, conversation: Conversation) -> Scored:
-        tools, scores = tools_of(conversation, self._catalogue), dict[int, float]()
+        tools, scores = self._catalogue.tools_of(conversation), dict[int, float]()
         for detector, mode in self._detectors:
             marked = any(True for _ in detector.detect(conversation, tools))
             scores[mode] = max(scores.get(mode, 0), float(marked))

@@ -4,7 +4,6 @@ from mulligan.annotate.annotator import Setup
 from mulligan.core.conversation import Conversation
 from mulligan.core.findings import FailureMode
 from mulligan.core.transcript import quoted, transcript
-from mulligan.review.reviewing import tools_of
 
 ABOUT_THE_LOG = (
     "The log holds an AI agent's instructions and one of its conversations, one JSON step a line. "
@@ -28,7 +27,7 @@ class Logs:
 
     def whole(self, conversation: Conversation) -> str:
         """Never shortened, since a low score would then say nothing of what was left out."""
-        steps = transcript(conversation.steps, tools_of(conversation, self._catalogue))
+        steps = transcript(conversation.steps, self._catalogue.tools_of(conversation))
         note = "The log lacks some of its content, which is nobody's mistake.\n\n"
         return (
             f"<agent_instructions>\n{quoted(conversation.instructions)}\n</agent_instructions>\n\n"

@@ -9,6 +9,7 @@ import typer
 
 from mulligan.cli import (
     annotate,
+    annotators,
     conversations,
     demo,
     evals,
@@ -35,7 +36,7 @@ app.command("import")(importing.import_logs)
 app.command("review")(review.review)
 app.command("annotate")(annotate.annotate)
 app.command("serve")(serve.serve)
-for group in (conversations, tools, findings, modes, labels, tasks, evals):
+for group in (conversations, tools, findings, modes, labels, annotators, tasks, evals):
     app.add_typer(group.app, no_args_is_help=True)
 
 

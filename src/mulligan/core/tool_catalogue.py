@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from zlib import crc32
 
-from mulligan.core.conversation import CallStep
+from mulligan.core.conversation import CallStep, Conversation, agent_calls
 from mulligan.core.identifiers import is_identifier_field, is_owner_field, name_words
 from mulligan.core.jsontext import leaves
 from mulligan.core.tools import Tool, ToolDefinition, ToolKind, ToolSetting
@@ -147,6 +147,14 @@ class ToolCatalogue:
         if name not in self._resolved or self._resolved[name][0] is not definition:
             self._resolved[name] = definition, self._resolve(name, definition)
         return self._resolved[name][1]
+
+    def tools_of(self, conversation: Conversation) -> dict[str, Tool]:
+        """The tools that it declares or calls, and any that the user has set as replies."""
+        declared = {tool.name: tool for tool in conversation.tools}
+        called = {call.tool for _, call in agent_calls(conversation.steps)}
+        replies = {name for name, setting in self.settings.items() if setting.kind == "reply"}
+        names = called | replies | declared.keys()
+        return {name: self.tool(name, declared.get(name)) for name in names}
 
     def _resolve(self, name: str, definition: ToolDefinition | None) -> Tool:
         usage = self.usage.get(name, ToolUsage())

@@ -16,7 +16,6 @@ from mulligan.models.reference import resolve
 from mulligan.review.agreement import Agreement, agreement
 from mulligan.review.fitting import fit
 from mulligan.review.reviewer import Reading, instructions_for, prompts_for, read
-from mulligan.review.reviewing import tools_of
 from mulligan.review.sampling import Draw
 from mulligan.settings import Settings
 from mulligan.store import Store
@@ -123,7 +122,7 @@ class ModelReview:
             if not (owing := self._owing(id)):
                 continue
             conversation = self._store.conversations.get(id)
-            fitted = fit(conversation.steps, tools_of(conversation, self._catalogue))
+            fitted = fit(conversation.steps, self._catalogue.tools_of(conversation))
             sizes = [
                 round(len(self._instructions + prompt) / _CHARACTERS_A_TOKEN) + _SCHEMA_TOKENS
                 for prompt in prompts_for(conversation, fitted)
@@ -154,7 +153,7 @@ class ModelReview:
 
     async def _review(self, reviewer: _Reviewer, model: Model, id: str) -> None:
         conversation, report = self._store.conversations.get(id), reviewer.report
-        tools, find_mode = tools_of(conversation, self._catalogue), self._store.modes.find
+        tools, find_mode = self._catalogue.tools_of(conversation), self._store.modes.find
         try:
             reading = await read(
                 model, self._instructions, conversation, tools, find_mode, reviewer.meter

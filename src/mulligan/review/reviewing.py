@@ -4,11 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from mulligan.core.conversation import Conversation, agent_calls
 from mulligan.core.errors import MulliganError
 from mulligan.core.findings import FailureMode, Finding, Mark, Wrong
 from mulligan.core.tool_catalogue import ToolCatalogue
-from mulligan.core.tools import Tool
 from mulligan.review.detector import Detector
 from mulligan.store import Store
 
@@ -35,7 +33,7 @@ def review(store: Store, catalogue: ToolCatalogue, detectors: Sequence[Detector]
     ]
     report.not_raised = sorted({mode.name for mode in modes if not mode.is_raised})
     for batch in store.conversations.batches():
-        tools = {conversation.id: tools_of(conversation, catalogue) for conversation in batch}
+        tools = {conversation.id: catalogue.tools_of(conversation) for conversation in batch}
         flagged: set[str] = set()
         for detector, mode in raised:
             marks = {each.id: list(detector.detect(each, tools[each.id])) for each in batch}
@@ -67,13 +65,3 @@ def mark_step(
     mode = store.modes.find(mode_name) or FailureMode(name=mode_name.strip())
     mode = mode.model_copy(update={"wrong": wrong or mode.wrong})
     return store.findings.add(conversation.id, mark, mode, by="person")
-
-
-def tools_of(conversation: Conversation, catalogue: ToolCatalogue) -> dict[str, Tool]:
-    declared = {tool.name: tool for tool in conversation.tools}
-    called = {call.tool for _, call in agent_calls(conversation.steps)}
-    replies = {name for name, setting in catalogue.settings.items() if setting.kind == "reply"}
-    return {
-        name: catalogue.tool(name, declared.get(name))
-        for name in called | replies | declared.keys()
-    }
