@@ -1,34 +1,47 @@
 """`mulligan modes`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from mulligan.cli.discover import discover
 from mulligan.cli.output import Json, result, say, table
+from mulligan.cli.queue import Name, confirm, queue
+from mulligan.cli.rates import Annotator, rate_fields, show_rates
 from mulligan.core.errors import MulliganError
 from mulligan.core.wording import counted, listed, shorten
 
 app = typer.Typer(name="modes", help="Failure modes, and the company's decision on each.")
 
-Name = Annotated[str, typer.Argument(metavar="NAME", help="A failure mode.")]
 _DECISIONS = {"fix": "Yes, fix it", "fine": "No, this is fine", None: "undecided"}
 
 
 @app.command("list")
 def list_modes(
     retired: Annotated[bool, typer.Option("--all", help="Retired modes too.")] = False,
+    annotator: Annotator = None,
+    by: Annotated[
+        Literal["day", "week", "month", "version", "tag"] | None,
+        typer.Option(help="Also give the rates of each such group."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """List failure modes, the commonest first."""
+    """List failure modes, the commonest first, with their rates where those are known."""
+    from mulligan.annotate.rates import rates
     from mulligan.store import open_store
 
     with open_store() as store:
         modes = [each for each in store.modes.counted() if retired or not each.mode.retired]
         total = store.conversations.count()
+        found = rates(store, annotator, by)
     result(
-        [dict(m.mode) | {"findings": m.findings, "conversations": m.conversations} for m in modes]
+        [
+            dict(m.mode)
+            | {"findings": m.findings, "conversations": m.conversations}
+            | rate_fields(found, m.mode.name, grouped=by is not None)
+            for m in modes
+        ]
     )
     if not modes:
         say("There are no failure modes yet. Look for some with: mulligan review")
@@ -46,6 +59,7 @@ def list_modes(
             for m in modes
         ),
     )
+    show_rates(found, [m.mode.name for m in modes], by)
 
 
 @app.command()
@@ -70,6 +84,8 @@ def show(name: Name, as_json: Json = False) -> None:
 
 
 app.command()(discover)
+app.command()(queue)
+app.command()(confirm)
 
 
 @app.command()

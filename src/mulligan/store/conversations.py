@@ -9,8 +9,10 @@ from sqlalchemy import ColumnElement, func, select, true
 
 from mulligan.core.conversation import Conversation
 from mulligan.core.errors import MulliganError
+from mulligan.core.jsontext import load_own
 from mulligan.store.conversation_rows import BY_ID, WHOLE, AnyRow, from_row, shared_key
 from mulligan.store.database import Database
+from mulligan.store.packing import unpack
 from mulligan.store.tables import conversations as _table
 from mulligan.store.tables import shared, traces
 
@@ -73,6 +75,18 @@ class Conversations:
     def __iter__(self) -> Iterator[Conversation]:
         for batch in self.batches():
             yield from batch
+
+    def tags(self) -> Iterator[tuple[str, list[str]]]:
+        """Every conversation's id and tags."""
+        query = select(_table.c.number, _table.c.id, _table.c.body).order_by(_table.c.number)
+        after = 0
+        while True:
+            with self._database.reading() as connection:
+                rows = connection.execute(query.where(_table.c.number > after).limit(_BATCH)).all()
+            if not rows:
+                return
+            yield from ((row.id, load_own(unpack(row.body)).get("tags", [])) for row in rows)
+            after = rows[-1].number
 
     def of_same_agent(self, conversation: Conversation) -> list[Conversation]:
         """Recent conversations with the same instructions or, if those are unique, with any."""
