@@ -10,6 +10,7 @@ from statistics import fmean
 from typing import Any
 
 from mulligan.annotate.score_cells import folded, inert, is_blank, number_in, text_in
+from mulligan.annotate.score_sheets import REQUIRED, records_of, roles_of
 from mulligan.annotate.table import Row, ScoreTable
 from mulligan.core.data import refusal
 from mulligan.core.errors import MulliganError
@@ -20,13 +21,8 @@ from mulligan.ingest.records import Notice, Record, Rejected, Unreadable
 
 JUDGED_MODE = "Task failed"
 
-_ROLES = {
-    "conversation": ("conversation", "conversation id", "trace", "trace id"),
-    "mode": ("mode", "failure mode"),
-    "reference": ("reference", "label"),
-    "reasons": ("reasons", "reason"),
-}
 _NO_ANNOTATOR = re.compile(r"id|#|row|index|notes?|comments?|(column|unnamed:) \d+")
+_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 _PERCENT = re.compile(r"\s*[(\[]?%[)\]]?$")
 _ADVICE = (
     "A score file has the columns conversation, mode and reference (1 or 0), "
@@ -40,7 +36,7 @@ def read_scores(paths: Iterable[str | Path]) -> tuple[ScoreTable, list[str]]:
     reading = _Reading()
     for file in files_in(names):
         records = []
-        for item in file.records():
+        for item in records_of(file):
             if isinstance(item, Rejected):
                 raise MulliganError(item.reason, where=f"{item.file}, {item.where}", advice=_ADVICE)
             if isinstance(item, Notice):
@@ -116,13 +112,8 @@ class _Reading:
 
     def _add_sheet(self, records: list[Record]) -> None:
         headings = list(dict.fromkeys(name for record in records for name in record.value))
-        spelt = {re.sub("[_-]", " ", folded(name)): name for name in reversed(headings)}
-        roles = {
-            role: found[0]
-            for role, names in _ROLES.items()
-            if (found := [spelt[name] for name in names if name in spelt])
-        }
-        if missing := [r for r in ("conversation", "mode", "reference") if r not in roles]:
+        roles = roles_of(headings)
+        if missing := [role for role in REQUIRED if role not in roles]:
             there = shorten(listed(headings), 200)
             self.problems.append(f"there is no {listed(missing, 'or')} column among {there}.")
             return
@@ -148,6 +139,10 @@ class _Reading:
 
     def _add_cells(self, record: Record, roles: dict[str, str], columns: dict[str, str]) -> None:
         cells = record.value
+        names = {folded(cells.get(roles[role])).rstrip(":") for role in ("conversation", "mode")}
+        if "" in names and names & _TOTALS:
+            self.warnings.append(f"{record.file}, {record.where}: left out a row of totals.")
+            return
         if (label := _score(cells, roles["reference"], label=True)) is None:
             self._unlabelled.append(f"{record.file}, {record.where}")
             return

@@ -187,6 +187,8 @@ def _show_fits(annotators: list["Standing"]) -> None:
     ]
     if rows:
         table(("annotator", "threshold", *_AGREEMENT, "Brier", "calibration error"), rows)
+    if blunt := [each.name for each in annotators if each.fitted and not each.fitted.threshold]:
+        say(f"A threshold of 0 marks everything, and no other had a better F1 for {listed(blunt)}.")
     if unfitted := [each for each in annotators if each.not_fitted]:
         say(f"For {listed(each.name for each in unfitted)} there is {unfitted[0].not_fitted}.")
 
