@@ -94,8 +94,10 @@ def _grouped(store: Store, by: By | None) -> tuple[list[str], dict[str | None, l
     groups: dict[str | None, list[str]] = defaultdict(list)
     if by == "tag":
         for id, tags in store.conversations.tags():
-            for tag in set(tags) or {None}:
+            for tag in set(tags):
                 groups[tag].append(id)
+            if not tags:
+                groups[None].append(id)
     elif by == "version":
         for row in rows:
             groups[row.version or None].append(row.id)
