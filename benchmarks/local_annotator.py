@@ -7,6 +7,7 @@ DATA holds tau-bench result files in `tau1-runs/`, and tau2-bench's in `tau2-run
 
 import argparse
 import asyncio
+from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import mean
 from time import process_time
@@ -16,9 +17,20 @@ from sklearn.metrics import roc_auc_score
 from mulligan.annotate.local import LocalAnnotator
 from mulligan.annotate.local_features import hashed
 from mulligan.annotate.local_model import fit, out_of_fold, task_of
+from mulligan.core.conversation import Conversation, agent_calls
 from mulligan.ingest.reading import read
 
 SEEDS = 5
+
+
+def by_customer(runs: list[Conversation]) -> list[str]:
+    """Stricter groups, since the two benchmarks share scenarios under different task numbers."""
+    tasks = [f"{each.source.endswith('-airline.json')} {task_of(each)}" for each in runs]
+    named: dict[str, Counter[str]] = defaultdict(Counter)
+    for each, task in zip(runs, tasks, strict=True):
+        ids = (call.named_arguments.get("user_id") for _, call in agent_calls(each.steps))
+        named[task].update({str(id) for id in ids if id})
+    return [named[task].most_common(1)[0][0] if named[task] else task for task in tasks]
 
 
 def main() -> None:
@@ -36,11 +48,11 @@ def main() -> None:
     out_of_fold(blocks, {1: failed}, tasks)
     print(f"training, folds included: {process_time() - start:.1f} s of CPU")
 
-    areas = [
-        roc_auc_score(failed, [row[1] for row in out_of_fold(blocks, {1: failed}, tasks, seed)])
-        for seed in range(SEEDS)
-    ]
-    print(f"AUROC over {SEEDS} seeds: {mean(areas):.3f} ({min(areas):.3f} to {max(areas):.3f})")
+    for title, groups in {"task": tasks, "customer": by_customer(runs)}.items():
+        folds = [out_of_fold(blocks, {1: failed}, groups, seed) for seed in range(SEEDS)]
+        areas = [roc_auc_score(failed, [row[1] for row in rows]) for rows in folds]
+        spread = f"{min(areas):.3f} to {max(areas):.3f} over {SEEDS} seeds"
+        print(f"AUROC, no {title} shared ({len(set(groups))} groups): {mean(areas):.3f}, {spread}")
 
     trained = {"edition": "", "classifier": classifier.as_json(), "held_out": {}}
     annotator = LocalAnnotator(trained, {1: "Failed"})

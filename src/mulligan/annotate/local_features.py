@@ -19,14 +19,14 @@ _HASHER = FeatureHasher(WIDTH, input_type="string", alternate_sign=False)
 
 
 def hashed(conversations: Sequence[Sequence[Step]]) -> list[Any]:
-    """Sparse matrices of 0 and 1, a row each: the person's words, the agent's, and the conduct."""
+    """Sparse matrices of 0 and 1: the person's words, the agent's, its arguments and conduct."""
     blocks = zip(*map(_features, conversations), strict=True)
     return [_HASHER.transform(block).sign() for block in blocks]
 
 
-def _features(steps: Sequence[Step]) -> tuple[set[str], set[str], set[str]]:
+def _features(steps: Sequence[Step]) -> tuple[set[str], ...]:
     person, agent, order, conduct = [], [], ["start"], set[str]()
-    counts = Counter[str]()
+    counts, calls = Counter[str](), set[tuple[str, str]]()
     for step in steps:
         counts[step.kind] += 1
         if isinstance(step, UserStep):
@@ -37,14 +37,14 @@ def _features(steps: Sequence[Step]) -> tuple[set[str], set[str], set[str]]:
             tool = f"{step.by} {step.tool}"
             order.append(tool)
             counts[tool] += 1
+            calls.add((tool, dumps(step.arguments).lower()))
             if step.error:
                 counts["error"] += 1
                 conduct.add(f"error in {tool}")
             if not step.result:
                 conduct.add(f"nothing from {tool}")
             conduct.update(f"{tool} with {name}" for name in step.named_arguments)
-    calls = [dumps([step.tool, step.arguments]) for step in steps if step.kind == "call"]
-    counts["repeated"] = len(calls) - len(set(calls))
+    counts["repeated"] = counts["call"] - len(calls)
     counts["person's text"] = sum(map(len, person)) // 100
     counts["agent's text"] = sum(map(len, agent)) // 100
     conduct.update(f"{first} then {second}" for first, second in pairwise([*order, "end"]))
@@ -52,7 +52,8 @@ def _features(steps: Sequence[Step]) -> tuple[set[str], set[str], set[str]]:
     conduct.update(
         f"{name} {n}" for name, count in counts.items() for n in range(count.bit_length())
     )
-    return _words(person), _words(agent), conduct
+    arguments = {f"{tool} {word}" for tool, text in calls for word in _WORD.findall(text)}
+    return _words(person), _words(agent), arguments, conduct
 
 
 def _words(texts: list[str]) -> set[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse import hstack  # type: ignore[import-untyped]
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
@@ -39,8 +40,6 @@ class Classifier:
 
     def weighted(self, blocks: Sequence[Any]) -> Any:
         """Each block has unit length, so that many words do not drown a few calls."""
-        from scipy.sparse import hstack  # type: ignore[import-untyped]
-
         parts = zip(blocks, self.columns, self.rarity, strict=True)
         return hstack([normalize(b[:, used].multiply(rare)) for b, used, rare in parts], "csr")
 
@@ -89,7 +88,7 @@ def out_of_fold(
     folds = np.array([fold_of[task] for task in tasks])
     scores: list[dict[int, float]] = [{} for _ in tasks]
     for fold in set(fold_of.values()):
-        held, rest = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
+        held, rest = np.flatnonzero(folds == fold).tolist(), np.flatnonzero(folds != fold).tolist()
         known = {mode: [column[row] for row in rest] for mode, column in labels.items()}
         classifier = fit([block[rest] for block in blocks], known)
         for row, found in zip(held, classifier.scores([b[held] for b in blocks]), strict=True):
