@@ -118,3 +118,11 @@ def test_a_review_says_nothing_of_a_conversation_that_has_grown(cli, store):
     review(store, "a", "c1", curt=False)
     add(cli, conversation(*chat("c1").steps, user("Why?"), id="c1"))
     assert "c1" not in curt_in(store)
+
+
+def test_a_mode_named_after_a_review_was_not_looked_for(cli, store):
+    review(store, "a", "c1", curt=False)
+    cli("findings", "add", "c2", "--step", 2, "--mode", "Later", "--reason", "r")
+    taxonomy, _ = store.modes.freeze()
+    labels = reference(store, taxonomy)
+    assert [labels[id].of(max(taxonomy.modes)) for id in ("c1", "c2")] == [None, True]

@@ -41,37 +41,43 @@ def reference(
     # be told from its new neighbours, and one that is no longer raised was not looked for.
     current = {id: store.modes.find(mode.name) for id, mode in taxonomy.modes.items()}
     names = [mode.name for mode in current.values() if mode]
-    ids = {mode.name: id for id, mode in current.items() if mode and names.count(mode.name) == 1}
-    looked_for = {id for id in ids.values() if (mode := current[id]) and mode.is_raised}
+    ids = {
+        mode.name: id
+        for id, mode in current.items()
+        if mode and mode.is_raised and names.count(mode.name) == 1
+    }
+    ever_found: set[tuple[str, int]] = set()
     for finding in store.findings.listed(dismissed=True):
         if finding.mode in ids:
             found[finding.conversation][ids[finding.mode]].append(finding)
-    labelled = {
-        id: _labels(read[id], found[id], looked_for, rule) for id in dict.fromkeys([*read, *found])
-    }
-    return {id: labels for id, labels in labelled.items() if labels.present or labels.absent}
+            ever_found.add((finding.by, ids[finding.mode]))
+    labelled = {}
+    for id in dict.fromkeys([*read, *found]):
+        labels = Labels(random=any(review.sample != "suspects" for review in read[id]))
+        for mode in ids.values():
+            # A later mode counts for a reviewer only if some of their own findings make it up.
+            readers = {
+                r.by for r in read[id] if mode <= r.newest_mode or (r.by, mode) in ever_found
+            }
+            _label(labels, mode, found[id].get(mode, []), readers, rule)
+        if labels.present or labels.absent:
+            labelled[id] = labels
+    return labelled
 
 
-def _labels(
-    reviews: list[Review], found: dict[int, list[Finding]], looked_for: set[int], rule: Rule
-) -> Labels:
-    labels = Labels(random=any(review.sample != "suspects" for review in reviews))
-    readers = {review.by for review in reviews}
+def _label(
+    labels: Labels, mode: int, findings: list[Finding], readers: set[str], rule: Rule
+) -> None:
     needed = {"union": 1, "majority": len(readers) // 2 + 1, "intersection": len(readers)}[rule]
-    for mode in looked_for | found.keys():
-        findings = found.get(mode, [])
-        # A person who dismisses a finding speaks of that step, whoever else marked it too.
-        cleared = {finding.step for finding in findings if finding.dismissed}
-        people = [f for f in findings if f.by == "person" and not f.dismissed]
-        votes = [f for f in findings if f.by in readers and f.step not in cleared]
-        denied = any(f.by == "person" and f.dismissed and f.label == "absent" for f in findings)
-        if denied and not people:
-            labels.absent.add(mode)
-        elif people or (votes and len({vote.by for vote in votes}) >= needed):
-            labels.present[mode] = [f"{f.by}, step {f.step}: {f.reason}" for f in people + votes]
-        elif readers and mode in looked_for:
-            labels.absent.add(mode)
-    return labels
+    # A person who dismisses a finding speaks of that step, whoever else marked it too.
+    cleared = {finding.step for finding in findings if finding.dismissed}
+    people = [f for f in findings if f.by == "person" and not f.dismissed]
+    denied = any(f.by == "person" and f.dismissed and f.label == "absent" for f in findings)
+    votes = [f for f in findings if f.by in readers and f.step not in cleared and not denied]
+    if people or (votes and len({vote.by for vote in votes}) >= needed):
+        labels.present[mode] = [f"{f.by}, step {f.step}: {f.reason}" for f in people + votes]
+    elif readers or denied:
+        labels.absent.add(mode)
 
 
 def _chosen(asked: Sequence[str], known: list[str]) -> set[str]:

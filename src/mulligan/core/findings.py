@@ -112,5 +112,7 @@ class Review(Data):
     sample: Sample = "all"
     voided: int = 0
     """Findings that were thrown out, as for a quote that is not in the step."""
+    newest_mode: int = 0
+    """The id of the newest failure mode that there was to look for. The store sets it."""
     failure: str = ""
     """Why it could not be reviewed after all."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam, select
+from sqlalchemy import ColumnElement, bindparam, func, select
 
 from mulligan.core.errors import MulliganError
 from mulligan.core.findings import FailureMode, Finding, Mark, Review
@@ -47,7 +47,11 @@ class Findings:
         return self._select(*same)[0]
 
     def dismiss(self, id: int, *, dismissed: bool = True) -> Finding:
-        self.get(id)
+        if self.get(id).label == "absent" and not dismissed:
+            raise MulliganError(
+                f"finding {id} records that a mode is absent, and marks no step.",
+                advice="Mark the wrong step with: mulligan findings add",
+            )
         with self._database.writing() as connection:
             connection.execute(
                 findings.update().where(findings.c.id == id), {"dismissed": dismissed}
@@ -96,7 +100,8 @@ class Findings:
         earlier = [reviews.c.conversation == review.conversation, reviews.c.by == review.by]
         with self._database.writing() as connection:
             connection.execute(reviews.delete().where(*earlier))
-            connection.execute(reviews.insert(), review.model_dump())
+            newest = review.newest_mode or connection.scalar(select(func.max(modes.c.id))) or 0
+            connection.execute(reviews.insert(), review.model_dump() | {"newest_mode": newest})
             if review.failure:
                 return 0
             stored = connection.execute(select(findings).where(*theirs)).all()

@@ -127,6 +127,7 @@ reviews = sa.Table(
     sa.Column("steps", sa.Integer, nullable=False),
     sa.Column("sample", sa.Text, nullable=False),
     sa.Column("voided", sa.Integer, nullable=False),
+    sa.Column("newest_mode", sa.Integer, nullable=False),
     sa.Column("failure", sa.Text, nullable=False),
     sa.PrimaryKeyConstraint("by", "conversation"),
 )

@@ -135,6 +135,7 @@ def upgrade() -> None:
         sa.Column("steps", sa.Integer(), nullable=False),
         sa.Column("sample", sa.Text(), nullable=False),
         sa.Column("voided", sa.Integer(), nullable=False),
+        sa.Column("newest_mode", sa.Integer(), nullable=False),
         sa.Column("failure", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["conversation"], ["conversations.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("by", "conversation"),
