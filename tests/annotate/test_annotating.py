@@ -126,3 +126,9 @@ def test_a_mode_named_after_a_review_was_not_looked_for(cli, store):
     taxonomy, _ = store.modes.freeze()
     labels = reference(store, taxonomy)
     assert [labels[id].of(max(taxonomy.modes)) for id in ("c1", "c2")] == [None, True]
+
+
+def test_an_annotator_can_be_tried_on_the_reference_alone(cli, store):
+    review(store, "a", "c1", curt=False)
+    cli("annotate", "--with", OWN, "--reviewed")
+    assert list(scores(store, OWN)) == ["c1"]

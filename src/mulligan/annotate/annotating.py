@@ -59,15 +59,19 @@ async def start_annotator(reference: str, setup: Setup) -> Annotator:
 
 
 async def annotate(
-    setup: Setup, annotator: Annotator, report: AnnotateReport, concurrency: int
+    setup: Setup,
+    annotator: Annotator,
+    report: AnnotateReport,
+    concurrency: int,
+    reviewed: bool = False,
 ) -> None:
-    """Score what is pending, and keep `report` up to date meanwhile."""
+    """Score what is pending, or only the `reviewed` of it, keeping `report` up to date."""
     scores, key = setup.store.scores, (annotator.name, setup.taxonomy.version, annotator.edition)
-    report.pending = scores.count_pending(*key)
-    report.already = setup.store.conversations.count() - report.pending
+    report.pending = scores.count_pending(*key, reviewed)
+    report.already = setup.store.conversations.count() - scores.count_pending(*key)
 
     def batches() -> Iterator[list[Conversation]]:
-        pending = scores.pending(*key)
+        pending = scores.pending(*key, reviewed)
         while batch := list(islice(pending, annotator.batch)):
             yield batch
 

@@ -25,6 +25,9 @@ def annotate(
     recall: Annotated[
         float | None, typer.Option(min=0, max=1, help="With --unsure-to: the recall to aim for.")
     ] = None,
+    reviewed: Annotated[
+        bool, typer.Option("--reviewed", help="Only reviewed conversations, to try it out.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be done.")] = False,
     budget: Budget = None,
     concurrency: Annotated[int, typer.Option(min=1, help="Conversations at once.")] = 8,
@@ -63,11 +66,11 @@ def annotate(
             report = annotating.AnnotateReport(chosen.name, setup.taxonomy.version)
             if dry_run:
                 report.pending = store.scores.count_pending(
-                    chosen.name, report.taxonomy, chosen.edition
+                    chosen.name, report.taxonomy, chosen.edition, reviewed
                 )
                 return report
             with progress(lambda: _status(report)):
-                await annotating.annotate(setup, chosen, report, concurrency)
+                await annotating.annotate(setup, chosen, report, concurrency, reviewed)
         return report
 
     with open_store() as store:

@@ -91,6 +91,17 @@ class Source(Written):
     from_step: int | None = optional(None)
 
 
+class Variant(Written):
+    """How a task was derived from another, so that the right kind of reply is known."""
+
+    of: str
+    gold: Literal["ask", "refuse"]
+    withheld: str
+    """The tool that is gone, or the value that the person leaves out."""
+    turn: int
+    """The key turn: which of the person's turns, counted from 1, calls for the gold class."""
+
+
 class Task(Written):
     """A replayable, graded case."""
 
@@ -108,6 +119,7 @@ class Task(Written):
     retired: str = optional("")
     """Why the task was taken out of use. It does not run, and the gate does not miss it."""
     anonymised: bool = optional(False)
+    variant: Variant | None = optional(None)
     source: Source | None = optional(None)
     now: str | None = optional(None)
     """The time at which the task takes place."""

@@ -9,7 +9,7 @@ from mulligan.core.jsontext import dumps
 from mulligan.core.scores import Scored
 from mulligan.store.conversation_rows import WHOLE, from_row
 from mulligan.store.database import Database
-from mulligan.store.tables import conversations, scores
+from mulligan.store.tables import conversations, reviews, scores
 
 _BATCH = 200
 
@@ -40,14 +40,22 @@ class Scores:
             yield from (Scored.model_validate_json(row.body) for row in rows)
             after = rows[-1].number
 
-    def count_pending(self, annotator: str, version: int, edition: str) -> int:
+    def count_pending(
+        self, annotator: str, version: int, edition: str, reviewed: bool = False
+    ) -> int:
         query = select(func.count()).select_from(conversations)
         with self._database.reading() as connection:
-            return connection.scalar(query.where(_pending(annotator, version, edition))) or 0
+            return (
+                connection.scalar(query.where(_pending(annotator, version, edition, reviewed))) or 0
+            )
 
-    def pending(self, annotator: str, version: int, edition: str) -> Iterator[Conversation]:
+    def pending(
+        self, annotator: str, version: int, edition: str, reviewed: bool = False
+    ) -> Iterator[Conversation]:
         """What is new, has grown, or is worth another try."""
-        query = WHOLE.where(_pending(annotator, version, edition)).order_by(conversations.c.number)
+        query = WHOLE.where(_pending(annotator, version, edition, reviewed)).order_by(
+            conversations.c.number
+        )
         after = 0
         while True:
             with self._database.reading() as connection:
@@ -93,6 +101,7 @@ def _current(annotator: str, version: int) -> ColumnElement[bool]:
     )
 
 
-def _pending(annotator: str, version: int, edition: str) -> ColumnElement[bool]:
+def _pending(annotator: str, version: int, edition: str, reviewed: bool) -> ColumnElement[bool]:
     done = _current(annotator, version) & (scores.c.edition == edition) & ~scores.c.retry
-    return ~select(scores.c.conversation).where(done).exists()
+    owed = ~select(scores.c.conversation).where(done).exists()
+    return owed & conversations.c.id.in_(select(reviews.c.conversation)) if reviewed else owed

@@ -1,0 +1,1 @@
+"""Runs → why a score misleads."""
