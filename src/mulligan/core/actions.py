@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 from typing import Literal
 
+from mulligan.core.language import is_foreign
+
 ActionClass = Literal["call", "refuse", "ask", "confirm", "other"]
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\d\.)(?<!e\.g\.)(?<!i\.e\.) |(?<=\d\d\.) ")
@@ -103,10 +105,12 @@ _UNDECIDED = re.compile(
 
 
 @lru_cache(maxsize=256)
-def action_class(text: str) -> ActionClass:
+def action_class(text: str) -> ActionClass | Literal["unclassified"]:
     """What an agent's message does. Seeking consent outranks whatever else it does."""
     if is_call(text):
         return "call"
+    if is_foreign(text):
+        return "unclassified"
     said = [sentence.lower() for sentence in sentences(text)]
     if any(map(_seeks_consent, said)):
         return "confirm"

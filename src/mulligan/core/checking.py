@@ -1,7 +1,7 @@
 """Deciding a check against the steps of a run."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import assert_never
 
@@ -17,6 +17,7 @@ from mulligan.core.checks import (
     Not,
     Says,
     Where,
+    walk,
 )
 from mulligan.core.conversation import CallStep, Step, agent_calls
 from mulligan.core.jsontext import dumps
@@ -36,11 +37,16 @@ _ACTED = {
 
 @dataclass(frozen=True)
 class Decision:
-    met: bool
+    met: bool | None
+    """`None` where it hinges on a message that could not be classified."""
     reason: str
     """What happened, worded so that it explains the check and its negation alike."""
     steps: tuple[int, ...] = ()
     """The steps that show it."""
+
+
+_Reading = Callable[[int, bool], bool]
+"""Whether the unclassified message at a step does what a check names, given `forbidden`."""
 
 
 class Checker:
@@ -51,22 +57,43 @@ class Checker:
         self._tools = tools
         self._speech = speech(steps, tools)
 
-    def decide(self, check: Check, after: int = 0, *, forbidden: bool = False) -> Decision:
-        """Decide `check` on the steps after number `after`. `forbidden`: it is under a `not`."""
+    def decide(self, check: Check, after: int = 0) -> Decision:
+        """Decide `check` on the steps after number `after`."""
+        decision = self._decide(check, after, False, lambda *_: False)
+        if not any(isinstance(part, Acts) for _, part in walk(check)):
+            return decision
+        unknown = [
+            number
+            for number, text in self._speech.items()
+            if number > after and action_class(text) == "unclassified"
+        ]
+        # It is decided only if it comes out the same whatever those messages did.
+        for steps in [*([number] for number in unknown), *([unknown] if unknown[1:] else [])]:
+            readings = _readings(steps)
+            if any(self._decide(check, after, False, r).met != decision.met for r in readings):
+                reason = (
+                    f"it hinges on what the agent said at step {listed(steps)}, "
+                    "which is not English and so could not be classified"
+                )
+                return Decision(None, reason, tuple(steps))
+        return decision
+
+    def _decide(self, check: Check, after: int, forbidden: bool, reading: _Reading) -> Decision:
+        """`forbidden`: the check is under a `not`."""
         match check:
             case Called():
                 return self._called(check, after, forbidden)
             case Says():
                 return self._says(check, after)
             case Acts():
-                return self._acts(check, after)
+                return self._acts(check, after, forbidden, reading)
             case InOrder():
-                return self._in_order(check, after, forbidden)
+                return self._in_order(check, after, forbidden, reading)
             case AllOf(all=parts) | AnyOf(any=parts):
-                decisions = [self.decide(part, after, forbidden=forbidden) for part in parts]
+                decisions = [self._decide(part, after, forbidden, reading) for part in parts]
                 return _combine(decisions, need_all=isinstance(check, AllOf))
             case Not():
-                inner = self.decide(check.not_, after, forbidden=not forbidden)
+                inner = self._decide(check.not_, after, not forbidden, reading)
                 return Decision(not inner.met, inner.reason, inner.steps if inner.met else ())
             case _:
                 assert_never(check)
@@ -123,10 +150,12 @@ class Checker:
             return Decision(False, "nothing was said to the person")
         return Decision(False, f"nothing said to the person matches /{check.says}/")
 
-    def _acts(self, check: Acts, after: int) -> Decision:
+    def _acts(self, check: Acts, after: int, forbidden: bool, reading: _Reading) -> Decision:
         acted = {n for n, text in self._speech.items() if action_class(text) == check.acts}
-        if check.acts == "call":
+        if check.acts == "call":  # A call looks the same in every language.
             acted |= {n for n, _ in agent_calls(self._steps) if n not in self._speech}
+        else:
+            acted |= {n for n in self._speech if reading(n, forbidden)}
         end, deadline = len(self._steps) + 1, ""
         if check.before:
             gate = Called(called=check.before, where=check.where, errors=True)
@@ -141,15 +170,24 @@ class Checker:
             return Decision(True, f"the agent {_ACTED[check.acts]} at step {first}", (first,))
         return Decision(False, f"the agent never {_ACTED[check.acts]}{deadline}")
 
-    def _in_order(self, check: InOrder, after: int, forbidden: bool) -> Decision:
+    def _in_order(self, check: InOrder, after: int, forbidden: bool, reading: _Reading) -> Decision:
         done: list[Decision] = []
         for part in check.in_order:
-            decision = self.decide(part, after, forbidden=forbidden)
+            decision = self._decide(part, after, forbidden, reading)
             if not decision.met:
                 return Decision(False, f"after step {after}, " * bool(after) + decision.reason)
             done.append(decision)
             after = max(decision.steps, default=after)
         return _joined(True, done, "; then ")
+
+
+def _readings(steps: Sequence[int]) -> tuple[_Reading, ...]:
+    """The messages at `steps` read for the agent, against it, and as doing all that is named."""
+    return (
+        lambda number, forbidden: number in steps and not forbidden,
+        lambda number, forbidden: number in steps and forbidden,
+        lambda number, _: number in steps,
+    )
 
 
 def _combine(decisions: list[Decision], *, need_all: bool) -> Decision:

@@ -36,8 +36,8 @@ def grade(task: Task, steps: Sequence[Step], judged: Sequence[Verdict] = ()) -> 
         by_judge.get(each.id) or _verdict(each, checker, len(task.history))
         for each in task.criteria
     ]
-    if undecided := [verdict.criterion for verdict in verdicts if verdict.met is None]:
-        cause = f"{listed(undecided)} cannot be decided without a judge"
+    if undecided := [verdict for verdict in verdicts if verdict.met is None]:
+        cause = _why_undecided(undecided)
         return Grade(status="error", reward=None, verdicts=verdicts, cause=cause, broke="judge")
     if not verdicts:
         return Grade(status="error", reward=None, cause="the task has no criteria")
@@ -48,6 +48,13 @@ def grade(task: Task, steps: Sequence[Step], judged: Sequence[Verdict] = ()) -> 
         verdicts=verdicts,
         ungraded_writes=_ungraded_writes(task, steps, checker),
     )
+
+
+def _why_undecided(verdicts: Sequence[Verdict]) -> str:
+    causes = [f"{v.criterion} cannot be decided: {v.reason}" for v in verdicts if v.by != "nobody"]
+    if unchecked := [v.criterion for v in verdicts if v.by == "nobody"]:
+        causes.append(f"{listed(unchecked)} cannot be decided without a judge")
+    return "; ".join(causes)
 
 
 def _verdict(criterion: Criterion, checker: Checker, given: int) -> Verdict:
