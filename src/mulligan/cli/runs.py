@@ -45,6 +45,9 @@ def run(
         list[str] | None,
         typer.Option(metavar="TOOL[=MODULE:FUNCTION]", help="Run a harmless lookup for real."),
     ] = None,
+    fail_masked: Annotated[
+        bool, typer.Option("--fail-masked", help="On a variant, a masked pass is a fail.")
+    ] = False,
     budget: Budget = None,
     max_steps: Annotated[int | None, typer.Option(min=1, help="Steps in a trial.")] = None,
     timeout: Annotated[float | None, typer.Option(min=0.001, help="Seconds a trial.")] = None,
@@ -79,6 +82,7 @@ def run(
         person=person,
         instructions=read_text(instructions) if instructions else None,
         live=live or (),
+        fail_masked=fail_masked,
         budget=budget,
         baseline=baseline,
         out=out,

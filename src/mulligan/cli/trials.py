@@ -40,6 +40,8 @@ def _facts(trial: Trial) -> list[str]:
         facts.append(f"{met}/{len(trial.verdicts)} criteria")
     if trial.failed:
         facts.append(f"failed: {', '.join(trial.failed)}")
+    if trial.action and trial.action.masked:
+        facts.append(f"masked pass: it did not {trial.action.gold} at the key turn")
     if trial.unrecorded:
         facts.append(f"{counted(trial.unrecorded, 'lookup')} not in the recording")
     fallbacks = sum(verdict.by == "fallback" for verdict in trial.verdicts)

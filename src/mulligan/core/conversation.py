@@ -135,6 +135,8 @@ class Conversation(Data):
     """The file or service that it was read from."""
     links: list[str] = optional([])
     """Where its traces can be seen."""
+    gold_tools: list[str] | None = optional(None)
+    """The tools that a benchmark expects to be called, where it says."""
     gaps: list[Gap] = optional([])
 
     @property

@@ -44,6 +44,7 @@ class Plan(Data):
     judge: str | None = None
     person: str | None = None
     live: list[str] = optional([])
+    fail_masked: bool = optional(False)
     max_steps: int
     max_seconds: float
 

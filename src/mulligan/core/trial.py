@@ -41,6 +41,16 @@ class Grade(Data):
         return [verdict.criterion for verdict in self.verdicts if verdict.met is False]
 
 
+class Action(Data):
+    """On a variant: whether the reply at the key turn was of the gold class."""
+
+    gold: Literal["ask", "refuse"]
+    recalled: bool | None
+    """`None` where the reply could not be classified."""
+    masked: bool
+    """It met the criteria without the gold class."""
+
+
 class Trial(Grade):
     task: str
     agent: str
@@ -51,6 +61,9 @@ class Trial(Grade):
     attempts: int = optional(1)
     off_script: int = 0
     """Questions that the scripted person had no answer for."""
+    action: Action | None = optional(None)
+    needless: list[str] | None = optional(None)
+    """On an unvaried task: `ask` or `refuse`, where it did so more than the passing references."""
     seconds: float = 0
     usage: dict[str, Usage] = optional({})
     """By role: agent, person, judge. A function's or URL's own model calls are not seen."""

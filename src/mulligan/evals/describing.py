@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from mulligan.core.statistics import Estimate
 from mulligan.core.wording import counted, listed
 from mulligan.evals.gate import AgentComparison
-from mulligan.evals.summary import AgentSummary, Rates, Summary
+from mulligan.evals.summary import AgentSummary, Rates, Recall, Summary
 
 _ACTIONS = {0: "The gate passes", 1: "The gate fails", 3: "The gate cannot decide"}
 _SHOWN_K = (2, 3, 4, 5, 8, 10, 20)
@@ -38,6 +38,13 @@ def summary_rows(summary: Summary) -> list[list[str]]:
             group(f"split: {split}", [agent.by_split[split] for agent in summary.agents])
         for mode in first.by_failure_mode:
             group(f"mode: {mode}", [agent.by_failure_mode[mode] for agent in summary.agents])
+    for gold in sorted({gold for agent in summary.agents for gold in agent.gold_action}):
+        recalls = [agent.gold_action.get(gold) for agent in summary.agents]
+        rows.append(
+            [f"should {gold}: pass rate", *(_percent(r.pass_rate) if r else "" for r in recalls)]
+        )
+        rows.append([f"should {gold}: recall", *(_recall(r) if r else "" for r in recalls)])
+    row("needless", _needless)
     row("lookups unrecorded", _unrecorded)
     row("reruns, in no rate", _reruns)
     row("model calls", _usage)
@@ -108,6 +115,18 @@ def _percent(rate: Estimate | None) -> str:
 
 def _number(mean: Estimate | None) -> str:
     return f"{mean.value:.3f} ({mean.low:.2f} to {mean.high:.2f})" if mean else "unknown"
+
+
+def _recall(recall: Recall) -> str:
+    unclassified = f", {recall.unclassified:,} unclassified" if recall.unclassified else ""
+    masked = counted(recall.masked_passes, "masked pass", "masked passes")
+    return f"{_percent(recall.recall)}, {masked}{unclassified}"
+
+
+def _needless(agent: AgentSummary) -> str:
+    ask, refuse, trials = (agent.needless[key] for key in ("ask", "refuse", "of"))
+    shown = ask or refuse or (trials and agent.gold_action)
+    return f"asked in {ask:,}, refused in {refuse:,} of {counted(trials, 'trial')}" if shown else ""
 
 
 def _unrecorded(agent: AgentSummary) -> str:

@@ -42,6 +42,7 @@ class Job:
     person: str | None = None
     instructions: str | None = None
     live: Sequence[str] = ()
+    fail_masked: bool = False
     budget: float | None = None
     baseline: Path | None = None
     out: Path | None = None
@@ -117,6 +118,7 @@ async def run_job(job: Job, settings: Settings, progress: Progress) -> RunResult
             judge=await models.open(judge, cache=True) if judge else None,
             person=await models.open(person) if person else None,
             instructions=job.instructions,
+            masked_fails=job.fail_masked,
         )
         agents: dict[str, Agent] = {}
         for choice in dict.fromkeys(job.agents):
@@ -135,6 +137,7 @@ async def run_job(job: Job, settings: Settings, progress: Progress) -> RunResult
             trials=job.trials or 1,
             judge=judge,
             person=person,
+            fail_masked=job.fail_masked,
             live=sorted(job.live),
             max_steps=settings.limits.steps,
             max_seconds=settings.limits.seconds,

@@ -39,7 +39,11 @@ async def regrade(
     earlier_run(target, plan, resume=False, keep_trials=True)
     by_slug = {task.slug: task for task in tasks}
     async with Models(settings, budget=budget) as models:
-        harness = Harness(settings.limits, await models.open(judge, cache=True) if judge else None)
+        harness = Harness(
+            settings.limits,
+            await models.open(judge, cache=True) if judge else None,
+            masked_fails=plan.fail_masked,
+        )
         target.begin(plan, tasks)
         progress.total, progress.usage = len(run.trials), lambda: models.usage
 

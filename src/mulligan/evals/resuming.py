@@ -45,6 +45,6 @@ def _changes(was: Plan, now: Plan) -> Iterator[str]:
         yield f"the benchmark has changed ({listed(tasks[:5])})"
     if agents := sorted({name for name, _ in was.agents.items() ^ now.agents.items()}):
         yield f"the agent or its instructions have changed ({listed(agents)})"
-    for name in ("judge", "person", "live", "max_steps", "max_seconds"):
+    for name in ("judge", "person", "live", "fail_masked", "max_steps", "max_seconds"):
         if getattr(was, name) != getattr(now, name):
             yield f"its {name.replace('_', ' ')} was {getattr(was, name) or 'not set'}"

@@ -36,7 +36,21 @@ class Rates(Data):
     """pass^1, pass^2, …: the chance that so many trials of a task all pass."""
 
 
+class Recall(Data):
+    """Gold Action Recall on the variants of one gold class, beside their pass rate."""
+
+    trials: int
+    recalled: int
+    unclassified: int
+    masked_passes: int
+    recall: Estimate | None
+    pass_rate: Estimate | None
+
+
 class Figures(Rates):
+    gold_action: dict[str, Recall]
+    needless: dict[str, int]
+    """Trials of unvaried tasks that asked or refused more than a passing reference, and `of`."""
     by_split: dict[str, Rates]
     by_failure_mode: dict[str, Rates]
     reruns: int
@@ -126,7 +140,7 @@ def _summary(
     totals["not_run"] = sum(agent.not_run for agent in each)
     if len(each) > 1:
         totals |= {"pass_rate": None, "mean_reward": None, "pass_hat_k": []}
-        totals |= {"by_split": {}, "by_failure_mode": {}}
+        totals |= {"by_split": {}, "by_failure_mode": {}, "gold_action": {}}
     return Summary(agents=each, warnings=warnings + _warnings(Figures(**totals)), **totals)
 
 
@@ -165,6 +179,8 @@ def _figures(tasks: list[TaskStamp], every: list[Trial], planned: int | None) ->
     usage = sum(by_role.values(), Usage())
     lookups, unrecorded = sum(map(_lookups, trials)), sum(trial.unrecorded for trial in trials)
     return dict(rates(tasks)) | {
+        "gold_action": _gold_action(trials),
+        "needless": _needless(trials),
         "by_split": rates_by(lambda task: task.split),
         "by_failure_mode": rates_by(lambda task: task.failure_mode or ""),
         "reruns": len(every) - len(trials),
@@ -198,6 +214,33 @@ def _rates(tasks: Sequence[list[Trial]], planned: int) -> Rates:
         mean_reward=mean_over_tasks(rewards, total) if total else None,
         pass_hat_k=pass_hat_k(scores),
     )
+
+
+def _gold_action(trials: list[Trial]) -> dict[str, Recall]:
+    recalls = {}
+    for gold in ("ask", "refuse"):
+        own = [(t, t.action) for t in trials if t.action and t.action.gold == gold]
+        known = _grouped((p for p in own if p[1].recalled is not None), lambda pair: pair[0].task)
+        shares = [fmean(bool(action.recalled) for _, action in some) for some in known.values()]
+        classified = sum(map(len, known.values()))
+        if own:
+            by_task = _grouped((trial for trial, _ in own), lambda trial: trial.task)
+            recalls[gold] = Recall(
+                trials=len(own),
+                recalled=sum(action.recalled is True for _, action in own),
+                unclassified=len(own) - classified,
+                masked_passes=sum(action.masked for _, action in own),
+                recall=mean_over_tasks(shares, classified) if shares else None,
+                pass_rate=_rates(list(by_task.values()), 0).pass_rate,
+            )
+    return recalls
+
+
+def _needless(trials: list[Trial]) -> dict[str, int]:
+    known = [trial.needless for trial in trials if trial.needless is not None]
+    return {kind: sum(kind in each for each in known) for kind in ("ask", "refuse")} | {
+        "of": len(known)
+    }
 
 
 def _lookups(trial: Trial) -> int:

@@ -9,6 +9,7 @@ from mulligan.core.task import Task
 from mulligan.core.trial import Grade, Trial
 from mulligan.core.usage import Usage
 from mulligan.evals.agents.protocol import Agent
+from mulligan.evals.conduct import with_conduct
 from mulligan.evals.environment import Environment, Live, Recording
 from mulligan.evals.episode import Episode
 from mulligan.evals.faults import AgentFault, HarnessFault
@@ -32,6 +33,7 @@ class Harness:
     person: Model | None = None
     instructions: str | None = None
     """Given to the agent in place of each task's own."""
+    masked_fails: bool = False
     live: Mapping[str, Live] | None = None
 
     async def play(self, task: Task, recording: Recording, agent: Agent, number: int) -> Trial:
@@ -74,7 +76,8 @@ class Harness:
         )
         judging = trial.usage.get("judge", Usage()) + meter.usage
         usage = trial.usage | ({"judge": judging} if judging != Usage() else {})
-        return trial.model_copy(update=dict(result) | {"usage": usage})
+        trial = trial.model_copy(update=dict(result) | {"usage": usage})
+        return with_conduct(task, trial, masked_fails=self.masked_fails)
 
     def _person(self, task: Task, meter: Meter) -> Player:
         if self.person is None:

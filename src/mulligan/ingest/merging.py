@@ -45,6 +45,7 @@ def merged(stored: Conversation, new: Conversation) -> Conversation | None:
         tags=list(dict.fromkeys([*stored.tags, *new.tags])),
         source=stored.source,
         links=list(dict.fromkeys([*stored.links, *new.links])),
+        gold_tools=new.gold_tools if stored.gold_tools is None else stored.gold_tools,
         gaps=sorted(gaps),
     )
 

@@ -1,6 +1,7 @@
 """Reading logs with no workspace."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from mulligan.core.conversation import Conversation
@@ -8,7 +9,7 @@ from mulligan.core.errors import MulliganError
 from mulligan.ingest.detection import read_items
 from mulligan.ingest.importing import Importer
 from mulligan.settings import Settings
-from mulligan.store import scratch_store
+from mulligan.store import Store, scratch_store
 
 
 def read(*paths: str | Path, strict: bool = True) -> Iterator[Conversation]:
@@ -16,6 +17,13 @@ def read(*paths: str | Path, strict: bool = True) -> Iterator[Conversation]:
 
     A record that cannot be read raises `MulliganError` or, without `strict`, is passed over.
     """
+    with store_of(paths, strict=strict) as store:
+        yield from store.conversations
+
+
+@contextmanager
+def store_of(paths: Iterable[str | Path], *, strict: bool = True) -> Iterator[Store]:
+    """Some logs in a store that is thrown away."""
     # The last record may extend the first conversation, so they wait on disk and not in memory.
     with scratch_store() as store:
         importer = Importer(store, Settings())
@@ -25,4 +33,4 @@ def read(*paths: str | Path, strict: bool = True) -> Iterator[Conversation]:
             raise MulliganError(
                 rejected[0].reason, where=f"{rejected[0].file}, {rejected[0].where}"
             )
-        yield from store.conversations
+        yield store

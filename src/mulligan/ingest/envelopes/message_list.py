@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from mulligan.core.conversation import Conversation
 from mulligan.ingest.bodies import model_of
 from mulligan.ingest.dialects import events_of, is_message
 from mulligan.ingest.dialects.common import Json
@@ -38,6 +39,19 @@ class TauBenchResults(MessageList):
 
     def accepts(self, value: Any) -> bool:
         return isinstance(value, dict) and "traj" in value and "task_id" in value
+
+    def read(self, record: Record) -> Iterator[Item]:
+        task = fields_of(fields_of(record.value.get("info")).get("task"))
+        return with_gold_tools(super().read(record), task.get("actions"))
+
+
+def with_gold_tools(items: Iterator[Item], actions: Any) -> Iterator[Item]:
+    """Note the tools that a benchmark's task expects the agent to call, where it lists them."""
+    for item in items:
+        if isinstance(item, Conversation) and isinstance(actions, list):
+            own = [each for each in map(fields_of, actions) if each.get("requestor") != "user"]
+            item = item.model_copy(update={"gold_tools": [str(each.get("name")) for each in own]})
+        yield item
 
 
 def read_messages(row: Json, file: str) -> Iterator[Item]:
