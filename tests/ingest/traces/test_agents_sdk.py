@@ -63,6 +63,7 @@ def test_the_real_sdks_export(chat_server):
 
     processor = BatchTraceProcessor(Collector())
     agents.set_trace_processors([processor])
+    agents.set_tracing_disabled(False)  # The switch is global, and other tests turn it off.
     client = AsyncOpenAI(base_url=chat_server, api_key="unused")
     model = agents.OpenAIChatCompletionsModel("small", client)
     shop = agents.Agent("shop", instructions=PROMPT, tools=[find_order], model=model)
