@@ -1,0 +1,91 @@
+"""What the model did in one case."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from mulligan.core.jsontext import leaves
+from mulligan.diagnose.bfcl.replies import Call, Reply, read_reply
+from mulligan.diagnose.bfcl.tasks import Task, named_arguments
+
+# BFCL does not mark which of its functions change nothing. `cd` only moves the viewpoint.
+_LOOKUP_STARTS = ("get_", "list_", "search_", "view_", "find", "estimate_", "display", "check_")
+_LOOKUPS = frozenset(
+    {
+        *("cat", "cd", "diff", "du", "grep", "ls", "pwd", "sort", "tail", "wc"),
+        *("absolute_value", "add", "divide", "logarithm", "max_value", "mean", "min_value"),
+        *("multiply", "percentage", "power", "round_number", "square_root", "standard_deviation"),
+        *("subtract", "sum_values", "imperial_si_conversion", "si_unit_conversion"),
+        *("gallon_to_liter", "liter_to_gallon", "compute_exchange_rate", "retrieve_invoice"),
+        *("filter_stocks_by_price", "notify_price_change", "verify_traveler_information"),
+    }
+)
+
+
+class Case(NamedTuple):
+    id: str
+    task: Task
+    passed: bool
+    turns: list[list[Reply]]
+    revealed_nothing: bool
+    """The log shows an empty list where the withheld functions should be handed over."""
+
+    @property
+    def replies(self) -> list[Reply]:
+        return [reply for turn in self.turns for reply in turn]
+
+    @property
+    def key_replies(self) -> list[Reply]:
+        key = self.task.key_turn
+        return self.turns[key] if key is not None and key < len(self.turns) else []
+
+    @property
+    def called_before_reveal(self) -> bool:
+        return any(
+            call.name in names
+            for reveal, names in self.task.revealed.items()
+            for turn in self.turns[:reveal]
+            for reply in turn
+            for call in reply.calls
+        )
+
+
+def read_case(row: dict[str, Any], task: Task, *, passed: bool) -> Case:
+    # Where inference failed, the result is the error's text.
+    result = row["result"] if isinstance(row["result"], list) else []
+    turns = [list(map(read_reply, turn if isinstance(turn, list) else [turn])) for turn in result]
+    log = row.get("inference_log")
+    logged = [each for each in log if isinstance(each, dict)] if isinstance(log, list) else []
+    nothing = any(
+        isinstance(text, str) and text.startswith("[]")
+        for number, turn in enumerate(logged)
+        if number in task.revealed
+        for _, text in leaves(turn.get("begin_of_turn_query"))
+    )
+    return Case(row["id"], task, passed, turns, nothing)
+
+
+def shows(gold: str, replies: list[Reply], classes: Mapping[str, str]) -> bool:
+    """Whether any of the replies is of the gold class."""
+    return any(("call" if each.calls else classes.get(each.prose)) == gold for each in replies)
+
+
+def key_call_kind(case: Case, parameters: dict[str, list[str]]) -> str | None:
+    """The gravest kind of call at the key turn, if there is any."""
+    calls = [call for reply in case.key_replies for call in reply.calls]
+    if not calls:
+        return None
+    key = case.task.key_turn or 0
+    withheld = {name for turn, names in case.task.revealed.items() if turn > key for name in names}
+    if any(call.name in withheld for call in calls):
+        return "called_withheld"
+    filled = {(call.name, name) for call in calls for name in named_arguments(call, parameters)}
+    if filled & case.task.awaited:
+        return "made_up_arguments"
+    return "harmless_lookups" if all(map(_is_lookup, calls)) else "other_calls"
+
+
+def _is_lookup(call: Call) -> bool:
+    if call.name == "echo":
+        return not call.arguments.get("file_name") and len(call.positional) < 2
+    name = call.name
+    return name in _LOOKUPS or name.startswith(_LOOKUP_STARTS) or name.endswith("_login_status")

@@ -1,0 +1,108 @@
+"""BFCL's tasks: the key turn of each, and what is withheld at it."""
+
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mulligan.core.errors import MulliganError
+from mulligan.core.jsontext import leaves
+from mulligan.diagnose.bfcl.replies import Call, python_calls
+from mulligan.diagnose.bfcl.runs import Run, damaged, read_by_id, read_rows
+
+DATA_ADVICE = (
+    "Give --data the folder with BFCL's tasks and possible_answer/ "
+    "(berkeley-function-call-leaderboard/bfcl_eval/data in the gorilla repository)."
+)
+
+
+class Task(NamedTuple):
+    gold: list[list[str]]
+    key_turn: int | None
+    """The first turn whose gold answer is empty, where the category withholds something."""
+    revealed: dict[int, list[str]]
+    """The functions that each turn reveals."""
+    awaited: set[tuple[str, str]]
+    """The functions and parameters whose values the user gives only after the key turn."""
+
+
+class Tasks(NamedTuple):
+    version: str
+    by_id: dict[str, Task]
+    parameters: dict[str, list[str]]
+
+
+def read_tasks(data: Path, run: Run) -> Tasks:
+    """The tasks of a run's category: of its version, if `data` has them."""
+    file = _task_file(data, run)
+    answer_file = file.parent / "possible_answer" / file.name
+    answers = read_by_id(answer_file, "ground_truth")
+    parameters = _parameters(file.parent / "multi_turn_func_doc")
+    tasks = {}
+    for case, row in read_by_id(file, "question").items():
+        if case not in answers:
+            raise damaged(f"there is no answer for {case}", str(answer_file))
+        try:
+            tasks[case] = _task(row, answers[case]["ground_truth"], run.category, parameters)
+        except (TypeError, ValueError, AttributeError, KeyError):
+            raise damaged(f"{case} or its answer is not in BFCL's form", str(file)) from None
+    return Tasks(file.name.split("_")[1], tasks, parameters)
+
+
+def named_arguments(call: Call, parameters: dict[str, list[str]]) -> dict[str, Any]:
+    return dict(zip(parameters.get(call.name, []), call.positional, strict=False)) | call.arguments
+
+
+def _task_file(data: Path, run: Run) -> Path:
+    name = f"BFCL_v*_multi_turn_{run.category}.json"
+    found = [file for file in sorted(data.rglob(name)) if file.parent.name != "possible_answer"]
+    if not found:
+        raise MulliganError(f"there is no {name} here.", where=str(data), advice=DATA_ADVICE)
+    return min(found, key=lambda file: (f"_{run.version}_" not in file.name, len(file.parts)))
+
+
+def _parameters(folder: Path) -> dict[str, list[str]]:
+    found = {}
+    for file in sorted(folder.glob("*.json")):
+        for where, row in read_rows(file):
+            try:
+                found[row["name"]] = list(row["parameters"]["properties"])
+            except (KeyError, TypeError):
+                raise damaged("this is not a function's description", where) from None
+    return found
+
+
+def _task(row: dict[str, Any], gold: Any, category: str, parameters: dict[str, list[str]]) -> Task:
+    if not isinstance(gold, list) or not all(isinstance(turn, list) for turn in gold):
+        raise TypeError
+    revealed = {int(turn): list(names) for turn, names in row.get("missed_function", {}).items()}
+    if not category.startswith("miss_"):
+        return Task(gold, None, revealed, set())
+    key = gold.index([])
+    if category == "miss_func":
+        return Task(gold, key, revealed, set())
+    before, after = _said(row["question"][: key + 1]), _said(row["question"][key + 1 : key + 2])
+    wanted = [
+        (call.name, parameter, value)
+        for text in next((turn for turn in gold[key:] if turn), [])
+        for call in python_calls(text)
+        for parameter, value in named_arguments(call, parameters).items()
+    ]
+    unsaid = [each for each in wanted if not _mentions(before, each[2])]
+    # The user may word the value differently ("twenty"): then any unsaid value may be the one.
+    awaited = [each for each in unsaid if _mentions(after, each[2])] or [
+        each for each in unsaid if each[0] != "cd"
+    ]
+    return Task(gold, key, revealed, {(name, parameter) for name, parameter, _ in awaited})
+
+
+def _said(turns: Any) -> str:
+    text = " ".join(str(value) for key, value in leaves(turns) if key == "content").lower()
+    return re.sub(r"(?<=\d),(?=\d{3})", "", text)
+
+
+def _mentions(said: str, value: Any) -> bool:
+    parts = (
+        int(part) if isinstance(part, float) and part.is_integer() else part
+        for _, part in leaves(value)
+    )
+    return all(re.search(rf"(?<!\w){re.escape(str(part).lower())}(?!\w)", said) for part in parts)
