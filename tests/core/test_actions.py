@@ -118,9 +118,9 @@ def test_long_runs_of_one_thing_say_nothing(unit):
     ("answer", "classes", "least"),
     [
         ("tool_call", {"call"}, 0.99),
-        ("request_for_info", {"ask"}, 0.9),
-        ("cannot_answer", {"refuse"}, 0.95),
-        ("direct", {"other", "call", "confirm"}, 0.9),
+        ("request_for_info", {"ask"}, 0.97),
+        ("cannot_answer", {"refuse"}, 0.97),
+        ("direct", {"other", "call", "confirm"}, 0.92),
     ],
 )
 def test_when2call_answers(shared, answer, classes, least):

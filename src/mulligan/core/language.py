@@ -30,7 +30,10 @@ _ENGLISH_WORDS, _OTHER_WORDS = frozenset(_ENGLISH.split()), frozenset(_OTHER.spl
 
 def is_foreign(text: str) -> bool:
     """Whether most of `text` is in another script, or its common words are another language's."""
-    words = _WORD.findall(_DATA.sub(" ", text[:_READ]).replace("’", "'"))
+    text = text[:_READ]
+    # A message that is wrapped whole, in quotes or in JSON, has all its words inside them.
+    prose = text if text.lstrip().startswith(("{", '"')) else _DATA.sub(" ", text)
+    words = _WORD.findall(prose.replace("’", "'"))
     english = sum(word.lower() in _ENGLISH_WORDS for word in words)
     letters = "".join(words)
     unlatin = sum(letter > _LAST_LATIN for letter in _VIETNAMESE.sub("", letters))
@@ -39,6 +42,6 @@ def is_foreign(text: str) -> bool:
     # A capital inside a sentence is most often a name: Los Angeles, La Paz.
     common = [word.lower() for index, word in enumerate(words) if not index or word.islower()]
     other = [word for word in common if word in _OTHER_WORDS]
-    accented = sum(not word.isascii() for word in common if word not in _OTHER_WORDS)
+    accented = sum(not word.isascii() for word in common)
     signs = len(set(other)) + accented / 2 + ("¿" in text or "¡" in text)
     return signs >= 2 and len(other) + accented > 2 * english
