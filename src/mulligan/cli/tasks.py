@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mulligan.cli import upkeep
+from mulligan.cli import upkeep, vary
 from mulligan.cli.options import Anonymise, Budget, Split
 from mulligan.cli.output import Exit, Json, result, say, table, warn
 from mulligan.core.errors import MulliganError
@@ -173,3 +173,4 @@ def show(slug: str, as_json: Json = False) -> None:
 
 for name, command in upkeep.COMMANDS.items():
     app.command(name)(command)
+app.command()(vary.vary)
