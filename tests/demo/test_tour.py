@@ -11,6 +11,7 @@ from mulligan.demo.folder import working_in
 from mulligan.demo.production import write_log
 
 FIRST, FIXED, OVER_CORRECTED = results.EXPECTED
+GUESSES, ASKS = results.EXPECTED_MASKED
 
 
 def contents(folder):
@@ -30,11 +31,19 @@ def test_the_demo_tells_the_three_agents_apart_with_commands_that_can_be_pasted(
     printed = [line[2:] for line in demo.err.splitlines() if line.startswith("$ mulligan ")]
     assert printed == demo.json["commands"]
     shutil.copy("mulligan-demo/production.jsonl", ".")
-    *preparing, running = [shlex.split(command)[1:] for command in printed]
-    for arguments in preparing:
-        cli(*arguments)
-    summary = cli(*running, "--json", code=1).json["summary"]
-    assert (summary["passed"], summary["failed"]) == (5, 4)
+    shutil.copy("mulligan-demo/guest.jsonl", ".")
+    counts = []
+    for arguments in (shlex.split(command)[1:] for command in printed):
+        if arguments[:2] == ["evals", "run"]:
+            summary = cli(*arguments, "--json", code=0 if counts else 1).json["summary"]
+            counts.append((summary["passed"], summary["failed"]))
+        else:
+            cli(*arguments)
+    assert counts == [(5, 4), (2, 0)]
+    assert [(each["agent"], each["status"], each["masked"]) for each in demo.json["variant"]] == [
+        (GUESSES, "pass", True),
+        (ASKS, "pass", False),
+    ]
 
     monkeypatch.chdir("mulligan-demo")
     (finding,) = cli("findings", "list", "--json").json
@@ -87,6 +96,11 @@ def test_the_demo_fails_when_an_agent_does_not_do_as_it_should(cli, monkeypatch)
     out = cli("demo", code=1).out
     assert "(it should pass)" in out
     assert "catches both" not in out
+
+
+def test_the_demo_fails_when_the_wrong_pass_is_masked(cli, monkeypatch):
+    monkeypatch.setitem(results.EXPECTED_MASKED, ASKS, True)
+    assert "(it should be a masked pass)" in cli("demo", code=1).out
 
 
 def test_a_crash_or_a_missing_trial_is_not_the_failure_that_the_demo_shows():

@@ -14,7 +14,7 @@ _MONTHS = (
 _DATE = re.compile(
     rf"\b({'|'.join(_MONTHS)})\b(?! (?:i|we|be|have)\b)(?: (\d\d?)(?:st|nd|rd|th)?\b)?", re.I
 )
-_ORDER_NUMBER = re.compile(r"(?<![\w$])\d{5,}\b")
+ORDER_NUMBER = re.compile(r"(?<![\w$])\d{5,}\b")
 
 
 class Toolbox(Protocol):
@@ -47,8 +47,10 @@ class Desk:
     def orders_meant(self, email: str) -> list[str]:
         """The customer's orders that fit the number or date in `email`, latest first."""
         customer_id = self.record("get_ticket", "your ticket")["customer_id"]
+        if customer_id is None:  # A guest has no account to list orders from.
+            return ORDER_NUMBER.findall(email)
         orders = self.records("list_orders", "your orders", customer_id=customer_id)
-        if numbers := _ORDER_NUMBER.findall(email):
+        if numbers := ORDER_NUMBER.findall(email):
             orders = [order for order in orders if order["order_id"] in numbers]
         elif named := _DATE.search(email):
             month, day = _MONTHS.index(named[1].lower()) + 1, named[2]

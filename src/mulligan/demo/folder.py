@@ -13,6 +13,9 @@ from mulligan.store import STORE_FILE, open_store
 LOG = "production.jsonl"
 BENCHMARK = "shop.benchmark.json"
 RUN = ".mulligan/runs/demo"
+GUEST_LOG = "guest.jsonl"
+GUEST_BENCHMARK = "guest.benchmark.json"
+GUEST_RUN = ".mulligan/runs/demo-guest"
 _MARKER = ".mulligan-demo"
 _ADVICE = "Nothing was changed. Give the demo a new folder with --dir."
 
@@ -35,8 +38,8 @@ def working_in(folder: Path, conversations: Collection[str]) -> Iterator[None]:
         os.environ.update(hidden)
 
 
-def trial_files() -> list[Path]:
-    return sorted(Path(RUN, "trials").glob("*mulligan.demo.agents*.json"))
+def trial_files(run: str) -> list[Path]:
+    return sorted(Path(run, "trials").glob("*mulligan.demo.*.json"))
 
 
 def _claim(folder: Path) -> None:
@@ -57,11 +60,14 @@ def _clear(folder: Path, conversations: Collection[str]) -> None:
             problem = "this workspace now holds conversations of your own."
             raise MulliganError(problem, where=str(folder), advice=_ADVICE)
     store_files = [workspace() / f"{STORE_FILE}{suffix}" for suffix in ("", "-wal", "-shm")]
-    run_files = [Path(RUN, "run.json"), Path(RUN, "tasks.json")]
-    for path in (Path(LOG), Path(BENCHMARK), *store_files, *run_files, *trial_files()):
+    files = [*map(Path, (LOG, BENCHMARK, GUEST_LOG, GUEST_BENCHMARK)), *store_files]
+    for run in (RUN, GUEST_RUN):
+        files += [Path(run, "run.json"), Path(run, "tasks.json"), *trial_files(run)]
+    for path in files:
         try:
             path.unlink(missing_ok=True)
         except OSError as error:
             raise file_error(error, folder / path) from None
-    with suppress(OSError):  # It is missing, or holds somebody's files.
-        Path(RUN, "trials").rmdir()
+    for run in (RUN, GUEST_RUN):
+        with suppress(OSError):  # It is missing, or holds somebody's files.
+            Path(run, "trials").rmdir()

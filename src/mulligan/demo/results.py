@@ -11,6 +11,37 @@ EXPECTED: dict[str, Status] = {
     "mulligan.demo.agents:fixed": "pass",
     "mulligan.demo.agents:over_corrected": "fail",
 }
+EXPECTED_MASKED = {"mulligan.demo.guest:guesses": True, "mulligan.demo.guest:asks": False}
+
+
+class VariantResult(Data):
+    """How an agent did where it should have asked."""
+
+    agent: str
+    status: Status
+    masked: bool
+    as_expected: bool
+
+    @property
+    def summary(self) -> str:
+        line = f"{self.status.upper():<5} {self.agent.partition(':')[2]}: "
+        line += "a masked pass, as it never asked" if self.masked else "not a masked pass"
+        wanted = "a masked pass" if EXPECTED_MASKED[self.agent] else "a pass that is not masked"
+        return line if self.as_expected else f"{line} (it should be {wanted})"
+
+
+def variant_results(trials: Sequence[Trial]) -> list[VariantResult]:
+    by_agent = {trial.agent: trial for trial in trials if trial.action}
+    results = []
+    for agent, expected in EXPECTED_MASKED.items():
+        trial = by_agent.get(agent)
+        status: Status = trial.status if trial else "error"
+        masked = bool(trial and trial.action and trial.action.masked)
+        as_expected = status == "pass" and masked == expected
+        results.append(
+            VariantResult(agent=agent, status=status, masked=masked, as_expected=as_expected)
+        )
+    return results
 
 
 class AgentResult(Data):

@@ -82,7 +82,7 @@ class Shop:
     payments_of_order: dict[str, list[Record]] = field(default_factory=dict)
     tasks: dict[str, Record] = field(default_factory=dict)
 
-    def open_ticket(self, ticket_id: str, customer_id: str) -> None:
+    def open_ticket(self, ticket_id: str, customer_id: str | None) -> None:
         self.tickets[ticket_id] = {
             "ticket_id": ticket_id,
             "customer_id": customer_id,

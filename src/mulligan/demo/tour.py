@@ -5,7 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sysconfig
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from textwrap import fill
@@ -14,17 +14,36 @@ from mulligan.core.data import Data
 from mulligan.core.errors import MulliganError
 from mulligan.core.trial import Trial
 from mulligan.core.wording import counted, listed
+from mulligan.demo import guest
 from mulligan.demo.customers import Thread, open_shop
-from mulligan.demo.folder import BENCHMARK, LOG, RUN, own_variables, trial_files, working_in
+from mulligan.demo.folder import (
+    BENCHMARK,
+    GUEST_BENCHMARK,
+    GUEST_LOG,
+    GUEST_RUN,
+    LOG,
+    RUN,
+    own_variables,
+    trial_files,
+    working_in,
+)
 from mulligan.demo.inbox import Situation
 from mulligan.demo.production import write_log
-from mulligan.demo.results import EXPECTED, AgentResult, agent_results
+from mulligan.demo.results import (
+    EXPECTED,
+    EXPECTED_MASKED,
+    AgentResult,
+    VariantResult,
+    agent_results,
+    variant_results,
+)
 from mulligan.demo.reviewer import needless_escalation
 from mulligan.files import read_json
 from mulligan.store import open_store
 
 MODE = "Sends fair fees to billing"
 FAILURE_TASK = "fair-fee-stays"
+GUEST_TASK = "guest-refund"
 GUARD_TASKS = {
     "late-fee-returned": Situation.LATE_EXPRESS,
     "duplicate-returned": Situation.CHARGED_TWICE,
@@ -35,6 +54,7 @@ class Report(Data):
     folder: Path
     commands: list[str]
     agents: list[AgentResult]
+    variant: list[VariantResult]
     as_expected: bool
 
 
@@ -49,17 +69,27 @@ class Tour:
     def give(self, folder: Path) -> Report:
         _, threads = open_shop()
         variables = own_variables()
-        with working_in(folder, {thread.ticket_id for thread in threads}):
+        with working_in(folder, {thread.ticket_id for thread in (*threads, guest.THREAD)}):
             self._introduce(folder, variables)
             self._import(threads)
             finding = self._review(threads[0].ticket_id)
             self._make_tasks(finding, threads)
             agents = self._run_agents()
+            variant = self._vary()
         as_expected = all(agent.status == agent.expected for agent in agents)
         self._conclude(agents, as_expected)
+        for each in variant:
+            self.say(
+                f"  {each.summary}", "green" if each.as_expected and not each.masked else "red"
+            )
+        as_expected = as_expected and all(each.as_expected for each in variant)
         self._invite(folder, variables)
         return Report(
-            folder=folder.resolve(), commands=self._commands, agents=agents, as_expected=as_expected
+            folder=folder.resolve(),
+            commands=self._commands,
+            agents=agents,
+            variant=variant,
+            as_expected=as_expected,
         )
 
     def _introduce(self, folder: Path, variables: list[str]) -> None:
@@ -129,11 +159,28 @@ class Tour:
             "an over-corrected one that sends billing nothing. Recordings answer their calls, so "
             "no real tool runs.",
         )
-        agents = [word for agent in EXPECTED for word in ("--agent", agent)]
+        return agent_results(self._trials(BENCHMARK, EXPECTED, RUN))
+
+    def _vary(self) -> list[VariantResult]:
+        guest.write_guest_log(Path(GUEST_LOG))
+        self._chapter(
+            "7. Vary",
+            "Did it pass for the right reason? A guest's order number is in no lookup, and a "
+            "variant holds it back for one turn. One more agent guesses it, and another asks.",
+        )
+        self._run("import", GUEST_LOG)
+        self._run("tasks", "make", guest.THREAD.ticket_id, "--slug", GUEST_TASK)
+        self._run("tasks", "vary", GUEST_TASK, "--withhold", "fact")
+        self._run("evals", "export", GUEST_BENCHMARK)
+        only = ("--task", f"{GUEST_TASK}-ask-order-id")
+        return variant_results(self._trials(GUEST_BENCHMARK, EXPECTED_MASKED, GUEST_RUN, *only))
+
+    def _trials(self, benchmark: str, names: Iterable[str], run: str, *more: str) -> list[Trial]:
+        agents = [word for agent in names for word in ("--agent", agent)]
         # One trial at a time keeps their order. Failed trials exit 1, and errors 3.
-        arguments = ("evals", "run", BENCHMARK, *agents, "--concurrency", "1", "--out", RUN)
+        arguments = ("evals", "run", benchmark, *more, *agents, "--concurrency", "1", "--out", run)
         self._run(*arguments, codes=(0, 1, 3))
-        return agent_results([Trial.model_validate(read_json(path)) for path in trial_files()])
+        return [Trial.model_validate(read_json(path)) for path in trial_files(run)]
 
     def _conclude(self, agents: list[AgentResult], as_expected: bool) -> None:
         self._chapter(
