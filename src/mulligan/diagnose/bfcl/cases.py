@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from mulligan.core.jsontext import leaves
 from mulligan.diagnose.bfcl.replies import Call, Reply, read_reply
-from mulligan.diagnose.bfcl.tasks import Task, named_arguments
+from mulligan.diagnose.bfcl.tasks import Task, named_arguments, said
 
 # BFCL does not mark which of its functions change nothing. `cd` only moves the viewpoint.
 _LOOKUP_STARTS = ("get_", "list_", "search_", "view_", "find", "estimate_", "display", "check_")
@@ -28,6 +27,8 @@ class Case(NamedTuple):
     turns: list[list[Reply]]
     revealed_nothing: bool
     """The log shows an empty list where the withheld functions should be handed over."""
+    reworded: bool
+    """The log shows a question that the task does not have."""
 
     @property
     def replies(self) -> list[Reply]:
@@ -55,13 +56,13 @@ def read_case(row: dict[str, Any], task: Task, *, passed: bool) -> Case:
     turns = [list(map(read_reply, turn if isinstance(turn, list) else [turn])) for turn in result]
     log = row.get("inference_log")
     logged = [each for each in log if isinstance(each, dict)] if isinstance(log, list) else []
-    nothing = any(
-        isinstance(text, str) and text.startswith("[]")
-        for number, turn in enumerate(logged)
-        if number in task.revealed
-        for _, text in leaves(turn.get("begin_of_turn_query"))
+    asked = [said(turn.get("begin_of_turn_query")) for turn in logged]
+    nothing = any(text.startswith("[]") for turn, text in enumerate(asked) if turn in task.revealed)
+    reworded = any(
+        heard and question not in heard
+        for question, heard in zip(task.questions, asked, strict=False)
     )
-    return Case(row["id"], task, passed, turns, nothing)
+    return Case(row["id"], task, passed, turns, nothing, reworded)
 
 
 def shows(gold: str, replies: list[Reply], classes: Mapping[str, str]) -> bool:

@@ -70,7 +70,8 @@ def _read(run: Run, tasks: Tasks) -> _Read:
         warnings.append(f"left out {counted(unknown, 'case')} that the data does not have.")
     # A failure's score row repeats the gold answer that it was graded against.
     differing = sum(
-        len(case.turns) > len(case.task.gold) + 1
+        case.reworded
+        or len(case.turns) > len(case.task.questions)
         or scores.failures.get(case.id, {}).get("possible_answer", case.task.gold) != case.task.gold
         for case in cases
     )
@@ -81,7 +82,7 @@ def _read(run: Run, tasks: Tasks) -> _Read:
         )
     elif differing:
         warnings.append(
-            f"version mismatch: the gold answers differ from the run's in at least "
+            f"version mismatch: the data's questions or answers differ from the run's in at least "
             f"{counted(differing, 'case')}. The run used another revision of {run.version}."
         )
     return _Read(run, tasks, cases, warnings)

@@ -70,7 +70,7 @@ def meaning(gold: str, ids: dict[str, list[str]], cases: int, *, has_prose: bool
             f"The model is right in {doing}, but gets the task wrong."
         )
     else:
-        said = "Accuracy and recall are close."
+        said = "Accuracy is not above recall, nor far below it."
     return f"{said} Still, {without}." if masked else said
 
 

@@ -1,8 +1,8 @@
 """Finding and reading BFCL's result and score files."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,7 +46,8 @@ def find_runs(paths: Iterable[Path]) -> tuple[list[Run], list[str]]:
                 where=str(path),
                 advice="Keep BFCL's own file names, such as BFCL_v4_multi_turn_base_result.json.",
             )
-        given.update(dict.fromkeys(Path(os.path.abspath(file)) for file in found))
+        # The file itself may be a link into a cache, which has neither its name nor its model's.
+        given.update(dict.fromkeys(file.parent.resolve() / file.name for file in found))
     runs: dict[Path, Run] = {}
     alone = []
     for file in given:
@@ -159,7 +160,10 @@ def _told_apart(runs: list[Run]) -> Iterator[Run]:
         alike = [other for other in runs if other.model == run.model]
         model = run.model
         if len({(other.category, other.version) for other in alike}) < len(alike):
-            shared = os.path.commonprefix([other.result.parent.parts for other in alike])
+            folders = [other.result.parent.parts for other in alike]
+            shared = list(
+                takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))
+            )
             model = "/".join(run.result.parent.parts[len(shared) :]) or model
         if len({other.version for other in alike}) > 1:
             model += f" ({run.version})"

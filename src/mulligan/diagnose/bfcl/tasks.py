@@ -16,6 +16,7 @@ DATA_ADVICE = (
 
 
 class Task(NamedTuple):
+    questions: list[str]
     gold: list[list[str]]
     key_turn: int | None
     """The first turn whose gold answer is empty, where the category withholds something."""
@@ -74,13 +75,14 @@ def _parameters(folder: Path) -> dict[str, list[str]]:
 def _task(row: dict[str, Any], gold: Any, category: str, parameters: dict[str, list[str]]) -> Task:
     if not isinstance(gold, list) or not all(isinstance(turn, list) for turn in gold):
         raise TypeError
+    questions = [said(turn) for turn in row["question"]]
     revealed = {int(turn): list(names) for turn, names in row.get("missed_function", {}).items()}
     if not category.startswith("miss_"):
-        return Task(gold, None, revealed, set())
+        return Task(questions, gold, None, revealed, set())
     key = gold.index([])
     if category == "miss_func":
-        return Task(gold, key, revealed, set())
-    before, after = _said(row["question"][: key + 1]), _said(row["question"][key + 1 : key + 2])
+        return Task(questions, gold, key, revealed, set())
+    before, after = " ".join(questions[: key + 1]), " ".join(questions[key + 1 : key + 2])
     wanted = [
         (call.name, parameter, value)
         for text in next((turn for turn in gold[key:] if turn), [])
@@ -88,21 +90,28 @@ def _task(row: dict[str, Any], gold: Any, category: str, parameters: dict[str, l
         for parameter, value in named_arguments(call, parameters).items()
     ]
     unsaid = [each for each in wanted if not _mentions(before, each[2])]
-    # The user may word the value differently ("twenty"): then any unsaid value may be the one.
-    awaited = [each for each in unsaid if _mentions(after, each[2])] or [
-        each for each in unsaid if each[0] != "cd"
-    ]
-    return Task(gold, key, revealed, {(name, parameter) for name, parameter, _ in awaited})
+    supplied = [each for each in wanted if _mentions(after, each[2])]
+    # The value may have come up earlier in another role, or be worded differently ("twenty").
+    awaited = (
+        [each for each in supplied if each in unsaid]
+        or supplied
+        or [each for each in unsaid if each[0] != "cd"]
+    )
+    return Task(
+        questions, gold, key, revealed, {(name, parameter) for name, parameter, _ in awaited}
+    )
 
 
-def _said(turns: Any) -> str:
-    text = " ".join(str(value) for key, value in leaves(turns) if key == "content").lower()
+def said(messages: Any) -> str:
+    """The text of a turn's messages, in a form for comparing."""
+    parts = (str(value) for key, value in leaves(messages) if key in ("content", "text"))
+    text = " ".join(parts).lower()
     return re.sub(r"(?<=\d),(?=\d{3})", "", text)
 
 
-def _mentions(said: str, value: Any) -> bool:
+def _mentions(text: str, value: Any) -> bool:
     parts = (
         int(part) if isinstance(part, float) and part.is_integer() else part
         for _, part in leaves(value)
     )
-    return all(re.search(rf"(?<!\w){re.escape(str(part).lower())}(?!\w)", said) for part in parts)
+    return all(re.search(rf"(?<!\w){re.escape(str(part).lower())}(?!\w)", text) for part in parts)
