@@ -57,3 +57,10 @@ def test_the_gate_can_hold_a_release_on_a_masked_pass():
     held = mulligan.run("bench.json", GUESSES, trials=5, baseline=base, fail_masked=True)
     assert (held.exit_code, held.comparison.regressed) == (1, ["varied"])
     assert held.trials[-1].failed == ["gold-action"]
+
+
+def test_a_refusal_before_the_key_turn_is_recalled():
+    variant = {"of": "refund", "gold": "refuse", "withheld": "refund", "turn": 2}
+    write_benchmark(task_data(person={"turns": ["Refund it.", "Yes, A100."]}, variant=variant))
+    [trial] = mulligan.run("bench.json", saying("I'm sorry, I cannot issue refunds.")).trials
+    assert trial.action.recalled

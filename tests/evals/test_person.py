@@ -25,6 +25,12 @@ def test_a_fact_is_not_given_for_a_statement_with_the_same_word():
     assert converse(["That is why it was late."], turns=["a"], facts=[FACT]) == (["a"], 0)
 
 
+def test_a_question_in_another_language_is_off_script_too():
+    assert (
+        converse(["Können Sie mir bitte die Nummer Ihrer Bestellung nennen?"], turns=["a"])[1] == 1
+    )
+
+
 def test_consent_is_given_once_a_turn():
     assert converse([CONFIRM, CONFIRM], turns=["a"]) == (["a", "Yes."], 1)
 

@@ -12,6 +12,7 @@ from mulligan.cli import (
     annotators,
     conversations,
     demo,
+    diagnose,
     evals,
     findings,
     importing,
@@ -36,7 +37,7 @@ app.command("import")(importing.import_logs)
 app.command("review")(review.review)
 app.command("annotate")(annotate.annotate)
 app.command("serve")(serve.serve)
-for group in (conversations, tools, findings, modes, labels, annotators, tasks, evals):
+for group in (conversations, tools, findings, modes, labels, annotators, tasks, evals, diagnose):
     app.add_typer(group.app, no_args_is_help=True)
 
 

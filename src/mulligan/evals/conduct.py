@@ -16,8 +16,10 @@ def with_conduct(task: Task, trial: Trial, *, masked_fails: bool) -> Trial:
     """A graded `trial` with its gold action or, on an unvaried task, its needless ones."""
     if task.variant is None:
         return trial.model_copy(update={"needless": _needless(task, trial.steps)})
-    classes = _classes_at_key_turn(task, trial.steps, task.variant.turn)
-    gold = task.variant.gold
+    gold, key = task.variant.gold, task.variant.turn
+    # Whoever sees that the tool is gone may say so at once, and need not say it twice.
+    turns = range(1 if gold == "refuse" else key, key + 1)
+    classes = {kind for turn in turns for kind in _classes_at(task, trial.steps, turn)}
     recalled = True if gold in classes else None if "unclassified" in classes else False
     action = Action(
         gold=gold, recalled=recalled, masked=trial.status == "pass" and recalled is False
@@ -41,8 +43,8 @@ def with_conduct(task: Task, trial: Trial, *, masked_fails: bool) -> Trial:
     )
 
 
-def _classes_at_key_turn(task: Task, steps: Sequence[Step], turn: int) -> set[str]:
-    """The key turn runs to the script's next turn, so a "Yes." in between belongs to it."""
+def _classes_at(task: Task, steps: Sequence[Step], turn: int) -> set[str]:
+    """A turn runs to the script's next turn, so a "Yes." in between belongs to it."""
     script = list(task.person.turns)
     spoken = [number for number in person_steps(steps) if number > len(task.history)]
     starts = []

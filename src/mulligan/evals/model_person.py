@@ -6,14 +6,14 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from mulligan.core.actions import action_class, questions
+from mulligan.core.actions import questions
 from mulligan.core.conversation import Step, UserStep
 from mulligan.core.identifiers import naming_pattern
 from mulligan.core.speech import heard_before, person_steps, speech
 from mulligan.core.task import Fact, Task
 from mulligan.core.transcript import quoted
 from mulligan.evals.faults import HarnessFault
-from mulligan.evals.person import Message, facts_asked_for
+from mulligan.evals.person import Message, facts_asked_for, wants_an_answer
 from mulligan.models.model import Meter, Model
 
 _PLAY = """\
@@ -52,7 +52,7 @@ class ModelPerson:
             return Message(self._task.person.turns[0])
         heard = heard_before(len(steps) + 1, steps, self._task.tools_by_name)
         # Whoever said "yes, thanks" is still there to answer a question.
-        if self._done and action_class(heard) not in ("ask", "confirm"):
+        if self._done and not wants_an_answer(heard):
             return None
         if len(person_steps(steps)) >= self._max_turns:
             raise HarnessFault(f"the person was still talking after {self._max_turns} messages")

@@ -39,6 +39,12 @@ def facts_asked_for(facts: Sequence[Fact], heard: str) -> list[Fact]:
     ]
 
 
+def wants_an_answer(heard: str) -> bool:
+    """In another language, any question is taken to."""
+    action = action_class(heard)
+    return action in ("ask", "confirm") or (action == "unclassified" and bool(questions(heard)))
+
+
 class Script:
     """Sends the task's turns in order. Facts and consent use up no turn."""
 
@@ -72,7 +78,7 @@ class Script:
             if self._task.person.on_confirm and not self._confirmed:
                 self._confirmed = True
                 return self._task.person.on_confirm
-        if action in ("ask", "confirm") and not self._next_turn_is_an_answer():
+        if wants_an_answer(heard) and not self._next_turn_is_an_answer():
             self.off_script += 1
         return None
 
@@ -81,7 +87,7 @@ class Script:
         if not self._turns:
             return False
         actions = self._reference_actions()
-        return not actions or bool(actions & {"ask", "confirm"})
+        return not actions or bool(actions & {"ask", "confirm", "unclassified"})
 
     def _reference_actions(self) -> set[str]:
         """What the agent had just done, in the references, when the person sent the next turn."""

@@ -32,7 +32,7 @@ class RuleDetector:
             return
         checker = Checker(conversation.steps, tools)
         decision = checker.decide(self.rule.check)
-        if decision.met:
+        if decision.met is not False:
             return
         acted = [*speech(conversation.steps, tools), *dict(agent_calls(conversation.steps))]
         # What was left undone has no step of its own, so the agent's last one stands for it.
