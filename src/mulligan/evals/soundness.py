@@ -152,7 +152,7 @@ async def _disagreements(task: Task, reference: Reference, model: Model, meter: 
         check = criterion.check or criterion.fallback
         if 0 < met < len(own):
             found.append(f"{about} disagrees with itself ({met} of {len(own)} answers say met)")
-        elif check and checker.decide(check, len(task.history)).met != bool(met):
+        elif check and checker.decide(check, len(task.history)).met == (not met):
             said = "met" if met else "not met"
             found.append(f"{about} says {said}, against the check: {own[0].reason}")
     return found
