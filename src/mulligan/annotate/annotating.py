@@ -67,8 +67,9 @@ async def annotate(
 ) -> None:
     """Score what is pending, or only the `reviewed` of it, keeping `report` up to date."""
     scores, key = setup.store.scores, (annotator.name, setup.taxonomy.version, annotator.edition)
-    report.pending = scores.count_pending(*key, reviewed)
-    report.already = setup.store.conversations.count() - scores.count_pending(*key)
+    owed = scores.count_pending(*key)
+    report.pending = scores.count_pending(*key, reviewed) if reviewed else owed
+    report.already = setup.store.conversations.count() - owed
 
     def batches() -> Iterator[list[Conversation]]:
         pending = scores.pending(*key, reviewed)

@@ -143,8 +143,8 @@ async def run_job(job: Job, settings: Settings, progress: Progress) -> RunResult
             max_seconds=settings.limits.seconds,
         )
         so_far = earlier_run(folder, plan, resume=job.resume, keep_trials=job.trials is None)
-        for name in agents:
-            if baseline:  # One that cannot be paired is refused before anything is spent.
+        if baseline:  # One that cannot be paired is refused before anything is spent.
+            for name in agents:
                 baseline.agent_for(name)
         folder.begin(so_far.plan, tasks)
         progress.folder, progress.usage = folder.path, lambda: models.usage

@@ -42,8 +42,9 @@ async def make_tasks(
     workshop = Workshop(store, settings, orders, finish.borrow_days)
     async with Models(settings, budget=finish.budget) as models:
         drafter = await models.open(finish.drafter, cache=True) if finish.drafter else None
-        has_judge = drafter and settings.models.judge
-        judge = await models.open(has_judge, cache=True) if has_judge else None
+        judge = None
+        if drafter and settings.models.judge:
+            judge = await models.open(settings.models.judge, cache=True)
         for order in orders:
             made = workshop.make(order)
             task, finding = made.task, made.material.finding
