@@ -158,3 +158,17 @@ def test_a_baseline_reruns_a_suspect_until_it_is_decided(cli):
     assert set(reruns) == {"refund"}
     assert len(reruns) < 20
     assert result.summary.attempted == 2
+
+
+def test_the_toolbox_gives_fresh_definitions_in_each_providers_form():
+    seen = {}
+
+    def looks(messages, toolbox):
+        toolbox.openai_tools()[0]["function"].clear()
+        seen.update(anthropic=toolbox.anthropic_tools()[0], openai=toolbox.openai_tools()[0])
+
+    mulligan.run(write_benchmark(), looks)
+    named = {"name": "get_order", "description": ""}
+    schema = {"type": "object", "properties": {"order_id": {}}}
+    assert seen["openai"] == {"type": "function", "function": named | {"parameters": schema}}
+    assert seen["anthropic"] == named | {"input_schema": schema}
