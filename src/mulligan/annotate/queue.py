@@ -5,11 +5,8 @@ from dataclasses import dataclass
 from mulligan.annotate.rates import present_names, scores_of
 from mulligan.annotate.table import frozen_taxonomy
 from mulligan.core.errors import MulliganError
-from mulligan.core.findings import Finding, Mark
+from mulligan.core.findings import ABSENT, Finding, Mark
 from mulligan.store import Store
-
-ABSENT = "absent"
-"""The label of a person's dismissed finding that speaks for the whole conversation."""
 
 
 @dataclass(frozen=True)

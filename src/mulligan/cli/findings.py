@@ -78,6 +78,22 @@ def add(
 
 
 @app.command()
+def confirm(
+    id: int,
+    undo: Annotated[bool, typer.Option("--undo", help="Take it back.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Agree with a finding. It becomes a person's too, and so a reference label."""
+    from mulligan.store import open_store
+
+    with open_store() as store:
+        finding = store.findings.unconfirm(id) if undo else store.findings.confirm(id)
+    result(finding)
+    standing = "no longer confirmed" if undo else f"confirmed, as a person's finding {finding.id}"
+    say(f"Finding {id} is {standing}.")
+
+
+@app.command()
 def dismiss(
     id: int,
     undo: Annotated[bool, typer.Option("--undo", help="Bring it back.")] = False,

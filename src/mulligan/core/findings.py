@@ -15,6 +15,12 @@ Wrong = Literal["action", "arguments", "consent", "repetition"]
 OTHER = "Other"
 """The failure mode of findings that fit no other."""
 
+PERSON = "person"
+"""The author of every finding that is made by hand."""
+
+ABSENT = "absent"
+"""The label of a person's dismissed finding that speaks for the whole conversation."""
+
 
 class FailureMode(Written):
     """A named kind of mistake, with the company's decision on it."""

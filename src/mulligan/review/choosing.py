@@ -45,6 +45,18 @@ def detectors(
     ]
 
 
+def without_own(settings: Settings) -> Settings:
+    """These settings less the team's own detectors, so that a review imports no module."""
+    chosen = settings.review
+    if not chosen.detectors:
+        return settings
+    # Only importing them would tell their names, so any unknown name is taken for one of theirs.
+    known = {detector.name for detector in (*BUILT_IN, *map(RuleDetector, chosen.rules))}
+    on, off = ([name for name in names if name in known] for names in (chosen.on, chosen.off))
+    review = chosen.model_copy(update={"detectors": [], "on": on, "off": off})
+    return settings.model_copy(update={"review": review})
+
+
 def _by_name(found: list[Detector]) -> dict[str, Detector]:
     named: dict[str, Detector] = {}
     for detector in found:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from mulligan.core.errors import MulliganError
-from mulligan.core.findings import FailureMode, Finding, Mark, Wrong
+from mulligan.core.findings import PERSON, FailureMode, Finding, Mark, Wrong
 from mulligan.core.tool_catalogue import ToolCatalogue
 from mulligan.review.detector import Detector
 from mulligan.store import Store
@@ -24,8 +24,9 @@ class ReviewReport:
     by_mode: Counter[str] = field(default_factory=Counter)
 
 
-def review(store: Store, catalogue: ToolCatalogue, detectors: Sequence[Detector]) -> ReviewReport:
-    report = ReviewReport()
+def review(store: Store, catalogue: ToolCatalogue, detectors: Sequence[Detector], report: ReviewReport | None = None) -> ReviewReport:
+    """Pass an empty `report` to watch it fill."""
+    report = report or ReviewReport()
     # A detector's mode may since have been renamed, merged, retired or called fine.
     modes = [store.modes.find(detector.mode.name) or detector.mode for detector in detectors]
     raised = [
@@ -49,9 +50,9 @@ def review(store: Store, catalogue: ToolCatalogue, detectors: Sequence[Detector]
 
 
 def mark_step(
-    store: Store, conversation_id: str, mark: Mark, mode_name: str, wrong: Wrong | None = None
+    store: Store, conversation_id: str, mark: Mark, mode_name: str, wrong: Wrong | None = None, *, join: bool = False
 ) -> Finding:
-    """A person's finding. A failure mode that is new is added."""
+    """A person's finding. A failure mode that is new is added. `join` is as in `Findings.add`."""
     conversation = store.conversations.get(conversation_id)
     for step in (mark.step, *mark.evidence):
         if not 1 <= step <= len(conversation.steps):
@@ -64,4 +65,4 @@ def mark_step(
         raise MulliganError("a finding needs a failure mode and a reason.")
     mode = store.modes.find(mode_name) or FailureMode(name=mode_name.strip())
     mode = mode.model_copy(update={"wrong": wrong or mode.wrong})
-    return store.findings.add(conversation.id, mark, mode, by="person")
+    return store.findings.add(conversation.id, mark, mode, PERSON, join=join)

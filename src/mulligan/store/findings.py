@@ -6,12 +6,13 @@ from typing import Any
 from sqlalchemy import ColumnElement, bindparam, func, select
 
 from mulligan.core.errors import MulliganError
-from mulligan.core.findings import FailureMode, Finding, Mark, Review
+from mulligan.core.findings import ABSENT, PERSON, FailureMode, Finding, Mark, Review
 from mulligan.store.database import Database
 from mulligan.store.modes import ensure_mode, mode_id
 from mulligan.store.tables import conversations, findings, modes, reviews
 
 _LARGEST_ID = 2**31 - 1
+_IDENTITY = ("conversation", "step", "mode", "by")
 
 
 class Findings:
@@ -37,17 +38,69 @@ class Findings:
             f"there is no finding {id}.", advice="See the findings with: mulligan findings list"
         )
 
-    def add(self, conversation: str, mark: Mark, mode: FailureMode, by: str) -> Finding:
-        """Store one finding. The same step, mode and author again rewrites the earlier one."""
+    def add(
+        self, conversation: str, mark: Mark, mode: FailureMode, by: str, *, join: bool = False
+    ) -> Finding:
+        """Store one finding. The same step, mode and author again rewrites the earlier one.
+
+        With `join`, an earlier one that still stands keeps what it says and gains the new reason
+        and evidence: all people are one author.
+        """
         with self._database.writing() as connection:
             row = _row(conversation, mark, mode, ensure_mode(connection, mode), by)
-            same = [findings.c[key] == row[key] for key in ("conversation", "step", "mode", "by")]
-            if not connection.execute(findings.update().where(*same), row).rowcount:
-                connection.execute(findings.insert(), row)
+            same = [findings.c[key] == row[key] for key in _IDENTITY]
+            earlier = connection.execute(select(findings).where(*same)).first()
+            if earlier and join and not earlier.dismissed:
+                is_said = f"\n{mark.reason}\n" in f"\n{earlier.reason}\n"
+                row = {
+                    "reason": earlier.reason if is_said else f"{earlier.reason}\n{mark.reason}",
+                    "evidence": list(dict.fromkeys([*earlier.evidence, *mark.evidence])),
+                }
+            connection.execute(findings.update().where(*same) if earlier else findings.insert(), row)
         return self._select(*same)[0]
 
+    def confirm(self, id: int) -> Finding:
+        """A person's finding on the same step and mode: a copy, unless they already made one."""
+        self.get(id)
+        with self._database.writing() as connection:
+            found = connection.execute(select(findings).where(findings.c.id == id)).first()
+            if found is None or found.dismissed:
+                raise MulliganError(
+                    f"finding {id} has been dismissed.", advice="To confirm it, undo that first."
+                )
+            row = dict(found._mapping) | {"by": PERSON, "label": ""}
+            del row["id"]
+            same = [findings.c[key] == row[key] for key in _IDENTITY]
+            own = connection.execute(select(findings).where(*same)).first()
+            if own is None:
+                connection.execute(findings.insert(), row)
+            else:
+                change = row if own.label == ABSENT else {"dismissed": False}
+                connection.execute(findings.update().where(*same), change)
+        return self._select(*same)[0]
+
+    def unconfirm(self, id: int) -> Finding:
+        """Remove the copy that `confirm` made. Dismissing it would call the step right."""
+        found = self.get(id)
+        with self._database.writing() as connection:
+            copy = findings.delete().where(
+                findings.c.conversation == found.conversation,
+                findings.c.step == found.step,
+                findings.c.mode == mode_id(connection, found.mode),
+                findings.c.by == PERSON,
+                findings.c.reason == found.reason,
+                findings.c.id != id,
+                ~findings.c.dismissed,
+            )
+            if not connection.execute(copy).rowcount:
+                raise MulliganError(
+                    f"finding {id} has no confirmation to take back.",
+                    advice="Where a person gave a reason of their own, dismiss their finding.",
+                )
+        return found
+
     def dismiss(self, id: int, *, dismissed: bool = True) -> Finding:
-        if self.get(id).label == "absent" and not dismissed:
+        if self.get(id).label == ABSENT and not dismissed:
             raise MulliganError(
                 f"finding {id} records that a mode is absent, and marks no step.",
                 advice="Mark the wrong step with: mulligan findings add",
