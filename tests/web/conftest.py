@@ -1,16 +1,18 @@
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import httpx2
 import pytest
 
 from mulligan.ingest.importing import Importer
-from mulligan.settings import Settings
+from mulligan.settings import Settings, load_settings, workspace
 from mulligan.store import open_store
 from mulligan.web.app import create_app
 from mulligan.web.intake import Intake
 from mulligan.web.listening import address_of, listen, server_for
+from mulligan.web.site import Site
 
 
 @dataclass
@@ -35,7 +37,8 @@ def serving():
             intake = Intake(
                 lambda: Importer(store, Settings()), lambda _: None, served.warnings.append
             )
-            server = server_for(create_app(intake, token))
+            site = Site(store, load_settings(), [workspace() / "runs", Path()])
+            server = server_for(create_app(site, intake, token))
             thread = threading.Thread(target=server.run, args=([listener],))
             thread.start()
             try:

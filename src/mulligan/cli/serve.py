@@ -1,5 +1,8 @@
 """`mulligan serve`."""
 
+import sys
+import threading
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -20,26 +23,41 @@ def serve(
     ] = "127.0.0.1",
     token: Annotated[
         str | None,
-        typer.Option(envvar="MULLIGAN_TOKEN", help="The bearer token that senders must give."),
+        typer.Option(envvar="MULLIGAN_TOKEN", help="What browsers and senders must give."),
     ] = None,
     redact: Annotated[
         bool, typer.Option("--redact", help="Replace personal data before anything is stored.")
     ] = False,
+    runs: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="DIR",
+            exists=True,
+            file_okay=False,
+            help="Also show this run, or folder of runs. Repeatable.",
+        ),
+    ] = None,
+    open_browser: Annotated[bool, typer.Option("--open", help="Open it in a browser.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Receive live OpenTelemetry traces, and turn them into conversations."""
+    """Serve the web app, and receive live OpenTelemetry traces."""
+    import webbrowser
+
     from mulligan.ingest.importing import Importer
-    from mulligan.settings import load_settings
+    from mulligan.settings import load_settings, workspace
     from mulligan.store import open_store
     from mulligan.web.app import create_app
     from mulligan.web.intake import Intake
     from mulligan.web.listening import address_of, listen, run
+    from mulligan.web.site import Site
 
     token = (token or "").strip() or None
     settings = load_settings()
     with listen(host, port, token) as listener, open_store(create=True) as store:
         intake = Intake(lambda: Importer(store, settings, redact=redact), _show, warn)
-        app = create_app(intake, token)
+        app = create_app(
+            Site(store, settings, [workspace() / "runs", Path(), *(runs or [])]), intake, token
+        )
         url = address_of(listener)
         result(
             {
@@ -49,10 +67,13 @@ def serve(
                 "logs": f"{url}/v1/logs",
             }
         )
-        say(f"Listening on {url}. Stop with Ctrl+C.")
+        say(f"Listening on {url}: open it in a browser. Stop with Ctrl+C.")
         say(f"Send traces here with: OTEL_EXPORTER_OTLP_ENDPOINT={url}")
         if token:
             say("and: OTEL_EXPORTER_OTLP_HEADERS=Authorization=Bearer%20TOKEN")
+        if open_browser and sys.stdout.isatty():
+            # A browser that runs in the terminal would not return before the server had answered.
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
         run(app, listener)
 
 

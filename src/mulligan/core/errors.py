@@ -18,6 +18,14 @@ class MulliganError(Exception):
         return f"{first_line}\n{self.advice}" if self.advice else first_line
 
 
+class ChangedMeanwhile(MulliganError):
+    """What was being edited is no longer as it was read."""
+
+
+class Unavailable(MulliganError):
+    """The store cannot be used just now. The input is not at fault."""
+
+
 def suggest(name: str, valid: Iterable[str], *, most: int = 12) -> str:
     """Name the valid choice nearest to `name` or, when none is near, list the choices."""
     choices = {choice.casefold(): choice for choice in valid}

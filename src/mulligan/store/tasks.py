@@ -4,16 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from sqlalchemy import ColumnElement, select
 
+from mulligan.core.errors import ChangedMeanwhile as ChangedMeanwhile
 from mulligan.core.errors import MulliganError, suggest
 from mulligan.core.jsontext import dumps
 from mulligan.core.task import Task
 from mulligan.store.database import Database
 from mulligan.store.packing import pack, unpack
 from mulligan.store.tables import tasks
-
-
-class ChangedMeanwhile(MulliganError):
-    """A task is no longer as it was read."""
 
 
 class Tasks:

@@ -1,21 +1,38 @@
 """The application: its routes, behind one guard."""
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp
 
-from mulligan.web import otlp
+from mulligan.core.errors import MulliganError
+from mulligan.web import otlp, refusals, sign_in
 from mulligan.web.access import Guard
+from mulligan.web.forms import check_form_token
 from mulligan.web.intake import Intake
+from mulligan.web.pages import actions, annotators, conversations, job, modes, overview, runs, tasks
+from mulligan.web.policy import Policy
+from mulligan.web.rendering import STATIC
+from mulligan.web.site import Site
 
 
-def create_app(intake: Intake, token: str | None = None) -> FastAPI:
+def create_app(site: Site, intake: Intake, token: str | None = None) -> ASGIApp:
     app = FastAPI(
         openapi_url=None,
         lifespan=lambda _: intake.running(),
         # Where OTEL_* variables point at this server, it would otherwise trace itself for ever.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.exception_handler(HTTPException)(otlp.refusal)
-    app.add_middleware(Guard, token=token, refuse=otlp.refusal)
+    app.state.site = site
+    app.exception_handler(HTTPException)(refusals.http_error)
+    app.exception_handler(MulliganError)(refusals.unusable)
+    app.exception_handler(RequestValidationError)(refusals.malformed)
+    app.exception_handler(Exception)(refusals.fault)
     app.include_router(otlp.router(intake))
-    return app
+    if token:
+        app.include_router(sign_in.router(token))
+    for pages in (overview, conversations, modes, tasks, runs, annotators, actions, job):
+        app.include_router(pages.router, dependencies=[Depends(check_form_token)])
+    app.mount("/static", StaticFiles(directory=STATIC))
+    return Policy(Guard(app, token, refusals.turned_away))

@@ -25,6 +25,7 @@ from mulligan.web.request_bodies import decompress, read_body
 PROTOBUF = "application/x-protobuf"
 JSON = "application/json"
 SOURCE = "otlp"
+_PREFIX = "/v1"
 
 # Decoding takes many times a body's size in memory.
 _DECODED_AT_ONCE = 2
@@ -53,7 +54,7 @@ _LOGS = _Signal(
 
 
 def router(intake: Intake) -> APIRouter:
-    routes = APIRouter(prefix="/v1")
+    routes = APIRouter(prefix=_PREFIX)
     room = asyncio.Semaphore(_DECODED_AT_ONCE)
 
     async def receive(request: Request, signal: _Signal) -> Response:
@@ -86,6 +87,10 @@ def router(intake: Intake) -> APIRouter:
         return await receive(request, _LOGS)
 
     return routes
+
+
+def is_addressed(request: Request) -> bool:
+    return str(request.scope["path"]).startswith(f"{_PREFIX}/")
 
 
 def refusal(request: Request, error: HTTPException) -> Response:

@@ -1,0 +1,76 @@
+"""Slow work that a page starts, on a thread of its own."""
+
+import logging
+import secrets
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from mulligan.core.errors import MulliganError, describe
+from mulligan.web.rendering import url
+
+_MOST_AT_ONCE = 4
+_REMEMBERED = 100
+
+
+@dataclass
+class Job:
+    title: str
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+    status: Callable[[], str] = lambda: ""
+    """How far it has come. The work may set this."""
+    outcome: str | None = None
+    """Once it has finished, the page that shows what it did."""
+    failure: MulliganError | None = None
+    ended: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def url(self) -> str:
+        return url("/job", id=self.id)
+
+
+class Jobs:
+    """They end with the server. Each stores as it goes, so starting it again finishes it."""
+
+    def __init__(self) -> None:
+        self._jobs: dict[str, Job] = {}
+        self._lock = threading.Lock()
+
+    def start(self, title: str, work: Callable[[Job], str]) -> Job:
+        """Begin `work`. While a job of this title runs, a second click joins it and pays once."""
+        with self._lock:
+            running = self.running()
+            if same := next((job for job in running if job.title == title), None):
+                return same
+            if len(running) >= _MOST_AT_ONCE:
+                raise MulliganError(
+                    f"{len(running)} jobs are at work already.", advice="Wait for one to finish."
+                )
+            job = Job(title)
+            kept = [*list(self._jobs.values())[-_REMEMBERED:], *running, job]
+            self._jobs = {each.id: each for each in kept}
+        threading.Thread(target=_do, args=(job, work), daemon=True).start()
+        return job
+
+    def running(self) -> list[Job]:
+        return [job for job in self._jobs.values() if not job.ended.is_set()]
+
+    def get(self, id: str) -> Job:
+        if id not in self._jobs:
+            raise MulliganError(
+                "this job is not known, as after the server was restarted.",
+                advice="What it had finished is stored. Start it again to do the rest.",
+            )
+        return self._jobs[id]
+
+
+def _do(job: Job, work: Callable[[Job], str]) -> None:
+    try:
+        job.outcome = work(job)
+    except MulliganError as error:
+        job.failure = error
+    except Exception as error:  # Nobody else would hear of it, and the page would wait for ever.
+        logging.getLogger(__name__).exception("%s broke", job.title)
+        job.failure = MulliganError(f"a fault in Mulligan stopped it: {describe(error)}")
+    finally:
+        job.ended.set()

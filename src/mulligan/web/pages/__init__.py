@@ -1,0 +1,1 @@
+"""The pages. Each calls the functions that its command calls."""

@@ -1,0 +1,71 @@
+"""What every page has to hand, and the two ways in which it answers."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import quote, unquote
+
+from fastapi import Depends, Form, Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+from markupsafe import Markup
+from pydantic import AfterValidator
+
+from mulligan.core.jsontext import well_formed
+from mulligan.core.wording import shorten
+from mulligan.settings import Settings
+from mulligan.store import Store
+from mulligan.web.jobs import Jobs
+from mulligan.web.rendering import render
+
+FORM_TOKEN = "form_token"
+_NOTICE = "mulligan_notice"
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    store: Store
+    settings: Settings
+    run_roots: Sequence[Path] = ()
+    """Each is a run's folder, or a folder of them."""
+    jobs: Jobs = field(default_factory=Jobs)
+    form_token: str = field(default_factory=secrets.token_urlsafe)
+    """In every form. Another site's page cannot read it, and so cannot post one."""
+
+
+def site_of(request: Request) -> Site:
+    site: Site = request.app.state.site
+    return site
+
+
+def _with_plain_line_ends(text: str) -> str:
+    return text.replace("\r\n", "\n")
+
+
+Here = Annotated[Site, Depends(site_of)]
+Text = Annotated[str, AfterValidator(_with_plain_line_ends), Form()]
+
+
+def page(request: Request, template: str, /, status: int = 200, **context: Any) -> HTMLResponse:
+    site = site_of(request)
+    hidden = Markup('<input type="hidden" name="{}" value="{}">')
+    frame = {
+        "path": request.url.path,
+        "notice": unquote(request.cookies.get(_NOTICE, "")),
+        "jobs_at_work": site.jobs.running(),
+        "form_token": lambda: hidden.format(FORM_TOKEN, site.form_token),
+    }
+    response = HTMLResponse(render(template, **frame | context), status)
+    if frame["notice"]:
+        response.delete_cookie(_NOTICE)
+    return response
+
+
+def go(location: str, notice: str = "") -> RedirectResponse:
+    """Go on to a page after a form, which shows `notice` once."""
+    response = RedirectResponse(location, 303)
+    if notice:  # Not in the address, where any link could put words in Mulligan's mouth.
+        text = quote(well_formed(shorten(notice, 300)), safe="")
+        response.set_cookie(_NOTICE, text, max_age=60, httponly=True, samesite="strict")
+    return response
