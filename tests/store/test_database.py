@@ -5,6 +5,7 @@ from pathlib import Path
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from mulligan.store import word_index
 from mulligan.store.database import Database
 from mulligan.store.tables import metadata
 
@@ -12,10 +13,14 @@ STORE = Path(".mulligan/mulligan.db")
 
 
 def test_the_migrations_build_the_tables_that_the_code_uses():
+    def declared(name, kind, parents):
+        return kind != "table" or not name.startswith(word_index.TABLE)
+
     database = Database(STORE)
     database.upgrade()
     with database.reading() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        context = MigrationContext.configure(connection, opts={"include_name": declared})
+        assert compare_metadata(context, metadata) == []
     database.close()
 
 

@@ -17,6 +17,10 @@ _PAGE = 50
 
 @app.command("list")
 def list_conversations(
+    search: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="Only those with all these words, the latest first."),
+    ] = None,
     limit: Annotated[
         int | None, typer.Option(min=1, help=f"How many. Default: {_PAGE}, or all with --json.")
     ] = None,
@@ -25,15 +29,22 @@ def list_conversations(
 ) -> None:
     """List conversations in import order."""
     from mulligan.store import open_store
+    from mulligan.store.search import Query
 
+    limit = limit or (None if as_json else _PAGE)
     with open_store() as store:
-        rows = store.conversations.listed(
-            limit=limit or (None if as_json else _PAGE), offset=offset
-        )
-        total = store.conversations.count()
+        total = stored = store.conversations.count()
+        if search is None:
+            rows = store.conversations.listed(limit=limit, offset=offset)
+        else:
+            found = store.search.find(Query(search), limit, offset)
+            rows, total = found.rows, found.total
     result(rows)
-    if not total:
+    if not stored:
         say("There are no conversations yet. Add some with: mulligan import PATH")
+        return
+    if not total:
+        say("No conversation has all of these words.")
         return
     table(
         ("id", "steps", "task", "trial", "reward", "opening"),

@@ -19,6 +19,9 @@ Answered = Literal[
 Gap = Literal["no_content", "truncated"]
 """What a log is known to lack: content capture was off, or some of the content was cut."""
 
+PASSING_REWARD = 1 - 1e-6
+"""A full reward, allowing for rounding."""
+
 # Simulated people end a conversation with a marker such as ###STOP###.
 _END_MARKER = re.compile(r"###[A-Z][A-Z_-]*###")
 
@@ -115,7 +118,7 @@ class Outcome(Data):
 
     @property
     def passed(self) -> bool | None:
-        return None if self.reward is None else self.reward >= 1 - 1e-6
+        return None if self.reward is None else self.reward >= PASSING_REWARD
 
 
 class Conversation(Data):

@@ -12,9 +12,11 @@ from mulligan.store.database import Database
 from mulligan.store.findings import Findings
 from mulligan.store.modes import Modes
 from mulligan.store.scores import Scores
+from mulligan.store.search import Search
 from mulligan.store.tables import metadata
 from mulligan.store.tasks import Tasks
 from mulligan.store.tools import Tools, save_catalogue
+from mulligan.store.word_index import WordIndex
 from mulligan.store.writer import Writer
 
 STORE_FILE = "mulligan.db"
@@ -25,6 +27,7 @@ class Store:
         self._database = database
         self.bookmarks = Bookmarks(database)
         self.conversations = Conversations(database)
+        self.search = Search(database)
         self.tools = Tools(database)
         self.modes = Modes(database)
         self.findings = Findings(database)
@@ -35,8 +38,10 @@ class Store:
     def writer(self) -> Iterator[Writer]:
         """One transaction: all that is written in it is stored, or none."""
         with self._database.writing() as connection:
-            writer = Writer(connection)
+            words = WordIndex(connection)
+            writer = Writer(connection, words)
             yield writer
+            words.save()
             save_catalogue(connection, writer.catalogue)
 
 
@@ -58,6 +63,7 @@ def scratch_store() -> Iterator[Store]:
         database.rehearsal() as connection,
     ):
         metadata.create_all(connection)
+        WordIndex(connection).create()
         yield Store(database)
 
 

@@ -1,6 +1,6 @@
 """Stored conversations."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -15,6 +15,7 @@ from mulligan.store.database import Database
 from mulligan.store.packing import unpack
 from mulligan.store.tables import conversations as _table
 from mulligan.store.tables import shared, traces
+from mulligan.store.word_index import WordIndex
 
 _BATCH = 200
 _FOREVER_DAYS = 36_500
@@ -35,6 +36,13 @@ class Listed:
     opening: str
 
 
+LISTED = select(*(_table.c[name] for name in Listed.__annotations__))
+
+
+def listed_rows(rows: Iterable[AnyRow]) -> list[Listed]:
+    return [Listed(id, at and at.replace(tzinfo=UTC), *rest) for id, at, *rest in rows]
+
+
 class Conversations:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -44,13 +52,9 @@ class Conversations:
             return connection.scalar(select(func.count()).select_from(_table)) or 0
 
     def listed(self, *, limit: int | None = None, offset: int = 0) -> list[Listed]:
-        query = select(*(_table.c[name] for name in Listed.__annotations__))
+        query = LISTED.order_by(_table.c.number).limit(limit).offset(offset)
         with self._database.reading() as connection:
-            rows = connection.execute(query.order_by(_table.c.number).limit(limit).offset(offset))
-            return [
-                Listed(id, started and started.replace(tzinfo=UTC), *rest)
-                for id, started, *rest in rows
-            ]
+            return listed_rows(connection.execute(query))
 
     def get(self, id: str) -> Conversation:
         """The conversation with this id, or the only one whose id starts so."""
@@ -116,9 +120,10 @@ class Conversations:
             return list(connection.scalars(query.limit(_BATCH)))
 
     def delete(self, ids: Sequence[str]) -> None:
-        """Remove conversations with their findings and spans, and what only they shared."""
+        """Remove conversations with their findings, spans and words, and what only they shared."""
         unused = shared.c.hash.not_in(select(_table.c.instructions).union(select(_table.c.tools)))
         with self._database.erasing() as connection:
+            WordIndex(connection).erase(ids)
             connection.execute(_table.delete().where(_table.c.id.in_(ids)))
             connection.execute(shared.delete().where(unused))
 

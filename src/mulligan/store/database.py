@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, StaticPool, create_engine, inspect, text
 from sqlalchemy.exc import DBAPIError
 
-from mulligan.core.errors import MulliganError
+from mulligan.core.errors import MulliganError, Unavailable
 from mulligan.files import file_error
 
 MIGRATIONS = Path(__file__).parent / "migrations"
@@ -44,7 +44,7 @@ class Database:
             with nullcontext(held) if held else self._engine.connect() as connection:
                 yield connection
         except DBAPIError as error:
-            raise MulliganError(
+            raise Unavailable(
                 f"the store cannot be used: {error.orig}.",
                 where=self._name,
                 advice="What was stored before is unchanged. Mend the cause and run this again.",
@@ -65,7 +65,6 @@ class Database:
     def erasing(self) -> Iterator[Connection]:
         """A transaction whose deletions leave nothing behind in the file."""
         with self.writing() as connection:
-            connection.exec_driver_sql("PRAGMA secure_delete = ON")
             yield connection
         with self.reading() as connection:
             connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -111,6 +110,8 @@ class Database:
 
 def _begin(connection: Connection) -> None:
     connection.exec_driver_sql("PRAGMA foreign_keys = ON")
+    # Always, since any write may free a page with words that are later to be erased.
+    connection.exec_driver_sql("PRAGMA secure_delete = ON")
     connection.exec_driver_sql("BEGIN IMMEDIATE")
 
 

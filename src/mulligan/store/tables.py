@@ -1,4 +1,4 @@
-"""The schema. A change here needs a migration; a test compares the two."""
+"""The schema, but for the index of words. A change here needs a migration; a test compares the two."""
 
 import sqlalchemy as sa
 
@@ -31,6 +31,9 @@ conversations = sa.Table(
     sa.Column("instructions", sa.Text, nullable=False, index=True),
     sa.Column("tools", sa.Text, nullable=False),
     sa.Column("body", sa.LargeBinary, nullable=False),
+    # The rows are wide, so filters and counts read these instead.
+    sa.Index("ix_conversations_filters", "number", "id", "model", "version", "reward"),
+    sa.Index("ix_conversations_started", "id", "started", "steps"),
 )
 
 
@@ -149,6 +152,8 @@ findings = sa.Table(
     sa.Column("label", sa.Text, nullable=False),
     sa.Column("dismissed", sa.Boolean, nullable=False),
     sa.UniqueConstraint("conversation", "step", "mode", "by", name="one_finding"),
+    sa.Index("ix_findings_of_mode", "mode", "dismissed", "conversation"),
+    sa.Index("ix_findings_standing", "conversation", "dismissed", "mode"),
     # An id that a person has seen must never come to mean another finding.
     sqlite_autoincrement=True,
 )

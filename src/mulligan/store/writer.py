@@ -12,6 +12,7 @@ from mulligan.store.conversation_rows import BY_ID, WHOLE, from_row, own_columns
 from mulligan.store.packing import compress, pack, unpack
 from mulligan.store.tables import conversations, findings, records, shared, spans, traces
 from mulligan.store.tools import load_catalogue
+from mulligan.store.word_index import WordIndex
 
 _MOST_CANDIDATES = 20
 _path, _newest = conversations.c.path, conversations.c.number.desc()
@@ -38,9 +39,10 @@ class Piece:
 
 
 class Writer:
-    """It keeps the tool catalogue and the findings' step numbers true as conversations change."""
+    """It keeps the tool catalogue, the index of words and the findings' step numbers true."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, words: WordIndex) -> None:
+        self._words = words
         self._execute = connection.execute
         self._shared: set[str] = set()
         self.catalogue = load_catalogue(connection)
@@ -70,6 +72,7 @@ class Writer:
 
     def add(self, conversation: Conversation, thread: str) -> None:
         self._execute(conversations.insert(), self._row(conversation, thread))
+        self._words.add(conversation.id)
         for _, call in agent_calls(conversation.steps):
             self.catalogue.observe(call)
 
@@ -77,7 +80,9 @@ class Writer:
         same = conversations.c.id == old.id
         if thread is None:
             thread = self._execute(select(conversations.c.thread).where(same)).scalar_one()
+        self._words.remove(old.id)
         self._execute(conversations.update().where(same), self._row(new, thread))
+        self._words.add(new.id)
         numbers = renumbering(old.steps, new.steps)
         if any(numbers.get(number) != number for number in range(1, len(old.steps) + 1)):
             self._move_findings(old.id, new.id, numbers)
@@ -101,6 +106,7 @@ class Writer:
             self._execute(
                 table.update().where(table.c.conversation == part.id), {"conversation": whole.id}
             )
+        self._words.remove(part.id)
         self._execute(conversations.delete().where(conversations.c.id == part.id))
         return True
 

@@ -1,0 +1,123 @@
+"""Finding conversations by their words, facts and findings."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import Column, ColumnElement, Connection, false, func, select
+
+from mulligan.core.conversation import PASSING_REWARD
+from mulligan.store.conversations import LISTED, Listed, listed_rows
+from mulligan.store.database import Database
+from mulligan.store.modes import mode_id
+from mulligan.store.tables import conversations, findings, modes
+from mulligan.store.word_index import holding
+from mulligan.store.words import words_in
+
+_BATCH = 500
+_id, _number, _reward = conversations.c.id, conversations.c.number, conversations.c.reward
+_OUTCOMES = {
+    "passed": _reward >= PASSING_REWARD,
+    "failed": _reward < PASSING_REWARD,
+    "unknown": _reward.is_(None),
+}
+_MARKED = select(findings.c.conversation).where(~findings.c.dismissed)
+
+
+@dataclass(frozen=True)
+class Query:
+    """What conversations must have, all of it. Dismissed findings do not count."""
+
+    text: str = ""
+    """Words of the speech, calls, results, id or tags. The last may be a word's start."""
+    mode: str | None = None
+    model: str | None = None
+    version: str | None = None
+    outcome: Literal["passed", "failed", "unknown"] | None = None
+    marked: bool | None = None
+
+
+@dataclass(frozen=True)
+class Found:
+    total: int
+    rows: list[Listed]
+    modes: dict[str, list[str]]
+    """For each row's id, the modes of its findings in the order of their steps."""
+
+
+class Search:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def find(self, query: Query, limit: int | None = 50, offset: int = 0) -> Found:
+        """One page of the conversations that fit, the latest imported first."""
+        with self._database.reading() as connection:
+            fits = _conditions(connection, query)
+            total = connection.scalar(select(func.count()).select_from(conversations).where(*fits))
+            if not total or offset >= total:
+                return Found(total or 0, [], {})
+            # The numbers are picked in a narrow index, and only the page's wide rows are read.
+            page = select(_number).where(*fits).order_by(_number.desc()).offset(offset)
+            page = page.limit(total if limit is None else min(limit, total)).correlate(None)
+            on_page = LISTED.where(_number.in_(page)).order_by(_number.desc())
+            rows = listed_rows(connection.execute(on_page))
+            return Found(total, rows, _modes_of(connection, [row.id for row in rows]))
+
+    def after(self, query: Query, id: str) -> str | None:
+        """The next one down the list. The conversation itself need not fit the query any more."""
+        return self._nearest(query, _number < _number_of(id), _number.desc())
+
+    def before(self, query: Query, id: str) -> str | None:
+        """The next one up the list."""
+        return self._nearest(query, _number > _number_of(id), _number.asc())
+
+    def models(self) -> list[str]:
+        return self._values(conversations.c.model)
+
+    def versions(self) -> list[str]:
+        return self._values(conversations.c.version)
+
+    def _nearest(
+        self, query: Query, side: ColumnElement[bool], order: ColumnElement[int]
+    ) -> str | None:
+        with self._database.reading() as connection:
+            fitting = select(_id).where(side, *_conditions(connection, query))
+            return connection.scalar(fitting.order_by(order).limit(1))
+
+    def _values(self, column: Column[str]) -> list[str]:
+        with self._database.reading() as connection:
+            return sorted(filter(None, connection.scalars(select(column).distinct())))
+
+
+def _number_of(id: str) -> ColumnElement[int]:
+    return select(_number).where(_id == id).correlate(None).scalar_subquery()
+
+
+def _conditions(connection: Connection, query: Query) -> list[ColumnElement[bool]]:
+    conditions = []
+    if query.text.strip():
+        words = words_in(query.text)
+        conditions.append(holding(words) if words else false())
+    if query.model is not None:
+        conditions.append(conversations.c.model == query.model)
+    if query.version is not None:
+        conditions.append(conversations.c.version == query.version)
+    if query.outcome is not None:
+        conditions.append(_OUTCOMES[query.outcome])
+    if query.mode is not None:
+        conditions.append(
+            _id.in_(_MARKED.where(findings.c.mode == mode_id(connection, query.mode)))
+        )
+    if query.marked is not None:
+        conditions.append(_id.in_(_MARKED) if query.marked else _id.not_in(_MARKED))
+    return conditions
+
+
+def _modes_of(connection: Connection, ids: list[str]) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {id: [] for id in ids}
+    standing = _MARKED.add_columns(modes.c.name).join(modes).order_by(findings.c.step, modes.c.name)
+    for start in range(0, len(ids), _BATCH):
+        some = ids[start : start + _BATCH]
+        for id, name in connection.execute(standing.where(findings.c.conversation.in_(some))):
+            if name not in names[id]:
+                names[id].append(name)
+    return names
