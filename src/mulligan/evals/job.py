@@ -147,6 +147,7 @@ async def run_job(job: Job, settings: Settings, progress: Progress) -> RunResult
             for name in agents:
                 baseline.agent_for(name)
         folder.begin(so_far.plan, tasks)
+        stack.enter_context(folder.running())
         progress.folder, progress.usage = folder.path, lambda: models.usage
         runner = Runner(so_far, tasks, agents, harness, folder, progress.finished)
         keys, within_budget = runner.owed(), True

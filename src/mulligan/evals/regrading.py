@@ -52,7 +52,8 @@ async def regrade(
             target.save(trial)
             progress.finished(trial)
 
-        within_budget = await each(run.trials, again, _AT_ONCE)
+        with target.running():
+            within_budget = await each(run.trials, again, _AT_ONCE)
     return result_of(Run(plan, target.load().trials), target, budget_spent=not within_budget)
 
 

@@ -1,7 +1,10 @@
 """A run on disk: its plan, its tasks, and a file for each finished trial."""
 
 import re
-from collections.abc import Sequence
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
@@ -19,6 +22,9 @@ from mulligan.files import read_json, write_text
 from mulligan.settings import workspace
 
 Saved = TypeVar("Saved", bound=Data)
+
+_HEARTBEAT_SECONDS = 2
+_SILENT_SECONDS = 30
 
 
 class RunFolder:
@@ -51,16 +57,62 @@ class RunFolder:
         name = f"{readable}--{digest(trial.task, trial.agent, size=4)}--{trial.trial}.json"
         write_text(self.path / "trials" / name, dumps(trial, indent=1))
 
-    def load(self) -> Run:
-        """The run so far, with its trials in the order of tasks, agents and numbers."""
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Keep a file fresh meanwhile, so that a reader can tell a slow run from a killed one."""
+        marker, ended = self.path / ".running", threading.Event()
+
+        def touch() -> None:
+            with suppress(OSError):  # It is never worth a run.
+                marker.touch()
+
+        def beat() -> None:
+            while not ended.wait(_HEARTBEAT_SECONDS):
+                touch()
+
+        touch()
+        heart = threading.Thread(target=beat, daemon=True)
+        heart.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            heart.join()
+            with suppress(OSError):
+                marker.unlink()
+
+    @property
+    def is_running(self) -> bool:
+        try:
+            return abs(time.time() - (self.path / ".running").stat().st_mtime) < _SILENT_SECONDS
+        except OSError:
+            return False
+
+    def plan(self) -> Plan:
         if not self.holds_run:
             raise MulliganError(
                 "this is not a run's folder: it has no run.json.",
                 where=str(self.path),
                 advice="Give the folder that `evals run` said it saved.",
             )
-        plan = _load(Plan, self.path / "run.json")
-        trials = [_load(Trial, path) for path in (self.path / "trials").glob("*.json")]
+        return _load(Plan, self.path / "run.json")
+
+    def trial_files(self) -> list[Path]:
+        return list((self.path / "trials").glob("*.json"))
+
+    def load(self, on_damage: Callable[[MulliganError], None] | None = None) -> Run:
+        """The run so far, with its trials in the order of tasks, agents and numbers.
+
+        A trial that cannot be read is an error, unless `on_damage` takes it.
+        """
+        plan, trials = self.plan(), []
+        for path in self.trial_files():
+            try:
+                trials.append(_load(Trial, path))
+            except MulliganError as error:
+                if on_damage is None:
+                    raise
+                on_damage(error)
         return Run(plan, in_order(plan, trials))
 
     def tasks(self) -> list[Task]:
