@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+AXE_VERSION := 4.14.1
 INSPECT_VERSION := 0.3.298
 INSPECT := build/inspect-$(INSPECT_VERSION)
 
@@ -16,7 +17,8 @@ test: .venv/.dev
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses auto
 
-test-full: .venv/.local-model
+test-full: .venv/.local-model build/axe-core
+	tests/install-programs
 	$(BIN)/pytest -m slow
 
 bench: .venv/.base $(INSPECT)/.installed
@@ -40,6 +42,10 @@ $(BIN)/python:
 .venv/.local-model: .venv/.dev
 	$(INSTALL) --editable '.[dev,local-model]'
 	touch $@
+
+build/axe-core:
+	mkdir -p build
+	cd build && tar -xzf "$$(npm pack --silent axe-core@$(AXE_VERSION))" && mv package axe-core
 
 # Apart from .venv, so that Inspect's dependencies cannot change Mulligan's. Both get the same
 # version of the OpenAI client.

@@ -16,6 +16,11 @@ from mulligan.web.policy import Policy
 from mulligan.web.rendering import STATIC
 from mulligan.web.site import Site
 
+PAGES = [
+    pages.router
+    for pages in (overview, conversations, modes, tasks, runs, annotators, actions, job)
+]
+
 
 def create_app(site: Site, intake: Intake, token: str | None = None) -> ASGIApp:
     app = FastAPI(
@@ -32,7 +37,7 @@ def create_app(site: Site, intake: Intake, token: str | None = None) -> ASGIApp:
     app.include_router(otlp.router(intake))
     if token:
         app.include_router(sign_in.router(token))
-    for pages in (overview, conversations, modes, tasks, runs, annotators, actions, job):
-        app.include_router(pages.router, dependencies=[Depends(check_form_token)])
+    for router in PAGES:
+        app.include_router(router, dependencies=[Depends(check_form_token)])
     app.mount("/static", StaticFiles(directory=STATIC))
     return Policy(Guard(app, token, refusals.turned_away))
