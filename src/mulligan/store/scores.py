@@ -23,6 +23,12 @@ class Scores:
         with self._database.reading() as connection:
             return sorted(connection.scalars(query))
 
+    def exist_for(self, conversation: str) -> bool:
+        """Whether any annotator has scored it, under any taxonomy."""
+        query = select(scores.c.annotator).where(scores.c.conversation == conversation).limit(1)
+        with self._database.reading() as connection:
+            return connection.scalar(query) is not None
+
     def of(self, annotator: str, version: int) -> Iterator[Scored]:
         """Its scores in import order, but none from before a conversation grew."""
         query = (
