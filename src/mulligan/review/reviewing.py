@@ -24,7 +24,12 @@ class ReviewReport:
     by_mode: Counter[str] = field(default_factory=Counter)
 
 
-def review(store: Store, catalogue: ToolCatalogue, detectors: Sequence[Detector], report: ReviewReport | None = None) -> ReviewReport:
+def review(
+    store: Store,
+    catalogue: ToolCatalogue,
+    detectors: Sequence[Detector],
+    report: ReviewReport | None = None,
+) -> ReviewReport:
     """Pass an empty `report` to watch it fill."""
     report = report or ReviewReport()
     # A detector's mode may since have been renamed, merged, retired or called fine.
@@ -50,7 +55,13 @@ def review(store: Store, catalogue: ToolCatalogue, detectors: Sequence[Detector]
 
 
 def mark_step(
-    store: Store, conversation_id: str, mark: Mark, mode_name: str, wrong: Wrong | None = None, *, join: bool = False
+    store: Store,
+    conversation_id: str,
+    mark: Mark,
+    mode_name: str,
+    wrong: Wrong | None = None,
+    *,
+    join: bool = False,
 ) -> Finding:
     """A person's finding. A failure mode that is new is added. `join` is as in `Findings.add`."""
     conversation = store.conversations.get(conversation_id)

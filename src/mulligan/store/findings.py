@@ -31,6 +31,12 @@ class Findings:
                 conditions.append(findings.c.mode == mode_id(connection, mode))
         return self._select(*conditions)
 
+    def mode_names(self) -> list[str]:
+        """The modes to file a finding under. Nothing is counted, so it is quick in any store."""
+        with self._database.reading() as connection:
+            names = connection.scalars(select(modes.c.name).where(~modes.c.retired))
+            return sorted(names, key=str.casefold)
+
     def get(self, id: int) -> Finding:
         if 0 < id <= _LARGEST_ID and (found := self._select(findings.c.id == id)):
             return found[0]
@@ -56,7 +62,9 @@ class Findings:
                     "reason": earlier.reason if is_said else f"{earlier.reason}\n{mark.reason}",
                     "evidence": list(dict.fromkeys([*earlier.evidence, *mark.evidence])),
                 }
-            connection.execute(findings.update().where(*same) if earlier else findings.insert(), row)
+            connection.execute(
+                findings.update().where(*same) if earlier else findings.insert(), row
+            )
         return self._select(*same)[0]
 
     def confirm(self, id: int) -> Finding:
