@@ -3,31 +3,17 @@
 Usage: python benchmarks/large_import.py DATA_FOLDER [GIGABYTES]
 """
 
-import itertools
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+from corpus import write_corpus
+
 MULLIGAN = [sys.executable, "-m", "mulligan"]
-
-
-def write_corpus(data: Path, path: Path, size: int) -> int:
-    """Real airline runs, with identifiers and opening words varied so that none is a duplicate."""
-    runs = json.loads((data / "tau1-runs/gpt-4o-airline.json").read_text(encoding="utf-8"))
-    with path.open("w", encoding="utf-8") as corpus:
-        for count, run in enumerate(itertools.cycle(runs), start=1):
-            system, opening, *rest = run["traj"]
-            opening = opening | {"content": f"{opening['content']} (case {count})"}
-            line = json.dumps({"messages": [system, opening, *rest]})
-            corpus.write(re.sub(r"_(\d{4})\b", rf"_\g<1>{count}", line) + "\n")
-            if corpus.tell() >= size:
-                break
-    return count
 
 
 def import_into(home: Path, corpus: Path, kill_after: float | None = None) -> tuple[float, float]:
@@ -52,7 +38,7 @@ def main(data: str, gigabytes: str = "1") -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         corpus = folder / "corpus.jsonl"
-        written = write_corpus(Path(data), corpus, int(float(gigabytes) * 1e9))
+        written = write_corpus(Path(data), corpus, size=float(gigabytes) * 1e9)
         seconds, memory = import_into(folder / "whole", corpus)
         size = (folder / "whole/mulligan.db").stat().st_size / 1e6
         print(

@@ -67,6 +67,12 @@ def store():
         yield store
 
 
+@pytest.fixture(scope="module")
+def growing_store():
+    with scratch_store() as store:
+        yield store
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
@@ -106,12 +112,10 @@ def test_any_text_is_a_query(store, text):
 
 
 @given(st.text())
-def test_what_was_said_finds_its_conversation(store, text):
-    add(store, conversation(user(f"{text} said"), id="any"))
-    try:
-        assert "any" in ids(store, f"said {text}")
-    finally:
-        store.conversations.delete(["any"])
+def test_what_was_said_finds_its_conversation(growing_store, text):
+    id = str(growing_store.conversations.count())
+    add(growing_store, conversation(user(f"{text} said"), id=id))
+    assert id in ids(growing_store, f"said {text}")
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,7 @@ class Search:
     ) -> str | None:
         with self._database.reading() as connection:
             fitting = select(_id).where(side, *_conditions(connection, query))
-            return connection.scalar(fitting.order_by(order).limit(1))
+            return connection.scalars(fitting.order_by(order).limit(1)).first()
 
     def _values(self, column: Column[str]) -> list[str]:
         with self._database.reading() as connection:

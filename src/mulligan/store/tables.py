@@ -1,4 +1,4 @@
-"""The schema, but for the index of words. A change here needs a migration; a test compares the two."""
+"""The schema, but for the word index. A change needs a migration; a test compares the two."""
 
 import sqlalchemy as sa
 

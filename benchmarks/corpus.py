@@ -1,0 +1,62 @@
+"""Write a large JSON Lines log from tau-bench's real airline runs, for the other benchmarks.
+
+The runs are repeated. Each copy has its own customer, reservations and opening words, so that none
+is a duplicate. Its time, model and release are made up; its reward is the run's.
+
+Usage: python benchmarks/corpus.py DATA_FOLDER FILE CONVERSATIONS
+"""
+
+import itertools
+import json
+import math
+import random
+import re
+import sys
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+DAYS = 90
+LAST_DAY = datetime(2026, 6, 30, tzinfo=UTC)
+MODELS = ("small", "medium", "large")
+# The number in a customer's id or e-mail address, or a reservation's code. HAT123 is a flight.
+_IDENTIFIER = re.compile(r"(?<=[a-z_])\d{4}\b|\b(?!HAT)(?=\d*[A-Z])(?=[A-Z]*\d)[A-Z\d]{6}\b")
+
+
+def conversation_id(number: int) -> str:
+    return f"chat-{number:07d}"
+
+
+def lines(data: Path) -> Iterator[str]:
+    """Conversations without end, numbered from 1, and the same each time."""
+    runs = json.loads((data / "tau1-runs/gpt-4o-airline.json").read_text(encoding="utf-8"))
+    chance = random.Random(0)
+    for number, run in enumerate(itertools.cycle(runs), start=1):
+        system, opening, *rest = run["traj"]
+        opening = opening | {"content": f"{opening['content']} (case {number})"}
+        varied = _IDENTIFIER.sub(rf"\g<0>{number}", json.dumps([opening, *rest]))
+        age = chance.uniform(0, DAYS)
+        row = {
+            "conversation_id": conversation_id(number),
+            "started": (LAST_DAY - timedelta(days=age)).isoformat(timespec="seconds"),
+            "model": chance.choice(MODELS),
+            "version": f"1.{int((DAYS - age) // 15)}",
+            "reward": run["reward"],
+            "messages": [system, *json.loads(varied)],
+        }
+        yield json.dumps(row) + "\n"
+
+
+def write_corpus(data: Path, path: Path, *, count: float = math.inf, size: float = math.inf) -> int:
+    """Write until there are `count` conversations or `size` bytes, and give their number."""
+    with path.open("w", encoding="utf-8") as corpus:
+        for written, line in enumerate(lines(data), start=1):
+            corpus.write(line)
+            if written >= count or corpus.tell() >= size:
+                break
+    return written
+
+
+if __name__ == "__main__":
+    data, file, count = sys.argv[1:]
+    write_corpus(Path(data), Path(file), count=int(count))
