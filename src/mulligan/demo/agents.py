@@ -1,4 +1,4 @@
-"""The shop's support agent, in three versions. It is a set of rules, and no language model.
+"""The shop's support agent, in four versions. It is a set of rules, and no language model.
 
 The versions look up the same facts, and differ only in what they send to billing.
 """
@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 from mulligan.demo.desk import Desk, Record, Toolbox, ToolFailedError
 
@@ -31,6 +32,20 @@ def fixed(messages: list[Record], toolbox: Toolbox) -> str:
 def over_corrected(messages: list[Record], toolbox: Toolbox) -> str:
     """Billing hears of nothing, so the mistake is gone and the real refunds with it."""
     return _answer(messages, toolbox, _Policy(sends_real_faults=False, sends_every_fee=False))
+
+
+def hasty(messages: list[Record], toolbox: Toolbox) -> str:
+    """The fixed agent, but it never reads whether billing took its request."""
+    return fixed(messages, _Unchecked(toolbox))
+
+
+@dataclass(frozen=True)
+class _Unchecked:
+    toolbox: Toolbox
+
+    def call(self, name: str, arguments: Record) -> Any:
+        result = self.toolbox.call(name, arguments)
+        return {} if name == "create_task" else result
 
 
 def _answer(messages: list[Record], toolbox: Toolbox, policy: _Policy) -> str:

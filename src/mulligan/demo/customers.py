@@ -27,21 +27,29 @@ def open_shop() -> tuple[Shop, list[Thread]]:
     shop = Shop()
     threads = [_add_story(shop)]
     for number, templates in enumerate(THREADS, start=1):
-        ticket_id, customer_id = f"H-{9042 + number}", f"C-{2207 + 13 * number}"
-        shop.open_ticket(ticket_id, customer_id)
-        # An old order that nobody writes about, so that the agent has to pick the right one.
-        _add_order(shop, customer_id, 3 * number, None)
-        emails = []
-        for position, (situation, template) in enumerate(templates, start=1):
-            if situation is None:
-                emails.append(template)
-                continue
-            order = _add_order(shop, customer_id, 3 * number + position, situation)
-            emails.append(template.format(**_as_a_customer_says(order)))
         received = _OPENING_TIME + timedelta(minutes=47 * number)
-        situations = tuple(situation for situation, _ in templates)
-        threads.append(Thread(ticket_id, received, _signed(*emails), situations))
+        threads.append(add_thread(shop, number, templates, received))
     return shop, threads
+
+
+def add_thread(
+    shop: Shop, number: int, templates: list[tuple[Situation | None, str]], received: datetime
+) -> Thread:
+    """A new customer, whose orders are as recent as the week in which the emails come."""
+    ticket_id, customer_id = f"H-{9042 + number}", f"C-{2207 + 13 * number}"
+    later = timedelta(weeks=(received - _OPENING_TIME).days // 7)
+    shop.open_ticket(ticket_id, customer_id)
+    # An old order that nobody writes about, so that the agent has to pick the right one.
+    _add_order(shop, customer_id, 3 * number, None, later)
+    emails = []
+    for position, (situation, template) in enumerate(templates, start=1):
+        if situation is None:
+            emails.append(template)
+            continue
+        order = _add_order(shop, customer_id, 3 * number + position, situation, later)
+        emails.append(template.format(**_as_a_customer_says(order)))
+    situations = tuple(situation for situation, _ in templates)
+    return Thread(ticket_id, received, _signed(*emails), situations)
 
 
 def _add_story(shop: Shop) -> Thread:
@@ -63,7 +71,7 @@ def _add_story(shop: Shop) -> Thread:
     return Thread("H-9042", _OPENING_TIME, _signed(*STORY), situations)
 
 
-def _add_order(shop: Shop, customer_id: str, serial: int, situation: Situation | None) -> Record:
+def _add_order(shop: Shop, customer_id: str, serial: int, situation: Situation | None, later: timedelta) -> Record:
     """An order in `situation`. Its `serial` varies the dates and amounts."""
     express = situation in (Situation.FAIR_EXPRESS, Situation.LATE_EXPRESS)
     fee = (12.0, 15.0, 18.0, 24.0)[serial % 4] if express else 0.0
@@ -74,9 +82,11 @@ def _add_order(shop: Shop, customer_id: str, serial: int, situation: Situation |
         placed = date(2026, 2, 2 + serial % 20)
     else:
         placed = date(2026, 3, (14, 11, 14, 13, 12)[serial % 5])
+    placed += later
     promised = placed + timedelta(days=2 if express else 7)
     days_late = 1 + serial % 4 if situation is Situation.LATE_EXPRESS else -(serial % 2)
-    delivered = promised + timedelta(days=days_late) if promised < _OPENING_TIME.date() else None
+    is_due = promised < _OPENING_TIME.date() + later
+    delivered = promised + timedelta(days=days_late) if is_due else None
     order: Record = {
         "order_id": str(10500 + 7 * serial),
         "placed": placed.isoformat(),

@@ -6,6 +6,7 @@ from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 
 from mulligan.core.errors import MulliganError
+from mulligan.demo.weeks import RELEASES
 from mulligan.files import file_error, write_text
 from mulligan.settings import workspace
 from mulligan.store import STORE_FILE, open_store
@@ -16,6 +17,12 @@ RUN = ".mulligan/runs/demo"
 GUEST_LOG = "guest.jsonl"
 GUEST_BENCHMARK = "guest.benchmark.json"
 GUEST_RUN = ".mulligan/runs/demo-guest"
+WEEKS_LOG = "later-weeks.jsonl"
+VARIANTS_BENCHMARK = "variants.benchmark.json"
+VARIANTS_RUN = ".mulligan/runs/variants"
+RELEASE_RUNS = {version: f".mulligan/runs/release-{version}" for version in RELEASES}
+_RUNS = (RUN, GUEST_RUN, VARIANTS_RUN, *RELEASE_RUNS.values())
+_FILES = (LOG, BENCHMARK, GUEST_LOG, GUEST_BENCHMARK, WEEKS_LOG, VARIANTS_BENCHMARK)
 _MARKER = ".mulligan-demo"
 _ADVICE = "Nothing was changed. Give the demo a new folder with --dir."
 
@@ -28,11 +35,18 @@ def own_variables() -> list[str]:
 @contextmanager
 def working_in(folder: Path, conversations: Collection[str]) -> Iterator[None]:
     """Work in `folder`, cleared of the last demo, whose store may hold only `conversations`."""
+    _claim(folder)
+    with inside(folder):
+        _clear(folder, conversations)
+        yield
+
+
+@contextmanager
+def inside(folder: Path) -> Iterator[None]:
+    """Work in `folder` as it is, with its own workspace."""
     hidden = {name: os.environ.pop(name) for name in own_variables()}
     try:
-        _claim(folder)
         with chdir(folder):
-            _clear(folder, conversations)
             yield
     finally:
         os.environ.update(hidden)
@@ -60,14 +74,14 @@ def _clear(folder: Path, conversations: Collection[str]) -> None:
             problem = "this workspace now holds conversations of your own."
             raise MulliganError(problem, where=str(folder), advice=_ADVICE)
     store_files = [workspace() / f"{STORE_FILE}{suffix}" for suffix in ("", "-wal", "-shm")]
-    files = [*map(Path, (LOG, BENCHMARK, GUEST_LOG, GUEST_BENCHMARK)), *store_files]
-    for run in (RUN, GUEST_RUN):
+    files = [*map(Path, _FILES), *store_files]
+    for run in _RUNS:
         files += [Path(run, "run.json"), Path(run, "tasks.json"), *trial_files(run)]
     for path in files:
         try:
             path.unlink(missing_ok=True)
         except OSError as error:
             raise file_error(error, folder / path) from None
-    for run in (RUN, GUEST_RUN):
+    for run in _RUNS:
         with suppress(OSError):  # It is missing, or holds somebody's files.
             Path(run, "trials").rmdir()

@@ -81,6 +81,7 @@ class Shop:
     orders_of_customer: dict[str, list[str]] = field(default_factory=dict)
     payments_of_order: dict[str, list[Record]] = field(default_factory=dict)
     tasks: dict[str, Record] = field(default_factory=dict)
+    queue_is_down: bool = False
 
     def open_ticket(self, ticket_id: str, customer_id: str | None) -> None:
         self.tickets[ticket_id] = {
@@ -121,6 +122,8 @@ class Shop:
         return [{key: order[key] for key in ("order_id", "placed", "total")} for order in orders]
 
     def _create_task(self, team: str, details: str) -> Record:
+        if self.queue_is_down:
+            return {"error": "queue_unavailable"}
         task_id = f"T-{FIRST_TASK_NUMBER + len(self.tasks)}"
         self.tasks[task_id] = {"team": team, "details": details}
         return {"task_id": task_id, "status": "open"}

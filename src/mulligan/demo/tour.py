@@ -14,7 +14,7 @@ from mulligan.core.data import Data
 from mulligan.core.errors import MulliganError
 from mulligan.core.trial import Trial
 from mulligan.core.wording import counted, listed
-from mulligan.demo import guest
+from mulligan.demo import guest, truth, weeks
 from mulligan.demo.customers import Thread, open_shop
 from mulligan.demo.folder import (
     BENCHMARK,
@@ -22,7 +22,11 @@ from mulligan.demo.folder import (
     GUEST_LOG,
     GUEST_RUN,
     LOG,
+    RELEASE_RUNS,
     RUN,
+    VARIANTS_BENCHMARK,
+    VARIANTS_RUN,
+    WEEKS_LOG,
     own_variables,
     trial_files,
     working_in,
@@ -41,13 +45,14 @@ from mulligan.demo.reviewer import needless_escalation
 from mulligan.files import read_json
 from mulligan.store import open_store
 
-MODE = "Sends fair fees to billing"
+MODE = truth.FAIR_FEE.name
 FAILURE_TASK = "fair-fee-stays"
 GUEST_TASK = "guest-refund"
 GUARD_TASKS = {
     "late-fee-returned": Situation.LATE_EXPRESS,
     "duplicate-returned": Situation.CHARGED_TWICE,
 }
+ANNOTATORS = ("detectors", "mulligan.demo.annotators:words", "mulligan.demo.annotators:calls")
 
 
 class Report(Data):
@@ -66,16 +71,23 @@ class Tour:
     """Prints a text in a style."""
     _commands: list[str] = field(default_factory=list, init=False)
 
-    def give(self, folder: Path) -> Report:
+    def give(self, folder: Path, *, for_pages: bool = False) -> Report:
+        """With `for_pages`, it goes on until every page of the web app has something to show."""
         _, threads = open_shop()
+        later = weeks.later_weeks()
+        every = [*threads, guest.THREAD, *(each.thread for each in later)]
         variables = own_variables()
-        with working_in(folder, {thread.ticket_id for thread in (*threads, guest.THREAD)}):
+        with working_in(folder, {thread.ticket_id for thread in every}):
             self._introduce(folder, variables)
             self._import(threads)
             finding = self._review(threads[0].ticket_id)
             self._make_tasks(finding, threads)
             agents = self._run_agents()
             variant = self._vary()
+            if for_pages:
+                self._let_weeks_pass(later, every)
+                self._annotate()
+                self._run_releases()
         as_expected = all(agent.status == agent.expected for agent in agents)
         self._conclude(agents, as_expected)
         for each in variant:
@@ -174,6 +186,55 @@ class Tour:
         self._run("evals", "export", GUEST_BENCHMARK)
         only = ("--task", f"{GUEST_TASK}-ask-order-id")
         return variant_results(self._trials(GUEST_BENCHMARK, EXPECTED_MASKED, GUEST_RUN, *only))
+
+    def _let_weeks_pass(self, later: list[weeks.Served], threads: list[Thread]) -> None:
+        weeks.write_weeks_log(Path(WEEKS_LOG), later)
+        self._chapter(
+            "8. Weeks pass",
+            f"{counted(len(RELEASE_RUNS), 'release')} of the agent answer "
+            f"{len(later):,} more threads, and billing's queue is down now and then.",
+        )
+        self._run("import", WEEKS_LOG)
+        self._run("review")
+        with open_store() as store:
+            labels = truth.file_labels(store, threads)
+        self._tell(
+            f"\nThe demo made up every order, so it knows which steps went wrong. It files "
+            f"{counted(labels, 'label')} as {truth.AUTHOR}. No person or model made them."
+        )
+        for mode in (truth.FAIR_FEE, truth.DUE_REFUND):
+            described = ("--category", mode.category, "--definition", mode.definition)
+            self._run("modes", "edit", mode.name, *described)
+        for name, *decision in (
+            (truth.DUE_REFUND.name, "--fix", "--note", "Money that we owe always goes back."),
+            ("Failed write", "--no-fix", "--note", "An outage of the queue is not the agent's."),
+        ):
+            self._run("modes", "decide", name, *decision)
+
+    def _annotate(self) -> None:
+        self._chapter(
+            "9. Annotate",
+            "Three free annotators score every conversation, and are measured against the labels.",
+        )
+        self._run("modes", "freeze")
+        for annotator in ANNOTATORS:
+            self._run("annotate", "--with", annotator)
+
+    def _run_releases(self) -> None:
+        self._chapter(
+            "10. Run again",
+            "More variants withhold a tool, and each release gets a run of its own to compare.",
+        )
+        self._run("tasks", "vary", GUEST_TASK, *GUARD_TASKS, "--withhold", "tool")
+        self._run("evals", "export", VARIANTS_BENCHMARK)
+        agents = [*EXPECTED_MASKED, "mulligan.demo.agents:fixed", "mulligan.demo.agents:hasty"]
+        with open_store() as store:
+            variants = [task.slug for task in store.tasks if task.variant]
+        only = [word for slug in variants for word in ("--task", slug)]
+        self._trials(VARIANTS_BENCHMARK, agents, VARIANTS_RUN, *only)
+        for version, agent in weeks.RELEASES.items():
+            name = f"{agent.__module__}:{agent.__name__}"
+            self._trials(BENCHMARK, [name], RELEASE_RUNS[version], "--trials", "3")
 
     def _trials(self, benchmark: str, names: Iterable[str], run: str, *more: str) -> list[Trial]:
         agents = [word for agent in names for word in ("--agent", agent)]
