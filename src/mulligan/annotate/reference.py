@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from mulligan.core.errors import MulliganError, suggest
-from mulligan.core.findings import Finding, Review, Taxonomy
+from mulligan.core.findings import PERSON, Finding, Review, Taxonomy
 from mulligan.store import Store
 
 Rule = Literal["union", "majority", "intersection"]
@@ -19,6 +19,7 @@ class Labels:
     present: dict[int, list[str]] = field(default_factory=dict)
     """By mode id, each with its reasons."""
     absent: set[int] = field(default_factory=set)
+    authors: set[str] = field(default_factory=set)
     random: bool = False
     """It was reviewed as part of the whole or of a random sample, so it can estimate a rate."""
 
@@ -47,7 +48,7 @@ def reference(
         if mode and mode.is_raised and names.count(mode.name) == 1
     }
     ever_found: set[tuple[str, int]] = set()
-    for finding in store.findings.listed(dismissed=True):
+    for finding in store.findings.labelling():
         if finding.mode in ids:
             found[finding.conversation][ids[finding.mode]].append(finding)
             ever_found.add((finding.by, ids[finding.mode]))
@@ -74,6 +75,7 @@ def _label(
     people = [f for f in findings if f.by == "person" and not f.dismissed]
     denied = any(f.by == "person" and f.dismissed and f.label == "absent" for f in findings)
     votes = [f for f in findings if f.by in readers and f.step not in cleared and not denied]
+    labels.authors |= readers | ({PERSON} if people or denied else set())
     if people or (votes and len({vote.by for vote in votes}) >= needed):
         labels.present[mode] = [f"{f.by}, step {f.step}: {f.reason}" for f in people + votes]
     elif readers or denied:

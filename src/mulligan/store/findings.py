@@ -37,6 +37,10 @@ class Findings:
             names = connection.scalars(select(modes.c.name).where(~modes.c.retired))
             return sorted(names, key=str.casefold)
 
+    def labelling(self) -> list[Finding]:
+        """Those that bear on a reference label: a detector's does only once it is dismissed."""
+        return self._select(findings.c.dismissed | ~findings.c.by.startswith("detector:"))
+
     def get(self, id: int) -> Finding:
         if 0 < id <= _LARGEST_ID and (found := self._select(findings.c.id == id)):
             return found[0]
