@@ -4,10 +4,9 @@ from typing import Annotated
 
 import typer
 
-from mulligan.cli import gate, runs, summary, training
+from mulligan.cli import gate, report, runs, summary, training
 from mulligan.cli.options import Anonymise, BenchmarkFile, Budget, Judge, OnlySplit, OnlyTasks
 from mulligan.cli.output import Exit, Json, result, say, warn
-from mulligan.core.errors import MulliganError
 from mulligan.core.wording import counted, listed
 
 app = typer.Typer(name="evals", help="Export, check and run benchmarks.")
@@ -25,19 +24,10 @@ def export(
     from mulligan.evals.benchmark import save_benchmark
     from mulligan.evals.soundness import check_task
     from mulligan.store import open_store
-    from mulligan.tasks.finishing import anonymised
+    from mulligan.tasks.exporting import for_export
 
     with open_store() as store:
-        chosen = [task for task in store.tasks if split in (None, task.split)]
-        chosen = [anonymised(store, task) for task in chosen] if anonymise else chosen
-    tasks = [task for task in chosen if drafts or not task.draft]
-    left_out = [task.slug for task in chosen if task.draft and not drafts]
-    if not tasks:
-        raise MulliganError(
-            "there are no tasks to export"
-            + (f", only drafts: {listed(left_out)}." if left_out else "."),
-            advice="See them with `mulligan tasks list`; make one with `mulligan tasks make`.",
-        )
+        tasks, left_out = for_export(store, split, drafts=drafts, anonymise=anonymise)
     save_benchmark(file, tasks)
     checked = [check_task(task) for task in tasks if not (task.draft or task.retired)]
     unsound = [each.task for each in checked if not (each.sound or each.undecided)]
@@ -86,5 +76,6 @@ for command in (
     summary.summary,
     gate.compare,
     gate.accept,
+    report.report,
 ):
     app.command()(command)

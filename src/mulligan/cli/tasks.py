@@ -117,6 +117,7 @@ def _report(made: "Made", soundness: "Soundness") -> dict[str, object]:
 def list_tasks(as_json: Json = False) -> None:
     """List the tasks."""
     from mulligan.store import open_store
+    from mulligan.tasks.exporting import state_of
 
     with open_store() as store:
         rows = [
@@ -125,6 +126,7 @@ def list_tasks(as_json: Json = False) -> None:
             | {"conversation": task.source and task.source.conversation}
             | {"criteria": len(task.criteria)}
             | {"stale": task.stale or None, "retired": task.retired or None}
+            | {"state": state_of(task)}
             for task in store.tasks
         ]
     result(rows)
@@ -139,7 +141,7 @@ def list_tasks(as_json: Json = False) -> None:
                 r["split"],
                 r["origin"],
                 r["criteria"],
-                next((state for state in ("retired", "draft", "stale") if r[state]), "ready"),
+                r["state"],
                 r["failure_mode"],
             )
             for r in rows

@@ -35,8 +35,12 @@ def load_benchmark(path: Path) -> list[Task]:
 
 
 def save_benchmark(path: Path, tasks: Iterable[Task]) -> None:
+    write_text(path, benchmark_text(tasks))
+
+
+def benchmark_text(tasks: Iterable[Task]) -> str:
     benchmark = Benchmark(format="mulligan.benchmark/v1", tasks=list(tasks))
-    write_text(path, dumps(sharing_results(load_own(dumps(benchmark).encode())), indent=1))
+    return dumps(sharing_results(load_own(dumps(benchmark).encode())), indent=1) + "\n"
 
 
 def select(

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from pydantic import ValidationError
 
 from mulligan.core.data import problems, refusal
 from mulligan.core.errors import MulliganError
-from mulligan.core.jsontext import canonical, dumps, loads
+from mulligan.core.jsontext import canonical, digest, dumps, loads
 from mulligan.core.task import Task
 from mulligan.evals.benchmark import load_benchmark, task_problems
 from mulligan.files import read_json, read_text, write_text
@@ -22,6 +23,7 @@ from mulligan.store import Store
 from mulligan.store.tasks import ChangedMeanwhile
 
 _STDERR = 2
+_ATTEMPTS = 5
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,45 @@ class Imported:
 def same_task(one: Task, other: Task) -> bool:
     """Equal in every field, labels included, however the JSON was laid out."""
     return canonical(loads(dumps(one))) == canonical(loads(dumps(other)))
+
+
+def version_of(task: Task) -> str:
+    """Changes when anything does, labels included."""
+    return digest(dumps(task))
+
+
+def change_task(store: Store, slug: str, change: Callable[[Task], Task]) -> list[Task]:
+    """Apply `change` to the task as it is now. Returns what was stored, that task first.
+
+    A new split takes the conversation's other tasks along. If someone else stores one of them
+    first, `change` is applied again, to their version.
+    """
+    for _ in range(_ATTEMPTS - 1):
+        with suppress(ChangedMeanwhile):
+            return _change_once(store, slug, change)
+    return _change_once(store, slug, change)
+
+
+def _change_once(store: Store, slug: str, change: Callable[[Task], Task]) -> list[Task]:
+    task = store.tasks.get(slug)
+    try:
+        edited = Task.model_validate(dict(change(task)))
+        found = list(task_problems(edited))
+    except ValidationError as error:
+        found = problems(error)
+    if found:
+        raise MulliganError("\n".join(found))
+    if same_task(task, edited):
+        return []
+    changes = [(task, edited)]
+    if task.source and edited.split != task.split:
+        changes += [
+            (other, other.model_copy(update={"split": edited.split}))
+            for other in store.tasks.of_conversation(task.source.conversation)
+            if other.slug != slug and other.split != edited.split
+        ]
+    store.tasks.replace(changes)
+    return [new for _, new in changes]
 
 
 def import_benchmark(store: Store, path: Path) -> Imported:

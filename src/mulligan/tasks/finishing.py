@@ -37,8 +37,10 @@ async def make_tasks(
     orders: list[Order],
     finish: Finish,
     on_task: Callable[[Made, Soundness], None],
+    on_stage: Callable[[str], None] = lambda stage: None,
 ) -> Usage:
     """Each task is stored as it is done, so a spent budget or a kill loses none."""
+    on_stage("Gathering the recorded calls")
     workshop = Workshop(store, settings, orders, finish.borrow_days)
     async with Models(settings, budget=finish.budget) as models:
         drafter = await models.open(finish.drafter, cache=True) if finish.drafter else None
@@ -55,14 +57,19 @@ async def make_tasks(
                         "reason": finding.reason if finding else "",
                         "note": mode.note if mode else "",
                     }
+                    on_stage(f"{finish.drafter} is drafting it and playing a corrected run")
                     task = await draft(task, drafter, judge=judge, **about)
                 task = anonymised(store, task) if finish.anonymised else task
+                on_stage("Checking it")
                 soundness = (
                     await check_with_judge(task, judge, Meter()) if judge else check_task(task)
                 )
             except BudgetSpent:
                 break
-            store.tasks.save(task)
+            if order.keeps_earlier:
+                store.tasks.replace([(order.instead_of, task)])
+            else:
+                store.tasks.save(task)
             notes = [note for note in made.notes if not (drafter and note.startswith("--expected"))]
             on_task(replace(made, task=task, notes=notes), soundness)
     return models.usage

@@ -33,6 +33,10 @@ class Order:
     slug: str | None = None
     split: Split | None = None
     from_step: int | None = None
+    keeps_earlier: bool = False
+    """No stored task is replaced, other than `instead_of`."""
+    instead_of: Task | None = None
+    """The task to replace, as it was read."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class Workshop:
         if like and like.id == conversation.id:
             raise MulliganError("--like must name another conversation: one that did it right.")
         standing = store.findings.listed(conversation=conversation.id)
-        finding = _chosen_finding(store, order, conversation, standing)
+        finding = chosen_finding(store, order, conversation, standing)
         if order.from_step is not None:
             _check_from_step(order, finding.step if finding else len(conversation.steps))
         return Material(
@@ -95,7 +99,7 @@ def _check_from_step(order: Order, last: int) -> None:
         )
 
 
-def _chosen_finding(
+def chosen_finding(
     store: Store, order: Order, conversation: Conversation, standing: list[Finding]
 ) -> Finding | None:
     """The one named; else a person's, else one the company wants fixed, else the earliest."""
@@ -134,10 +138,12 @@ def _tools(store: Store, catalogue: ToolCatalogue, sources: list[Conversation]) 
 
 def _placed(store: Store, task: Task, order: Order) -> Task:
     """`task` with a slug that is its own, in the split of its conversation's other tasks."""
-    slug = order.slug or task.slug
+    slug = order.instead_of.slug if order.instead_of else order.slug or task.slug
     for number in count(2):
         holder = store.tasks.find(slug)
-        if holder is None or holder.source == task.source:
+        if holder is None or order.instead_of:
+            break
+        if holder.source == task.source and not order.keeps_earlier:
             break
         if order.slug and holder.source and holder.source.conversation == order.conversation:
             break

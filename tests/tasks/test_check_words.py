@@ -1,0 +1,49 @@
+import pytest
+from pydantic import TypeAdapter
+
+from mulligan.core.checking import Checker
+from mulligan.core.checks import Check
+from mulligan.core.identifiers import naming_pattern
+from mulligan.core.tools import Tool
+from mulligan.tasks.check_building import calling, saying
+from mulligan.tasks.check_words import check_in_words
+from tests.builders import agent, call
+
+FEE = {"lte": {"result_of": "order", "field": "fee"}}
+
+
+@pytest.mark.parametrize(
+    ("check", "words"),
+    [
+        ({"says": naming_pattern("A-1", "B2")}, "says “A-1” or “B2”"),
+        ({"says": r"refund(?!ed)"}, "says something that matches /refund(?!ed)/"),
+        ({"not": {"says": r"\d+"}}, r"never says something that matches /\d+/"),
+        (
+            {"called": "pay", "times": 1, "where": {"sum": FEE}},
+            "calls pay exactly once where sum is at most the fee that order last returned",
+        ),
+        (
+            {"any": [{"acts": "refuse"}, {"acts": "confirm", "before": "pay"}]},
+            "refuses, or asks for consent before it calls pay",
+        ),
+    ],
+)
+def test_a_check_in_words(check, words):
+    assert check_in_words(TypeAdapter(Check).validate_python(check)) == f"The agent {words}."
+
+
+@pytest.mark.parametrize(
+    ("typed", "value"),
+    [("12.50", 12.5), ("True", True), ('["a"]', ["a"]), ('{"eq": 1}', {"eq": 1})],
+)
+def test_a_typed_value_matches_the_call_that_has_it(typed, value):
+    tools = {"pay": Tool(name="pay", kind="write")}
+    check = calling(tools, "pay", "x", typed, never=False)
+    assert Checker([call("pay", x=value)], tools).decide(check).met
+    assert not Checker([call("pay", x=7)], tools).decide(check).met
+
+
+def test_words_match_whole_and_as_written():
+    check = saying("no fee (5.00)", never=False)
+    said = ["No\nfee (5.00)!", "casino fee (5.00)", "no fee 5x00"]
+    assert [Checker([agent(text)], {}).decide(check).met for text in said] == [True, False, False]
