@@ -1,0 +1,104 @@
+from pathlib import Path
+
+import pytest
+
+from tests.evals.support import criterion, recorded, task_data
+from tests.web.pages.conftest import visible_text
+from tests.web.pages.task_support import fields_of, fill, send, store
+
+NEW = "/tasks/new?finding=1"
+
+
+def listed(cli):
+    return cli("tasks", "list", "--json").json
+
+
+def test_a_finding_becomes_the_same_task_as_on_the_command_line(cli, client):
+    fill(cli)
+    form = client.get(NEW)
+    assert "Refunds too much, here" in form.text
+    made = send(client, form, expected="Refund the fee only.", like="good")
+    words = visible_text(made.text)
+    assert "This task is sound" in words
+    assert "fail, as it should" in words
+    assert "but is not graded" in words
+    assert "--" not in words
+    slug = made.url.params["slug"]
+    from_page = cli("tasks", "show", slug, "--json").json
+    cli("tasks", "make", "--finding", 1, "--like", "good", "--expected", "Refund the fee only.")
+    assert cli("tasks", "show", slug, "--json").json == from_page
+
+
+def test_making_it_again_discards_edits_only_when_asked_and_seen(cli, client):
+    fill(cli)
+    opened_before = client.get(NEW)
+    slug = send(client, opened_before).url.params["slug"]
+    assert send(client, opened_before).status_code == 409
+    again = client.get(NEW)
+    send(client, client.get(f"/task/edit?slug={slug}&part=about"), title="Mine")
+    refused = send(client, again, replace=slug, expected="Kept words")
+    assert (refused.status_code, fields_of(refused)["expected"]) == (409, "Kept words")
+    send(client, refused)
+    assert [each["title"] for each in listed(cli)] == ["Mine", "Refunds too much, here"]
+    send(client, client.get(NEW), replace=slug)
+    assert [each["title"] for each in listed(cli)] == ["Refunds too much, here"] * 2
+
+
+@pytest.mark.parametrize("like", ["nowhere", "bad"])
+def test_a_wrong_id_keeps_the_form(cli, client, like):
+    fill(cli)
+    refused = send(client, client.get(NEW), expected="Less", like=like)
+    assert (refused.status_code, fields_of(refused)["expected"], listed(cli)) == (400, "Less", [])
+
+
+def test_a_draft_says_what_it_lacks_and_a_criterion_finishes_it(cli, client):
+    fill(cli)
+    made = send(client, client.get("/tasks/new?finding=2"))
+    assert "It needs a criterion: add one below" in visible_text(made.text)
+    form = client.get(f"/task/edit?slug={made.url.params['slug']}&part=criterion")
+    done = send(client, form, claim="It is polite.", build="says", words="sorry (really)")
+    assert "The agent says “sorry (really)”." in visible_text(done.text)
+    assert listed(cli)[0]["state"] == "ready"
+
+
+@pytest.mark.slow
+def test_a_drafter_works_in_the_background(cli, client, models):
+    server = models(lambda request: "no proposal")
+    with Path("mulligan.toml").open("a") as settings:
+        settings.write('\n[models]\ndrafter = "openai:gpt-4o"\n')
+    fill(cli)
+    made = send(client, client.get(NEW))
+    assert made.history[0].url.path == "/job"
+    assert "The model could not draft it" in visible_text(made.text)
+    assert server.requests
+
+
+def test_the_list_filters_warns_and_downloads_what_the_command_exports(cli, client):
+    assert "no tasks yet" in client.text_of("/tasks")
+    idle_passes = [criterion("quiet", {"not": {"says": "oops"}})]
+    store(
+        cli,
+        task_data(slug="fine", title="Café", failure_mode="Rude", split="held_out"),
+        task_data(slug="loose", criteria=idle_passes),
+        task_data(slug="half", draft="unfinished"),
+    )
+    words = client.text_of("/tasks")
+    assert "Left out as drafts: half." in words
+    assert "cannot be trusted: loose." in words
+    for query in ("mode=Rude", "state=draft", "split=held_out"):
+        assert "1 of 3 tasks" in client.text_of(f"/tasks?{query}")
+    for split in ("", "held_out"):
+        cli("evals", "export", "out.json", *(["--split", split] if split else []))
+        assert client.get(f"/benchmark.json?split={split}").content == Path("out.json").read_bytes()
+    assert "1 of 2 tasks sound" in client.submit("/tasks/check").text
+    assert "0 of 1 task sound" in client.submit("/task/check?slug=loose").text
+
+
+def test_a_long_recording_is_paged_and_marks_what_is_borrowed(cli, client):
+    calls = [
+        recorded("get_order", "x", order_id=f"B{n}") | {"origin": "borrowed"} for n in range(60)
+    ]
+    store(cli, task_data(slug="t", recording=calls))
+    first, last = client.text_of("/task?slug=t"), client.text_of("/task?slug=t&calls=99")
+    assert "60 borrowed" in first
+    assert ("B59" in first, "B59" in last, "Page 3 of 3" in last) == (False, True, True)
