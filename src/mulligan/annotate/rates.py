@@ -13,7 +13,7 @@ from mulligan.core.findings import OTHER, Taxonomy
 from mulligan.store import Store
 
 By = Literal["day", "week", "month", "version", "tag"]
-_PERIODS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
+PERIODS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
 
 
 @dataclass
@@ -35,10 +35,12 @@ def rates(store: Store, annotator: str | None = None, by: By | None = None) -> R
     frozen = frozen_taxonomy(store) if annotator is not None else store.modes.taxonomy()
     chosen, scores = scores_of(store, frozen, annotator) if frozen else (None, {})
     found = Rates(chosen, frozen.version if frozen else None)
-    if not chosen and not store.findings.reviews():
+    reviews = store.findings.reviews()
+    if not chosen and not reviews:
         return found
     taxonomy = frozen or _as_they_stand(store)
-    sampled = {id: labels for id, labels in reference(store, taxonomy).items() if labels.random}
+    labelled = reference(store, taxonomy) if reviews else {}
+    sampled = {id: labels for id, labels in labelled.items() if labels.random}
     everything, groups = _grouped(store, by)
     for mode, name in present_names(store, taxonomy).items():
         sample: dict[str, bool] = {}
@@ -103,6 +105,6 @@ def _grouped(store: Store, by: By | None) -> tuple[list[str], dict[str | None, l
             groups[row.version or None].append(row.id)
     elif by:
         for row in rows:
-            groups[row.started.strftime(_PERIODS[by]) if row.started else None].append(row.id)
+            groups[row.started.strftime(PERIODS[by]) if row.started else None].append(row.id)
     order = sorted(groups, key=lambda group: (group is None, group or ""))
     return [row.id for row in rows], {group: groups[group] for group in order}

@@ -9,9 +9,12 @@ from typing import Any, Literal
 from sqlalchemy import Connection, Row, func, select
 
 from mulligan.core.errors import MulliganError, suggest
-from mulligan.core.findings import OTHER, FailureMode, Taxonomy
+from mulligan.core.findings import OTHER, FailureMode, Finding, Taxonomy
+from mulligan.core.jsontext import digest
 from mulligan.store.database import Database
 from mulligan.store.tables import findings, former_names, modes, taxonomies
+from mulligan.store.tasks import ChangedMeanwhile
+from mulligan.store.trends import Trends
 
 _FIELDS = [modes.c[name] for name in FailureMode.model_fields]
 
@@ -21,26 +24,49 @@ class CountedMode:
     mode: FailureMode
     findings: int
     conversations: int
+    id: int
 
 
 class Modes:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.trends = Trends(database)
 
     def counted(self) -> list[CountedMode]:
         """Every mode with its findings that still stand, the commonest first."""
-        found = func.count(findings.c.id).label("found")
-        affected = func.count(findings.c.conversation.distinct()).label("affected")
+        standing = (findings.c.mode == modes.c.id) & ~findings.c.dismissed
+        found = select(func.count()).select_from(findings).where(standing)
+        affected = select(func.count(findings.c.conversation.distinct())).where(standing)
+        query = select(modes.c.id, *_FIELDS, found.label("found"), affected.label("affected"))
+        with self._database.reading() as connection:
+            rows = connection.execute(query).all()
+        rows = sorted(rows, key=lambda row: (-row.affected, row.name))
+        return [CountedMode(_mode(row), row.found, row.affected, row.id) for row in rows]
+
+    def ids(self) -> dict[str, int]:
+        """Each mode's id, by every name that it has or had, in lower case."""
+        with self._database.reading() as connection:
+            return _ids(connection)
+
+    def examples(self, id: int, most: int) -> list[Finding]:
+        """The latest findings of a mode that still stand, one from each conversation."""
+        columns = [column for column in findings.c if column.name != "mode"]
+        latest = (
+            select(func.max(findings.c.id))
+            .where(findings.c.mode == id, ~findings.c.dismissed)
+            .group_by(findings.c.conversation)
+            .order_by(func.max(findings.c.id).desc())
+            .limit(most)
+        )
         query = (
-            select(*_FIELDS, found, affected)
-            .select_from(modes)
-            .outerjoin(findings, (findings.c.mode == modes.c.id) & ~findings.c.dismissed)
-            .group_by(modes.c.id)
-            .order_by(affected.desc(), modes.c.name)
+            select(*columns, modes.c.name.label("mode"))
+            .select_from(findings.join(modes))
+            .where(findings.c.id.in_(latest.correlate(None)))
+            .order_by(findings.c.id.desc())
         )
         with self._database.reading() as connection:
             rows = connection.execute(query)
-            return [CountedMode(_mode(row), row.found, row.affected) for row in rows]
+            return [Finding.model_validate(row, from_attributes=True) for row in rows]
 
     def find(self, name: str) -> FailureMode | None:
         with self._database.reading() as connection:
@@ -103,6 +129,13 @@ class ModeEditor:
     def get(self, name: str) -> FailureMode:
         return mode_at(self._connection, mode_id(self._connection, name))
 
+    def expect(self, name: str, version: str) -> None:
+        """Refuse to go on if the mode is no longer as it was read."""
+        if version_of(self.get(name)) != version:
+            raise ChangedMeanwhile(
+                f'someone else changed the failure mode "{name}" meanwhile. Nothing was stored.'
+            )
+
     def add(self, mode: FailureMode) -> None:
         """Add `mode`, unless one has or had its name."""
         ensure_mode(self._connection, mode)
@@ -132,8 +165,12 @@ class ModeEditor:
             return mode_at(self._connection, target)
         gone, kept = (mode_at(self._connection, id) for id in (source, target))
         merged = kept.absorbing(gone)
-        theirs = self._connection.scalars(select(findings.c.id).where(findings.c.mode == source))
-        self.move(theirs.all(), kept.name)
+        twin = findings.alias()
+        same = [twin.c[key] == findings.c[key] for key in ("conversation", "step", "by")]
+        twinned = select(twin.c.id).where(*same, twin.c.mode == target).exists()
+        theirs = findings.c.mode == source
+        self._connection.execute(findings.update().where(theirs, ~twinned), {"mode": target})
+        self.move(self._connection.scalars(select(findings.c.id).where(theirs)).all(), kept.name)
         renamed = former_names.update().where(former_names.c.mode == source)
         self._connection.execute(renamed, {"mode": target})
         self._connection.execute(modes.delete().where(modes.c.id == source))
@@ -178,6 +215,10 @@ class ModeEditor:
         self._connection.execute(former_names.insert(), {"name": name, "mode": id})
 
 
+def version_of(mode: FailureMode) -> str:
+    return digest(mode.model_dump())
+
+
 def _checked(name: str) -> str:
     if not name.strip():
         raise MulliganError("a failure mode needs a name.")
@@ -216,7 +257,11 @@ def _mode(row: Row[*tuple[Any, ...]]) -> FailureMode:
 
 
 def _id_of(connection: Connection, name: str) -> int | None:
+    return _ids(connection).get(name.strip().casefold())
+
+
+def _ids(connection: Connection) -> dict[str, int]:
     # Compared here because SQLite knows the letter case of ASCII alone.
     names = [*connection.execute(select(former_names.c.mode, former_names.c.name))]
     names += connection.execute(select(modes.c.id, modes.c.name))
-    return {known.casefold(): id for id, known in names}.get(name.strip().casefold())
+    return {known.casefold(): id for id, known in names}
