@@ -153,7 +153,7 @@ def test_confirming_never_removes_a_persons_own_words(desk, client, cli):
 
 def test_dismissing_takes_only_what_the_reader_saw(desk, client, cli):
     mark(client, failure_mode="Misreports")
-    client.submit("/conversation/dismiss", finding=1)
+    assert client.submit("/conversation/dismiss", finding=1).url.fragment == "finding-1"
     assert standing(cli) == [(3, "person", "No apology")]
     assert client.submit("/conversation/confirm", finding=1).status_code == 400
     assert "Undo dismissing" in client.submit("/conversation/dismiss", finding=2).text

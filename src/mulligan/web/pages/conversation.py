@@ -86,7 +86,8 @@ def dismiss(
 def _back_to(site: Site, search: Search, finding: Finding, notice: str) -> Response:
     id = finding.conversation
     marks = grouped(site.store.findings.listed(conversation=id, dismissed=True))
-    anchor = next((marked.anchor for marked in marks if finding in marked.findings), "")
+    anchors = {each.id: marked.anchor for marked in marks for each in marked.findings}
+    anchor = anchors.get(finding.id, "")
     return go(search.url("/conversation", id=id, anchor=anchor), notice=notice)
 
 
