@@ -1,5 +1,6 @@
 """Annotators measured against the reference."""
 
+from collections import defaultdict
 from dataclasses import replace
 from typing import Literal
 
@@ -46,6 +47,12 @@ class Line(Data):
     scores: dict[str, float | None]
     marks: dict[str, Literal["Missed", "Extra"]]
 
+    def shown(self, annotator: str) -> str:
+        if (score := self.scores[annotator]) is None:
+            return "unscored"
+        # 0.499 shown as 0.50 would seem to be marked wrongly.
+        return f"{score:.2f}" if round(score, 2) == score else f"{score:.4g}"
+
 
 class Scoreboard(Data):
     threshold: float
@@ -82,6 +89,16 @@ def scoreboard(table: ScoreTable, threshold: float = 0.5) -> Scoreboard:
         conversation=next(iter(ids)) if single else None,
         lines=[_line(row, table.annotators, threshold) for row in table.rows] if single else [],
     )
+
+
+def disagreements(table: ScoreTable, threshold: float) -> dict[str, list[Line]]:
+    """Each conversation's lines that have a mark. Those with the most marks come first."""
+    found = defaultdict(list)
+    for row in table.rows:
+        if any((score >= threshold) != row.reference for score in row.scores.values()):
+            found[row.conversation].append(_line(row, table.annotators, threshold))
+    marks = {id: sum(len(line.marks) for line in lines) for id, lines in found.items()}
+    return {id: found[id] for id in sorted(found, key=lambda id: (-marks[id], id))}
 
 
 def _standing(table: ScoreTable, name: str, threshold: float, ids: dict[str, int]) -> Standing:

@@ -92,7 +92,7 @@ def score(
 def _stored(
     version: int | None, reviewers: list[str], rule: "Rule"
 ) -> tuple["ScoreTable", list[str]]:
-    from mulligan.annotate.table import frozen_taxonomy, stored_table
+    from mulligan.annotate.table import caveats, frozen_taxonomy, stored_table
     from mulligan.store import open_store
 
     with open_store() as store:
@@ -108,12 +108,7 @@ def _stored(
             "there are no reference labels to measure against.",
             advice="Have a strong model label a sample: mulligan review --model MODEL",
         )
-    picked = len({row.conversation for row in scores.rows if not row.random})
-    warning = (
-        f"The reference has {counted(picked, 'conversation')} not picked at random, "
-        "so precision and calibration may differ on the whole corpus."
-    )
-    return scores, [warning] if picked else []
+    return scores, caveats(scores)
 
 
 def _show_conversation(board: "Scoreboard") -> None:
@@ -132,11 +127,7 @@ def _show_conversation(board: "Scoreboard") -> None:
 
 
 def _marked(line: "Line", annotator: str) -> str:
-    if (score := line.scores[annotator]) is None:
-        return "unscored"
-    # 0.499 shown as 0.50 would seem to be marked wrongly.
-    shown = f"{score:.2f}" if round(score, 2) == score else f"{score:.4g}"
-    return f"{shown} {line.marks.get(annotator, '')}"
+    return f"{line.shown(annotator)} {line.marks.get(annotator, '')}"
 
 
 def _show_corpus(annotators: list["Standing"]) -> None:

@@ -71,7 +71,9 @@ def _add_story(shop: Shop) -> Thread:
     return Thread("H-9042", _OPENING_TIME, _signed(*STORY), situations)
 
 
-def _add_order(shop: Shop, customer_id: str, serial: int, situation: Situation | None, later: timedelta) -> Record:
+def _add_order(
+    shop: Shop, customer_id: str, serial: int, situation: Situation | None, later: timedelta
+) -> Record:
     """An order in `situation`. Its `serial` varies the dates and amounts."""
     express = situation in (Situation.FAIR_EXPRESS, Situation.LATE_EXPRESS)
     fee = (12.0, 15.0, 18.0, 24.0)[serial % 4] if express else 0.0

@@ -8,8 +8,8 @@ from mulligan.core.findings import FailureMode, Mark, Review
 from mulligan.core.speech import person_steps
 from mulligan.demo.agents import hasty
 from mulligan.demo.customers import Thread
-from mulligan.demo.weeks import RELEASES
 from mulligan.demo.inbox import FAIR, LATE, TWICE
+from mulligan.demo.weeks import RELEASES
 from mulligan.review.detectors.ignored_error import IgnoredError
 from mulligan.store import Store
 

@@ -46,6 +46,22 @@ class Scores:
             yield from (Scored.model_validate_json(row.body) for row in rows)
             after = rows[-1].number
 
+    def among(self, annotator: str, version: int, ids: Sequence[str]) -> Iterator[Scored]:
+        """As `of`, for a few conversations and in no order."""
+        query = select(scores.c.body).join(conversations, _current(annotator, version))
+        for start in range(0, len(ids), _BATCH):
+            some = scores.c.conversation.in_(ids[start : start + _BATCH])
+            with self._database.reading() as connection:
+                bodies = connection.scalars(query.where(some)).all()
+            yield from map(Scored.model_validate_json, bodies)
+
+    def stamp(self, annotator: str, version: int) -> tuple[int, ...]:
+        """Their number and size, which tell cheaply that it has scored again."""
+        query = select(func.count(), func.coalesce(func.sum(func.length(scores.c.body)), 0))
+        theirs = (scores.c.annotator == annotator) & (scores.c.taxonomy == version)
+        with self._database.reading() as connection:
+            return tuple(connection.execute(query.where(theirs)).one())
+
     def count_pending(
         self, annotator: str, version: int, edition: str, reviewed: bool = False
     ) -> int:

@@ -1,0 +1,62 @@
+import os
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+from mulligan.demo import truth
+from mulligan.demo.weeks import later_weeks
+from mulligan.store import open_store
+
+
+def test_each_email_of_the_later_weeks_is_answered_from_its_own_weeks_orders():
+    served = later_weeks()
+    assert len({each.thread.received.isocalendar().week for each in served}) == 8
+    for each in served:
+        replies = [m["content"] or "" for m in each.log["messages"] if m["role"] == "assistant"]
+        assert not any("can't find" in reply or "too early" in reply for reply in replies)
+
+
+def test_a_port_without_serve_is_refused_before_anything_is_made(cli):
+    assert "--serve" in cli("demo", "--port", 1234, code=2).err
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.slow
+def test_the_served_demo_fills_a_workspace_of_its_own(cli, monkeypatch, tmp_path):
+    served = []
+    monkeypatch.setenv("MULLIGAN_HOME", str(tmp_path / "mine"))
+    monkeypatch.setattr(
+        import_module("mulligan.cli.serve"),
+        "serve",
+        lambda port, open_browser: served.append((port, Path.cwd(), os.getenv("MULLIGAN_HOME"))),
+    )
+    assert cli("demo", "--serve", "--port", 4400, "--json").json["as_expected"]
+    assert served == [(4400, tmp_path / "mulligan-demo", None)]
+
+    monkeypatch.delenv("MULLIGAN_HOME")
+    monkeypatch.chdir("mulligan-demo")
+    with open_store() as store:
+        labelled = {
+            (finding.mode, store.conversations.get(finding.conversation).model)
+            for finding in store.findings.listed()
+            if finding.by == truth.AUTHOR
+        }
+    assert labelled == {
+        (truth.FAIR_FEE.name, "rules/escalates_every_fee"),
+        (truth.DUE_REFUND.name, "rules/over_corrected"),
+        (truth.ERROR_IGNORED.name, "rules/hasty"),
+    }
+    assert {mode["decision"] for mode in cli("modes", "list", "--json").json} == {
+        "fix",
+        "fine",
+        None,
+    }
+    annotators = cli("annotators", "score", "--json").json["annotators"]
+    assert [0 < each["f1"] < 1 for each in annotators] == [True] * 3
+    runs = [f".mulligan/runs/release-{version}" for version in ("1.0", "1.1")]
+    assert cli("evals", "compare", *runs, "--json", code=None).json["regressed"]
+
+    monkeypatch.chdir(tmp_path)
+    cli("demo")
+    assert len(list(Path("mulligan-demo/.mulligan/runs").glob("*/run.json"))) == 2

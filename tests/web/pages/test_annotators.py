@@ -1,0 +1,83 @@
+import pytest
+
+from mulligan.core.scores import Scored
+from mulligan.core.usage import Usage
+from mulligan.store import open_store
+from mulligan.web.rendering import url
+from tests.annotate.labelled import labelled_setup
+from tests.builders import agent, conversation, user
+
+ODD = "a/b#<i>c</i>"
+CHATS = {id: conversation(user(id), agent("No."), id=id) for id in (ODD, "fine", "curt", "unread")}
+
+
+def score(annotator, by_id, usage=None):
+    with open_store() as store:
+        (mode,) = store.modes.taxonomy().modes
+        scored = [
+            (CHATS[id], Scored(conversation=id, scores={mode: value}, usage=usage or Usage()))
+            for id, value in by_id.items()
+        ]
+        store.scores.save(annotator, 1, "", scored)
+
+
+@pytest.fixture
+def labelled():
+    with open_store(create=True) as store:
+        labelled_setup(store, CHATS.values(), {ODD: ["Curt"], "fine": [], "curt": ["Curt"]})
+
+
+@pytest.fixture
+def scored(labelled):
+    score("priced", {ODD: 0.499, "fine": 0.6, "curt": 0.9}, Usage(calls=1, known_cost=0.001))
+    score("<b>unpriced</b>", {"fine": 0.1, "curt": 0.8}, Usage(calls=1, unpriced=1))
+
+
+def test_an_empty_page_says_how_to_get_scores_and_a_reference(client):
+    text = client.text_of("/annotators")
+    assert "mulligan annotate --with" in text
+    assert "mulligan labels import" in text
+
+
+def test_with_a_reference_only_scores_are_asked_for(client, labelled):
+    text = client.text_of("/annotators")
+    assert "mulligan annotate --with" in text
+    assert "mulligan labels import" not in text
+
+
+@pytest.mark.parametrize(("threshold", "counts"), [(0.5, "1 1 1 0"), (0.7, "1 0 1 0")])
+def test_the_scoreboard_is_the_commands(client, cli, scored, threshold, counts):
+    text = client.text_of(url("/annotators", threshold=threshold))
+    board = cli("annotators", "score", "--threshold", threshold, "--json").json
+    priced = board["annotators"][1]
+    assert "{tp} {fp} {fn} {unscored}".format(**priced) == counts
+    assert f" priced {counts} " in text
+    assert f"{priced['brier']:.3f} {priced['ece']:.3f}" in text
+    assert "the label set test (3 conversations)" in text
+    assert "<b>unpriced</b> is not drawn: its cost is unknown, which is not zero" in text
+
+
+def test_the_cost_follows_new_scores_that_have_no_reference(client, scored):
+    assert "$10.00" in client.text_of("/annotators")
+    score("priced", {"unread": 0.5}, Usage(calls=1, known_cost=0.005))
+    assert "$20.00" in client.text_of("/annotators")
+
+
+def test_disagreements_follow_the_threshold(client, scored):
+    text = client.text_of("/annotators?page=99")
+    assert f"{ODD} Missed Curt by priced fine Extra Curt by priced" in text
+    assert "fine Extra" not in client.text_of("/annotators?threshold=0.7")
+
+
+def test_one_conversation_shows_reasons_marks_and_what_is_unscored(client, scored):
+    text = client.text_of(url("/annotators/conversation", id=ODD))
+    assert "Curt Present labels:test, step 1: wrong unscored Missed 0.499" in text
+    lower = client.text_of(url("/annotators/conversation", id=ODD, threshold=0.4))
+    assert "wrong unscored 0.499" in lower
+    assert "no reference labels" in client.text_of("/annotators/conversation?id=unread")
+    assert client.get("/annotators/conversation?id=nobody").status_code == 404
+
+
+@pytest.mark.parametrize("threshold", ["nan", "2", "-1", "half"])
+def test_a_threshold_that_is_no_score_is_refused(client, threshold):
+    assert client.get(f"/annotators?threshold={threshold}").status_code == 400
