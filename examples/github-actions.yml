@@ -48,7 +48,12 @@ jobs:
           PULL_REQUEST: ${{ github.event.pull_request.html_url }}
         run: gh pr comment "$PULL_REQUEST" --body-file gate/summary.md --edit-last --create-if-none
 
-      # The run holds whole conversations. Leave gate/run out if readers of CI may not see them.
+      - name: Write the report
+        if: ${{ !cancelled() && hashFiles('gate/run/run.json') != '' }}
+        run: mulligan evals report gate/run --baseline baseline.json --out gate/report.html
+
+      # The run and the report hold whole conversations. Leave them out if readers of CI may not
+      # see those.
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mulligan.cli.output import Json, result, say, warn
-from mulligan.core.errors import MulliganError, suggest
+from mulligan.core.errors import MulliganError
 from mulligan.core.wording import counted
 
 if TYPE_CHECKING:
@@ -19,6 +19,9 @@ MarkdownFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Write a summary for a pull request.")
 ]
 OnlyAgent = Annotated[str | None, typer.Option(help="Only this one of the run's agents.")]
+BaselineAgent = Annotated[
+    str | None, typer.Option(help="Compare with this one of the baseline's agents.")
+]
 
 _STYLES = {0: "bold green", 1: "bold red", 3: "bold yellow"}
 
@@ -27,9 +30,7 @@ def compare(
     base: Annotated[Path, typer.Argument(help="A run's folder, or a file from `evals accept`.")],
     new_dir: Annotated[Path, typer.Argument(help="The new run's folder.")],
     agent: OnlyAgent = None,
-    baseline_agent: Annotated[
-        str | None, typer.Option(help="Compare with this one of the baseline's agents.")
-    ] = None,
+    baseline_agent: BaselineAgent = None,
     junit: JunitFile = None,
     markdown: MarkdownFile = None,
     as_json: Json = False,
@@ -40,7 +41,7 @@ def compare(
     from mulligan.evals.run_folder import RunFolder
 
     baseline = load_baseline(base).only(baseline_agent)
-    run = _only(RunFolder(new_dir).load(), agent)
+    run = RunFolder(new_dir).load().only(agent)
     comparison = gate.compare(baseline, run)
     write_reports(run, comparison, junit=junit, markdown=markdown)
     result(comparison)
@@ -106,18 +107,6 @@ def write_reports(
         write_text(junit, reports.junit(run, comparison))
     if markdown:
         write_text(markdown, reports.markdown(run, comparison))
-
-
-def _only(run: "Run", agent: str | None) -> "Run":
-    from mulligan.core.run import Run
-
-    if agent is None:
-        return run
-    if agent not in run.plan.agents:
-        advice = suggest(agent, run.plan.agents)
-        raise MulliganError(f'the run has no agent "{agent}".', advice=advice)
-    plan = run.plan.model_copy(update={"agents": {agent: run.plan.agents[agent]}})
-    return Run(plan, [trial for trial in run.trials if trial.agent == agent])
 
 
 def _replaced(file: Path) -> "Baseline | None":

@@ -1,10 +1,12 @@
 """What a run set out to do, and the trials that it has so far."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
 from mulligan.core.data import Data, optional
+from mulligan.core.errors import MulliganError, suggest
 from mulligan.core.task import Split, Task
 from mulligan.core.trial import Trial
 
@@ -54,3 +56,19 @@ class Run:
     plan: Plan
     trials: list[Trial]
     """Those that ended. A run that was stopped has fewer than it planned."""
+
+    def only(self, agent: str | None) -> "Run":
+        if agent is None:
+            return self
+        if agent not in self.plan.agents:
+            advice = suggest(agent, self.plan.agents)
+            raise MulliganError(f'the run has no agent "{agent}".', advice=advice)
+        plan = self.plan.model_copy(update={"agents": {agent: self.plan.agents[agent]}})
+        return Run(plan, [trial for trial in self.trials if trial.agent == agent])
+
+    def by_task(self) -> dict[tuple[str, str], list[Trial]]:
+        """The trials of each task and agent; none, for any other key."""
+        trials = defaultdict(list)
+        for trial in self.trials:
+            trials[trial.task, trial.agent].append(trial)
+        return trials

@@ -14,41 +14,50 @@ _MOST_NAMED = 20
 
 def summary_rows(summary: Summary) -> list[list[str]]:
     """A label, then a cell for each agent. Rows with nothing to say are left out."""
-    rows = []
+    rows = [
+        *_row(summary, "trials", _counts),
+        *_row(summary, "results", lambda a: f"{a.passed:,} passed, {a.failed:,} failed"),
+        *_row(summary, "pass rate (95%)", _rate),
+        *_mean_reward(summary),
+        *pass_hat_k_rows(summary),
+    ]
+    rows += [[f"split: {name}", *cells] for name, *cells in split_rows(summary)]
+    rows += [[f"mode: {name}", *cells] for name, *cells in mode_rows(summary)]
+    return [
+        *rows,
+        *_action_rows(summary),
+        *_row(summary, "lookups unrecorded", _unrecorded),
+        *_effort_rows(summary),
+    ]
 
-    def row(label: str, cell: Callable[[AgentSummary], str]) -> None:
-        if any(cells := [cell(agent) for agent in summary.agents]):
-            rows.append([label, *cells])
 
-    def group(label: str, rates: Sequence[Rates]) -> None:
-        rows.append([label, *(f"{_percent(r.pass_rate)}, {_basis(r)}" for r in rates)])
-
-    row("trials", _counts)
-    row("results", lambda a: f"{a.passed:,} passed, {a.failed:,} failed")
-    row("pass rate (95%)", lambda a: f"{_percent(a.pass_rate)}, {_basis(a)}")
-    row("mean reward (95%)", lambda a: _number(a.mean_reward))
+def pass_hat_k_rows(summary: Summary) -> list[list[str]]:
     deepest = max((len(agent.pass_hat_k) for agent in summary.agents), default=0)
-    for k in sorted({1, deepest, *_SHOWN_K}) if deepest > 1 else ():
-        cells = [
-            f"{a.pass_hat_k[k - 1]:.3f}" if a.pass_hat_k[k - 1 :] else "" for a in summary.agents
+    return [
+        [
+            f"pass^{k}",
+            *(
+                f"{a.pass_hat_k[k - 1]:.3f}" if a.pass_hat_k[k - 1 :] else ""
+                for a in summary.agents
+            ),
         ]
-        rows += [[f"pass^{k}", *cells]] if any(cells) else []
-    for first in summary.agents[:1]:
-        for split in first.by_split if len(first.by_split) > 1 else ():
-            group(f"split: {split}", [agent.by_split[split] for agent in summary.agents])
-        for mode in first.by_failure_mode:
-            group(f"mode: {mode}", [agent.by_failure_mode[mode] for agent in summary.agents])
-    for gold in sorted({gold for agent in summary.agents for gold in agent.gold_action}):
-        recalls = [agent.gold_action.get(gold) for agent in summary.agents]
-        rows.append(
-            [f"should {gold}: pass rate", *(_percent(r.pass_rate) if r else "" for r in recalls)]
-        )
-        rows.append([f"should {gold}: recall", *(_recall(r) if r else "" for r in recalls)])
-    row("needless", _needless)
-    row("lookups unrecorded", _unrecorded)
-    row("reruns, in no rate", _reruns)
-    row("model calls", _usage)
-    return rows
+        for k in sorted({1, deepest, *_SHOWN_K})
+        if deepest > 1 and k <= deepest
+    ]
+
+
+def split_rows(summary: Summary) -> list[list[str]]:
+    rows = _group_rows([agent.by_split for agent in summary.agents])
+    return rows if len(rows) > 1 else []
+
+
+def mode_rows(summary: Summary) -> list[list[str]]:
+    return _group_rows([agent.by_failure_mode for agent in summary.agents])
+
+
+def further_rows(summary: Summary) -> list[list[str]]:
+    """What a page has left to say after the pass rates."""
+    return [*_mean_reward(summary), *_action_rows(summary), *_effort_rows(summary)]
 
 
 def headline(comparison: AgentComparison) -> str:
@@ -97,6 +106,39 @@ def details(comparison: AgentComparison) -> list[str]:
 def some(names: Sequence[str]) -> str:
     rest = len(names) - _MOST_NAMED
     return listed([*names[:_MOST_NAMED], f"{rest:,} more"] if rest > 0 else names)
+
+
+def _row(summary: Summary, label: str, cell: Callable[[AgentSummary], str]) -> list[list[str]]:
+    cells = [cell(agent) for agent in summary.agents]
+    return [[label, *cells]] if any(cells) else []
+
+
+def _group_rows(agents: Sequence[dict[str, Rates]]) -> list[list[str]]:
+    names = agents[0] if agents else ()
+    return [[name, *(_rate(groups[name]) for groups in agents)] for name in names]
+
+
+def _mean_reward(summary: Summary) -> list[list[str]]:
+    return _row(summary, "mean reward (95%)", lambda agent: _number(agent.mean_reward))
+
+
+def _action_rows(summary: Summary) -> list[list[str]]:
+    rows = []
+    for gold in sorted({gold for agent in summary.agents for gold in agent.gold_action}):
+        recalls = [agent.gold_action.get(gold) for agent in summary.agents]
+        rows.append(
+            [f"should {gold}: pass rate", *(_percent(r.pass_rate) if r else "" for r in recalls)]
+        )
+        rows.append([f"should {gold}: recall", *(_recall(r) if r else "" for r in recalls)])
+    return rows + _row(summary, "needless", _needless)
+
+
+def _effort_rows(summary: Summary) -> list[list[str]]:
+    return _row(summary, "reruns, in no rate", _reruns) + _row(summary, "model calls", _usage)
+
+
+def _rate(rates: Rates) -> str:
+    return f"{_percent(rates.pass_rate)}, {_basis(rates)}"
 
 
 def _counts(rates: Rates) -> str:

@@ -1,7 +1,6 @@
 """A run as JUnit XML for a CI system, and as Markdown for a pull request."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -26,7 +25,7 @@ def junit(run: Run, comparison: Comparison | None = None) -> str:
     """A suite for each agent and a case for each task. With a baseline, only what blocks fails."""
     root = Element("testsuites", name="mulligan")
     gates = {each.agent: each for each in comparison.agents} if comparison else {}
-    trials = _by_task(run)
+    trials = run.by_task()
     for agent in run.plan.agents:
         suite, gate = SubElement(root, "testsuite", name=agent), gates.get(agent)
         for task in run.plan.tasks:
@@ -110,7 +109,7 @@ def _markdown_lines(run: Run, comparison: Comparison | None) -> Iterator[str]:
     yield from (f"\n> Warning: {_text(warning, 2000)}" for warning in summary.warnings)
     rows = [
         [slug, agent, f"{len(own) - len(bad)}/{len(own)}", _account(bad[0])]
-        for (slug, agent), own in _by_task(run).items()
+        for (slug, agent), own in run.by_task().items()
         if (bad := [trial for trial in own if trial.status != "pass"])
     ]
     if rows:
@@ -125,13 +124,6 @@ def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[s
         yield f"| {' | '.join(map(_text, row))} |"
         if not index:
             yield "|---" * len(headings) + "|"
-
-
-def _by_task(run: Run) -> dict[tuple[str, str], list[Trial]]:
-    trials = defaultdict(list)
-    for trial in run.trials:
-        trials[trial.task, trial.agent].append(trial)
-    return trials
 
 
 def _account(trial: Trial) -> str:

@@ -15,6 +15,7 @@ from mulligan.core.wording import counted, listed
 
 T = TypeVar("T")
 
+UNKNOWN_MODEL = "unknown model"
 _FROM_RECORDING = ("exact", "assumed", "approximate", "borrowed", "unrecorded")
 
 
@@ -95,7 +96,7 @@ def summarise_conversations(conversations: Iterable[Conversation]) -> Summary:
         if outcome is None or outcome.reward is None:
             unknown += 1
             continue
-        model, task = conversation.model or "unknown model", outcome.task or conversation.id
+        model, task = conversation.model or UNKNOWN_MODEL, outcome.task or conversation.id
         if outcome.trial is not None:
             numbered[model, task, outcome.trial] += 1
         trials[model].append(

@@ -1,0 +1,162 @@
+"""The runs: all of them, one, one trial, and two compared."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Generic, TypeVar
+
+from fastapi import APIRouter, Request
+from fastapi.responses import HTMLResponse
+
+from mulligan.core.errors import MulliganError
+from mulligan.core.trial import Trial
+from mulligan.evals import gate
+from mulligan.evals.baseline import Baseline
+from mulligan.evals.describing import details, headline
+from mulligan.store.search import Query
+from mulligan.web.imported_run import ImportedRun
+from mulligan.web.rendering import url
+from mulligan.web.run_grid import changes, task_rows
+from mulligan.web.run_sections import sections
+from mulligan.web.run_shelf import RunShelf
+from mulligan.web.site import Here
+from mulligan.web.site import page as show
+from mulligan.web.trial_view import TrialView
+
+T = TypeVar("T")
+
+router = APIRouter()
+
+_RUNS_A_PAGE = 15
+_TASKS_A_PAGE = 100
+_MOST_SUMMARISED = 2_000
+"""With more conversations than this, their rates wait for their own page."""
+
+
+@dataclass(frozen=True)
+class _Page(Generic[T]):
+    items: Sequence[T]
+    number: int
+    last: int
+
+
+def _paged(items: Sequence[T], number: int, size: int) -> _Page[T]:
+    last = max(1, -(-len(items) // size))
+    number = min(max(number, 1), last)
+    return _Page(items[(number - 1) * size : number * size], number, last)
+
+
+@router.get("/runs")
+def runs(request: Request, site: Here, page: int = 1) -> HTMLResponse:
+    shelf, store = RunShelf(site.run_roots), site.store
+    listed = shelf.listed()
+    passed = store.search.find(Query(outcome="passed"), limit=0).total
+    failed = store.search.find(Query(outcome="failed"), limit=0).total
+    few = passed + failed and store.conversations.count() <= _MOST_SUMMARISED
+    return show(
+        request,
+        "runs/list.html",
+        runs=listed,
+        page=_paged(listed, page, _RUNS_A_PAGE),
+        damaged=shelf.damaged(),
+        passed=passed,
+        failed=failed,
+        imported=ImportedRun.of(store).summary if few else None,
+    )
+
+
+@router.get("/runs/imported")
+def imported(request: Request, site: Here, page: int = 1, only: str = "") -> HTMLResponse:
+    run = ImportedRun.of(site.store)
+    tasks = _paged(run.tasks(troubled=bool(only)), page, _TASKS_A_PAGE)
+    return show(
+        request,
+        "runs/imported.html",
+        summary=run.summary,
+        sections=sections(run.summary),
+        page=tasks,
+        rows=[run.row(task) for task in tasks.items],
+        only=only,
+    )
+
+
+@router.get("/run")
+def run(request: Request, site: Here, name: str, page: int = 1, only: str = "") -> HTMLResponse:
+    shelved = RunShelf(site.run_roots).get(name)
+    # Asked first: a run that ends between the two questions must not look stopped half way.
+    running = shelved.folder.is_running
+    summary, damage = shelved.overview()
+    rows = task_rows(shelved.run(), partial(_trial_url, name))
+    return show(
+        request,
+        "runs/run.html",
+        name=name,
+        shelved=shelved,
+        running=running,
+        damage=damage,
+        summary=summary,
+        sections=sections(summary),
+        page=_paged([row for row in rows if row.troubled or not only], page, _TASKS_A_PAGE),
+        only=only,
+    )
+
+
+@router.get("/trial")
+def trial(
+    request: Request, site: Here, run: str, task: str, agent: str, trial: int
+) -> HTMLResponse:
+    shelved = RunShelf(site.run_roots).get(run)
+    whole = shelved.run()
+    found = next((t for t in whole.by_task()[task, agent] if t.trial == trial), None)
+    if found is None:
+        raise MulliganError(
+            f'the run "{run}" has no trial {trial} of "{task}" by "{agent}".',
+            advice="Choose a trial from the run's page.",
+        )
+    try:
+        played, damage = next((each for each in shelved.tasks() if each.slug == task), None), None
+    except MulliganError as error:
+        played, damage = None, error
+    link = partial(_trial_url, run)
+    later = whole.trials[whole.trials.index(found) + 1 :]
+    return show(
+        request,
+        "runs/trial.html",
+        run=run,
+        view=TrialView.of(found, played),
+        damage=damage,
+        agents=list(whole.plan.agents),
+        row=next(row for row in task_rows(whole, link) if row.task == task),
+        here=link(found),
+        next_unpassed=next((link(each) for each in later if each.status != "pass"), ""),
+    )
+
+
+@router.get("/compare")
+def compare(
+    request: Request, site: Here, base: str, new: str, baseline_agent: str = ""
+) -> HTMLResponse:
+    shelf = RunShelf(site.run_roots)
+    earlier, later = shelf.get(base), shelf.get(new)
+    running = earlier.folder.is_running or later.folder.is_running
+    baseline, run = Baseline.of(earlier.run()).only(baseline_agent or None), later.run()
+    paired = len(baseline.agents) == 1 or run.plan.agents.keys() <= baseline.agents.keys()
+    comparison = gate.compare(baseline, run) if paired else None
+    link = partial(_trial_url, new)
+    return show(
+        request,
+        "runs/compare.html",
+        base=earlier,
+        new=later,
+        baseline_agent=baseline_agent,
+        running=running,
+        damage=earlier.damage() + (later.damage() if new != base else []),
+        comparison=comparison,
+        changes=changes(baseline, run, comparison, link) if comparison else [],
+        headline=headline,
+        details=details,
+    )
+
+
+def _trial_url(run: str, trial: Trial) -> str:
+    return url("/trial", run=run, task=trial.task, agent=trial.agent, trial=trial.trial)
