@@ -1,6 +1,7 @@
 """Stored tasks."""
 
 from collections.abc import Iterator, Sequence
+from hashlib import sha256
 
 from sqlalchemy import ColumnElement, select
 
@@ -19,6 +20,12 @@ class Tasks:
 
     def __iter__(self) -> Iterator[Task]:
         return self._select()
+
+    def stamps(self) -> dict[str, bytes]:
+        """For each slug, a value that changes when its task does. No task is unpacked."""
+        query = select(tasks.c.slug, tasks.c.body).order_by(tasks.c.number)
+        with self._database.reading() as connection:
+            return {slug: sha256(body).digest() for slug, body in connection.execute(query)}
 
     def of_conversation(self, id: str) -> list[Task]:
         return list(self._select(tasks.c.conversation == id))

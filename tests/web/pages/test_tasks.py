@@ -92,6 +92,8 @@ def test_the_list_filters_warns_and_downloads_what_the_command_exports(cli, clie
         assert client.get(f"/benchmark.json?split={split}").content == Path("out.json").read_bytes()
     assert "1 of 2 tasks sound" in client.submit("/tasks/check").text
     assert "0 of 1 task sound" in client.submit("/task/check?slug=loose").text
+    store(cli, task_data(slug="loose"))
+    assert "cannot be trusted" not in client.text_of("/tasks")
 
 
 def test_a_long_recording_is_paged_and_marks_what_is_borrowed(cli, client):

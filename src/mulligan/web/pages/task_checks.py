@@ -10,8 +10,10 @@ from mulligan.core.task import Task
 from mulligan.evals.checkup import check_tasks
 from mulligan.evals.soundness import Soundness, check_task
 from mulligan.settings import Settings
+from mulligan.store import Store
 from mulligan.tasks.editing import version_of
 
+_BULK = ("tools", "recording", "history", "references")
 _PAGE_WORDS = {
     "mark a step with `findings add`, give": "mark the wrong step in the conversation, give",
     "give --like with a conversation that did it right, or --expected and a judge": (
@@ -20,6 +22,9 @@ _PAGE_WORDS = {
     "--expected is kept with the task but is not graded, as no judge is set": (
         "what the agent should have done is kept with the task but is not graded, as no judge is "
         "set. To have it checked, add it as a criterion"
+    ),
+    "an agent that does nothing passes": (
+        "an agent that does nothing passes. Add a criterion for something that it must do or say"
     ),
     "; --finding picks another": "",
     ", given as --like,": ", given as the one that did it right,",
@@ -36,12 +41,33 @@ def in_page_words(message: str) -> str:
     return message if message.endswith((".", "?")) else f"{message}."
 
 
+@dataclass(frozen=True)
+class _Outline:
+    stamp: bytes
+    version: str
+    task: Task
+
+
 @dataclass
 class Remembered:
     """By slug. An entry holds only for the version of the task that it is about."""
 
     _checks: dict[str, tuple[str, Soundness]] = field(default_factory=dict)
     _notes: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
+    _outlines: dict[str, _Outline] = field(default_factory=dict)
+
+    def listed(self, store: Store) -> list[tuple[Task, Soundness]]:
+        """Each task without its bulk, and its check. Only those that changed are read again."""
+        rows = []
+        for slug, stamp in store.tasks.stamps().items():
+            outline, known = self._outlines.get(slug), self._checks.get(slug)
+            if outline and known and (outline.stamp, outline.version) == (stamp, known[0]):
+                rows.append((outline.task, known[1]))
+            elif task := store.tasks.find(slug):
+                slim = task.model_copy(update={name: [] for name in _BULK})
+                self._outlines[slug] = _Outline(stamp, version_of(task), slim)
+                rows.append((slim, self.soundness(task)))
+        return rows
 
     def soundness(self, task: Task) -> Soundness:
         """The latest check of this very task; else one without a judge, which is free."""

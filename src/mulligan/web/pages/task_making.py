@@ -9,6 +9,7 @@ from mulligan.core.conversation import Conversation
 from mulligan.core.errors import MulliganError
 from mulligan.core.findings import Finding
 from mulligan.core.jsontext import digest
+from mulligan.core.speech import person_steps
 from mulligan.core.task import Task
 from mulligan.evals.soundness import Soundness
 from mulligan.store import Store
@@ -22,7 +23,7 @@ from mulligan.web.site import Here, Site, Text, page
 
 router = APIRouter()
 
-_STEPS_BEFORE, _STEPS_AFTER = 4, 2
+_STEPS_BEFORE, _STEPS_AFTER = 3, 1
 
 
 @dataclass(frozen=True)
@@ -128,13 +129,16 @@ def _form(
     near = range(1, _STEPS_BEFORE + _STEPS_AFTER + 1)
     if finding:
         near = range(finding.step - _STEPS_BEFORE, finding.step + _STEPS_AFTER + 1)
-    evidence = finding.evidence if finding else []
+    shown = set(near)
+    if finding:
+        asked = person_steps(subject.conversation.steps[: finding.step])[-1:]
+        shown |= {*asked, *finding.evidence}
     return page(
         request,
         "tasks/new.html",
         status=409 if isinstance(error, ChangedMeanwhile) else 400 if error else 200,
         subject=subject,
-        steps=[(number, step) for number, step in steps if number in near or number in evidence],
+        steps=[(number, step) for number, step in steps if number in shown],
         typed=typed,
         problem=in_page_words(error.problem) if error else "",
         models=site.settings.models,

@@ -34,8 +34,9 @@ def tasks(
     state: str = "",
     split: SplitFilter = "",
 ) -> Response:
-    stored = list(site.store.tasks)
-    checks = {t.slug: memory.soundness(t) for t in stored if not (t.draft or t.retired)}
+    rows = memory.listed(site.store)
+    stored = [task for task, _ in rows]
+    checks = {task.slug: check for task, check in rows if not (task.draft or task.retired)}
     shown = [
         task
         for task in stored
