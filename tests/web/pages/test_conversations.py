@@ -59,6 +59,7 @@ def finished(client, path, **fields):
     return visible_text(client.submit(path, **fields).text)
 
 
+@pytest.mark.slow
 def test_an_empty_workspace_says_how_to_begin(client):
     assert "mulligan import" in client.text_of("/conversations")
     assert client.submit("/review").status_code == 400
@@ -79,6 +80,7 @@ def test_search_filters_and_pages(desk, client, monkeypatch):
     assert "3 conversations" in client.text_of("/conversations?page=2")
 
 
+@pytest.mark.slow
 def test_next_and_previous_stay_in_the_search(desk, client):
     first = client.get(href(client.get("/conversations?q=lam").text, 'data-key="o"')).text
     assert href(first, 'rel="prev"') is None
@@ -89,6 +91,7 @@ def test_next_and_previous_stay_in_the_search(desk, client):
     assert "lampshade" in client.get(href(second, 'rel="prev"')).text
 
 
+@pytest.mark.slow
 def test_a_finding_shows_its_reason_author_evidence_and_tasks(desk, client, cli):
     cli("tasks", "make", "c1", "--finding", 1, "--slug", "lost-lamp")
     page = client.get("/conversation?id=c1").text
@@ -123,11 +126,11 @@ def test_two_people_who_mark_one_step_both_keep_their_reasons(desk, client, cli)
     assert (found["by"], found["wrong"]) == ("person", "consent")
 
 
-@pytest.mark.parametrize("slip", [{"evidence": "two"}, {"evidence": "9"}, {"failure_mode": " "}])
-def test_a_slip_shows_the_form_again_as_it_was_typed(desk, client, cli, slip):
-    response = mark(client, **slip)
-    assert response.status_code == 400
-    assert 'value="No apology"' in response.text
+def test_a_slip_shows_the_form_again_as_it_was_typed(desk, client, cli):
+    for slip in ({"evidence": "two"}, {"evidence": "9"}, {"failure_mode": " "}):
+        response = mark(client, **slip)
+        assert response.status_code == 400
+        assert 'value="No apology"' in response.text
     assert len(standing(cli)) == 1
 
 
@@ -170,6 +173,7 @@ def own_detector():
     )
 
 
+@pytest.mark.slow
 def test_the_button_runs_rules_and_imports_no_module(desk, own_detector, client, cli):
     text = finished(client, "/review")
     assert "3 conversations read: 3 flagged" in text
