@@ -29,6 +29,7 @@ def test_a_finding_becomes_the_same_task_as_on_the_command_line(cli, client):
     assert cli("tasks", "show", slug, "--json").json == from_page
 
 
+@pytest.mark.slow
 def test_making_it_again_discards_edits_only_when_asked_and_seen(cli, client):
     fill(cli)
     opened_before = client.get(NEW)
@@ -44,6 +45,7 @@ def test_making_it_again_discards_edits_only_when_asked_and_seen(cli, client):
     assert [each["title"] for each in listed(cli)] == ["Refunds too much, here"] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("like", ["nowhere", "bad"])
 def test_a_wrong_id_keeps_the_form(cli, client, like):
     fill(cli)
@@ -51,6 +53,7 @@ def test_a_wrong_id_keeps_the_form(cli, client, like):
     assert (refused.status_code, fields_of(refused)["expected"], listed(cli)) == (400, "Less", [])
 
 
+@pytest.mark.slow
 def test_a_draft_says_what_it_lacks_and_a_criterion_finishes_it(cli, client):
     fill(cli)
     made = send(client, client.get("/tasks/new?finding=2"))
@@ -73,6 +76,7 @@ def test_a_drafter_works_in_the_background(cli, client, models):
     assert server.requests
 
 
+@pytest.mark.slow
 def test_the_list_filters_warns_and_downloads_what_the_command_exports(cli, client):
     assert "no tasks yet" in client.text_of("/tasks")
     idle_passes = [criterion("quiet", {"not": {"says": "oops"}})]
@@ -96,6 +100,7 @@ def test_the_list_filters_warns_and_downloads_what_the_command_exports(cli, clie
     assert "cannot be trusted" not in client.text_of("/tasks")
 
 
+@pytest.mark.slow
 def test_a_long_recording_is_paged_and_marks_what_is_borrowed(cli, client):
     calls = [
         recorded("get_order", "x", order_id=f"B{n}") | {"origin": "borrowed"} for n in range(60)

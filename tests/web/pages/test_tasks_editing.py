@@ -59,6 +59,7 @@ def test_edits_to_different_parts_both_land_and_a_clash_shows_both(client, shown
     assert "Their turn" in clash.text
 
 
+@pytest.mark.slow
 def test_removing_a_criterion_meets_another_persons_edit(client, shown):
     opened = form(client, "criterion&id=c")
     send(client, opened, claim="Reworded")
@@ -69,6 +70,7 @@ def test_removing_a_criterion_meets_another_persons_edit(client, shown):
     assert "They removed it." in send(client, opened, claim="Late").text
 
 
+@pytest.mark.slow
 def test_the_builder_makes_a_check_and_a_refusal_keeps_the_input(client, shown):
     opened, before = form(client, "criterion"), shown()
     for typed, why in (
@@ -91,6 +93,7 @@ def test_the_builder_makes_a_check_and_a_refusal_keeps_the_input(client, shown):
     assert shown()["criteria"][1] == {"id": "not-99", "claim": "Not 99.", "check": check}
 
 
+@pytest.mark.slow
 def test_retiring_needs_a_reason_and_can_be_undone(client, shown):
     assert client.submit("/task/retire?slug=t", reason=" ").status_code == 400
     client.submit("/task/retire?slug=t", reason="Old policy")
