@@ -16,6 +16,10 @@ BEFORE = [ASK, agent("One moment."), LOOK, REFUND, agent("Done.")]
         ([*BEFORE, user("###STOP###")], None),
         ([ASK, LOOK, call("refund", order_id="A100", amount=6)], Difference("calls", 4, 3)),
         ([ASK, LOOK, agent("No.")], Difference("calls", 4, None)),
+        (
+            [ASK, LOOK, call("refund", order_id="A100", amount=5, note="As for order 10318")],
+            Difference("calls", 4, 3),
+        ),
         ([*BEFORE, LOOK], Difference("calls", None, 6)),
         ([*BEFORE[:4], agent("Refunded.")], Difference("steps", 5, 5)),
         (

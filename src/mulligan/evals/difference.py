@@ -1,15 +1,17 @@
 """Where a trial first parts from the run that its task was made from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Literal
+from operator import eq
+from typing import Literal, TypeVar
 
 from mulligan.core.conversation import CallStep, Step, UserStep, agent_calls
 from mulligan.core.jsontext import canonical, unwrap
 from mulligan.core.task import Reference, Task
+from mulligan.evals.effects import Call
 
-Numbered = Sequence[tuple[int, object]]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -31,24 +33,30 @@ def first_difference(
     """Two runs seldom use the same words, so a difference in their calls is looked for first."""
     tools = task.tools_by_name
 
-    def deed(call: CallStep) -> object:
-        free = tools[call.tool].free_text if call.tool in tools else []
-        fixed = {name: value for name, value in call.named_arguments.items() if name not in free}
-        return call.tool, canonical(fixed if call.named_arguments else call.arguments)
+    def same_call(was: CallStep, now: CallStep) -> bool:
+        if was.signature == now.signature:
+            return True
+        if was.tool != now.tool or not (tool := tools.get(was.tool)):
+            return False
+        first, second = Call(tool, was.named_arguments), Call(tool, now.named_arguments)
+        return first.same_write(second) if tool.kind == "write" else first.outline == second.outline
 
-    def calls(steps: Sequence[Step]) -> Numbered:
-        return [(number, deed(call)) for number, call in agent_calls(steps)]
-
-    def parted(view: Callable[[Sequence[Step]], Numbered]) -> tuple[int | None, int | None] | None:
-        pairs = zip_longest(view(reference), view(trial), fillvalue=(None, None))
-        return next(((was[0], now[0]) for was, now in pairs if was[1] != now[1]), None)
-
-    if numbers := parted(calls):
+    if numbers := _parted(agent_calls(reference), agent_calls(trial), same_call):
         return Difference("calls", *numbers)
-    return Difference("steps", *numbers) if (numbers := parted(_contents)) else None
+    numbers = _parted(_contents(reference), _contents(trial), eq)
+    return Difference("steps", *numbers) if numbers else None
 
 
-def _contents(steps: Sequence[Step]) -> Numbered:
+def _parted(
+    before: Iterable[tuple[int, T]], after: Iterable[tuple[int, T]], same: Callable[[T, T], bool]
+) -> tuple[int | None, int | None] | None:
+    for was, now in zip_longest(before, after):
+        if not (was and now and same(was[1], now[1])):
+            return was[0] if was else None, now[0] if now else None
+    return None
+
+
+def _contents(steps: Sequence[Step]) -> list[tuple[int, object]]:
     # A sub-agent's calls are never replayed, and a last end marker is no message.
     return [
         (number, _content(step))

@@ -1,6 +1,6 @@
 """The figures under a run's grid, on its page and in its report."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from mulligan.core.chart import Axis, Chart, Point, Series
@@ -8,6 +8,7 @@ from mulligan.evals.describing import further_rows, mode_rows, pass_hat_k_rows, 
 from mulligan.evals.summary import Summary
 
 _MOST_K = 10
+_MOST_COLUMNS = 4
 
 
 @dataclass(frozen=True)
@@ -24,21 +25,32 @@ class Section:
 
 def sections(summary: Summary) -> list[Section]:
     """To show more of every run, add a section here. One with no rows and no chart is left out."""
-    agents = [agent.agent for agent in summary.agents]
+    repeated = [agent for agent in summary.agents if len(agent.pass_hat_k) > 1]
+    reliability = summary.model_copy(update={"agents": repeated})
     every = [
         Section(
             "How reliably it passes",
             "pass^k is the chance that k trials of one task all pass. "
             "The more it falls, the more a pass is a matter of luck.",
-            ["Figure", *agents],
-            pass_hat_k_rows(summary),
-            _pass_hat_k_chart(summary),
+            *_table("Figure", pass_hat_k_rows, reliability),
+            chart=_pass_hat_k_chart(reliability),
         ),
-        Section("Pass rate by failure mode", "", ["Failure mode", *agents], mode_rows(summary)),
-        Section("Pass rate by split", "", ["Split", *agents], split_rows(summary)),
-        Section("Further figures", "", ["Figure", *agents], further_rows(summary)),
+        Section("Pass rate by failure mode", "", *_table("Failure mode", mode_rows, summary)),
+        Section("Pass rate by split", "", *_table("Split", split_rows, summary)),
+        Section("Further figures", "", *_table("Figure", further_rows, summary)),
     ]
     return [section for section in every if section.rows or section.chart]
+
+
+def _table(
+    label: str, rows_of: Callable[[Summary], list[list[str]]], summary: Summary
+) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
+    """Headings and rows. Agents have a column each, or a row each if they are many."""
+    agents, rows = [agent.agent for agent in summary.agents], rows_of(summary)
+    if rows and len(agents) > max(_MOST_COLUMNS, len(rows)):
+        headings, *turned = zip(["Agent", *agents], *rows, strict=True)
+        return headings, turned
+    return [label, *agents], rows
 
 
 def _pass_hat_k_chart(summary: Summary) -> Chart | None:
@@ -48,11 +60,10 @@ def _pass_hat_k_chart(summary: Summary) -> Chart | None:
             points=[Point(x=x, y=y) for x, y in enumerate(agent.pass_hat_k[:_MOST_K])],
         )
         for agent in summary.agents
-        if agent.pass_hat_k
     ]
-    deepest = max((len(each.points) for each in series), default=0)
-    if deepest < 2:
+    if not series:
         return None
+    deepest = max(len(each.points) for each in series)
     return Chart(
         title="pass^k",
         x=Axis(title="Trials, k", categories=[str(k) for k in range(1, deepest + 1)]),

@@ -149,3 +149,8 @@ def test_imported_outcomes_are_a_run(cli, client):
     html = client.get("/runs/imported").text
     assert re.findall(r'href="/conversation\?id=c%2F(\d)"', html) == ["2", "1", "0"]
     assert "with no outcome: 1 conversation" in html
+
+
+def test_many_agents_get_a_row_each(client):
+    saved(run_of_agents({f"m{n}": {"a": "pf" if n else "pp"} for n in range(5)}), RUNS / "r")
+    assert "Agentpass^1pass^2 m01.0001.000 m10.5000.000" in client.text_of("/run?name=r")
