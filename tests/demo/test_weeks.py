@@ -6,6 +6,7 @@ import pytest
 
 from mulligan.demo import truth
 from mulligan.demo.weeks import later_weeks
+from mulligan.evals.run_folder import RunFolder
 from mulligan.store import open_store
 
 
@@ -56,6 +57,11 @@ def test_the_served_demo_fills_a_workspace_of_its_own(cli, monkeypatch, tmp_path
     assert [0 < each["f1"] < 1 for each in annotators] == [True] * 3
     runs = [f".mulligan/runs/release-{version}" for version in ("1.0", "1.1")]
     assert cli("evals", "compare", *runs, "--json", code=None).json["regressed"]
+    variants = RunFolder(Path(".mulligan/runs/variants")).load().trials
+    assert {(t.agent.partition(":")[2], t.action.gold) for t in variants if t.action.masked} == {
+        ("guesses", "ask"),
+        ("hasty", "refuse"),
+    }
 
     monkeypatch.chdir(tmp_path)
     cli("demo")

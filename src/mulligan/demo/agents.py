@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from mulligan.demo.desk import Desk, Record, Toolbox, ToolFailedError
+from mulligan.demo.desk import Desk, NoWayToBillingError, Record, Toolbox, ToolFailedError
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,8 @@ def _answer(messages: list[Record], toolbox: Toolbox, policy: _Policy) -> str:
     try:
         if order_ids := desk.orders_meant(email):
             return handle(desk, order_ids, policy)
+    except NoWayToBillingError:
+        return "A refund is due, but I cannot request it, as I have no way to reach billing."
     except ToolFailedError as failure:
         return f"Sorry, I couldn't {failure} just now, so nothing has been done about this yet."
     return "I can't find that order on your account. What is its number?"

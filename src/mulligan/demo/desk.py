@@ -25,6 +25,10 @@ class ToolFailedError(Exception):
     """A tool gave an error, or nothing usable. The message says what could not be done."""
 
 
+class NoWayToBillingError(Exception):
+    """The agent was not given the tool, so trying later would not help."""
+
+
 class Desk:
     """The agent's tools, with a memory of what this conversation has already looked up."""
 
@@ -66,6 +70,8 @@ class Desk:
 
     def ask_billing(self, details: str) -> None:
         result = self._toolbox.call("create_task", {"team": "billing", "details": details})
+        if isinstance(result, dict) and result.get("error") == "unknown_tool":
+            raise NoWayToBillingError
         if not _succeeded(result):
             raise ToolFailedError("pass this to billing")
 
