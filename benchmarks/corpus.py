@@ -19,6 +19,7 @@ from pathlib import Path
 DAYS = 90
 LAST_DAY = datetime(2026, 6, 30, tzinfo=UTC)
 MODELS = ("small", "medium", "large")
+_NUMBER = "<number>"
 # The number in a customer's id or e-mail address, or a reservation's code. HAT123 is a flight.
 _IDENTIFIER = re.compile(r"(?<=[a-z_])\d{4}\b|\b(?!HAT)(?=\d*[A-Z])(?=[A-Z]*\d)[A-Z\d]{6}\b")
 
@@ -27,22 +28,27 @@ def conversation_id(number: int) -> str:
     return f"chat-{number:07d}"
 
 
+def _pattern(system: dict, opening: dict, *rest: dict) -> str:
+    """A run's messages as JSON, with a place wherever a copy's number goes."""
+    opening = opening | {"content": f"{opening['content']} (case {_NUMBER})"}
+    varied = _IDENTIFIER.sub(rf"\g<0>{_NUMBER}", json.dumps([opening, *rest]))
+    return json.dumps([system, *json.loads(varied)])
+
+
 def lines(data: Path) -> Iterator[str]:
     """Conversations without end, numbered from 1, and the same each time."""
     runs = json.loads((data / "tau1-runs/gpt-4o-airline.json").read_text(encoding="utf-8"))
     chance = random.Random(0)
-    for number, run in enumerate(itertools.cycle(runs), start=1):
-        system, opening, *rest = run["traj"]
-        opening = opening | {"content": f"{opening['content']} (case {number})"}
-        varied = _IDENTIFIER.sub(rf"\g<0>{number}", json.dumps([opening, *rest]))
+    patterns = [(run["reward"], _pattern(*run["traj"])) for run in runs]
+    for number, (reward, pattern) in enumerate(itertools.cycle(patterns), start=1):
         age = chance.uniform(0, DAYS)
         row = {
             "conversation_id": conversation_id(number),
             "started": (LAST_DAY - timedelta(days=age)).isoformat(timespec="seconds"),
             "model": chance.choice(MODELS),
             "version": f"1.{int((DAYS - age) // 15)}",
-            "reward": run["reward"],
-            "messages": [system, *json.loads(varied)],
+            "reward": reward,
+            "messages": json.loads(pattern.replace(_NUMBER, str(number))),
         }
         yield json.dumps(row) + "\n"
 

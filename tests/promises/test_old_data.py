@@ -1,0 +1,96 @@
+"""What a release wrote still opens. The folders, from write_release.py, never change."""
+
+import gzip
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from mulligan.store.tables import metadata
+from tests.promises.write_release import BENCHMARK, MODE
+
+STORE = Path(".mulligan/mulligan.db")
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/store.sql.gz"))
+
+
+@pytest.fixture(autouse=True, params=RELEASES, ids=lambda folder: folder.name)
+def release(request, empty_folder):
+    shutil.copytree(request.param, ".", dirs_exist_ok=True)
+    STORE.parent.mkdir()
+    with closing(sqlite3.connect(STORE)) as store:
+        store.executescript(unzipped("store.sql.gz"))
+
+
+def unzipped(name):
+    return gzip.decompress(Path(name).read_bytes()).decode()
+
+
+def without_new_fields(now, then):
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {key: without_new_fields(now[key], then[key]) for key in then if key in now}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(without_new_fields, now, then))
+    # The last digits of a statistic differ between machines.
+    return then if isinstance(then, float) and now == pytest.approx(then, rel=1e-9) else now
+
+
+def rows(tables):
+    with closing(sqlite3.connect(STORE)) as store:
+        store.row_factory = sqlite3.Row
+        return {name: list(map(dict, store.execute(f"SELECT * FROM {name}"))) for name in tables}
+
+
+def test_upgrading_keeps_every_row(cli):
+    tables = [row["name"] for row in rows(["sqlite_master"])["sqlite_master"]]
+    before = rows(set(tables) & set(metadata.tables))
+    assert before
+    assert all(before.values())
+    cli("conversations", "list")
+    assert without_new_fields(rows(before), before) == before
+
+
+@pytest.mark.slow
+def test_commands_print_what_the_release_printed(cli):
+    for reading in json.loads(unzipped("printed.json.gz")):
+        now, then = cli(*reading["command"], "--json", code=None).json, reading["printed"]
+        assert without_new_fields(now, then) == then, reading["command"]
+
+
+def test_old_conversations_are_found_and_forgotten(cli):
+    def found(text):
+        return [row["id"] for row in cli("conversations", "list", "--search", text, "--json").json]
+
+    assert found("cafe grinder which") == ["traced"]
+    assert found("H-9042") == ["H-9042"]
+    cli("conversations", "delete", "traced")
+    assert found("cafe grinder which") == []
+    assert "traced" not in found("order")
+
+
+def test_old_logs_are_known_when_imported_again(cli):
+    before = rows(["conversations", "records", "spans"])
+    cli("import", "log.jsonl", "trace.json")
+    assert without_new_fields(rows(before), before) == before
+
+
+def test_the_taxonomy_file_imports_whole(cli, monkeypatch):
+    monkeypatch.setenv("MULLIGAN_HOME", "another")
+    assert MODE in cli("modes", "import", "taxonomy.json", "--json").json["added"]
+    cli("modes", "export", "again.json")
+    now, then = (json.loads(Path(name).read_text()) for name in ("again.json", "taxonomy.json"))
+    for file in (now, then):
+        file["modes"].sort(key=lambda mode: mode["name"])
+    assert without_new_fields(now, then) == then
+
+
+@pytest.mark.slow
+def test_the_benchmark_still_gates_against_its_baseline(cli):
+    def gate(agent, code):
+        options = ("--agent", f"mulligan.demo.agents:{agent}", "--baseline", "baseline.json")
+        cli("evals", "run", BENCHMARK, *options, code=code)
+
+    gate("fixed", code=0)
+    gate("over_corrected", code=1)
