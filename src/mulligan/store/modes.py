@@ -52,21 +52,21 @@ class Modes:
         """The latest findings of a mode that still stand, one from each conversation."""
         columns = [column for column in findings.c if column.name != "mode"]
         latest = (
-            select(func.max(findings.c.id))
+            select(findings.c.id)
             .where(findings.c.mode == id, ~findings.c.dismissed)
-            .group_by(findings.c.conversation)
-            .order_by(func.max(findings.c.id).desc())
-            .limit(most)
+            .order_by(findings.c.id.desc())
+            .limit(most * 10)
         )
         query = (
             select(*columns, modes.c.name.label("mode"))
             .select_from(findings.join(modes))
             .where(findings.c.id.in_(latest.correlate(None)))
-            .order_by(findings.c.id.desc())
+            .order_by(findings.c.id)
         )
         with self._database.reading() as connection:
-            rows = connection.execute(query)
-            return [Finding.model_validate(row, from_attributes=True) for row in rows]
+            one_each = {row.conversation: row for row in connection.execute(query)}
+        rows = sorted(one_each.values(), key=lambda row: -row.id)[:most]
+        return [Finding.model_validate(row, from_attributes=True) for row in rows]
 
     def find(self, name: str) -> FailureMode | None:
         with self._database.reading() as connection:

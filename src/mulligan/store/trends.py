@@ -68,6 +68,6 @@ class Trends:
                 marked[mode][when] = count
                 if latest:
                     last[mode] = latest.replace(tzinfo=UTC)
-            # Read second, so that an import meanwhile leaves no day with more marked than there are.
+            # Read second, so that an import meanwhile cannot leave a share above 100%.
             totals = connection.execute(select(day, func.count()).group_by(day))
             return Days({row[0]: row[1] for row in totals}, dict(marked), last)

@@ -111,21 +111,22 @@ class Trend:
         return [(period, value) for period, value in pairs if value is not None]
 
     def chart(self) -> Chart:
+        # In numbers, since an axis of shares runs to 100% and would flatten a rare mode.
         points = []
         for period, value in self.known:
             rate = period.rate if self.estimated else None
             points.append(
                 Point(
                     x=self.periods.index(period),
-                    y=value,
-                    low=rate.low if rate else None,
-                    high=rate.high if rate else None,
+                    y=100 * value,
+                    low=100 * rate.low if rate else None,
+                    high=100 * rate.high if rate else None,
                     label=f"{period.marked:,} of {period.conversations:,} marked",
                 )
             )
         return Chart(
             title=f"{self.measure} by {self.unit}",
             x=Axis(title=f"{self.unit.title()} (UTC)", categories=[p.name for p in self.periods]),
-            y=Axis(title="Conversations", unit="share"),
+            y=Axis(title="Per 100 conversations"),
             series=[Series(name=self.measure, points=points)],
         )
