@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import Column, ColumnElement, Connection, false, func, select
+from sqlalchemy import Column, ColumnElement, Connection, Select, false, func, select
 
 from mulligan.core.conversation import PASSING_REWARD
 from mulligan.store.conversations import LISTED, Listed, listed_rows
@@ -51,13 +51,13 @@ class Search:
     def find(self, query: Query, limit: int | None = 50, offset: int = 0) -> Found:
         """One page of the conversations that fit, the latest imported first."""
         with self._database.reading() as connection:
-            fits = _conditions(connection, query)
-            total = connection.scalar(select(func.count()).select_from(conversations).where(*fits))
-            if not total or offset >= total:
-                return Found(total or 0, [], {})
-            # The numbers are picked in a narrow index, and only the page's wide rows are read.
-            page = select(_number).where(*fits).order_by(_number.desc()).offset(offset)
-            page = page.limit(total if limit is None else min(limit, total)).correlate(None)
+            fitting = _fitting(connection, query).subquery()
+            total = connection.scalar(select(func.count()).select_from(fitting)) or 0
+            if offset >= total:
+                return Found(total, [], {})
+            # The numbers are picked in narrow indexes, and only the page's wide rows are read.
+            page = select(fitting).order_by(fitting.c.number.desc()).offset(offset)
+            page = page.limit(total if limit is None else min(limit, total))
             on_page = LISTED.where(_number.in_(page)).order_by(_number.desc())
             rows = listed_rows(connection.execute(on_page))
             return Found(total, rows, _modes_of(connection, [row.id for row in rows]))
@@ -92,11 +92,18 @@ def _number_of(id: str) -> ColumnElement[int]:
     return select(_number).where(_id == id).correlate(None).scalar_subquery()
 
 
+def _fitting(connection: Connection, query: Query) -> Select[int]:
+    """The numbers of the conversations that fit."""
+    if query == Query(query.text) and (words := words_in(query.text)):
+        return holding(words)
+    return select(_number).where(*_conditions(connection, query))
+
+
 def _conditions(connection: Connection, query: Query) -> list[ColumnElement[bool]]:
     conditions = []
     if query.text.strip():
         words = words_in(query.text)
-        conditions.append(holding(words) if words else false())
+        conditions.append(_among(holding(words)) if words else false())
     if query.model is not None:
         conditions.append(conversations.c.model == query.model)
     if query.version is not None:
@@ -104,12 +111,19 @@ def _conditions(connection: Connection, query: Query) -> list[ColumnElement[bool
     if query.outcome is not None:
         conditions.append(_OUTCOMES[query.outcome])
     if query.mode is not None:
-        conditions.append(
-            _id.in_(_MARKED.where(findings.c.mode == mode_id(connection, query.mode)))
-        )
+        conditions.append(_has_finding(findings.c.mode == mode_id(connection, query.mode)))
     if query.marked is not None:
-        conditions.append(_id.in_(_MARKED) if query.marked else _id.not_in(_MARKED))
+        conditions.append(_has_finding() if query.marked else ~_has_finding())
     return conditions
+
+
+def _has_finding(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+    return _among(select(_number).where(_id.in_(_MARKED.where(*conditions))).correlate(None))
+
+
+def _among(numbers: Select[int]) -> ColumnElement[bool]:
+    # With the bare number, SQLite would fetch each wide row instead of reading a narrow index.
+    return (_number + 0).in_(numbers)
 
 
 def _modes_of(connection: Connection, ids: list[str]) -> dict[str, list[str]]:

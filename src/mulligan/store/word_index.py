@@ -65,11 +65,10 @@ class WordIndex:
         self._waiting.clear()
 
 
-def holding(words: Sequence[str]) -> sa.ColumnElement[bool]:
-    """Whether a conversation has all of these words, the last perhaps as the start of one."""
+def holding(words: Sequence[str]) -> sa.Select[int]:
+    """The numbers of the conversations with all these words, the last perhaps as a start."""
     *whole, last = words
     terms = [f'"{word}"' for word in dict.fromkeys(whole)]
     terms.append(f'"{last}"*' if len(last) >= _SHORTEST_START else f'"{last}"')
-    found = sa.select(_table.c.rowid).where(sa.literal_column(TABLE).match(" ".join(terms)))
-    # With the bare number, SQLite would fetch each wide row instead of reading a narrow index.
-    return (_number + 0).in_(found)
+    matches = sa.literal_column(TABLE).match(" ".join(terms))
+    return sa.select(_table.c.rowid.label("number")).where(matches)
