@@ -45,7 +45,7 @@ def frozen_taxonomy(store: Store, version: int | None = None) -> Taxonomy:
 def cost_a_conversation(store: Store, annotator: str, version: int) -> float | None:
     """In US dollars, over all that it scored."""
     usage, paid_for = Usage(), 0
-    for scored in store.scores.of(annotator, version):
+    for scored in store.scores.in_any_order(annotator, version):
         if not scored.usage.cached:  # A cached answer says nothing of the price.
             paid_for += 1
             usage = usage + scored.usage if scored.usage.calls else usage

@@ -55,6 +55,12 @@ class Scores:
                 bodies = connection.scalars(query.where(some)).all()
             yield from map(Scored.model_validate_json, bodies)
 
+    def in_any_order(self, annotator: str, version: int) -> Iterator[Scored]:
+        """As `of`, in one pass. It holds a connection, so read it to the end."""
+        query = select(scores.c.body).join(conversations, _current(annotator, version))
+        with self._database.reading() as connection:
+            yield from map(Scored.model_validate_json, connection.scalars(query))
+
     def stamp(self, annotator: str, version: int) -> tuple[int, ...]:
         """Their number and size, which tell cheaply that it has scored again."""
         query = select(func.count(), func.coalesce(func.sum(func.length(scores.c.body)), 0))
