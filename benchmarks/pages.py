@@ -73,6 +73,7 @@ def pages(folder: Path, count: int) -> list[tuple[str, dict[str, object]]]:
         ("/modes", {}),
         ("/mode", {"name": mode}),
         *(("/conversations", query) for query in lists),
+        *((path, {}) for path in ("/tasks", "/runs", "/annotators", "/runs/imported")),
         ("/conversation", {"id": conversation_id(middle)}),
         ("/conversation", {"id": conversation_id(middle), "q": "the", "mode": mode}),
     ]

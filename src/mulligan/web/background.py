@@ -12,6 +12,10 @@ from mulligan.core.errors import MulliganError, describe
 
 T = TypeVar("T")
 
+SMALL = 5_000
+PATIENCE = 2.0
+"""With no more than `SMALL` rows to count, a page waits this many seconds for the count."""
+
 # A cheap stamp misses a few changes, such as scores that replace as many others. So a count is
 # also made again after resting this many times as long as it took.
 _REST = 30

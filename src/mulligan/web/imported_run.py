@@ -3,14 +3,18 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import partial
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from mulligan.core.conversation import PASSING_REWARD, Conversation, Outcome
 from mulligan.evals.summary import UNKNOWN_MODEL, Summary, summarise_conversations
 from mulligan.store import Store
+from mulligan.store.search import Query
+from mulligan.web.background import PATIENCE, SMALL, Background, Kept
 from mulligan.web.rendering import url
 from mulligan.web.run_grid import Cell, Mark, Row
+from mulligan.web.site import Site
 
 _MOST_MARKS = 60
 
@@ -29,11 +33,6 @@ class ImportedRun:
     results: dict[str, list[_Result]]
     """By task, in order."""
 
-    @classmethod
-    def of(cls, store: Store) -> "ImportedRun":
-        listed = store.conversations.listed()
-        return _imported(tuple(_Result(c.id, c.model, c.task, c.trial, c.reward) for c in listed))
-
     def tasks(self, *, troubled: bool) -> list[str]:
         """All of them, or those with a failure."""
         return [
@@ -49,8 +48,22 @@ class ImportedRun:
         return Row(task, [_cell(by_model[agent.agent]) for agent in self.summary.agents])
 
 
-@lru_cache(maxsize=1)
-def _imported(results: tuple[_Result, ...]) -> ImportedRun:
+_KEPT: WeakKeyDictionary[Site, Background[ImportedRun]] = WeakKeyDictionary()
+
+
+def imported_run(site: Site) -> Kept[ImportedRun]:
+    """At once for a small workspace; a large one is counted in the background."""
+    store = site.store
+    queries = (Query(outcome="passed"), Query(outcome="failed"), Query(outcome="unknown"))
+    stamp = [store.search.find(query, limit=0).total for query in queries]
+    patience = PATIENCE if sum(stamp) <= SMALL else 0
+    return _KEPT.setdefault(site, Background()).get(stamp, partial(_imported, store), patience)
+
+
+def _imported(store: Store) -> ImportedRun:
+    results = [
+        _Result(c.id, c.model, c.task, c.trial, c.reward) for c in store.conversations.listed()
+    ]
     summary = summarise_conversations(
         Conversation(
             id=id, steps=[], model=model, outcome=Outcome(task=task, trial=trial, reward=reward)

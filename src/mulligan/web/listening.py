@@ -9,6 +9,7 @@ from starlette.types import ASGIApp
 
 from mulligan.core.errors import MulliganError
 from mulligan.web.access import is_loopback
+from mulligan.web.rendering import compile_templates
 
 _SECONDS_TO_FINISH_REQUESTS = 10
 
@@ -62,4 +63,5 @@ def server_for(app: ASGIApp) -> uvicorn.Server:
 
 def run(app: ASGIApp, listener: socket.socket) -> None:
     """Serve until the process is told to stop."""
+    compile_templates()
     server_for(app).run([listener])

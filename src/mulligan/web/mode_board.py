@@ -13,15 +13,13 @@ from mulligan.core.findings import OTHER, FailureMode
 from mulligan.evals.summary import Summary
 from mulligan.store import Store
 from mulligan.store.modes import CountedMode
-from mulligan.web.background import Background, Kept
+from mulligan.web.background import PATIENCE, SMALL, Background, Kept
 from mulligan.web.mode_trend import Calendar, Trend, Unit
 from mulligan.web.run_shelf import RunShelf, ShelvedRun
 from mulligan.web.site import Site
 from mulligan.web.standing import Cover, Showing, Standing, showings, standing
 
 # Up to so many rows, a count is over in a moment, and is worth waiting for.
-SMALL = 5_000
-_PATIENCE = 2.0
 _GLANCE = 0.04
 
 
@@ -105,7 +103,7 @@ def board(site: Site) -> Board:
     modes, ids, sizes = store.modes.counted(), store.modes.ids(), store.modes.trends.sizes()
     shelved = {_stamp(run): run for run in RunShelf(site.run_roots).listed()}
     rows = sizes.conversations + sizes.scores + sum(each.findings for each in modes)
-    patience, glance = (_PATIENCE, _PATIENCE) if rows <= SMALL else (0, _GLANCE)
+    patience, glance = (PATIENCE, PATIENCE) if rows <= SMALL else (0, _GLANCE)
 
     tasks = counts.tasks.get(
         (sizes.tasks, sizes.task_bytes), lambda: [Cover.of(task) for task in store.tasks], glance

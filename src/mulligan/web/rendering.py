@@ -19,6 +19,12 @@ def render(template: str, /, **context: Any) -> str:
     return well_formed(_environment().get_template(template).render(context))
 
 
+def compile_templates() -> None:
+    """Ahead of the first request, which would otherwise wait for it."""
+    for name in _environment().list_templates():
+        _environment().get_template(name)
+
+
 def url(path: str, /, anchor: str = "", **query: object) -> str:
     """A link within the site. Ids and names can hold anything, so they go in the query."""
     given = {key: well_formed(str(v)) for key, v in query.items() if v is not None and v != ""}

@@ -1,5 +1,6 @@
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -12,12 +13,19 @@ def _needs(what):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}: run make test-full")
 
 
+@pytest.fixture
+def cli(cli):
+    """Playwright keeps an event loop running on this thread, so commands need another."""
+    with ThreadPoolExecutor(1) as thread:
+        yield lambda *arguments, **options: thread.submit(cli, *arguments, **options).result()
+
+
 @pytest.fixture(scope="module")
 def browser():
     from playwright.sync_api import sync_playwright
 
     program = next(filter(None, map(shutil.which, BROWSERS)), None) or _needs("Chromium")
-    # On a thread of its own it would be out of reach; on this one it blocks `asyncio.run`.
+
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
 

@@ -94,7 +94,7 @@ def _authors(of_each_conversation: Iterable[set[str]]) -> list[tuple[str, int]]:
 def _in_words(author: str) -> str:
     kind, _, name = author.partition(":")
     return {
-        PERSON: "marks made by hand",
+        PERSON: "the team's own marks",
         "model": f"the model {name}",
         "labels": f"the label set {name}",
     }.get(kind, author)

@@ -14,7 +14,7 @@ from mulligan.evals import gate
 from mulligan.evals.baseline import Baseline
 from mulligan.evals.describing import details, headline
 from mulligan.store.search import Query
-from mulligan.web.imported_run import ImportedRun
+from mulligan.web.imported_run import imported_run
 from mulligan.web.rendering import url
 from mulligan.web.run_grid import changes, task_rows
 from mulligan.web.run_sections import sections
@@ -53,6 +53,7 @@ def runs(request: Request, site: Here, page: int = 1) -> HTMLResponse:
     passed = store.search.find(Query(outcome="passed"), limit=0).total
     failed = store.search.find(Query(outcome="failed"), limit=0).total
     few = passed + failed and store.conversations.count() <= _MOST_SUMMARISED
+    kept = imported_run(site).value if few else None
     return show(
         request,
         "runs/list.html",
@@ -61,13 +62,15 @@ def runs(request: Request, site: Here, page: int = 1) -> HTMLResponse:
         damaged=shelf.damaged(),
         passed=passed,
         failed=failed,
-        imported=ImportedRun.of(store).summary if few else None,
+        imported=kept.summary if kept else None,
     )
 
 
 @router.get("/runs/imported")
 def imported(request: Request, site: Here, page: int = 1, only: str = "") -> HTMLResponse:
-    run = ImportedRun.of(site.store)
+    kept = imported_run(site)
+    if (run := kept.value) is None:
+        return show(request, "runs/counting.html", problem=kept.problem)
     tasks = _paged(run.tasks(troubled=bool(only)), page, _TASKS_A_PAGE)
     return show(
         request,
@@ -77,6 +80,7 @@ def imported(request: Request, site: Here, page: int = 1, only: str = "") -> HTM
         page=tasks,
         rows=[run.row(task) for task in tasks.items],
         only=only,
+        counting=kept.counting,
     )
 
 

@@ -53,11 +53,12 @@ document.addEventListener("change", (event) => {
 
 async function refresh(parts) {
   const answer = await fetch(location.href, { headers: { Accept: "text/html" } });
-  if (answer.redirected) return location.replace(answer.url);
-  if (answer.status === 404) return location.reload();
+  if (answer.redirected || answer.status === 404) return location.reload();
   const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
   for (const part of parts) {
     const successor = fresh.getElementById(part.id);
+    // Such a part is only a sign of waiting, and the whole page changes when it goes.
+    if (!successor && answer.ok && part.dataset.refresh === "page") return location.reload();
     if (!successor || successor.isEqualNode(part)) continue;
     const focused = part.contains(document.activeElement) && document.activeElement;
     if (focused && focused.matches(FIELDS)) continue;
