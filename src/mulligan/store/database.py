@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, StaticPool, create_engine, inspect, text
+from sqlalchemy import URL, Connection, StaticPool, create_engine, event, inspect, text
 from sqlalchemy.exc import DBAPIError
 
 from mulligan.core.errors import MulliganError, Unavailable
@@ -12,6 +12,8 @@ from mulligan.files import file_error
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 _LOCK_WAIT_SECONDS = 60
+# 32 MiB holds the indexes of 100,000 conversations. SQLite's own 2 MiB would read them each time.
+_CACHE = "PRAGMA cache_size = -32768"
 
 
 def revisions() -> list[str]:
@@ -36,6 +38,7 @@ class Database:
             connect_args={"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None},
             poolclass=None if path else StaticPool,
         )
+        event.listen(self._engine, "connect", lambda driver, _: driver.execute(_CACHE))
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:

@@ -118,7 +118,7 @@ def _conditions(connection: Connection, query: Query) -> list[ColumnElement[bool
 
 
 def _has_finding(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
-    return _among(select(_number).where(_id.in_(_MARKED.where(*conditions))).correlate(None))
+    return _MARKED.where(findings.c.conversation == _id, *conditions).exists()
 
 
 def _among(numbers: Select[int]) -> ColumnElement[bool]:
