@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from mulligan.core.diagnosis import Diagnosis, Section
 from mulligan.web import report as reports
-from mulligan.web.run_sections import Section
 from tests.evals.runs import run_of, saved
 from tests.web.sample_runs import MARKUP, played, right, wrong
 
@@ -40,8 +40,10 @@ def test_a_baseline_is_a_first_argument_or_an_option(cli):
 
 def test_it_says_what_it_leaves_out_and_takes_further_sections(monkeypatch):
     monkeypatch.setattr(reports, "MOST_TRIALS", 2)
-    further = [Section("Robustness", MARKUP, ["Variant", "Passed"], [["typos", "3 of 4"]])]
-    html = reports.report("r", run_of({"a": "ppf"}), [], further=further).html
+    table = {"headings": ["Variant", "Passed"], "rows": [["typos", "3 of 4"]]}
+    section = Section(title="Robustness", sentence=MARKUP, **table)
+    diagnosis = Diagnosis(name="robustness", sections=[section], advice="Check results.")
+    html = reports.report("r", run_of({"a": "ppf"}), [], diagnoses=[diagnosis]).html
     assert "has the other 1" in html and 'href="#trial-1" title="Trial 3: fail"' in html
     assert "<td>3 of 4</td>" in html and MARKUP not in html
 

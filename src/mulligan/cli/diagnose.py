@@ -99,4 +99,4 @@ def _print(report: "Report", cases: bool) -> None:
 
 
 def _share(share: "Estimate | None") -> str:
-    return f"{share.value:.0%} ({share.low:.0%} to {share.high:.0%})" if share else "unknown"
+    return share.as_share() if share else "unknown"

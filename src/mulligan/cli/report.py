@@ -34,7 +34,6 @@ def report(
     from mulligan.evals.baseline import load_baseline
     from mulligan.evals.describing import headline
     from mulligan.evals.run_folder import RunFolder
-    from mulligan.files import write_text
     from mulligan.web.report import report as make_report
 
     paths = folders or []
@@ -44,7 +43,6 @@ def report(
             "there is more than one baseline." if bases else "--baseline-agent needs a baseline.",
             advice="Give one, as in: mulligan evals report RUN --baseline BASE",
         )
-    _refuse_to_replace_data(out)
     folder = RunFolder(paths[-1]) if paths else RunFolder.latest()
     run = folder.load().only(agent)
     base = load_baseline(bases[0]).only(baseline_agent) if bases else None
@@ -53,8 +51,8 @@ def report(
     except MulliganError as error:
         tasks = []
         warn(f"the trials are shown without production: {error.where}: {error.problem}")
-    made = make_report(folder.path.resolve().name, run, tasks, base)
-    write_text(out, made.html)
+    made = make_report(folder.path.resolve().name, run, tasks, base, folder.diagnoses())
+    write_html(out, made.html)
 
     value = {"file": out, "run": folder.path, "trials": len(run.trials)}
     value |= {"trials_shown": made.trials_shown}
@@ -65,10 +63,13 @@ def report(
     say(f"Wrote {out}, with the whole text of {counted(made.trials_shown, 'trial')}.")
 
 
-def _refuse_to_replace_data(out: Path) -> None:
+def write_html(out: Path, html: str) -> None:
+    from mulligan.files import write_text
+
     if out.suffix.lower() in (".json", ".jsonl") and out.is_file():
         raise MulliganError(
             "this file holds data, so it was left alone.",
             where=str(out),
-            advice="Name an HTML file, as in: --out report.html",
+            advice="Name an HTML file, such as report.html",
         )
+    write_text(out, html)

@@ -88,7 +88,7 @@ def run(
         out=out,
         resume=resume,
     )
-    ended = _watch(lambda state: run_job(job, settings, state))
+    ended = watch(lambda state: run_job(job, settings, state))
     write_reports(Run(ended.plan, ended.trials), ended.comparison, junit=junit, markdown=markdown)
     return _conclude(ended)
 
@@ -110,7 +110,7 @@ def regrade(
     from mulligan.settings import load_settings
 
     folders = RunFolder(folder), RunFolder(out) if out else RunFolder.fresh()
-    ended = _watch(
+    ended = watch(
         lambda state: regrade_run(
             *folders, load_settings(), state, benchmark=benchmark, judge=judge, budget=budget
         )
@@ -151,7 +151,7 @@ def show(
         say(f"\nOne of {len(fitting)}. Choose another with --task, --agent and --trial.", "dim")
 
 
-def _watch(start: Callable[["Progress"], Coroutine[Any, Any, "RunResult"]]) -> "RunResult":
+def watch(start: Callable[["Progress"], Coroutine[Any, Any, "RunResult"]]) -> "RunResult":
     import asyncio
 
     from mulligan.cli.trials import print_trial

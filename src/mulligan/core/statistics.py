@@ -21,6 +21,13 @@ class Estimate(Data):
     low: float
     high: float
 
+    def as_share(self) -> str:
+        return f"{self.value:.0%} ({self.low:.0%} to {self.high:.0%})"
+
+    def as_points(self) -> str:
+        """A difference between two shares."""
+        return f"{100 * self.value:+.0f} points ({100 * self.low:+.0f} to {100 * self.high:+.0f})"
+
 
 class Score(NamedTuple):
     """How one task went."""

@@ -12,6 +12,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from mulligan.core.data import Data, problems
+from mulligan.core.diagnosis import Diagnosis
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import digest, dumps
 from mulligan.core.run import Plan, Run
@@ -50,6 +51,8 @@ class RunFolder:
     def begin(self, plan: Plan, tasks: Sequence[Task]) -> None:
         # The tasks are kept so that trials can be shown and regraded after the benchmark moves on.
         save_benchmark(self.path / "tasks.json", tasks)
+        for outdated in self.path.glob("diagnoses/*.json"):  # More trials are about to come.
+            outdated.unlink()
         write_text(self.path / "run.json", dumps(plan, indent=1))
 
     def save(self, trial: Trial) -> None:
@@ -114,6 +117,12 @@ class RunFolder:
                     raise
                 on_damage(error)
         return Run(plan, in_order(plan, trials))
+
+    def keep(self, diagnosis: Diagnosis) -> None:
+        write_text(self.path / "diagnoses" / f"{diagnosis.name}.json", dumps(diagnosis, indent=1))
+
+    def diagnoses(self) -> list[Diagnosis]:
+        return [_load(Diagnosis, path) for path in sorted(self.path.glob("diagnoses/*.json"))]
 
     def tasks(self) -> list[Task]:
         return load_benchmark(self.path / "tasks.json")

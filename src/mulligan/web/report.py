@@ -7,6 +7,7 @@ from hashlib import sha256
 
 from markupsafe import Markup
 
+from mulligan.core.diagnosis import Diagnosis
 from mulligan.core.run import Run
 from mulligan.core.task import Task
 from mulligan.core.trial import Trial
@@ -16,7 +17,7 @@ from mulligan.evals.gate import Comparison, compare
 from mulligan.evals.summary import summarise
 from mulligan.web.rendering import STATIC, render
 from mulligan.web.run_grid import changes, kind_of, task_rows
-from mulligan.web.run_sections import Section, sections
+from mulligan.web.run_sections import sections
 from mulligan.web.trial_view import TrialView
 
 MOST_TRIALS = 500
@@ -37,9 +38,8 @@ def report(
     run: Run,
     tasks: Sequence[Task],
     baseline: Baseline | None = None,
-    further: Sequence[Section] = (),
+    diagnoses: Sequence[Diagnosis] = (),
 ) -> Report:
-    """`further` sections, a diagnosis's say, follow the run's own figures."""
     comparison = compare(baseline, run) if baseline else None
     regressed = {
         (slug, each.agent)
@@ -58,12 +58,9 @@ def report(
         return anchors.get((trial.task, trial.agent, trial.trial), "")
 
     by_slug, summary = {task.slug: task for task in tasks}, summarise(run)
-    style = "".join((STATIC / file).read_text("utf-8") for file in ("site.css", "runs.css"))
-    html = render(
+    html = _one_file(
         "runs/report.html",
         name=name,
-        style=Markup(style),
-        style_hash=b64encode(sha256(style.encode()).digest()).decode(),
         plan=run.plan,
         summary=summary,
         rows=sorted(task_rows(run, link), key=lambda row: not row.troubled),
@@ -71,8 +68,19 @@ def report(
         changes=changes(baseline, run, comparison, link) if baseline and comparison else [],
         headline=headline,
         details=details,
-        sections=[*sections(summary), *further],
+        sections=sections(summary),
+        diagnoses=diagnoses,
         trials=[TrialView.of(trial, by_slug.get(trial.task)) for trial in shown],
         left_out=len(run.trials) - len(shown),
     )
     return Report(html, comparison, len(shown))
+
+
+def diagnosis_report(diagnosis: Diagnosis) -> str:
+    return _one_file("runs/diagnosis.html", diagnosis=diagnosis)
+
+
+def _one_file(template: str, **context: object) -> str:
+    style = "".join((STATIC / file).read_text("utf-8") for file in ("site.css", "runs.css"))
+    style_hash = b64encode(sha256(style.encode()).digest()).decode()
+    return render(template, style=Markup(style), style_hash=style_hash, **context)

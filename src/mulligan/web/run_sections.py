@@ -1,26 +1,14 @@
 """The figures under a run's grid, on its page and in its report."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from mulligan.core.chart import Axis, Chart, Point, Series
+from mulligan.core.diagnosis import Section
 from mulligan.evals.describing import further_rows, mode_rows, pass_hat_k_rows, split_rows
 from mulligan.evals.summary import Summary
 
 _MOST_K = 10
 _MOST_COLUMNS = 4
-
-
-@dataclass(frozen=True)
-class Section:
-    """A title over any of a sentence, a table and a chart. All of it is shown as text."""
-
-    title: str
-    sentence: str = ""
-    headings: Sequence[str] = ()
-    rows: Sequence[Sequence[str]] = ()
-    """Each begins with its own heading."""
-    chart: Chart | None = None
 
 
 def sections(summary: Summary) -> list[Section]:
@@ -29,15 +17,21 @@ def sections(summary: Summary) -> list[Section]:
     reliability = summary.model_copy(update={"agents": repeated})
     every = [
         Section(
-            "How reliably it passes",
-            "pass^k is the chance that k trials of one task all pass. "
+            title="How reliably it passes",
+            sentence="pass^k is the chance that k trials of one task all pass. "
             "The more it falls, the more a pass is a matter of luck.",
-            *_table("Figure", pass_hat_k_rows, reliability),
-            chart=_pass_hat_k_chart(reliability),
+            headings=["Figure", *agents],
+            rows=pass_hat_k_rows(summary),
+            chart=_pass_hat_k_chart(summary),
         ),
-        Section("Pass rate by failure mode", "", *_table("Failure mode", mode_rows, summary)),
-        Section("Pass rate by split", "", *_table("Split", split_rows, summary)),
-        Section("Further figures", "", *_table("Figure", further_rows, summary)),
+        *(
+            Section(title=title, headings=[heading, *agents], rows=rows(summary))
+            for title, heading, rows in (
+                ("Pass rate by failure mode", "Failure mode", mode_rows),
+                ("Pass rate by split", "Split", split_rows),
+                ("Further figures", "Figure", further_rows),
+            )
+        ),
     ]
     return [section for section in every if section.rows or section.chart]
 

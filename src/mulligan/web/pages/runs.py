@@ -98,6 +98,7 @@ def run(request: Request, site: Here, name: str, page: int = 1, only: str = "") 
         shelved=shelved,
         running=running,
         damage=damage,
+        diagnoses=shelved.folder.diagnoses(),
         summary=summary,
         sections=sections(summary),
         page=_paged([row for row in rows if row.troubled or not only], page, _TASKS_A_PAGE),

@@ -1,0 +1,54 @@
+"""What the `diagnose` commands share: their options, watching a run, and showing the outcome."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from mulligan.cli.output import result, say, table, warn
+
+if TYPE_CHECKING:
+    from mulligan.core.diagnosis import Diagnosis
+    from mulligan.evals.run_folder import RunFolder
+
+Html = Annotated[
+    Path | None, typer.Option("--html", metavar="FILE", help="Also write it, plotted, to a file.")
+]
+
+
+def present(
+    diagnosis: "Diagnosis",
+    figures: dict[str, Any],
+    *,
+    html: Path | None,
+    folder: "RunFolder | None" = None,
+) -> None:
+    """Print `diagnosis`, or with --json its `figures`, and keep it with the run that it is of."""
+    from mulligan.core.errors import MulliganError
+
+    warnings = list(diagnosis.warnings)
+    if folder:
+        try:
+            folder.keep(diagnosis)
+        except MulliganError as error:  # A downloaded artefact may be read-only.
+            warnings.append(f"it is not kept with the run: {error.problem}")
+            folder = None
+    if html:
+        from mulligan.cli.report import write_html
+        from mulligan.web.report import diagnosis_report
+
+        write_html(html, diagnosis_report(diagnosis))
+    run = folder.path if folder else None
+    result(figures | {"advice": diagnosis.advice, "warnings": warnings, "run": run, "html": html})
+    for section in diagnosis.sections:
+        if section.rows:
+            say(section.title, "bold cyan")
+            table(section.headings, section.rows)
+            say(f"{section.sentence}\n" if section.sentence else "", "dim")
+    say(diagnosis.advice)
+    for warning in warnings:
+        warn(warning)
+    if html:
+        say(f"The plot is in {html}.")
+    elif folder:
+        say(f"See it plotted with: mulligan evals report {folder.path}")
