@@ -1,6 +1,7 @@
 """The figures under a run's grid, on its page and in its report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from typing import Any
 
 from mulligan.core.chart import Axis, Chart, Point, Series
 from mulligan.core.diagnosis import Section
@@ -20,31 +21,25 @@ def sections(summary: Summary) -> list[Section]:
             title="How reliably it passes",
             sentence="pass^k is the chance that k trials of one task all pass. "
             "The more it falls, the more a pass is a matter of luck.",
-            headings=["Figure", *agents],
-            rows=pass_hat_k_rows(summary),
-            chart=_pass_hat_k_chart(summary),
+            **_table("Figure", pass_hat_k_rows, reliability),
+            chart=_pass_hat_k_chart(reliability),
         ),
-        *(
-            Section(title=title, headings=[heading, *agents], rows=rows(summary))
-            for title, heading, rows in (
-                ("Pass rate by failure mode", "Failure mode", mode_rows),
-                ("Pass rate by split", "Split", split_rows),
-                ("Further figures", "Figure", further_rows),
-            )
-        ),
+        Section(title="Pass rate by failure mode", **_table("Failure mode", mode_rows, summary)),
+        Section(title="Pass rate by split", **_table("Split", split_rows, summary)),
+        Section(title="Further figures", **_table("Figure", further_rows, summary)),
     ]
     return [section for section in every if section.rows or section.chart]
 
 
 def _table(
     label: str, rows_of: Callable[[Summary], list[list[str]]], summary: Summary
-) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
+) -> dict[str, Any]:
     """Headings and rows. Agents have a column each, or a row each if they are many."""
     agents, rows = [agent.agent for agent in summary.agents], rows_of(summary)
     if rows and len(agents) > max(_MOST_COLUMNS, len(rows)):
         headings, *turned = zip(["Agent", *agents], *rows, strict=True)
-        return headings, turned
-    return [label, *agents], rows
+        return {"headings": headings, "rows": turned}
+    return {"headings": [label, *agents], "rows": rows}
 
 
 def _pass_hat_k_chart(summary: Summary) -> Chart | None:
