@@ -102,6 +102,16 @@ class Variant(Written):
     """The key turn: which of the person's turns, counted from 1, calls for the gold class."""
 
 
+class Hidden(Written):
+    """How `diagnose rules` hid a task's rules among others."""
+
+    of: str
+    among: int
+    """How many other rules its instructions list."""
+    generated: list[int] = optional([])
+    """The places in that list, from 1, of the rules that are made up and not the team's."""
+
+
 class Task(Written):
     """A replayable, graded case."""
 
@@ -124,6 +134,9 @@ class Task(Written):
     now: str | None = optional(None)
     """The time at which the task takes place."""
     instructions: str = ""
+    rules: list[str] = optional([])
+    """The ids of the policy's rules that it needs, for `diagnose rules`."""
+    hidden: Hidden | None = optional(None)
     tools: list[Tool] = []
     recording: list[Recorded] = []
     history: list[Step] = optional([])
@@ -148,6 +161,7 @@ class Task(Written):
         """Changes when anything does that bears on a trial's result."""
         labels = {"slug", "title", "split", "origin", "failure_mode", "source", "references"}
         labels |= {"stale", "retired", "anonymised"}
+        labels |= {"rules", "hidden"}
         content = self.model_dump(exclude=labels, exclude_defaults=True)
         for tool in content.get("tools", []):
             tool.pop("kind_from", None)

@@ -72,6 +72,12 @@ class HarnessFault(Exception):
     """The provider, the network, the person or the judge broke. The trial is tried again."""
 
 
+class TooLong(HarnessFault):
+    """The request does not fit a model's context. Another try would be as long."""
+
+    CAUSE = "too long for the model's context"
+
+
 def blame(error: BaseException) -> AgentFault | HarnessFault:
     """The fault that an exception from an agent stands for."""
     description = shorten(describe(error), 400)

@@ -12,12 +12,12 @@ from mulligan.evals.agents.protocol import Agent
 from mulligan.evals.conduct import with_conduct
 from mulligan.evals.environment import Environment, Live, Recording
 from mulligan.evals.episode import Episode
-from mulligan.evals.faults import AgentFault, HarnessFault
+from mulligan.evals.faults import AgentFault, HarnessFault, TooLong
 from mulligan.evals.grading import grade, grade_with_judge
 from mulligan.evals.model_person import ModelPerson
 from mulligan.evals.person import Player, Script
 from mulligan.evals.toolbox import TrialOver
-from mulligan.models.errors import ModelFailure
+from mulligan.models.errors import ContextTooLong, ModelFailure
 from mulligan.models.model import Meter, Model
 from mulligan.settings import Limits
 
@@ -49,7 +49,11 @@ class Harness:
             person = self._person(task, meters["person"])
             fault = await self._converse(episode, agent, person)
             fault = episode.fault or fault
-            if not isinstance(fault, HarnessFault) or attempt == ATTEMPTS:
+            if (
+                not isinstance(fault, HarnessFault)
+                or isinstance(fault, TooLong)
+                or attempt == ATTEMPTS
+            ):
                 break
             await asyncio.sleep(0.25 * attempt**2)
         trial = Trial(
@@ -104,6 +108,8 @@ class Harness:
                     seconds_left -= time.monotonic() - started
         except TimeoutError:
             return AgentFault(f"the agent passed the time limit of {self.limits.seconds:g} s")
+        except ContextTooLong as failure:
+            return TooLong(f"{TooLong.CAUSE}: {failure}")
         except ModelFailure as failure:
             return HarnessFault(str(failure))
         except (AgentFault, HarnessFault) as fault:
@@ -123,6 +129,6 @@ def _grade_of_fault(task: Task, episode: Episode, fault: AgentFault | HarnessFau
         verdicts = grade(task, episode.steps).verdicts
         return Grade(status="fail", reward=0.0, verdicts=verdicts, cause=str(fault), broke="agent")
     if fault:
-        cause = f"{fault} ({ATTEMPTS} attempts)"
+        cause = str(fault) if isinstance(fault, TooLong) else f"{fault} ({ATTEMPTS} attempts)"
         return Grade(status="error", reward=None, cause=cause, broke="harness")
     return Grade(status="error", reward=None, cause="not graded yet", broke="judge")
