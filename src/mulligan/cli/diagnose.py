@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mulligan.cli import audit
+from mulligan.cli.efficiency import efficiency
 from mulligan.cli.output import Json, result, say, table, warn
+from mulligan.cli.robustness import robustness
+from mulligan.cli.rules import rules
 from mulligan.core.errors import MulliganError
 
 if TYPE_CHECKING:
@@ -16,6 +19,9 @@ if TYPE_CHECKING:
 
 app = typer.Typer(name="diagnose", help="See when a score misleads.")
 app.add_typer(audit.app, no_args_is_help=True)
+app.command()(efficiency)
+app.command()(robustness)
+app.command()(rules)
 
 
 @app.command()

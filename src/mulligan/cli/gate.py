@@ -12,6 +12,7 @@ from mulligan.core.wording import counted
 if TYPE_CHECKING:
     from mulligan.core.run import Run
     from mulligan.evals.baseline import Baseline
+    from mulligan.evals.excess_turns import ExcessTurns
     from mulligan.evals.gate import Comparison
 
 JunitFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")]
@@ -22,6 +23,10 @@ OnlyAgent = Annotated[str | None, typer.Option(help="Only this one of the run's 
 BaselineAgent = Annotated[
     str | None, typer.Option(help="Compare with this one of the baseline's agents.")
 ]
+MaxExcessTurns = Annotated[
+    float | None,
+    typer.Option(min=0, metavar="N", help="Fail above this many extra turns a task, on average."),
+]
 
 _STYLES = {0: "bold green", 1: "bold red", 3: "bold yellow"}
 
@@ -31,6 +36,7 @@ def compare(
     new_dir: Annotated[Path, typer.Argument(help="The new run's folder.")],
     agent: OnlyAgent = None,
     baseline_agent: BaselineAgent = None,
+    max_excess_turns: MaxExcessTurns = None,
     junit: JunitFile = None,
     markdown: MarkdownFile = None,
     as_json: Json = False,
@@ -38,10 +44,11 @@ def compare(
     """Compare a run with a baseline: over all tasks, and for each one."""
     from mulligan.evals import gate
     from mulligan.evals.baseline import load_baseline
+    from mulligan.evals.excess_turns import with_limit
     from mulligan.evals.run_folder import RunFolder
 
     baseline = load_baseline(base).only(baseline_agent)
-    run = RunFolder(new_dir).load().only(agent)
+    run = with_limit(RunFolder(new_dir).load().only(agent), max_excess_turns)
     comparison = gate.compare(baseline, run)
     write_reports(run, comparison, junit=junit, markdown=markdown)
     result(comparison)
@@ -95,6 +102,15 @@ def print_comparison(comparison: "Comparison") -> None:
         for line in details(each):
             say(f"  {line}")
         say(headline(each), _STYLES[each.exit_code])
+
+
+def print_excess_turns(excess: "ExcessTurns") -> None:
+    from mulligan.evals.describing import turn_details, turn_headline
+
+    say()
+    for line in turn_details(excess):
+        say(line)
+    say(turn_headline(excess), _STYLES[excess.exit_code])
 
 
 def write_reports(

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from mulligan.cli.gate import BaselineAgent, OnlyAgent
+from mulligan.cli.gate import BaselineAgent, MaxExcessTurns, OnlyAgent
 from mulligan.cli.output import Json, result, say, warn
 from mulligan.core.errors import MulliganError
 from mulligan.core.wording import counted
@@ -28,11 +28,13 @@ def report(
     ),
     agent: OnlyAgent = None,
     baseline_agent: BaselineAgent = None,
+    max_excess_turns: MaxExcessTurns = None,
     as_json: Json = False,
 ) -> None:
     """Write a run, or its comparison with a baseline, as one HTML file."""
     from mulligan.evals.baseline import load_baseline
     from mulligan.evals.describing import headline
+    from mulligan.evals.excess_turns import with_limit
     from mulligan.evals.run_folder import RunFolder
     from mulligan.web.report import report as make_report
 
@@ -44,7 +46,7 @@ def report(
             advice="Give one, as in: mulligan evals report RUN --baseline BASE",
         )
     folder = RunFolder(paths[-1]) if paths else RunFolder.latest()
-    run = folder.load().only(agent)
+    run = with_limit(folder.load().only(agent), max_excess_turns)
     base = load_baseline(bases[0]).only(baseline_agent) if bases else None
     try:
         tasks = folder.tasks()

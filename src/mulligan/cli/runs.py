@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mulligan.cli.gate import JunitFile, MarkdownFile, print_comparison, write_reports
+from mulligan.cli.gate import (
+    JunitFile,
+    MarkdownFile,
+    MaxExcessTurns,
+    print_comparison,
+    print_excess_turns,
+    write_reports,
+)
 from mulligan.cli.options import BenchmarkFile, Budget, Judge, OnlySplit, OnlyTasks, Out
 from mulligan.cli.output import Exit, Json, progress, result, say, warn
 from mulligan.core.errors import MulliganError, suggest
@@ -41,6 +48,7 @@ def run(
     baseline: Annotated[
         Path | None, typer.Option(metavar="BASE", help="Fail only on what got worse than this.")
     ] = None,
+    max_excess_turns: MaxExcessTurns = None,
     live: Annotated[
         list[str] | None,
         typer.Option(metavar="TOOL[=MODULE:FUNCTION]", help="Run a harmless lookup for real."),
@@ -87,6 +95,7 @@ def run(
         baseline=baseline,
         out=out,
         resume=resume,
+        max_excess_turns=max_excess_turns,
     )
     ended = watch(lambda state: run_job(job, settings, state))
     write_reports(Run(ended.plan, ended.trials), ended.comparison, junit=junit, markdown=markdown)
@@ -182,12 +191,17 @@ def _conclude(ended: "RunResult") -> int:
     if comparison:
         value |= {"verdict": comparison.verdict, "regressed": comparison.regressed}
         value |= {"comparison": comparison}
+    if excess_turns := ended.excess_turns:
+        value |= {"excess_turns": excess_turns}
     result(value | {"run": ended.folder, "budget_spent": ended.budget_spent})
     say()
     print_summary(ended.summary)
     if comparison:
         say()
         print_comparison(comparison)
+    else:
+        for each in excess_turns:
+            print_excess_turns(each)
     say(f"\nSee a trial with: mulligan evals show {ended.folder}")
     if ended.budget_spent:
         warn(f"the budget is spent. To go on, run again with: --resume --out {ended.folder}")

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from mulligan.core.data import Data, optional
+from mulligan.core.effort import reference_effort
 from mulligan.core.errors import MulliganError, suggest
 from mulligan.core.task import Split, Task
 from mulligan.core.trial import Trial
@@ -18,14 +19,18 @@ class TaskStamp(Data):
     hash: str
     split: Split = "train"
     failure_mode: str | None = optional(None)
+    reference_turns: int | None = optional(None)
+    """The person-facing turns of its shortest passing reference."""
 
     @classmethod
     def of(cls, task: Task) -> "TaskStamp":
+        reference = reference_effort(task)
         return cls(
             slug=task.slug,
             hash=task.content_hash(),
             split=task.split,
             failure_mode=task.failure_mode,
+            reference_turns=reference.turns if reference else None,
         )
 
 
@@ -47,6 +52,7 @@ class Plan(Data):
     person: str | None = None
     live: list[str] = optional([])
     fail_masked: bool = optional(False)
+    max_excess_turns: float | None = optional(None)
     max_steps: int
     max_seconds: float
 

@@ -61,6 +61,8 @@ class Trial(Grade):
     attempts: int = optional(1)
     off_script: int = 0
     """Questions that the scripted person had no answer for."""
+    turns: int | None = optional(None)
+    """Person-facing turns, where the conversation ran to its end."""
     action: Action | None = optional(None)
     needless: list[str] | None = optional(None)
     """On an unvaried task: `ask` or `refuse`, where it did so more than the passing references."""

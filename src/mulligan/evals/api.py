@@ -27,6 +27,7 @@ def run(
     fail_masked: bool = False,
     budget: float | None = None,
     baseline: str | Path | None = None,
+    max_excess_turns: float | None = None,
     out: str | Path | None = None,
 ) -> RunResult:
     """Run a benchmark as `mulligan evals run` does. The result is true where that would exit 0.
@@ -51,6 +52,7 @@ def run(
         fail_masked=fail_masked,
         budget=budget,
         baseline=Path(baseline) if baseline else None,
+        max_excess_turns=max_excess_turns,
         out=Path(out) if out else None,
     )
     running = run_job(job, load_settings(), Progress(on_warning=warnings.warn))

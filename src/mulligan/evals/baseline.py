@@ -1,18 +1,20 @@
 """What a later run is held to: each task's counts and hash, and nothing that was said."""
 
 from collections import Counter, defaultdict
+from math import inf
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from mulligan.core.data import Data, invalid, problems
+from mulligan.core.data import Data, invalid, optional, problems
 from mulligan.core.errors import MulliganError, suggest
 from mulligan.core.jsontext import dumps
 from mulligan.core.run import Run
 from mulligan.core.statistics import Score
 from mulligan.core.trial import Status
 from mulligan.core.wording import counted, listed
+from mulligan.evals.excess_turns import mean_turns
 from mulligan.evals.run_folder import RunFolder
 from mulligan.files import read_json, write_text
 
@@ -23,11 +25,15 @@ class Accepted(Data):
     passed: int = Field(ge=0)
     graded: int = Field(ge=0)
     hash: str
+    turns: float | None = optional(None)
+    """The mean person-facing turns of its passing trials."""
 
     @model_validator(mode="after")
     def _adds_up(self) -> Self:
         if self.passed > self.graded:
             raise invalid("more trials passed than were graded")
+        if self.turns is not None and not 0 <= self.turns < inf:
+            raise invalid("turns are a number from 0 up")
         return self
 
     @property
@@ -48,9 +54,13 @@ class Baseline(Data):
         counts = tally(run, reruns=False)
         agents: dict[str, dict[str, Accepted]] = {name: {} for name in run.plan.agents}
         for name, tasks in agents.items():
+            means = mean_turns(run, name)
             for task in run.plan.tasks:
                 passed, graded = score(counts[task.slug, name])
-                tasks[task.slug] = Accepted(passed=passed, graded=graded, hash=task.hash)
+                turns = None if (mean := means.get(task.slug)) is None else round(mean, 3)
+                tasks[task.slug] = Accepted(
+                    passed=passed, graded=graded, hash=task.hash, turns=turns
+                )
         plan = run.plan
         return cls(
             format="mulligan.baseline/v1", judge=plan.judge, person=plan.person, agents=agents

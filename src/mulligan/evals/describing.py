@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from mulligan.core.statistics import Estimate
 from mulligan.core.wording import counted, listed
+from mulligan.evals.excess_turns import ExcessTurns
 from mulligan.evals.gate import AgentComparison
 from mulligan.evals.summary import AgentSummary, Rates, Recall, Summary
 
@@ -63,9 +64,13 @@ def further_rows(summary: Summary) -> list[list[str]]:
 def headline(comparison: AgentComparison) -> str:
     """The decision, in a sentence."""
     verdict = comparison.verdict
-    if comparison.regressed:
-        regressed = counted(len(comparison.regressed), "task")
-        return f"{_ACTIONS[1]}: {regressed} regressed. Over all tasks: {verdict}."
+    faults = [f"{counted(len(comparison.regressed), 'task')} regressed"] * bool(
+        comparison.regressed
+    )
+    faults += ["too many excess turns"] * comparison.too_many_turns
+    if faults:
+        basis = "Pass rate over" if comparison.too_many_turns else "Over"
+        return f"{_ACTIONS[1]}: {listed(faults)}. {basis} all tasks: {verdict}."
     reasons = f" ({listed(comparison.doubts)})" if verdict == "inconclusive" else ""
     return f"{_ACTIONS[comparison.exit_code]}: {verdict}{reasons}."
 
@@ -86,6 +91,7 @@ def details(comparison: AgentComparison) -> list[str]:
                 f"{label}: {suspect.task}, {suspect.change} passed (p = {suspect.p_value:.2g}, "
                 f"threshold {suspect.threshold:.2g}){'; ' * bool(suspect.settle)}{suspect.settle}."
             )
+    lines += turn_details(c.excess_turns) if c.excess_turns else []
     if c.doubts and c.exit_code == 1:
         lines.append(f"Also: {listed(c.doubts)}.")
     renew = " If that is meant, make a new baseline with `evals accept`."
@@ -101,6 +107,36 @@ def details(comparison: AgentComparison) -> list[str]:
     ):
         lines += [f"{label}: {some(slugs)}.{advice}"] if slugs else []
     return lines + c.notes
+
+
+def turn_headline(excess: ExcessTurns) -> str:
+    """The limit's decision, in a run with no baseline."""
+    return {
+        0: f"{excess.agent} is within the limit on excess turns.",
+        1: f"{_ACTIONS[1]}: {excess.agent} takes too many excess turns.",
+        3: f"{_ACTIONS[3]}: the excess turns of {excess.agent} are unknown.",
+    }[excess.exit_code]
+
+
+def turn_details(excess: ExcessTurns) -> list[str]:
+    lines = []
+    if excess.mean:
+        bases = (excess.over_baseline, "the baseline"), (excess.over_reference, "the reference")
+        over = listed(f"{basis} on {counted(tasks, 'task')}" for tasks, basis in bases if tasks)
+        lines.append(
+            f"Excess turns a task: {excess.mean}, over {over}. The limit is {excess.limit:g}."
+        )
+    elif not excess.unknown:
+        lines.append("Excess turns are unknown: no trial passed.")
+    if excess.exit_code == 1:
+        above = [f"{slug} ({n:+g})" for slug, n in excess.by_task.items() if n > excess.limit]
+        lines.append(f"Above the limit: {some(above)}.")
+    if excess.unknown:
+        lines.append(
+            f"Excess turns are unknown for {some(excess.unknown)}. Give each a passing reference, "
+            "or accept a new baseline. A run saved with no counts of turns needs `evals regrade`."
+        )
+    return lines
 
 
 def some(names: Sequence[str]) -> str:

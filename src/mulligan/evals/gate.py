@@ -2,11 +2,12 @@
 
 from typing import Literal
 
-from mulligan.core.data import Data
+from mulligan.core.data import Data, optional
 from mulligan.core.run import Run
 from mulligan.core.statistics import Estimate, Pair, paired_difference, paired_p_value
 from mulligan.core.wording import counted
 from mulligan.evals.baseline import Accepted, Baseline, score, tally
+from mulligan.evals.excess_turns import ExcessTurns, excess_turns
 from mulligan.evals.suspects import Suspect, examine
 
 Decision = Literal["better", "same", "worse", "inconclusive"]
@@ -44,10 +45,16 @@ class AgentComparison(Data):
     fixed: list[str]
     """Never passed in the baseline, and now always do."""
     notes: list[str]
+    excess_turns: ExcessTurns | None = optional(None)
+    """Where the run has a limit on them."""
+
+    @property
+    def too_many_turns(self) -> bool:
+        return self.excess_turns is not None and self.excess_turns.exit_code == 1
 
     @property
     def exit_code(self) -> int:
-        if self.verdict == "worse" or self.regressed:
+        if self.verdict == "worse" or self.regressed or self.too_many_turns:
             return 1
         return 3 if self.verdict == "inconclusive" else 0
 
@@ -133,6 +140,9 @@ def _compare(baseline: Baseline, run: Run, agent: str) -> AgentComparison:
     ]
     doubts = [f"{counted(number, noun)} {what}" for number, noun, what in problems if number]
     doubts += [] if pairs else ["no task could be compared"]
+    unchanged = {slug: accepted[slug].turns for slug in shared if slug not in changed}
+    excess = excess_turns(run, agent, {s: n for s, n in unchanged.items() if n is not None})
+    doubts += ["excess turns unknown"] if excess and excess.exit_code == 3 else []
 
     difference = paired_difference(pairs) if pairs else None
     p_value = paired_p_value(pairs) if pairs else None
@@ -159,6 +169,7 @@ def _compare(baseline: Baseline, run: Run, agent: str) -> AgentComparison:
         retired=[slug for slug in gone if slug in run.plan.retired],
         known_failing=[slug for slug, after in never_passed.items() if after.rate < 1],
         fixed=[slug for slug, after in never_passed.items() if after.rate == 1],
+        excess_turns=excess,
         notes=[
             f"The {role} differs: {then or 'none'} in the baseline, {now or 'none'} now."
             for role, then, now in (

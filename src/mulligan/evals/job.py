@@ -17,6 +17,8 @@ from mulligan.evals.agents import AgentChoice, start_agent
 from mulligan.evals.agents.protocol import Agent
 from mulligan.evals.baseline import load_baseline
 from mulligan.evals.benchmark import load_benchmark, select
+from mulligan.evals.describing import turn_details
+from mulligan.evals.excess_turns import ExcessTurns, checked, over_references, with_limit
 from mulligan.evals.gate import Comparison, compare, reruns
 from mulligan.evals.live import live_tools
 from mulligan.evals.resuming import earlier_run
@@ -47,6 +49,7 @@ class Job:
     baseline: Path | None = None
     out: Path | None = None
     resume: bool = False
+    max_excess_turns: float | None = None
 
 
 @dataclass
@@ -77,13 +80,21 @@ class RunResult:
     budget_spent: bool = field(default=False, kw_only=True)
 
     @property
+    def excess_turns(self) -> list[ExcessTurns]:
+        """Each agent against the limit on excess turns, if there is one."""
+        if self.comparison:
+            return [each.excess_turns for each in self.comparison.agents if each.excess_turns]
+        return over_references(Run(self.plan, self.trials))
+
+    @property
     def exit_code(self) -> int:
         """As the command's: 0 fine, 1 failed or regressed, 3 incomplete."""
         if self.comparison:
             return self.comparison.exit_code
-        if self.summary.failed:
+        limits = {each.exit_code for each in self.excess_turns}
+        if self.summary.failed or 1 in limits:
             return 1
-        return 3 if self.summary.errored or self.summary.not_run else 0
+        return 3 if self.summary.errored or self.summary.not_run or 3 in limits else 0
 
     def __bool__(self) -> bool:
         return self.exit_code == 0
@@ -97,11 +108,14 @@ class RunResult:
         facts = [f"{self.summary.passed} of {self.summary.attempted} passed", *unpassed[:10]]
         if self.comparison:
             facts.insert(0, f"{self.comparison.verdict}, regressed: {self.comparison.regressed}")
+        held = (each for each in self.excess_turns if each.exit_code)
+        facts += [" ".join(turn_details(each)).rstrip(".") for each in held]
         return f"<RunResult: {'; '.join(facts)}; saved in {self.folder}>"
 
 
 async def run_job(job: Job, settings: Settings, progress: Progress) -> RunResult:
     judge, person = job.judge or settings.models.judge, job.person or settings.models.person
+    limit = checked(job.max_excess_turns)
     in_file = load_benchmark(job.benchmark)
     retired = [task.slug for task in in_file if task.retired]
     in_file = [task for task in in_file if not task.retired]
@@ -143,6 +157,7 @@ async def run_job(job: Job, settings: Settings, progress: Progress) -> RunResult
             max_seconds=settings.limits.seconds,
         )
         so_far = earlier_run(folder, plan, resume=job.resume, keep_trials=job.trials is None)
+        so_far = with_limit(so_far, limit)
         if baseline:  # One that cannot be paired is refused before anything is spent.
             for name in agents:
                 baseline.agent_for(name)

@@ -7,7 +7,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from mulligan.core.run import Run
 from mulligan.core.trial import Trial
 from mulligan.core.wording import counted, shorten
-from mulligan.evals.describing import details, headline, summary_rows
+from mulligan.evals.describing import details, headline, summary_rows, turn_details, turn_headline
+from mulligan.evals.excess_turns import excess_turns, over_references
 from mulligan.evals.gate import AgentComparison, Comparison
 from mulligan.evals.summary import summarise
 
@@ -36,8 +37,10 @@ def junit(run: Run, comparison: Comparison | None = None) -> str:
         if gate:
             for slug in gate.missing:
                 _case(suite, slug, ("error", "In the baseline, but missing from this run."), [])
-            kind = {1: "failure", 3: "error"}.get(gate.exit_code)
-            _case(suite, "(the gate)", (kind, headline(gate)) if kind else None, details(gate))
+            _case(suite, "(the gate)", _decided(gate.exit_code, headline(gate)), details(gate))
+        elif excess := excess_turns(run, agent, {}):
+            mark = _decided(excess.exit_code, turn_headline(excess))
+            _case(suite, "(excess turns)", mark, turn_details(excess))
     for group in (root, *root):
         counts = {
             "tests": "testcase",
@@ -62,6 +65,10 @@ def markdown(run: Run, comparison: Comparison | None = None) -> str:
             break
         lines.append(line)
     return "\n".join(lines) + "\n"
+
+
+def _decided(exit_code: int, message: str) -> Mark | None:
+    return ("failure" if exit_code == 1 else "error", message) if exit_code else None
 
 
 def _mark(
@@ -104,6 +111,10 @@ def _markdown_lines(run: Run, comparison: Comparison | None) -> Iterator[str]:
         own = f" {_text(headline(gate))}" if len(summary.agents) > 1 else ""
         yield f"{_text(gate.agent)} against the baseline's {_text(gate.baseline_agent)}.{own}\n"
         yield from (f"- {_text(line, 2000)}" for line in details(gate))
+        yield ""
+    for excess in () if comparison else over_references(run):
+        yield f"**{_text(turn_headline(excess))}**\n"
+        yield from (f"- {_text(line, 2000)}" for line in turn_details(excess))
         yield ""
     yield from _table(["", *run.plan.agents], summary_rows(summary))
     yield from (f"\n> Warning: {_text(warning, 2000)}" for warning in summary.warnings)

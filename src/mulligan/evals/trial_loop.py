@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from mulligan.core.effort import effort_in
 from mulligan.core.task import Task
 from mulligan.core.trial import Grade, Trial
 from mulligan.core.usage import Usage
@@ -80,7 +81,8 @@ class Harness:
         )
         judging = trial.usage.get("judge", Usage()) + meter.usage
         usage = trial.usage | ({"judge": judging} if judging != Usage() else {})
-        trial = trial.model_copy(update=dict(result) | {"usage": usage})
+        turns = effort_in(task, trial.steps).turns
+        trial = trial.model_copy(update=dict(result) | {"usage": usage, "turns": turns})
         return with_conduct(task, trial, masked_fails=self.masked_fails)
 
     def _person(self, task: Task, meter: Meter) -> Player:

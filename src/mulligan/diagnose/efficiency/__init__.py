@@ -1,0 +1,1 @@
+"""Turns and calls beyond a task's reference, and which of them people mind."""

@@ -1,0 +1,130 @@
+"""Passing trials or conversations, each cut down to its counts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import PurePath
+from typing import NamedTuple
+
+from mulligan.core.conversation import Conversation
+from mulligan.core.effort import Effort, effort, effort_in, reference_effort
+from mulligan.core.jsontext import digest
+from mulligan.core.run import Run
+from mulligan.core.speech import person_steps
+from mulligan.core.task import Task
+from mulligan.core.tool_catalogue import ToolCatalogue
+
+_ALIKE = 0.5
+
+
+class Case(NamedTuple):
+    id: str
+    model: str
+    effort: Effort
+
+
+@dataclass
+class Domain:
+    """Where a task's id means one thing."""
+
+    name: str
+    tasks: dict[str, list[Case]] = field(default_factory=lambda: defaultdict(list))
+    own_references: dict[str, Effort] = field(default_factory=dict)
+    policies: set[str] = field(default_factory=set)
+    """A hash of each version of the instructions."""
+
+    def references(self) -> dict[str, Effort]:
+        """A lone passing run is no reference: beside itself it would always look perfect."""
+        return {
+            task: self.own_references.get(task) or min(case.effort for case in cases)
+            for task, cases in self.tasks.items()
+            if task in self.own_references or len(cases) > 1
+        }
+
+
+@dataclass
+class Sample:
+    noun: str
+    domains: list[Domain] = field(default_factory=list)
+    ids: set[str] = field(default_factory=set)
+    """Of everything that was read, measured or not."""
+    models: set[str] = field(default_factory=set)
+    left_out: Counter[str] = field(default_factory=Counter)
+
+
+def of_run(run: Run, tasks: Sequence[Task]) -> Sample:
+    by_slug, domain = {task.slug: task for task in tasks}, Domain(PurePath(run.plan.benchmark).name)
+    domain.own_references = {t.slug: own for t in tasks if (own := reference_effort(t))}
+    sample = Sample("trial", [domain], models=set(run.plan.agents))
+    for trial in run.trials:
+        id = f"{trial.task}/{trial.agent}/{trial.trial}"
+        sample.ids.add(id)
+        if trial.rerun or trial.status != "pass":
+            sample.left_out["rerun" if trial.rerun else trial.status + "ed"] += 1
+        elif task := by_slug.get(trial.task):
+            domain.tasks[task.slug].append(Case(id, trial.agent, effort_in(task, trial.steps)))
+        else:
+            sample.left_out["no task"] += 1
+    planned = len(run.plan.tasks) * len(run.plan.agents) * run.plan.trials
+    sample.left_out += Counter({"not run": planned - sum(not t.rerun for t in run.trials)})
+    return sample
+
+
+def of_conversations(conversations: Iterable[Conversation], catalogue: ToolCatalogue) -> Sample:
+    sample, domains = Sample("conversation"), _Domains()
+    for each in conversations:
+        model = each.model or "unknown model"
+        sample.ids.add(each.id)
+        sample.models.add(model)
+        if reason := _unusable(each):
+            sample.left_out[reason] += 1
+        elif each.outcome and each.outcome.task:
+            case = Case(each.id, model, effort(each.steps, catalogue.tools_of(each)))
+            domain = domains.of(each)
+            domain.tasks[each.outcome.task].append(case)
+            if each.instructions:
+                domain.policies.add(digest(each.instructions))
+    sample.domains = [domain for domain, _, _ in domains.found]
+    return sample
+
+
+def _unusable(conversation: Conversation) -> str | None:
+    if not conversation.outcome or conversation.passed is None:
+        return "no outcome"
+    if not conversation.outcome.task:
+        return "no task"
+    if not conversation.passed:
+        return "failed"
+    if conversation.gaps:
+        return "incomplete log"
+    return None if person_steps(conversation.steps) else "no person"
+
+
+class _Domains:
+    """Conversations share a domain when their instructions, and their tools, are mostly alike."""
+
+    def __init__(self) -> None:
+        self.found: list[tuple[Domain, frozenset[str], frozenset[str]]] = []
+
+    def of(self, conversation: Conversation) -> Domain:
+        phrases = _phrases(conversation.instructions)
+        tools = frozenset(tool.name for tool in conversation.tools)
+        for domain, its_phrases, its_tools in self.found:
+            other_tools = tools and its_tools and not _alike(tools, its_tools)
+            if _alike(phrases, its_phrases) and not other_tools:
+                return domain
+        source = PurePath(conversation.source).name or conversation.id
+        domain = Domain(f"domain {len(self.found) + 1} (as in {source})")
+        self.found.append((domain, phrases, tools))
+        return domain
+
+
+@lru_cache(maxsize=32)
+def _phrases(text: str) -> frozenset[str]:
+    words = text.casefold().split()
+    return frozenset(" ".join(words[at : at + 3]) for at in range(len(words)))
+
+
+def _alike(one: frozenset[str], other: frozenset[str]) -> bool:
+    return one is other or len(one & other) >= _ALIKE * len(one | other)
