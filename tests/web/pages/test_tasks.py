@@ -71,7 +71,7 @@ def test_a_drafter_works_in_the_background(cli, client, models):
         settings.write('\n[models]\ndrafter = "openai:gpt-4o"\n')
     fill(cli)
     made = send(client, client.get(NEW))
-    assert made.history[0].url.path == "/job"
+    assert made.history[-1].url.path == "/job"
     assert "The model could not draft it" in visible_text(made.text)
     assert server.requests
 
