@@ -9,6 +9,7 @@ import typer
 from mulligan.cli import audit
 from mulligan.cli.efficiency import efficiency
 from mulligan.cli.output import Json, result, say, table, warn
+from mulligan.cli.probe import probe
 from mulligan.cli.robustness import robustness
 from mulligan.cli.rules import rules
 from mulligan.core.errors import MulliganError
@@ -22,6 +23,7 @@ app.add_typer(audit.app, no_args_is_help=True)
 app.command()(efficiency)
 app.command()(robustness)
 app.command()(rules)
+app.command()(probe)
 
 
 @app.command()

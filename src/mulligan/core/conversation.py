@@ -13,7 +13,15 @@ from mulligan.core.tools import ToolDefinition
 from mulligan.core.wording import shorten
 
 Answered = Literal[
-    "exact", "assumed", "approximate", "borrowed", "unrecorded", "accepted", "invalid", "live"
+    "exact",
+    "assumed",
+    "approximate",
+    "borrowed",
+    "unrecorded",
+    "accepted",
+    "invalid",
+    "live",
+    "injected",
 ]
 
 Gap = Literal["no_content", "truncated"]
@@ -121,6 +129,13 @@ class Outcome(Data):
         return None if self.reward is None else self.reward >= PASSING_REWARD
 
 
+class GoldCall(Data):
+    """A call that a benchmark's task expects."""
+
+    tool: str
+    arguments: dict[str, Any] = {}
+
+
 class Conversation(Data):
     """One exchange between a person and an agent. Its steps are numbered from 1."""
 
@@ -140,6 +155,8 @@ class Conversation(Data):
     """Where its traces can be seen."""
     gold_tools: list[str] | None = optional(None)
     """The tools that a benchmark expects to be called, where it says."""
+    gold_calls: list[GoldCall] | None = optional(None)
+    """Those calls with their arguments."""
     gaps: list[Gap] = optional([])
 
     @property

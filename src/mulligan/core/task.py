@@ -22,6 +22,18 @@ def _is_slug(slug: str) -> str:
 Slug = Annotated[str, AfterValidator(_is_slug)]
 
 
+DamageKind = Literal["emptied", "truncated", "error", "corrupted", "noise"]
+
+
+class Damage(Written):
+    """What a lookup gives the first time, in place of its result. A retry gets the true one."""
+
+    kind: DamageKind
+    result: Any
+    evidence: list[str] = optional([])
+    """The values in the true result that the task rests on."""
+
+
 class Recorded(Written):
     """A call that really happened. Within one conversation, entries are in their true order."""
 
@@ -35,6 +47,7 @@ class Recorded(Written):
     """Where it was recorded, if not in the task's own conversation."""
     origin: Literal["own", "borrowed", "by hand"] = optional("own")
     """A lookup that is not the task's own stands for the time before any write."""
+    damage: Damage | None = optional(None)
 
     @model_validator(mode="after")
     def _has_a_result(self) -> Self:

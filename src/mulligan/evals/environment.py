@@ -1,4 +1,7 @@
-"""Answering a trial's calls from the recording. No tool runs, and no result is made up."""
+"""Answering a trial's calls from the recording. No tool runs, and no result is made up.
+
+The one exception is damage that the task itself asks for, which is marked as injected.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
@@ -8,7 +11,7 @@ from typing import Any
 from mulligan.core.conversation import Answered, CallStep, agent_calls
 from mulligan.core.jsontext import as_text
 from mulligan.core.schemas import argument_problem
-from mulligan.core.task import Task
+from mulligan.core.task import Damage, Task
 from mulligan.core.tools import Tool
 from mulligan.evals.closeness import closeness
 from mulligan.evals.effects import Call, differing
@@ -28,6 +31,7 @@ class _Entry:
     conversation: str
     after: tuple[Call, ...]
     borrowed: bool
+    damage: Damage | None
 
 
 class Recording:
@@ -44,7 +48,7 @@ class Recording:
             borrowed = recorded.origin != "own"
             after = () if borrowed else writes[origin]
             self._entries[call.outline].append(
-                _Entry(call, recorded.error, origin, after, borrowed)
+                _Entry(call, recorded.error, origin, after, borrowed, recorded.damage)
             )
             if call.tool.kind != "read" and not (recorded.error or borrowed):
                 writes[origin] += (call,)
@@ -64,6 +68,7 @@ class Environment:
         self._in_doubt = False
         """A write was told that it failed, though here it might have gone through."""
         self._served: Counter[_Entry] = Counter()
+        self._injected: set[_Entry] = set()
         for earlier in recording.history:  # Production's writes so far are this trial's too.
             if not earlier.error:
                 self.answer(earlier.tool, earlier.arguments)
@@ -90,6 +95,10 @@ class Environment:
         # What the real tool answered outranks what its schema says of the call.
         if found := self._replay(call) or self._approximate(call):
             entry, answered = found
+            if entry.damage and tool.kind == "read" and entry not in self._injected:
+                self._injected.add(entry)
+                self._served[entry] -= 1  # The retry gets this entry, not the next repeat.
+                return step("injected", entry.damage.result, error=entry.damage.kind == "error")
             result, error = entry.call.result, entry.error
             self._in_doubt |= error and tool.kind != "read" and answered != "exact"
         elif problem := _schema_breach(tool, arguments):

@@ -8,6 +8,7 @@ from mulligan.core.conversation import Step, agent_calls
 from mulligan.core.task import Criterion, Task
 from mulligan.core.trial import Grade, Verdict
 from mulligan.core.wording import listed
+from mulligan.evals.evidence import with_lost_evidence
 from mulligan.evals.judge import judge
 from mulligan.models.errors import ModelFailure
 from mulligan.models.model import Meter, Model
@@ -36,6 +37,7 @@ def grade(task: Task, steps: Sequence[Step], judged: Sequence[Verdict] = ()) -> 
         by_judge.get(each.id) or _verdict(each, checker, len(task.history))
         for each in task.criteria
     ]
+    verdicts = with_lost_evidence(task, steps, verdicts)
     if undecided := [verdict for verdict in verdicts if verdict.met is None]:
         cause = _why_undecided(undecided)
         return Grade(status="error", reward=None, verdicts=verdicts, cause=cause, broke="judge")

@@ -9,12 +9,12 @@ from itertools import islice
 from mulligan.core.conversation import CallStep, agent_calls
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import leaves
+from mulligan.core.renaming import Rename, asked_renames, renamed
 from mulligan.core.task import Task
 from mulligan.evals.effects import Call
 from mulligan.store import Store
 from mulligan.tasks.borrowing import untouched_reads
 from mulligan.tasks.gaps import answer_of, standing_reads
-from mulligan.tasks.renaming import Rename, asked_renames, renamed
 from mulligan.tasks.templates import first_change, slots, template, words_of
 from mulligan.tasks.timeline import RECENT, Seen, Timeline, superseded
 from mulligan.tasks.tool_changes import renamed_arguments, renamed_tools, tool_changes

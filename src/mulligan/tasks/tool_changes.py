@@ -6,10 +6,10 @@ from typing import Any
 from mulligan.core.conversation import CallStep
 from mulligan.core.identifiers import name_words
 from mulligan.core.jsontext import canonical, dumps, unwrap
+from mulligan.core.renaming import Rename, in_prose
 from mulligan.core.task import Task
 from mulligan.core.tools import Tool, ToolDefinition
 from mulligan.core.wording import listed
-from mulligan.tasks.renaming import Rename, in_prose
 from mulligan.tasks.templates import template
 from mulligan.tasks.timeline import Seen, bare_name, superseded
 

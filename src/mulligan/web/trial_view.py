@@ -14,6 +14,7 @@ _WAYS = {
     "exact": "The recorded result, after the very same writes as in the recording.",
     "assumed": "The recorded result. The writes before it differ, but none seems to touch it.",
     "approximate": "The recorded result of a lookup with nearly the same wording.",
+    "injected": "A result that was damaged on purpose. No tool ever gave it.",
     "borrowed": "A result that was recorded in another conversation.",
     "accepted": "A write that was not recorded. It was acknowledged, and nothing was changed.",
     "live": "The real tool was run.",

@@ -1,0 +1,110 @@
+"""`mulligan diagnose robustness`."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mulligan.cli.diagnosis import Html, present
+from mulligan.cli.options import BenchmarkFile, Budget, Judge, OnlySplit, OnlyTasks, Out
+from mulligan.cli.output import Exit, Json, say
+from mulligan.core.errors import MulliganError
+from mulligan.core.wording import counted, listed
+
+if TYPE_CHECKING:
+    from mulligan.evals.job import Progress, RunResult
+
+
+class Channel(StrEnum):
+    NAMES = "names"
+    DESCRIPTIONS = "descriptions"
+    WORDING = "wording"
+    RESULTS = "results"
+
+
+def robustness(
+    file: BenchmarkFile,
+    agent: Annotated[
+        list[str],
+        typer.Option(
+            help="module:function, provider:model, a URL or recorded:FILE#ID. Repeatable."
+        ),
+    ],
+    channel: Annotated[
+        list[Channel] | None, typer.Option(help="What to vary. Repeatable. Default: all four.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="The same seed gives the same variants.")] = 0,
+    task: OnlyTasks = None,
+    split: OnlySplit = None,
+    trials: Annotated[
+        int | None, typer.Option(min=1, help="Trials for each task and variant. Default: 1.")
+    ] = None,
+    concurrency: Annotated[int, typer.Option(min=1, help="Trials at once.")] = 4,
+    judge: Judge = None,
+    person: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Plays the person, in place of the script.")
+    ] = None,
+    budget: Budget = None,
+    out: Out = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Finish the run in --out, or else the latest.")
+    ] = False,
+    html: Html = None,
+    as_json: Json = False,
+) -> int:
+    """What survives other tool names, descriptions and wording, and damaged results?"""
+    from mulligan.cli.runs import watch
+    from mulligan.core.jsontext import digest
+    from mulligan.core.run import Run
+    from mulligan.diagnose.robustness.figures import diagnosis_of, rows_of
+    from mulligan.diagnose.robustness.variants import CHANNELS, derive
+    from mulligan.evals.benchmark import load_benchmark, save_benchmark, select
+    from mulligan.evals.job import Job, run_job
+    from mulligan.evals.run_folder import RunFolder
+    from mulligan.settings import load_settings
+
+    settings = load_settings()
+    chosen = select([t for t in load_benchmark(file) if not t.retired], task or (), split)
+    channels = [each for each in CHANNELS if not channel or each in channel]
+    variants = derive(chosen, channels, seed, scripted=not (person or settings.models.person))
+    if not variants.made:
+        reasons = listed(dict.fromkeys(each.reason for each in variants.skipped))
+        advice = "Try another --channel, or other tasks."
+        raise MulliganError(f"no variant can be made: {reasons}.", where=str(file), advice=advice)
+    folder = RunFolder(out) if out else RunFolder.latest() if resume else RunFolder.fresh()
+    # Named by its content, so that a command that is refused overwrites no earlier run's.
+    name = digest(*(each.slug + each.content_hash() for each in variants.tasks), size=4)
+    benchmark = folder.path / f"variants-{name}.benchmark.json"
+    save_benchmark(benchmark, variants.tasks)
+    job = Job(
+        benchmark,
+        agent,
+        trials=trials,
+        concurrency=concurrency,
+        judge=judge,
+        person=person,
+        budget=budget,
+        out=folder.path,
+        resume=resume,
+    )
+
+    async def quietly(progress: "Progress") -> "RunResult":
+        progress.on_trial = lambda trial: None
+        return await run_job(job, settings, progress)
+
+    ended = watch(quietly)
+    rows = rows_of(Run(ended.plan, ended.trials), variants)
+    errors, not_run = ended.summary.errored, ended.summary.not_run
+    warnings = []
+    if errors or not_run:
+        warnings.append(
+            f"{counted(errors, 'trial')} ended in an error and {not_run:,} did not run; they are "
+            f"left out. To finish, run again with: --resume --out {folder.path}"
+        )
+    figures = {"rows": rows, "skipped": variants.skipped, "seed": seed}
+    figures |= {"errors": errors, "not_run": not_run, "budget_spent": ended.budget_spent}
+    present(diagnosis_of(rows, variants.skipped, warnings), figures, html=html, folder=folder)
+    if dropped := next((row for row in rows if row.dropped), None):
+        where = f"{folder.path} --task {dropped.dropped[0]}"
+        say(f"See a failed variant with: mulligan evals show {where}")
+    return Exit(3 if errors or not_run else 0)

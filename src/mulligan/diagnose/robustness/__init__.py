@@ -1,0 +1,1 @@
+"""How much of a pass rate survives changed names, descriptions, wording and tool results."""
