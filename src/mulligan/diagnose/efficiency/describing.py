@@ -69,8 +69,7 @@ def _alone(basis: Basis, rows: Sequence[Row], place: str, *, plotted: bool) -> S
     return Section(
         title=f"Excess turns on each one's own passes{place}",
         sentence=sentence
-        + " These rows rest on different tasks, so they are no ranking."
-        * (len({row.tasks for row in rows}) > 1),
+        + " Each row rests on its own tasks, so this is no ranking." * (len(rows) > 1),
         headings=["model", "tasks", "passes", "excess turns", "excess calls", "repeats"],
         rows=[
             [r.model, *map(str, (r.tasks, r.passes, r.excess_turns, r.excess_calls, r.repeats))]

@@ -6,7 +6,15 @@ from collections.abc import Iterable, Sequence
 from mulligan.core.data import Data
 from mulligan.core.errors import MulliganError, suggest
 from mulligan.diagnose.efficiency.cases import Sample
-from mulligan.diagnose.efficiency.figures import Compared, Row, by_model, compare, excesses, row
+from mulligan.diagnose.efficiency.figures import (
+    Compared,
+    Excess,
+    Row,
+    by_model,
+    compare,
+    excesses,
+    row,
+)
 from mulligan.diagnose.efficiency.preferences import Preferences, predict
 
 
@@ -42,7 +50,8 @@ def measure(
             advice = suggest(name, sorted(sample.models))
             raise MulliganError(f'there is no model or agent "{name}".', advice=advice)
     rows: list[Row] = []
-    comparisons, bases, measured, left_out = [], [], {}, Counter(sample.left_out)
+    measured: dict[str, Excess] = {}
+    comparisons, bases, left_out = [], [], Counter(sample.left_out)
     for domain in sample.domains:
         found, tasks = excesses(domain), domain.references().keys()
         left_out["its task's only pass"] += len(domain.tasks) - len(tasks)
