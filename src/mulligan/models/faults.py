@@ -15,7 +15,7 @@ from mulligan.models.reference import Target
 
 _LONGEST_BACKOFF = 60
 _LONGEST_WAIT = 600
-_TOO_LONG = re.compile(
+SAYS_TOO_LONG = re.compile(
     r"context[ _](length|size|window)|prompt is too long|input token count.*exceeds", re.IGNORECASE
 )
 
@@ -51,7 +51,7 @@ def diagnose(error: Exception, target: Target) -> Passing | ModelFailure:
     rejected = isinstance(error, provider.ModelRequestRejectedError | provider.UserError)
     if isinstance(error, provider.ModelContextWindowExceededError) or status == 413:
         return ContextTooLong(problem)
-    if status in (400, 422, 500) and _TOO_LONG.search(said):
+    if status in (400, 422, 500) and SAYS_TOO_LONG.search(said):
         return ContextTooLong(problem)
     if isinstance(error, provider.ModelQuotaExceededError):
         return Refused(problem, status=402)

@@ -1,0 +1,99 @@
+"""Deriving a task for each size of pool: its own rules, hidden among so many others."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from mulligan.core.data import refusal
+from mulligan.core.errors import MulliganError, suggest
+from mulligan.core.jsontext import digest
+from mulligan.core.task import Hidden, Task
+from mulligan.core.wording import listed
+from mulligan.diagnose.rules.generating import shuffled, unrelated_rules
+from mulligan.diagnose.rules.pool import Rule
+from mulligan.diagnose.rules.stripping import reworded, without_rules
+
+SIZES = (10, 100, 1000)
+_LONGEST_STEM = 100
+
+
+@dataclass(frozen=True)
+class Hiding:
+    tasks: list[Task]
+    """Size by size, so that prompts which begin alike follow each other."""
+    left_out: dict[str, str]
+    """Each task that is not run, with the reason."""
+    stripped: list[str]
+    """The tasks whose instructions held some of the pool's rules."""
+    warnings: list[str]
+
+
+def hide(tasks: Sequence[Task], pool: Sequence[Rule], sizes: Sequence[int], seed: int) -> Hiding:
+    """Every task alone, and at each size. A larger pool holds all of a smaller one."""
+    left_out = {task.slug: reason for task in tasks if (reason := _why_left_out(task))}
+    usable = [task for task in tasks if task.slug not in left_out]
+    own = {rule.id: rule.shown for rule in pool}
+    _check_names(usable, own)
+    bare = {text: without_rules(text, pool) for text in {task.instructions for task in usable}}
+    others = shuffled(set(own.values()), seed, "chosen")
+    filler = [rule.shown for rule in unrelated_rules(max(sizes), seed)]
+    # One order for all, so that pools with the same rules are one prompt to a provider's cache.
+    order = shuffled([*others, *filler], seed, "order")
+    derived = []
+    for size in sorted({0, *sizes}):
+        for task in usable:
+            needed = {own[name] for name in task.rules}
+            teams = [text for text in others if text not in needed][:size]
+            generated = set(filler[: size - len(teams)])
+            chosen = {*needed, *teams, *generated}
+            rules = [text for text in order if text in chosen]
+            places = [place for place, text in enumerate(rules, 1) if text in generated]
+            hidden = Hidden(of=task.slug, among=size, generated=places)
+            derived.append(_derived(task, bare[task.instructions], rules, hidden))
+    stripped = [task.slug for task in usable if bare[task.instructions] != task.instructions]
+    warnings = []
+    if echoed := sorted({name for text in bare.values() for name in reworded(text, pool)}):
+        warnings.append(
+            "the instructions seem to hold these rules in other words, so they are never hidden"
+            f" and no other rule is quite alone: {listed(echoed[:10])}"
+        )
+    return Hiding(derived, left_out, stripped, warnings)
+
+
+def _why_left_out(task: Task) -> str:
+    if task.retired or task.draft:
+        return "retired" if task.retired else "a draft"
+    if task.hidden:
+        return "hidden already"
+    return "" if task.rules else "names no rules"
+
+
+def _check_names(tasks: Sequence[Task], own: dict[str, str]) -> None:
+    advice = "See the ids with: mulligan diagnose rules --pool FILE --list"
+    if not tasks:
+        raise MulliganError(
+            "no task that can run names the rules that it needs.",
+            advice=f'Add "rules": ["an-id", …] to some. {advice}',
+        )
+    if unknown := list(_unknown_names(tasks, own)):
+        raise refusal(unknown, where="--pool", advice=advice)
+
+
+def _unknown_names(tasks: Sequence[Task], own: dict[str, str]) -> Iterator[str]:
+    for task in tasks:
+        for name in task.rules:
+            if name not in own:
+                yield f'task {task.slug} names an unknown rule, "{name}". {suggest(name, own)}'
+
+
+def _derived(task: Task, bare: str, rules: Sequence[str], hidden: Hidden) -> Task:
+    # No ids and no marks: either would tell the agent which rules to skip.
+    bullets = "\n".join("- " + text.replace("\n", "\n  ") for text in rules)
+    stem = task.slug
+    if len(stem) > _LONGEST_STEM:
+        stem = stem[: _LONGEST_STEM - 8] + digest(stem, size=4)
+    changes = {
+        "slug": f"{stem}.among-{hidden.among}",
+        "instructions": f"{bare}\n\nRules:\n{bullets}".lstrip(),
+        "hidden": hidden,
+    }
+    return task.model_copy(update=changes)
