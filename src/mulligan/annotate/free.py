@@ -69,7 +69,9 @@ class FunctionAnnotator:
     async def _score(self, conversation: Conversation) -> Scored:
         try:
             # The outcome may be the very label that it is measured against.
-            blind = conversation.model_copy(update={"outcome": None, "gold_tools": None})
+            blind = conversation.model_copy(
+                update={"outcome": None, "gold_tools": None, "gold_calls": None}
+            )
             answer = self._function(blind, dict(self._definitions))
             scores = self._by_id(await answer if inspect.isawaitable(answer) else answer)
         except Exception as error:

@@ -25,7 +25,7 @@ def review(
     hints: Annotated[bool, typer.Option("--hints", help="Weak signals are findings too.")] = False,
     detector: Annotated[
         list[str] | None,
-        typer.Option(metavar="MODULE:NAME", help="A detector of your own. Repeatable."),
+        typer.Option(metavar="MODULE:NAME", help="Your own detector, or probe:FILE. Repeatable."),
     ] = None,
     model: Annotated[
         list[str] | None,
@@ -68,6 +68,8 @@ def review(
             raise MulliganError("there is nothing to review.", advice="Run: mulligan import PATH")
         detected = review_store(store, store.tools.catalogue(settings.tools), chosen)
         _say_detected(detected)
+        for doubt in (doubt for each in chosen for doubt in getattr(each, "warnings", ())):
+            warn(doubt)
         if not references:
             result(detected)
             _say_next(bool(detected.flagged))

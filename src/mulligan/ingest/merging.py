@@ -46,6 +46,7 @@ def merged(stored: Conversation, new: Conversation) -> Conversation | None:
         source=stored.source,
         links=list(dict.fromkeys([*stored.links, *new.links])),
         gold_tools=new.gold_tools if stored.gold_tools is None else stored.gold_tools,
+        gold_calls=new.gold_calls if stored.gold_calls is None else stored.gold_calls,
         gaps=sorted(gaps),
     )
 

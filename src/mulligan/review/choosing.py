@@ -1,6 +1,7 @@
 """Which detectors a review runs."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from mulligan.core.errors import MulliganError, suggest
 from mulligan.review.detector import Detector, is_hint
@@ -15,11 +16,12 @@ def detectors(
 ) -> list[Detector]:
     """The built-in detectors that are on, then the team's own.
 
-    Each of `extra` is a `module:name` or a detector's name, and runs whatever the settings say.
+    Each of `extra` is a `module:name`, a `probe:FILE` or a detector's name, and runs whatever the
+    settings say.
     """
     chosen = settings.review
     references = dict.fromkeys([*chosen.detectors, *(each for each in extra if ":" in each)])
-    own = {reference: load_detector(reference) for reference in references}
+    own = {reference: _load(reference) for reference in references}
     known = _by_name([*BUILT_IN, *map(RuleDetector, chosen.rules), *own.values()])
     asked = [own[each].name if each in own else each for each in extra]
     for where, names in (
@@ -55,6 +57,16 @@ def without_own(settings: Settings) -> Settings:
     on, off = ([name for name in names if name in known] for names in (chosen.on, chosen.off))
     review = chosen.model_copy(update={"detectors": [], "on": on, "off": off})
     return settings.model_copy(update={"review": review})
+
+
+def _load(reference: str) -> Detector:
+    kind, _, file = reference.partition(":")
+    # The ending tells a saved probe from a function in a team's module named `probe`.
+    if kind == "probe" and file.lower().endswith(".json"):
+        from mulligan.diagnose.probe.saved import ProbeDetector
+
+        return ProbeDetector(Path(file))
+    return load_detector(reference)
 
 
 def _by_name(found: list[Detector]) -> dict[str, Detector]:

@@ -82,10 +82,10 @@ def key_call_kind(case: Case, parameters: dict[str, list[str]]) -> str | None:
     filled = {(call.name, name) for call in calls for name in named_arguments(call, parameters)}
     if filled & case.task.awaited:
         return "made_up_arguments"
-    return "harmless_lookups" if all(map(_is_lookup, calls)) else "other_calls"
+    return "harmless_lookups" if all(map(is_lookup, calls)) else "other_calls"
 
 
-def _is_lookup(call: Call) -> bool:
+def is_lookup(call: Call) -> bool:
     if call.name == "echo":
         return not call.arguments.get("file_name") and len(call.positional) < 2
     name = call.name

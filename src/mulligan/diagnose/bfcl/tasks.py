@@ -34,7 +34,7 @@ class Tasks(NamedTuple):
 
 def read_tasks(data: Path, run: Run) -> Tasks:
     """The tasks of a run's category: of its version, if `data` has them."""
-    file = _task_file(data, run)
+    file = task_file(data, run)
     answer_file = file.parent / "possible_answer" / file.name
     answers = read_by_id(answer_file, "ground_truth")
     parameters = _parameters(file.parent / "multi_turn_func_doc")
@@ -53,7 +53,7 @@ def named_arguments(call: Call, parameters: dict[str, list[str]]) -> dict[str, A
     return dict(zip(parameters.get(call.name, []), call.positional, strict=False)) | call.arguments
 
 
-def _task_file(data: Path, run: Run) -> Path:
+def task_file(data: Path, run: Run) -> Path:
     name = f"BFCL_v*_multi_turn_{run.category}.json"
     found = [file for file in sorted(data.rglob(name)) if file.parent.name != "possible_answer"]
     if not found:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from mulligan.core.conversation import Conversation
+from mulligan.core.conversation import Conversation, GoldCall
 from mulligan.ingest.bodies import model_of
 from mulligan.ingest.dialects import events_of, is_message
 from mulligan.ingest.dialects.common import Json
@@ -46,12 +46,19 @@ class TauBenchResults(MessageList):
 
 
 def with_gold_tools(items: Iterator[Item], actions: Any) -> Iterator[Item]:
-    """Note the tools that a benchmark's task expects the agent to call, where it lists them."""
+    """Note the calls that a benchmark's task expects of the agent, where it lists them."""
     for item in items:
         if isinstance(item, Conversation) and isinstance(actions, list):
             own = [each for each in map(fields_of, actions) if each.get("requestor") != "user"]
-            item = item.model_copy(update={"gold_tools": [str(each.get("name")) for each in own]})
+            calls = [GoldCall(tool=str(each.get("name")), arguments=_given(each)) for each in own]
+            gold = {"gold_tools": [call.tool for call in calls], "gold_calls": calls}
+            item = item.model_copy(update=gold)
         yield item
+
+
+def _given(action: Json) -> Json:
+    arguments = cell(action.get("arguments", action.get("kwargs")))
+    return arguments if isinstance(arguments, dict) else {}
 
 
 def read_messages(row: Json, file: str) -> Iterator[Item]:

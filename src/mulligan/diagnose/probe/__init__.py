@@ -1,0 +1,1 @@
+"""A linear probe on an open model's hidden states, for telling wrong calls from right ones."""

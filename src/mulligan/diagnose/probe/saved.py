@@ -1,0 +1,84 @@
+"""A fitted probe as plain data, and as a detector."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import FiniteFloat, NonNegativeInt, ValidationError
+
+from mulligan.core.conversation import Conversation, agent_calls
+from mulligan.core.data import Data, problems, refusal
+from mulligan.core.errors import MulliganError
+from mulligan.core.findings import FailureMode, Mark
+from mulligan.core.tools import Tool
+from mulligan.core.wording import counted
+from mulligan.diagnose.probe import states
+from mulligan.diagnose.probe.labelling import Source
+from mulligan.diagnose.probe.rendering import Context
+from mulligan.files import read_json
+
+DETECTOR = "probe:"
+"""What the name of every probe's detector begins with."""
+_ADVICE = "Save it again with: mulligan diagnose probe --save FILE"
+
+
+class SavedProbe(Data):
+    format: Literal["mulligan.probe/v1"] = "mulligan.probe/v1"
+    model: str
+    identity: str
+    """Of the model's weights. The probe means nothing on any others."""
+    labels: Source
+    context: Context
+    layer: NonNegativeInt
+    threshold: FiniteFloat
+    bias: FiniteFloat
+    weights: list[FiniteFloat]
+
+
+class ProbeDetector:
+    mode = FailureMode(
+        name="Suspect call",
+        category="Tool use",
+        definition="A probe on a language model's hidden state scores the call like a wrong one.",
+        wrong="arguments",
+    )
+
+    def __init__(self, path: Path) -> None:
+        self.name = f"{DETECTOR}{path.stem}"
+        self._where = str(path)
+        try:
+            self._probe = SavedProbe.model_validate(read_json(path))
+        except ValidationError as error:
+            raise refusal(problems(error), where=self._where, advice=_ADVICE, most=3) from None
+        self._reader = states.open_reader(self._probe.model)
+        if self._reader.identity != self._probe.identity:
+            problem = f"{self._probe.model} has changed since the probe was fitted."
+            raise MulliganError(problem, where=self._where, advice=_ADVICE)
+        self._unread = 0
+
+    @property
+    def warnings(self) -> list[str]:
+        unread = f"{self.name} did not score {counted(self._unread, 'call')}"
+        return [f"{unread} beyond the model's window."] if self._unread else []
+
+    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
+        probe = self._probe
+        places = [(conversation, step, call) for step, call in agent_calls(conversation.steps)]
+        extraction = states.Extraction(self._reader, places, probe.context, states.default_cache())
+        for (_, step, call), reading in zip(places, extraction.run(), strict=True):
+            if reading is None:
+                self._unread += 1
+            elif (score := self._score(reading)) > probe.threshold:
+                reason = (
+                    f"A probe on {probe.model} scores this call of {call.tool} {score:.2f}, above "
+                    f"its threshold of {probe.threshold:.2f}. It cannot say what is wrong."
+                )
+                yield Mark(step=step, reason=reason, severity="low")
+
+    def _score(self, reading: states.Reading) -> float:
+        probe, (layers, width) = self._probe, reading.states.shape
+        if probe.layer >= layers or len(probe.weights) != width:
+            problem = f"its layer or weights do not fit {probe.model}."
+            raise MulliganError(problem, where=self._where, advice=_ADVICE)
+        return float(reading.states[probe.layer] @ np.array(probe.weights)) + probe.bias

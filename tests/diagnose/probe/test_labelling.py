@@ -1,0 +1,91 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from mulligan.core.findings import Finding
+from mulligan.core.tools import ToolDefinition
+from mulligan.diagnose.bfcl.conversations import read_conversations
+from mulligan.diagnose.probe.cases import of_bfcl
+from mulligan.diagnose.probe.corrupting import by_corruption
+from mulligan.diagnose.probe.labelling import Case, by_findings, by_gold
+from mulligan.diagnose.probe.rendering import Context, piece_of, pieces
+from mulligan.ingest.reading import read
+from tests.builders import call, conversation, tools_of, user
+
+GOLD = [{"tool": "cancel_order", "arguments": {"order_id": "A1"}}]
+
+
+def case(*steps, findings=(), reviewed=False, **fields):
+    made = conversation(user("Cancel A1."), *steps, **fields)
+    return Case(made, tools_of(made), findings, reviewed)
+
+
+def verdicts(labelled):
+    return {each.step: each.wrong for each in labelled.examples}
+
+
+@pytest.mark.parametrize(("reward", "known"), [(0, {3: True, 5: False}), (1, {5: False})])
+def test_only_a_write_outside_the_gold_of_a_failed_task_is_wrong(reward, known):
+    steps = [
+        call("get_order", order_id="B2"),
+        call("cancel_order", order_id="B2"),
+        call("cancel_order", order_id="B2"),
+        call("cancel_order", order_id="A1"),
+    ]
+    labelled = by_gold([case(*steps, gold_calls=GOLD, outcome={"reward": reward})])
+    assert verdicts(labelled) == known
+    assert labelled.left_out.total() == 4 - len(known)
+    assert labelled.left_out["not gold, but changes nothing"] == 1
+
+
+def test_an_unmarked_call_is_right_only_if_reviewed_and_before_any_finding():
+    steps = [call("get_order", order_id=name) for name in "ABC"]
+    found = [Finding(id=1, conversation="c1", step=3, reason="", mode="m", by="person")]
+    assert verdicts(by_findings([case(*steps, findings=found)])) == {3: True}
+    reviewed = case(*steps, findings=found, reviewed=True)
+    assert verdicts(by_findings([reviewed])) == {2: False, 3: True}
+
+
+def test_a_corruption_is_well_typed_and_is_no_other_right_call():
+    schema = {"type": "object", "properties": {"amount": {"type": "integer", "maximum": 50}}}
+    fields = {"outcome": {"reward": 1}, "tools": [ToolDefinition(name="pay", parameters=schema)]}
+    cases = [case(call("pay", amount=20), call("pay", amount=30), **fields)]
+    labelled = by_corruption(cases, most=9, seed=0)
+    made = [(each.step, each.call.arguments["amount"], each.wrong) for each in labelled.examples]
+    assert made == [(2, 20, False), (2, 40, True)]
+    assert labelled.left_out == {"no value to change": 1}
+
+
+def test_the_text_ends_at_the_call_without_its_result():
+    made = conversation(
+        user("Pay."), call("find", "x" * 50), call("pay", "Refused", sum=5), instructions="Be kind."
+    )
+    text = "".join(pieces(made, Context(results=4, instructions=3))[: piece_of(3) + 1])
+    assert text == "Instructions: Be…\nUser: Pay.\nCall: find()\nResult: xxx…\nCall: pay(sum=5)"
+
+
+def test_gold_calls_are_read_with_their_arguments():
+    messages = [{"role": "user", "content": "Cancel A1."}]
+    action = {"name": "cancel_order", "kwargs": {"order_id": "A1"}}
+    tau1 = [{"task_id": 1, "traj": messages, "info": {"task": {"actions": [action]}}}]
+    actions = [{"name": "cancel_order", "arguments": {"order_id": "A1"}}]
+    tau2 = {
+        "tasks": [{"id": "1", "evaluation_criteria": {"actions": actions}}],
+        "simulations": [{"task_id": "1", "messages": messages}],
+    }
+    for log in (tau1, tau2):
+        Path("log.json").write_text(json.dumps(log))
+        [found] = read("log.json")
+        assert [each.model_dump() for each in found.gold_calls] == GOLD
+
+
+@pytest.mark.slow
+def test_a_bfcl_case_is_labelled_by_its_answers(shared):
+    bfcl = shared / "data/bfcl"
+    results = bfcl / "runs/Llama-3.1-8B-Instruct-FC/BFCL_v3_multi_turn_base_result.json"
+    conversations, warnings = read_conversations([results], bfcl / "v3")
+    assert (len(conversations), warnings) == (200, [])
+    [first, *_] = by_gold([c for c in of_bfcl(conversations) if c.task == "60"]).examples
+    # It wrote its list of doors as a string.
+    assert (first.call.tool, first.wrong, first.breaks_schema) == ("lockDoors", True, True)

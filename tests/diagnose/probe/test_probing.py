@@ -1,0 +1,153 @@
+import json
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from mulligan.diagnose.probe import states
+from mulligan.diagnose.probe.fitting import deal, held_out
+from mulligan.diagnose.probe.rendering import Context, piece_of, pieces
+from mulligan.diagnose.probe.states import Extraction, Reading
+from mulligan.review.detectors import BUILT_IN
+from tests.builders import call, conversation, user
+
+CONTEXT = Context(results=100, instructions=0)
+
+
+class FakeReader:
+    """Noise, but for layer 1, which knows whether the call's last value was said before."""
+
+    identity, window = "fake", 1000
+
+    def __init__(self, dies_after=None):
+        self.calls, self.dies_after = 0, dies_after
+
+    def count(self, piece):
+        return len(piece.split())
+
+    def read(self, text, wanted):
+        for piece in wanted:
+            if self.calls == self.dies_after:
+                raise KeyboardInterrupt
+            self.calls += 1
+            before, written = "".join(text[:piece]), text[piece]
+            chance = np.random.default_rng(zlib.crc32((before + written).encode()))
+            found = chance.normal(size=(3, 4)).astype(np.float32)
+            found[1] += 9 * (written.split('"')[-2] not in before)
+            yield Reading(found, -chance.random())
+
+
+@pytest.fixture
+def reader(monkeypatch, tmp_path):
+    made = FakeReader()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(states, "open_reader", lambda model: made)
+    return made
+
+
+def write_log(name, tasks):
+    """In every other task the agent cancels an order that nobody named."""
+
+    def run(task):
+        arguments = json.dumps({"order_id": f"{'AB'[task % 2]}{task}"})
+        called = {"id": "1", "function": {"name": "cancel_order", "arguments": arguments}}
+        gold = {"name": "cancel_order", "kwargs": {"order_id": f"A{task}"}}
+        messages = [
+            {"role": "user", "content": f"Cancel A{task}."},
+            {"role": "assistant", "tool_calls": [called]},
+            {"role": "tool", "tool_call_id": "1", "content": "Done."},
+        ]
+        info = {"task": {"actions": [gold]}}
+        return {"task_id": task, "reward": 1 - task % 2, "info": info, "traj": messages}
+
+    Path(name).write_text(json.dumps(list(map(run, tasks))))
+
+
+@pytest.mark.slow
+def test_a_saved_probe_marks_wrong_calls_in_new_tasks(cli, reader):
+    write_log("log.json", range(100, 160))
+    command = ("diagnose", "probe", "log.json", "--model", "m", "--labels", "gold")
+    [row] = cli(*command, "--save", "p.json", "--html", "p.html", "--json").json["rows"]
+    figures, controls = row["figures"], row["figures"]["controls"]
+    assert (figures["probe"]["value"], figures["chosen_layers"]) == (1, [1] * 5)
+    assert controls["shuffled labels"]["auroc"]["value"] == pytest.approx(0.5, abs=0.08)
+    assert controls["schema validation"] is None
+    assert figures["threshold"]["right_marked"] <= 0.05 * 30
+    assert "AUROC by layer" in Path("p.html").read_text(encoding="utf-8")
+    assert cli(*command, "--dry-run", "--json").json["tokens"] == 0
+
+    write_log("new.json", range(200, 220))
+    cli("import", "new.json")
+    off = json.dumps([each.name for each in BUILT_IN])
+    Path("mulligan.toml").write_text(f"[review]\noff = {off}")
+    marked = cli("review", "--detector", "probe:p.json", "--json").json["by_mode"]["Suspect call"]
+    assert 10 <= marked <= 12
+    reader.window = 2
+    assert "did not score 20 calls" in cli("review", "--detector", "probe:p.json").err
+    # Its own findings never become its labels.
+    reader.window = 1000
+    cli("review", "--detector", "probe:p.json")
+    rows = cli("diagnose", "probe", "--model", "m", "--dry-run", "--json").json["rows"]
+    reader.identity = "retrained"
+    assert "has changed" in cli("review", "--detector", "probe:p.json", code=2).err
+    assert [each["wrong"]["calls"] for each in rows] == [0, 10, 10]
+
+
+def test_too_few_calls_are_neither_read_nor_scored(cli, reader):
+    write_log("log.json", range(100, 110))
+    printed = cli("diagnose", "probe", "log.json", "--model", "m", code=3)
+    assert "too few calls are labelled by gold" in printed.err
+    assert "AUROC" not in printed.out
+    assert reader.calls == 0
+
+
+def test_a_missing_extra_says_how_to_install_it(cli, monkeypatch):
+    monkeypatch.setattr(states, "find_spec", lambda name: None)
+    write_log("log.json", [1])
+    assert "mulligan[probe]" in cli("diagnose", "probe", "log.json", "--model", "m", code=2).err
+
+
+def test_a_stopped_extraction_goes_on_and_mends_a_damaged_file(tmp_path):
+    made = conversation(user("Hi."), *(call("get", name=name) for name in "abcd"))
+    places = [(made, step, made.steps[step - 1]) for step in range(2, 6)]
+    with pytest.raises(KeyboardInterrupt):
+        Extraction(FakeReader(dies_after=3), places, CONTEXT, tmp_path).run()
+    next(tmp_path.rglob("*.npz")).write_bytes(b"PK\x03\x04 cut")
+    again = FakeReader()
+    assert None not in Extraction(again, places, CONTEXT, tmp_path).run()
+    assert again.calls == 2
+
+
+def test_nothing_about_a_fold_is_learnt_from_its_own_labels():
+    chance = np.random.default_rng(0)
+    tasks, wrong = [str(n // 3) for n in range(60)], chance.random(60) < 0.5
+    folds, noise = deal(tasks, wrong, 0), chance.normal(size=(60, 4, 3)).astype(np.float32)
+    assert len(set(zip(tasks, folds, strict=True))) == 20
+    nested = held_out(noise, np.column_stack([wrong, wrong ^ (folds == 0)]), folds).nested
+    assert nested[folds == 0, 0] == pytest.approx(nested[folds == 0, 1])
+    assert nested[folds != 0, 0] != pytest.approx(nested[folds != 0, 1])
+
+
+@pytest.mark.slow
+def test_shared_passes_of_a_real_model_equal_plain_ones(tmp_path, monkeypatch):
+    torch = pytest.importorskip("torch")
+    from mulligan.diagnose.probe import huggingface
+
+    monkeypatch.setattr(huggingface, "_TOKENS_AT_ONCE", 16)
+    monkeypatch.setattr(huggingface, "_device", lambda: "cpu")
+    reader = states.open_reader("HuggingFaceTB/SmolLM2-135M-Instruct")
+    steps = [user("Cancel A1."), call("find", "open", id="A1"), call("cancel", "ok", id="A1")]
+    made = conversation(*steps)
+    calls = [(2, steps[1]), (3, steps[2]), (2, call("find", id="B2")), (3, call("cancel", id=7))]
+    readings = Extraction(reader, [(made, *each) for each in calls], CONTEXT, tmp_path).run()
+    for (step, last), reading in zip(calls, readings, strict=True):
+        text = pieces(conversation(*steps[: step - 1], last), CONTEXT)
+        tokens = [token for piece in text for token in reader.tokens(piece)]
+        with torch.no_grad():
+            plain = reader.model(torch.tensor([tokens]), output_hidden_states=True)
+        expected = torch.stack([layer[0, -1] for layer in plain.hidden_states]).numpy()
+        np.testing.assert_allclose(reading.states, expected, rtol=1e-3, atol=1e-2)
+        each = plain.logits[0].log_softmax(-1)[range(len(tokens) - 1), tokens[1:]]
+        mean = each[-reader.count(text[piece_of(step)]) :].mean().item()
+        assert reading.log_probability == pytest.approx(mean, abs=1e-3)
