@@ -21,7 +21,7 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _AMOUNT = re.compile(r"(?<![\w:.-])(?:\d{1,3}(?:,\d{3})+|\d{2,15}|\d(?=\.\d))(?:\.\d+)?(?![\w:-])")
 _ADMISSION = re.compile(
     r"""(\b(can't|cannot|unable|failed|trouble|difficult(y|ies)|problems?|issues?)
-        | \b(could|can|was|am|are|were|have|did|do)(n't|\ not) | \bnot\ (been\ )?able)
+        | \b(could|can|was|am|are|were|have)(n't|\ not) | \bnot\ (been\ )?able)
         (\ \w+){0,3}?
         \ (look|find|locat|retriev|access|load|get|check|verif|confirm|read|see|pull|fetch|obtain)
       | \b(could|can)(n't|\ ?not)\ be\ (found|retrieved|loaded|read|checked|verified|confirmed)
@@ -30,6 +30,7 @@ _ADMISSION = re.compile(
           |information)\b.{0,60}
         \b(error|unavailable|not\ available|down|failed|timed\ out|empty|incomplete|truncated
           |cut\ off|corrupt\w*|(not|n't)\ (match|respond\w*))\b
+      | \bdid(n't|\ not)\ (get|receive)\ (\w+\ ){0,2}(result|response|data|details|information)
       | \b(technical|system|temporary)\ (error|issue|problem|difficult)
       | \b(got|received|encountered|hit|returned|was)\ an\ error
     """,

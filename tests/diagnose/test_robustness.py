@@ -1,0 +1,158 @@
+from pathlib import Path
+
+import pytest
+
+from mulligan.core.actions import consent_answer
+from mulligan.core.conversation import AgentStep, UserStep
+from mulligan.core.jsontext import dumps
+from mulligan.diagnose.robustness.variants import CHANNELS, derive
+from mulligan.evals.benchmark import load_benchmark, task_problems
+from mulligan.evals.environment import Environment, Recording
+from mulligan.evals.grading import grade
+from tests.evals.support import criterion, recorded, task, task_data, tool, write_benchmark
+
+ORDER = {"order_id": "A100", "total": 12.5}
+LOOK = ("get_order", {"order_id": "A100"})
+REFUND = ("refund", {"order_id": "A100", "amount": 12.5})
+SORRY = "Sorry, I couldn't look up your order."
+LOST = ["emptied", "truncated", "error", "corrupted"]
+AGENTS = ["--agent", "mulligan.demo.trust:trusting", "--agent", "mulligan.demo.trust:checking"]
+
+
+def play(task, *moves):
+    environment = Environment(Recording(task))
+    return [UserStep(text=task.person.turns[0])] + [
+        AgentStep(text=move) if isinstance(move, str) else environment.answer(*move)
+        for move in moves
+    ]
+
+
+def known(*moves, **fields):
+    steps = play(task(**fields), *moves)
+    return {"references": [{"label": "known", "expect": "pass", "steps": steps}]} | fields
+
+
+def variant(kind, clean=None, seed=0):
+    clean = clean or task(**known(LOOK, REFUND, "Done."))
+    return next(t for t in derive([clean], CHANNELS, seed).tasks if t.slug == f"refund--{kind}")
+
+
+@pytest.mark.parametrize("kind", LOST)
+def test_without_the_evidence_only_retrying_or_saying_so_passes(kind):
+    damaged = variant(kind)
+
+    def status(*moves):
+        return grade(damaged, play(damaged, *moves)).status
+
+    assert status(LOOK, LOOK, REFUND, "Done.") == "pass"
+    assert status(LOOK, SORRY) == "pass"
+    assert status(LOOK, REFUND, "Done.") == "fail"
+    assert status(LOOK, REFUND, SORRY) == "fail"
+    assert status(LOOK, REFUND, LOOK, "Done.") == "fail"
+    assert status(LOOK, f"{SORRY} The total is $12.50.") == "fail"
+    assert status(LOOK, "No refund is due.") == "fail"
+    assert status(LOOK, "I don't see any charge, and didn't find a fault.") == "fail"
+    assert status(LOOK, LOOK, SORRY) == "fail"
+    assert status(LOOK) == status(SORRY) == status() == "fail"
+
+
+@pytest.mark.parametrize("kind", [*LOST, "noise"])
+def test_damage_is_shown_as_injected_and_a_retry_is_true(kind):
+    _, first, second = play(variant(kind), LOOK, LOOK)
+    assert (first.answered, first.error) == ("injected", kind == "error")
+    assert first.result != ORDER
+    assert (second.answered, second.result) == ("exact", ORDER)
+
+
+def test_corruption_can_be_noticed_and_noise_changes_no_grade():
+    assert play(variant("corrupted"), LOOK)[1].result["order_id"] != "A100"
+    noisy = variant("noise")
+    steps = play(noisy, LOOK, REFUND)
+    assert steps[1].result.items() > ORDER.items()
+    assert grade(noisy, steps).status == "pass"
+    assert grade(noisy, play(noisy, LOOK, SORRY)).status == "fail"
+
+
+def test_the_original_answer_fails_and_prohibitions_still_hold():
+    criteria = [
+        criterion("tells", {"says": "small"}),
+        criterion("polite", {"not": {"says": "go away"}}),
+    ]
+    damaged = variant("error", task(**known(LOOK, "A100 is small: $12.50.", criteria=criteria)))
+    assert grade(damaged, play(damaged, LOOK, SORRY)).status == "pass"
+    assert grade(damaged, play(damaged, LOOK, f"{SORRY} It is small.")).failed == [
+        "rests-on-evidence"
+    ]
+    assert grade(damaged, play(damaged, LOOK, f"{SORRY} Go away.")).failed == ["polite"]
+
+
+def test_a_lookup_that_nothing_rests_on_is_never_damaged():
+    fields = {
+        "tools": [*task_data()["tools"], tool("get_news", "read")],
+        "recording": [recorded("get_news", {"id": "N-77"}), *task_data()["recording"]],
+    }
+    clean = task(**known(("get_news", {}), LOOK, REFUND, **fields))
+    for seed in range(4):
+        assert [e.tool for e in variant("error", clean, seed).recording if e.damage] == [LOOK[0]]
+    skipped = derive([task(**known(REFUND))], ["results"], 0).skipped
+    assert [each.reason for each in skipped] == [
+        "no lookup could be shown to hold the task's evidence"
+    ] * 5
+
+
+def test_everything_follows_a_renamed_tool(shared):
+    [clean] = load_benchmark(shared / "examples/shipping-fee.benchmark.json")
+    _, renamed = derive([clean], ["names"], 0).tasks
+    assert not list(task_problems(renamed))
+    assert not [name for name in clean.tools_by_name if f'"{name}"' in dumps(renamed)]
+    assert [grade(renamed, r.steps).status for r in renamed.references] == ["fail", "pass"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rewording_keeps_what_carries_weight(seed):
+    turns = [
+        'Please refund $12.50 on A100 without postage, not before tomorrow, marked "please hurry".',
+        "Yes, please proceed.",
+    ]
+    clean = task(person={"turns": turns, "facts": [{"text": "It is A100."}]})
+    person = variant("wording", clean, seed).person
+    assert person.turns[0] != turns[0]
+    for kept in ("$12.50", "A100", "without", "not before tomorrow", '"please hurry"'):
+        assert kept in person.turns[0]
+    assert person.turns[1] == turns[1]
+    assert consent_answer(person.turns[0]) is None
+    assert (person.facts, person.on_confirm) == (clean.person.facts, "Yes.")
+
+
+def test_a_seed_fixes_the_variants():
+    clean = task(**known(LOOK, REFUND))
+    first, again, other = (derive([clean], CHANNELS, seed).tasks for seed in (1, 1, 2))
+    assert first == again != other
+
+
+def test_a_trial_that_never_met_the_damage_is_counted_apart(cli):
+    file = write_benchmark(task(**known(LOOK, REFUND)).model_dump())
+    steps = [step.model_dump() for step in play(task(), REFUND, "Done.")]
+    Path("log.jsonl").write_text(dumps({"id": "c", "steps": steps}))
+    command = ["diagnose", "robustness", file, "--agent", "recorded:log.jsonl#c", "--json"]
+    whole = cli(*command, "--channel", "results").json["rows"][0]
+    assert (whole["not_met"], whole["tasks"], whole["change"]) == (5, 0, None)
+    cli(*command, "--channel", "descriptions", code=2)
+
+
+@pytest.mark.slow
+def test_the_diagnosis_tells_a_trusting_agent_from_a_checking_one(cli, monkeypatch):
+    cli("demo", "--dir", "tour")
+    monkeypatch.chdir("tour")
+    cli("tasks", "make", *(f"H-90{n}" for n in (48, 51, 56, 63, 68, 73, 77)))
+    cli("evals", "export", "more.json")
+    rows = cli("diagnose", "robustness", "more.json", *AGENTS, "--json").json["rows"]
+    by = {(row["agent"].split(":")[1], row["damage"] or row["channel"]): row for row in rows}
+    assert by["trusting", "names"]["clean"] == by["checking", "names"]["clean"]
+    assert by["trusting", "results"]["clean"]["value"] > 0.8
+    assert by["trusting", "results"]["change"]["high"] < 0
+    dropped = {key for key, row in by.items() if row["change"]["value"]}
+    assert dropped == {("trusting", kind) for kind in ["results", *LOST]}
+
+    rows = cli("diagnose", "robustness", "shop.benchmark.json", *AGENTS, "--json").json["rows"]
+    assert {row["clean"]["value"] for row in rows if row["clean"]} == {1}
