@@ -104,7 +104,9 @@ def diagnosis_of(rows: Sequence[Row], skipped: Sequence[Skipped], warnings: list
     by_agent: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
         by_agent[row.agent].append(row)
-    sections = [Section(title="Robustness", chart=_chart(by_agent))]
+    sections = [Section(title="By channel", chart=_chart(by_agent, damages=False))]
+    if any(row.damage and row.change for row in rows):
+        sections.append(Section(title="By kind of damage", chart=_chart(by_agent, damages=True)))
     sections += [_table(agent, own) for agent, own in by_agent.items()]
     if reasons := Counter((each.channel, each.reason) for each in skipped):
         sections.append(
@@ -137,7 +139,11 @@ def _table(agent: str, rows: Sequence[Row]) -> Section:
     )
 
 
-def _chart(by_agent: dict[str, list[Row]]) -> Chart:
+def _chart(by_agent: dict[str, list[Row]], *, damages: bool) -> Chart:
+    by_agent = {
+        agent: [row for row in rows if bool(row.damage) == damages]
+        for agent, rows in by_agent.items()
+    }
     series = [
         Series(
             name=agent,
@@ -159,7 +165,7 @@ def _chart(by_agent: dict[str, list[Row]]) -> Chart:
     labels = [row.damage or row.channel for row in next(iter(by_agent.values()))]
     return Chart(
         title="Change in the pass rate from the clean tasks",
-        x=Axis(title="Channel, then each kind of damage to results", categories=list(labels)),
+        x=Axis(title="Damage" if damages else "Channel", categories=list(labels)),
         y=Axis(title="Points"),
         series=series,
     )
