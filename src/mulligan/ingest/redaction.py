@@ -51,7 +51,10 @@ class Redactor:
 
     def conversation(self, conversation: Conversation) -> Conversation:
         redacted = cast(Conversation, _rewritten(conversation, None, self._scalar))
-        return redacted.model_copy(update={"steps": list(self._spread(redacted.steps))})
+        steps, gold = list(self._spread(redacted.steps)), redacted.gold_calls
+        if gold and (known := set(_LABELLED.findall(dumps([steps, gold])))):
+            gold = _rewritten(gold, None, partial(self._unlabelled, known))
+        return redacted.model_copy(update={"steps": steps, "gold_calls": gold})
 
     def _spread(self, steps: list[Step]) -> Iterator[Step]:
         """Once a label has given a value away, replace it also where it has none.

@@ -11,6 +11,7 @@ from mulligan.diagnose.probe.corrupting import by_corruption
 from mulligan.diagnose.probe.labelling import Case, by_findings, by_gold
 from mulligan.diagnose.probe.rendering import Context, piece_of, pieces
 from mulligan.ingest.reading import read
+from mulligan.ingest.redaction import Redactor
 from tests.builders import call, conversation, tools_of, user
 
 GOLD = [{"tool": "cancel_order", "arguments": {"order_id": "A1"}}]
@@ -78,6 +79,14 @@ def test_gold_calls_are_read_with_their_arguments():
         Path("log.json").write_text(json.dumps(log))
         [found] = read("log.json")
         assert [each.model_dump() for each in found.gold_calls] == GOLD
+
+
+def test_redaction_treats_gold_calls_as_it_treats_the_calls_made():
+    steps = [call("log_in", password="plum-tree-41"), call("save_note", text="plum-tree-41")]
+    gold = [{"tool": "save_note", "arguments": steps[1].arguments}]
+    redacted = Redactor(b"key").conversation(conversation(*steps, gold_calls=gold))
+    assert "plum" not in redacted.model_dump_json()
+    assert redacted.gold_calls[0].arguments == redacted.steps[1].arguments
 
 
 @pytest.mark.slow

@@ -73,7 +73,7 @@ def _beside_controls(row: Row, figures: Figures) -> Section:
         sentence=f"The folds chose layers {listed(figures.chosen_layers)}. A saved probe would "
         f"read layer {threshold.layer}, where its threshold marks {threshold.wrong_marked:,} of "
         f"{row.wrong.calls:,} wrong calls and {threshold.right_marked:,} of {row.right.calls:,} "
-        "right ones. In brackets: the 95% interval over tasks.",
+        "right ones. In brackets: the 95% interval, over tasks or over shuffles.",
         chart=Chart(
             title=f"AUROC by layer, labels from {row.labels}",
             x=Axis(title="layer"),

@@ -7,7 +7,7 @@ import numpy as np
 
 from mulligan.annotate.metrics import Flags, Groups, Scores, auroc
 from mulligan.core.data import Data
-from mulligan.core.statistics import Estimate
+from mulligan.core.statistics import Estimate, student_t
 from mulligan.diagnose.probe.fitting import (
     Line,
     States,
@@ -105,7 +105,11 @@ def measure(examples: Sequence[Example], readings: Sequence[Reading], seed: int)
             "schema validation": _schema_control(examples, scores, seed),
             "token log probability": control(_aurocs(wrong, unlikely, draws)),
             "tool and agent alone": control(_aurocs(wrong, names, draws)),
-            "shuffled labels": control(np.mean(shuffled, axis=0)),
+            "shuffled labels": Control(
+                calls=len(wrong),
+                auroc=_over_shuffles(shuffled),
+                lead=_estimate(probe - np.mean(shuffled, axis=0)),
+            ),
         },
         threshold=threshold,
     )
@@ -155,6 +159,13 @@ def _draws(tasks: Sequence[str], seed: int) -> list[Groups]:
 
 def _aurocs(wrong: Flags, scores: Scores, draws: Sequence[Groups]) -> Scores:
     return np.array([auroc(wrong[draw], scores[draw]) for draw in draws], dtype=float)
+
+
+def _over_shuffles(shuffled: Sequence[Scores]) -> Estimate:
+    """Each shuffle is a new fit, and resampling tasks does not show how much fits vary."""
+    values = np.array([each[0] for each in shuffled])
+    reach = student_t(SHUFFLES - 1) * values.std(ddof=1) / SHUFFLES**0.5
+    return Estimate(value=values.mean(), low=values.mean() - reach, high=values.mean() + reach)
 
 
 def _estimate(values: Scores) -> Estimate:
