@@ -19,6 +19,21 @@ Budget = Annotated[
     float | None,
     typer.Option("--budget", min=0, metavar="USD", help="Stop once models have cost this much."),
 ]
+Workers = Annotated[
+    int | None,
+    typer.Option(
+        "--workers",
+        min=1,
+        max=61,  # As many as Windows can wait for.
+        metavar="N",
+        envvar="MULLIGAN_WORKERS",
+        help="Processes for long work. Default: one a core, up to 8.",
+    ),
+]
+Cluster = Annotated[
+    str | None,
+    typer.Option("--cluster", metavar="ADDRESS", help="A Dask scheduler, whose workers do it."),
+]
 Out = Annotated[Path | None, typer.Option("--out", metavar="DIR", help="The new run's folder.")]
 Anonymise = Annotated[
     bool, typer.Option("--anonymise", help="Give customers' details realistic stand-ins.")

@@ -1,0 +1,80 @@
+"""This machine's cores, for work that proves long enough to be worth starting them."""
+
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+from mulligan.core.errors import MulliganError
+from mulligan.workers.crew import Batch, Done, in_order
+
+# One process stores for them all, and cannot keep up with more.
+_MOST_BY_DEFAULT = 8
+_BATCHES_A_PROCESS = 2
+_work: Callable[[Any], Any]
+
+
+@dataclass(frozen=True)
+class Pool:
+    processes: int | None = None
+    """By default, one a core."""
+    seconds_alone: float = 2
+    """Starting the processes takes about a second, so short work is over before they are."""
+
+    def map(
+        self, work: Callable[[Batch], Done], batches: Iterable[Batch]
+    ) -> Generator[Done, None, None]:
+        processes = self.processes or min(_cores(), _MOST_BY_DEFAULT)
+        waiting, started = iter(batches), time.monotonic()
+        for batch in waiting:
+            if processes > 1 and time.monotonic() - started >= self.seconds_alone:
+                yield from _spread(work, chain([batch], waiting), processes)
+            else:
+                yield work(batch)
+
+
+def _spread(
+    work: Callable[[Batch], Done], batches: Iterable[Batch], processes: int
+) -> Generator[Done, None, None]:
+    # Forking would copy the store's connection, and Windows cannot.
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(processes, context, _begin, (pickle.dumps(work),)) as executor:
+        try:
+            yield from in_order(executor, _do, batches, processes * _BATCHES_A_PROCESS)
+        except BrokenExecutor:
+            raise MulliganError(
+                "a worker process died, perhaps for lack of memory.",
+                advice="What had finished is saved. Run this again, if need be with --workers 1.",
+            ) from None
+
+
+def _cores() -> int:
+    allowed = getattr(os, "sched_getaffinity", None)  # Only Linux has it.
+    return len(allowed(0)) if allowed else os.cpu_count() or 1
+
+
+def _begin(work: bytes) -> None:
+    global _work
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The command hears Ctrl+C, and stops the pool.
+    sys.stdout = sys.stderr  # What a user's detector prints must not get into --json.
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    _work = pickle.loads(work)
+
+
+def _do(batch: Any) -> Any:
+    return _work(batch)
+
+
+def _end_with_parent() -> None:
+    """A parent that is killed cannot stop its workers."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
