@@ -22,7 +22,10 @@ def without_rules(instructions: str, pool: Sequence[Rule]) -> str:
     if left == instructions:
         return instructions
     for topic in dict.fromkeys(rule.topic for rule in reversed(pool) if rule.topic):
-        emptied = rf"^(?:#+ *)?\**{re.escape(topic)}[*: ]*\s*(?=^#|^</|\Z)"
+        emptied = rf"^\**{re.escape(topic)}[*: ]*\s*(?=^#|^</|\Z)"
+        left = re.sub(emptied, "", left, flags=re.MULTILINE)
+    for level in range(6, 1, -1):
+        emptied = rf"^#{{{level}}} .*\s*(?=^#{{1,{level}}} |^</|\Z)"
         left = re.sub(emptied, "", left, flags=re.MULTILINE)
     return re.sub(r"\n\s*\n", "\n\n", left).strip()
 
