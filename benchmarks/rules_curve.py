@@ -14,7 +14,6 @@ from pathlib import Path
 from tests.local_model.server import NAME, running_server
 
 TASKS = 20
-MOST_OUTPUT_TOKENS = 16
 # One thread takes minutes over the first prompt of a size. The rest then hit its cache.
 SETTINGS = "[requests]\nseconds = 3600\n"
 
@@ -27,7 +26,7 @@ def main() -> int:
     (folder / "mulligan.toml").write_text(SETTINGS)
     command = [sys.executable, "-m", "mulligan", "diagnose", "rules", "--agent", f"openai:{NAME}"]
     command += ["--count", str(TASKS), "--concurrency", "1", "--out", "run", "--resume"]
-    with running_server(folder / "server.log", MOST_OUTPUT_TOKENS) as url:
+    with running_server(folder / "server.log") as url:
         environment = os.environ | {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "unused"}
         return subprocess.call([*command, "--html", "rules.html"], cwd=folder, env=environment)
 

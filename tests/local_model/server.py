@@ -22,7 +22,7 @@ SECONDS_TO_LOAD = 180
 
 
 @contextmanager
-def running_server(log: Path, most_tokens: int = 200):
+def running_server(log: Path):
     """Serve the model on a free loopback port, and yield the base URL."""
     program, model = server_program(), model_file()
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -41,7 +41,7 @@ def running_server(log: Path, most_tokens: int = 200):
         "--temp": 0,
         "--seed": 0,
         # The bound for a request that sets none. The model can ramble, at a few tokens a second.
-        "--predict": most_tokens,
+        "--predict": 200,
     }
     arguments = [str(part) for option in options.items() for part in option]
     command = [program, *arguments, "--offline", "--no-ui"]

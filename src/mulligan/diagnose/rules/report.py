@@ -14,7 +14,7 @@ def diagnosis(rows: Sequence[Row], hiding: Hiding) -> Diagnosis:
     agents: dict[str, list[Row]] = {}
     for row in rows:
         agents.setdefault(row.agent, []).append(row)
-    sections = [_accuracy(rows, hiding, _chart(agents))]
+    sections = [Section(title="The curve", chart=_chart(agents)), _accuracy(rows, hiding)]
     if (losses := _losses(rows)).rows:
         sections.append(losses)
     advice = " ".join(f"{agent}: {_advice(own)}" for agent, own in agents.items())
@@ -22,7 +22,7 @@ def diagnosis(rows: Sequence[Row], hiding: Hiding) -> Diagnosis:
     return Diagnosis(name="rules", sections=sections, advice=advice, warnings=warnings)
 
 
-def _accuracy(rows: Sequence[Row], hiding: Hiding, chart: Chart) -> Section:
+def _accuracy(rows: Sequence[Row], hiding: Hiding) -> Section:
     sentence = "Generated rules fill what the policy cannot; the agent is not told which they are."
     if hiding.stripped:
         tasks = counted(len(hiding.stripped), "task")
@@ -43,7 +43,6 @@ def _accuracy(rows: Sequence[Row], hiding: Hiding, chart: Chart) -> Section:
             ]
             for row in rows
         ],
-        chart=chart,
     )
 
 
