@@ -24,6 +24,7 @@ _REWRITE = f"INSERT INTO {TABLE} ({TABLE}) VALUES ('optimize')"
 _table = sa.table(TABLE, sa.column("rowid", sa.Integer), sa.column("words", sa.Text))
 _id, _number = conversations.c.id, conversations.c.number
 _BODIES = sa.select(_number, conversations.c.body)
+_NUMBERS = sa.select(_number, _id)
 _BY_ID = _BODIES.where(_id == sa.bindparam("id"))
 
 
@@ -32,16 +33,18 @@ class WordIndex:
 
     def __init__(self, connection: sa.Connection) -> None:
         self._connection = connection
-        self._waiting: dict[str, None] = {}
+        self._waiting: dict[str, str] = {}
 
     def create(self) -> None:
         """Make the index, of the conversations that are stored."""
         self._connection.exec_driver_sql(_CREATE)
-        self._waiting = dict.fromkeys(self._connection.scalars(sa.select(_id).order_by(_number)))
-        self.save()
+        for rows in self._connection.execute(_BODIES.order_by(_number)).partitions(_BATCH):
+            words = [(number, stored_words(body)) for number, body in rows]
+            self._connection.exec_driver_sql(_ADD, words)
 
-    def add(self, id: str) -> None:
-        self._waiting[id] = None
+    def add(self, id: str, words: str) -> None:
+        """`words` are the `stored_words` of its body. Its row must be stored before `save`."""
+        self._waiting[id] = words
 
     def remove(self, id: str) -> None:
         """Forget a conversation, before its row changes or goes."""
@@ -59,8 +62,8 @@ class WordIndex:
     def save(self) -> None:
         waiting = iter(self._waiting)
         while ids := list(islice(waiting, _BATCH)):
-            rows = self._connection.execute(_BODIES.where(_id.in_(ids)).order_by(_number))
-            words = [(number, stored_words(body)) for number, body in rows]
+            rows = self._connection.execute(_NUMBERS.where(_id.in_(ids)).order_by(_number))
+            words = [(number, self._waiting[id]) for number, id in rows]
             self._connection.exec_driver_sql(_ADD, words)
         self._waiting.clear()
 

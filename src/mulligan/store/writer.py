@@ -13,6 +13,7 @@ from mulligan.store.packing import compress, pack, unpack
 from mulligan.store.tables import conversations, findings, records, shared, spans, traces
 from mulligan.store.tools import load_catalogue
 from mulligan.store.word_index import WordIndex
+from mulligan.store.words import stored_words
 
 _MOST_CANDIDATES = 20
 _path, _newest = conversations.c.path, conversations.c.number.desc()
@@ -71,8 +72,9 @@ class Writer:
         yield from filter(None, [self.get(id)])
 
     def add(self, conversation: Conversation, thread: str) -> None:
-        self._execute(conversations.insert(), self._row(conversation, thread))
-        self._words.add(conversation.id)
+        row = self._row(conversation, thread)
+        self._execute(conversations.insert(), row)
+        self._words.add(conversation.id, stored_words(row["body"]))
         for _, call in agent_calls(conversation.steps):
             self.catalogue.observe(call)
 
@@ -81,8 +83,9 @@ class Writer:
         if thread is None:
             thread = self._execute(select(conversations.c.thread).where(same)).scalar_one()
         self._words.remove(old.id)
-        self._execute(conversations.update().where(same), self._row(new, thread))
-        self._words.add(new.id)
+        row = self._row(new, thread)
+        self._execute(conversations.update().where(same), row)
+        self._words.add(new.id, stored_words(row["body"]))
         numbers = renumbering(old.steps, new.steps)
         if any(numbers.get(number) != number for number in range(1, len(old.steps) + 1)):
             self._move_findings(old.id, new.id, numbers)
