@@ -83,7 +83,7 @@ def test_a_missing_sdk_says_how_to_install_it(jev, cli, monkeypatch):
     fill(1)
     jev()
     monkeypatch.setitem(sys.modules, "typesafe_sdk", None)
-    assert "[jev]" in cli("annotate", "--with", "jev", code=None).err
+    assert 'pip install "typesafe-sdk' in cli("annotate", "--with", "jev", code=None).err
 
 
 def test_the_budget_is_kept(jev, cli):

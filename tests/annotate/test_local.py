@@ -85,8 +85,8 @@ def test_too_few_labels_and_a_missing_extra_say_what_to_run(store, monkeypatch):
     setup, _ = corpus(store, labelled=6)
     with pytest.raises(MulliganError, match="mulligan review"):
         scores(setup, [])
-    monkeypatch.setattr(local, "find_spec", lambda name: None)
-    with pytest.raises(MulliganError, match=r"mulligan\[learn\]"):
+    monkeypatch.setattr("mulligan.extras.find_spec", lambda name: None)
+    with pytest.raises(MulliganError, match="pip install .*scikit-learn"):
         scores(setup, [])
 
 

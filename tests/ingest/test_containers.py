@@ -222,7 +222,7 @@ def test_parquet_values_become_plain_json():
 
 def test_parquet_without_its_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    assert "mulligan[parquet]" in read(b"PAR1")[0].reason
+    assert 'pip install "pyarrow' in read(b"PAR1")[0].reason
 
 
 @pytest.mark.parametrize(

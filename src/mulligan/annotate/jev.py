@@ -1,13 +1,12 @@
 """TypeSafe's Jev as an annotator: one yes-or-no question for each failure mode."""
 
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from mulligan.annotate.annotator import Annotator, Setup
 from mulligan.annotate.paid import PaidAnnotator
 from mulligan.annotate.showing import ABOUT_THE_LOG, described, key_of
-from mulligan.core.errors import MulliganError
 from mulligan.core.findings import FailureMode
+from mulligan.extras import require
 from mulligan.models.spending import Meter
 
 if TYPE_CHECKING:
@@ -18,11 +17,7 @@ _EDITION = "1"
 
 
 async def start_jev(reference: str, setup: Setup) -> Annotator:
-    if not find_spec("typesafe_sdk"):
-        raise MulliganError(
-            "Jev needs typesafe-sdk, which is not installed.",
-            advice="Install Mulligan with its jev extra. In its folder: pip install '.[jev]'",
-        )
+    require("jev", "Jev")
     from mulligan.models.typesafe import open_jev
 
     return _JevAnnotator(reference, await open_jev(reference, setup.settings, setup.models), setup)

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from importlib.util import find_spec
 from typing import Any
 
 from mulligan.annotate.annotator import Annotator, Setup
@@ -12,6 +11,7 @@ from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import digest
 from mulligan.core.scores import Scored
 from mulligan.core.wording import listed
+from mulligan.extras import require
 
 FEWEST = 5
 """Labels of each kind, present and absent, that a mode needs."""
@@ -53,10 +53,7 @@ class LocalAnnotator:
 
 async def start_local(setup: Setup) -> Annotator:
     """The stored annotator, trained anew if the labels or their conversations have changed."""
-    if not find_spec("sklearn"):
-        raise MulliganError(
-            "the local annotator needs an extra.", advice="Run: pip install 'mulligan[learn]'"
-        )
+    require("learn", "the local annotator", only="sklearn")
     from mulligan.annotate.local_features import hashed
     from mulligan.annotate.local_model import fit, out_of_fold, task_of
 

@@ -103,9 +103,9 @@ def test_too_few_calls_are_neither_read_nor_scored(cli, reader):
 
 
 def test_a_missing_extra_says_how_to_install_it(cli, monkeypatch):
-    monkeypatch.setattr(states, "find_spec", lambda name: None)
+    monkeypatch.setattr("mulligan.extras.find_spec", lambda name: None)
     write_log("log.json", [1])
-    assert "mulligan[probe]" in cli("diagnose", "probe", "log.json", "--model", "m", code=2).err
+    assert '"torch>=' in cli("diagnose", "probe", "log.json", "--model", "m", code=2).err
 
 
 def test_a_stopped_extraction_goes_on_and_mends_a_damaged_file(tmp_path):

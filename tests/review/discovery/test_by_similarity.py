@@ -48,9 +48,9 @@ def test_reasons_with_no_words(cli, offline):
 
 
 def test_a_missing_extra_says_how_to_install_it(cli, monkeypatch):
-    monkeypatch.setattr(vectors, "find_spec", lambda name: None)
+    monkeypatch.setattr("mulligan.extras.find_spec", lambda name: None)
     seed(*DATES)
-    assert "mulligan[learn]" in cli("modes", "discover", code=2).err
+    assert 'pip install "fastembed' in cli("modes", "discover", code=2).err
 
 
 @pytest.mark.parametrize(

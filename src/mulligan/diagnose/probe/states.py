@@ -4,7 +4,6 @@ import os
 import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple, Protocol
 from zipfile import BadZipFile
@@ -13,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mulligan.core.conversation import CallStep, Conversation
-from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import digest
 from mulligan.diagnose.probe.rendering import Context, call_text, piece_of, pieces
+from mulligan.extras import require
 from mulligan.files import file_error
 
 
@@ -128,8 +127,7 @@ class Extraction:
 
 
 def open_reader(model: str) -> Reader:
-    if not all(map(find_spec, ("sklearn", "torch", "transformers"))):
-        raise MulliganError("a probe needs an extra.", advice="Run: pip install 'mulligan[probe]'")
+    require("probe", "a probe")
     from mulligan.diagnose.probe.huggingface import HuggingFaceReader
 
     return HuggingFaceReader(model)

@@ -6,7 +6,9 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import IO, Any
 
+from mulligan.core.errors import MulliganError
 from mulligan.core.wording import shorten
+from mulligan.extras import require
 from mulligan.ingest.containers.limits import Allowance
 from mulligan.ingest.records import Record, Rejected, Unreadable
 
@@ -18,12 +20,12 @@ def parquet_records(
     file: IO[bytes], name: str, allowance: Allowance
 ) -> Iterator[Record | Rejected]:
     try:
-        import pyarrow  # type: ignore[import-untyped,unused-ignore]
-        import pyarrow.parquet  # type: ignore[import-untyped,unused-ignore]
-    except ImportError:
-        raise Unreadable(
-            "reading Parquet needs an extra. Run: pip install 'mulligan[parquet]'"
-        ) from None
+        require("parquet", "reading Parquet")
+    except MulliganError as error:
+        raise Unreadable(f"{error.problem} {error.advice}") from None
+    import pyarrow  # type: ignore[import-untyped,unused-ignore]
+    import pyarrow.parquet  # type: ignore[import-untyped,unused-ignore]
+
     damage = (pyarrow.ArrowException, OSError, ValueError, OverflowError)
     try:
         table = pyarrow.parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)

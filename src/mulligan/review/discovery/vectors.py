@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from mulligan.core.errors import MulliganError, describe
+from mulligan.core.errors import describe
 from mulligan.core.wording import shorten
+from mulligan.extras import require
 from mulligan.review.discovery.phrasing import general
 
 if TYPE_CHECKING:
@@ -33,11 +33,7 @@ class Space:
 
 
 def open_space(corpus: Sequence[str], warn: Callable[[str], None]) -> Space:
-    if not (find_spec("fastembed") and find_spec("sklearn")):
-        raise MulliganError(
-            "grouping findings without a model needs an extra.",
-            advice="Run: pip install 'mulligan[learn]', or name a model with --model.",
-        )
+    require("learn", "grouping findings without a model", instead="Or name a model with --model.")
     try:
         return by_meaning()
     except Exception as error:  # The hub's client and ONNX Runtime share no narrower class.
