@@ -3,7 +3,9 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 AXE_VERSION := 4.14.1
 INSPECT_VERSION := 0.3.298
-INSPECT := build/inspect-$(INSPECT_VERSION)
+SCOUT_VERSION := 0.7.1
+INSPECT := build/inspect-$(INSPECT_VERSION)-scout-$(SCOUT_VERSION)
+DATA ?= ../shared/data
 
 .PHONY: demo test test-full bench schema
 
@@ -21,8 +23,14 @@ test-full: .venv/.local-model build/axe-core
 	tests/install-programs
 	$(BIN)/pytest -m slow
 
-bench: .venv/.base $(INSPECT)/.installed
-	$(BIN)/python benchmarks/harness_cost.py $(INSPECT)/bin/python
+# Each one runs, even after another has missed a target.
+bench: .venv/.dev $(INSPECT)/.installed
+	missed=0; for benchmark in \
+		"start_up.py $(INSPECT)/bin/python" \
+		"scale.py $(DATA) $(INSPECT)/bin/python" \
+		"harness_cost.py $(INSPECT)/bin/python" \
+		"kills.py $(DATA)"; \
+	do $(BIN)/python benchmarks/$$benchmark || missed=1; done; exit $$missed
 
 schema: .venv/.base
 	$(BIN)/python -c "import json; from mulligan.core.task import Benchmark; \
@@ -49,8 +57,8 @@ build/axe-core:
 
 # Apart from .venv, so that Inspect's dependencies cannot change Mulligan's. Both get the same
 # version of the OpenAI client.
-$(INSPECT)/.installed: .venv/.base
+$(INSPECT)/.installed: | .venv/.dev
 	$(PYTHON) -m venv $(INSPECT)
 	$(INSPECT)/bin/python -m pip install --quiet inspect-ai==$(INSPECT_VERSION) \
-		openai==$$($(BIN)/python -c "import openai; print(openai.__version__)")
+		inspect-scout==$(SCOUT_VERSION) openai==$$($(BIN)/python -c "import openai; print(openai.__version__)")
 	touch $@

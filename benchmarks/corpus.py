@@ -1,7 +1,8 @@
 """Write a large JSON Lines log from tau-bench's real airline runs, for the other benchmarks.
 
-The runs are repeated. Each copy has its own customer, reservations and opening words, so that none
-is a duplicate. Its time, model and release are made up; its reward is the run's.
+The runs are repeated. Each copy has its own customer and reservations, and a word of its own in
+every long sentence, so that none is a duplicate and no cache of sentences helps.
+Its time, model and release are made up; its reward is the run's.
 
 Usage: python benchmarks/corpus.py DATA_FOLDER FILE CONVERSATIONS
 """
@@ -19,7 +20,9 @@ from pathlib import Path
 DAYS = 90
 LAST_DAY = datetime(2026, 6, 30, tzinfo=UTC)
 MODELS = ("small", "medium", "large")
-_NUMBER = "<number>"
+_NUMBER, _WORD = "<number>", "<word>"
+_LETTERS = str.maketrans("0123456789", "bcdfgklmvz")
+_END_OF_LONG_SENTENCE = re.compile(r"(?<=[^.?!\n]{24}[a-z])(?=[.?!:](?:\s|$))")
 # The number in a customer's id or e-mail address, or a reservation's code. HAT123 is a flight.
 _IDENTIFIER = re.compile(r"(?<=[a-z_])\d{4}\b|\b(?!HAT)(?=\d*[A-Z])(?=[A-Z]*\d)[A-Z\d]{6}\b")
 
@@ -28,10 +31,16 @@ def conversation_id(number: int) -> str:
     return f"chat-{number:07d}"
 
 
+def _reworded(message: dict) -> dict:
+    if message["role"] == "tool" or not message["content"]:
+        return message
+    return message | {"content": _END_OF_LONG_SENTENCE.sub(f" {_WORD}", message["content"])}
+
+
 def _pattern(system: dict, opening: dict, *rest: dict) -> str:
-    """A run's messages as JSON, with a place wherever a copy's number goes."""
+    """A run's messages as JSON, with a place wherever a copy's number or word goes."""
     opening = opening | {"content": f"{opening['content']} (case {_NUMBER})"}
-    varied = _IDENTIFIER.sub(rf"\g<0>{_NUMBER}", json.dumps([opening, *rest]))
+    varied = _IDENTIFIER.sub(rf"\g<0>{_NUMBER}", json.dumps([*map(_reworded, [opening, *rest])]))
     return json.dumps([system, *json.loads(varied)])
 
 
@@ -48,9 +57,10 @@ def lines(data: Path) -> Iterator[str]:
             "model": chance.choice(MODELS),
             "version": f"1.{int((DAYS - age) // 15)}",
             "reward": reward,
-            "messages": json.loads(pattern.replace(_NUMBER, str(number))),
         }
-        yield json.dumps(row) + "\n"
+        word = str(number).translate(_LETTERS)
+        messages = pattern.replace(_NUMBER, str(number)).replace(_WORD, word)
+        yield f'{json.dumps(row)[:-1]}, "messages": {messages}}}\n'
 
 
 def write_corpus(data: Path, path: Path, *, count: float = math.inf, size: float = math.inf) -> int:

@@ -2,11 +2,10 @@
 
 Usage: python benchmarks/harness_cost.py PYTHON_WITH_INSPECT [REPEATS]
 
-Exits 1 if a target is missed. Needs Linux or macOS, for `wait4`.
+Exits 1 if a target is missed.
 """
 
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -16,6 +15,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+from measuring import MULLIGAN, cost_of, verdict
 
 HERE = Path(__file__).resolve().parent
 TASKS, CALLS_AN_EPISODE, CONCURRENCY = 10, 6, 10
@@ -70,7 +71,7 @@ def benchmark() -> dict:
 
 
 def mulligan(trials: int, concurrency: int) -> list[str]:
-    run = [sys.executable, "-m", "mulligan", "evals", "run", "bench.json"]
+    run = [*MULLIGAN, "evals", "run", "bench.json"]
     return [*run, "--agent=openai:scripted", f"--trials={trials}", f"--concurrency={concurrency}"]
 
 
@@ -94,25 +95,13 @@ def measure(command: Command, trials: int, concurrency: int, hold: int = 0) -> M
     with model_server(hold) as url, tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "bench.json").write_text(json.dumps(benchmark()))
-        environment = os.environ | {
-            "OPENAI_BASE_URL": f"{url}/v1",
-            "OPENAI_API_KEY": "unused",
-            "MULLIGAN_HOME": str(folder / "home"),
-        }
-        with (folder / "output").open("wb") as output:
-            line = command(trials, concurrency)
-            process = subprocess.Popen(
-                line, cwd=folder, env=environment, stdout=output, stderr=output
-            )
-            _, status, used = os.wait4(process.pid, 0)
-        if status:
-            sys.exit(f"{' '.join(line)} failed:\n{(folder / 'output').read_text()[-3000:]}")
+        line = command(trials, concurrency)
+        cost = cost_of(line, folder, {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": "unused"})
         with urllib.request.urlopen(f"{url}/seen") as reply:
             seen = json.load(reply)
     if seen["calls"] != (planned := TASKS * trials * CALLS_AN_EPISODE):
         sys.exit(f"{' '.join(line)} made {seen['calls']} model calls, not {planned}.")
-    peak_bytes = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Measured(used.ru_utime + used.ru_stime, peak_bytes / 1e6, **seen)
+    return Measured(cost.cpu_seconds, cost.megabytes, **seen)
 
 
 def compare_cpu(harnesses: dict[str, Command], repeats: int) -> dict[str, float]:
@@ -144,14 +133,11 @@ def main(inspect_python: str, repeats: int) -> bool:
         measure(command, 1, CONCURRENCY)  # A first run also compiles its imports.
     cpu = compare_cpu(harnesses, repeats)
     share = cpu["Mulligan"] / cpu["Inspect AI"]
-    print(f"Mulligan uses {share:.2f} of Inspect's CPU a call (target: at most {MOST_CPU_SHARE})")
+    cheap = verdict(f"a model call: {share:.2f} of Inspect's CPU", share <= MOST_CPU_SHARE)
     crowd = measure(mulligan, AT_ONCE // TASKS, AT_ONCE, hold=AT_ONCE)
-    print(
-        f"Mulligan peaks at {crowd.megabytes:.0f} MB with {crowd.most_waiting} trials in flight "
-        f"(target: under {MOST_MEGABYTES} MB with {AT_ONCE})"
-    )
     small = crowd.megabytes < MOST_MEGABYTES and crowd.most_waiting == AT_ONCE
-    return small and share <= MOST_CPU_SHARE
+    in_flight = f"{crowd.most_waiting} trials in flight: {crowd.megabytes:.0f} MB"
+    return verdict(in_flight, small) and cheap
 
 
 if __name__ == "__main__":

@@ -18,8 +18,8 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from corpus import MODELS, conversation_id, write_corpus
+from measuring import MULLIGAN, cost_of
 
-MULLIGAN = [sys.executable, "-m", "mulligan"]
 REPEATS = 9
 TARGET_MS = 300
 PAGE_LENGTH = 50
@@ -41,11 +41,9 @@ def build(data: Path, folder: Path, count: int) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     write_corpus(data, corpus, count=count)
     for stage in STAGES:
-        started, before = time.monotonic(), os.times()
-        subprocess.run([*MULLIGAN, *stage], cwd=folder, check=True)
-        seconds, after = time.monotonic() - started, os.times()
-        cpu = sum(after[2:4]) - sum(before[2:4])
-        print(f"{' '.join(stage)}: {seconds:.0f} s, {cpu:.0f} s of CPU", flush=True)
+        print(
+            f"{' '.join(stage)}: {cost_of([*MULLIGAN, *stage], folder).seconds:.0f} s", flush=True
+        )
     corpus.unlink()
     built.write_text(str(count))
 
