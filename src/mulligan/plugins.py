@@ -2,11 +2,26 @@
 
 import importlib
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from mulligan.core.errors import MulliganError, describe, suggest
+
+
+@contextmanager
+def in_worker() -> Iterator[None]:
+    """Around loading again, in a worker, what the command itself has loaded."""
+    try:
+        yield
+    except MulliganError as error:
+        raise MulliganError(
+            f"in a worker, {error.problem}",
+            where=error.where,
+            advice="Install your module on every worker, or leave out --workers and --cluster.",
+        ) from None
 
 
 def load_plugin(reference: str) -> Any:

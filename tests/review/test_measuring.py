@@ -4,6 +4,7 @@ from mulligan.core.errors import MulliganError
 from mulligan.core.findings import OTHER, FailureMode, Mark, Review
 from mulligan.review.measuring import measure
 from mulligan.store import open_store
+from mulligan.store.findings import Found
 from tests.builders import agent, conversation
 
 MODE = FailureMode(name=OTHER)
@@ -35,8 +36,9 @@ def counts(score):
 
 
 def test_detectors_are_scored_alone_and_together(store):
-    store.findings.replace("detector:x", MODE, {"a": [mark(2), mark(9)], "d": [mark(1)]})
-    store.findings.replace("detector:y", MODE, {"a": [mark(2), mark(7)], "c": [mark(4)]})
+    x = Found("detector:x", MODE, {"a": [mark(2), mark(9)], "d": [mark(1)]})
+    y = Found("detector:y", MODE, {"a": [mark(2), mark(7)], "c": [mark(4)]})
+    store.findings.replace([x, y], {})
     store.findings.dismiss(store.findings.listed(conversation="c")[0].id)
     scores = {score.by: score for score in measure(store).reviewers}
     assert {by: counts(score) for by, score in scores.items()} == {

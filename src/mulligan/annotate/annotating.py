@@ -1,19 +1,26 @@
 """Scoring a corpus: only what is new, saved as it is done."""
 
+import asyncio
+import atexit
+import threading
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import islice
+from functools import partial
 
 from mulligan.annotate.annotator import Annotator, Setup
-from mulligan.core.conversation import Conversation
 from mulligan.core.errors import MulliganError
+from mulligan.core.scores import Scored
 from mulligan.core.usage import Usage
 from mulligan.core.wording import shorten
 from mulligan.models.concurrency import each
 from mulligan.models.hub import is_model
+from mulligan.store.batches import Packed
+from mulligan.workers.crew import Crew
 
 _MOST_REASONS = 20
+_thread = threading.local()
 
 
 @dataclass
@@ -66,26 +73,60 @@ async def annotate(
     reviewed: bool = False,
 ) -> None:
     """Score what is pending, or only the `reviewed` of it, keeping `report` up to date."""
+
+    async def score(batch: Packed) -> None:
+        _save(setup, annotator, report, await _score(annotator, batch))
+
+    batches = _pending(setup, annotator, report, reviewed)
+    report.budget_spent = not await each(batches, score, concurrency)
+
+
+def annotate_over(
+    crew: Crew, setup: Setup, annotator: Annotator, report: AnnotateReport, reviewed: bool = False
+) -> None:
+    """As `annotate`, for a `Portable` annotator. Call it outside any event loop."""
+    batches = _pending(setup, annotator, report, reviewed)
+    with closing(crew.map(partial(_score_in_worker, annotator), batches)) as done:
+        for answers in done:
+            _save(setup, annotator, report, answers)
+
+
+def _pending(
+    setup: Setup, annotator: Annotator, report: AnnotateReport, reviewed: bool
+) -> Iterator[Packed]:
     scores, key = setup.store.scores, (annotator.name, setup.taxonomy.version, annotator.edition)
     owed = scores.count_pending(*key)
     report.pending = scores.count_pending(*key, reviewed) if reviewed else owed
     report.already = setup.store.conversations.count() - owed
+    return scores.pending(*key, reviewed, annotator.batch)
 
-    def batches() -> Iterator[list[Conversation]]:
-        pending = scores.pending(*key, reviewed)
-        while batch := list(islice(pending, annotator.batch)):
-            yield batch
 
-    async def score(batch: list[Conversation]) -> None:
-        answers = await annotator.score(batch)
-        scores.save(*key, list(zip(batch, answers, strict=True)))
-        for scored in answers:
-            report.scored += bool(scored.scores)
-            report.unscored += not scored.scores
-            if scored.usage.calls or scored.usage.cached:
-                report.usage += scored.usage
-            if reason := shorten(scored.unscored, 200):
-                known = reason in report.reasons or len(report.reasons) < _MOST_REASONS
-                report.reasons[reason if known else "other causes"] += 1
+async def _score(annotator: Annotator, batch: Packed) -> list[tuple[int, Scored]]:
+    conversations = list(batch)
+    answers = await annotator.score(conversations)
+    return [(len(read.steps), answer) for read, answer in zip(conversations, answers, strict=True)]
 
-    report.budget_spent = not await each(batches(), score, concurrency)
+
+def _score_in_worker(annotator: Annotator, batch: Packed) -> list[tuple[int, Scored]]:
+    # A user's coroutine may keep a client between calls, which ties it to one loop.
+    if not hasattr(_thread, "loop"):
+        _thread.loop = asyncio.new_event_loop()
+        atexit.register(_thread.loop.close)
+    loop: asyncio.AbstractEventLoop = _thread.loop
+    return loop.run_until_complete(_score(annotator, batch))
+
+
+def _save(
+    setup: Setup, annotator: Annotator, report: AnnotateReport, answers: list[tuple[int, Scored]]
+) -> None:
+    setup.store.scores.save_sized(
+        annotator.name, setup.taxonomy.version, annotator.edition, answers
+    )
+    for _, scored in answers:
+        report.scored += bool(scored.scores)
+        report.unscored += not scored.scores
+        if scored.usage.calls or scored.usage.cached:
+            report.usage += scored.usage
+        if reason := shorten(scored.unscored, 200):
+            known = reason in report.reasons or len(report.reasons) < _MOST_REASONS
+            report.reasons[reason if known else "other causes"] += 1

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from mulligan.core.conversation import Conversation
 from mulligan.core.findings import Taxonomy
@@ -21,6 +21,15 @@ class Annotator(Protocol):
 
     async def score(self, conversations: Sequence[Conversation]) -> list[Scored]:
         """One `Scored` for each, in order. It may raise `BudgetSpent`."""
+        ...
+
+
+@runtime_checkable
+class Portable(Protocol):
+    """An annotator that pickles, and calls no model of ours, so that workers can run it."""
+
+    def may_spread(self, *, asked: bool) -> bool:
+        """`asked` is whether the user has named a number of workers or a cluster."""
         ...
 
 

@@ -1,6 +1,7 @@
 """A cascade: the cheap annotator first, and the strong one only where it is unsure."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from mulligan.annotate import cascade_band as bands
 from mulligan.annotate.annotating import start_annotator
@@ -28,7 +29,7 @@ class _Stage:
         self.price = _price([each.usage for each in self.stored.values()])
         self.pending = self._scores.count_pending(*self._key)
         if self.pending + len(self.stored) > setup.store.conversations.count():
-            for outdated in self._scores.pending(*self._key):
+            for outdated in chain.from_iterable(self._scores.pending(*self._key)):
                 self.stored.pop(outdated.id, None)
 
     def cost(self) -> float | None:

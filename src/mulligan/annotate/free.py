@@ -1,7 +1,7 @@
 """Annotators that call no model: the detectors, and a user's own function."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from mulligan.annotate.annotator import Setup
@@ -9,8 +9,8 @@ from mulligan.core.conversation import Conversation
 from mulligan.core.errors import MulliganError, describe
 from mulligan.core.jsontext import digest, dumps, loads
 from mulligan.core.scores import Scored
-from mulligan.plugins import load_plugin
-from mulligan.review.choosing import detectors
+from mulligan.plugins import in_worker, load_plugin
+from mulligan.review.choosing import detectors, may_spread
 
 
 class DetectorAnnotator:
@@ -39,6 +39,9 @@ class DetectorAnnotator:
         names = [detector.name for detector, _ in self._detectors]
         self.edition = digest(names, loads(dumps(self._catalogue.settings)))
 
+    def may_spread(self, *, asked: bool) -> bool:
+        return may_spread([detector for detector, _ in self._detectors], asked=asked)
+
     async def score(self, conversations: Sequence[Conversation]) -> list[Scored]:
         return [self._score(conversation) for conversation in conversations]
 
@@ -57,22 +60,31 @@ class FunctionAnnotator:
 
     def __init__(self, reference: str, setup: Setup) -> None:
         self.name, self.edition = reference, ""
-        self._function = load_plugin(reference)
+        self._function: Callable[..., Any] | None = load_plugin(reference)
         if not callable(self._function):
             raise MulliganError("it is not a function.", where=reference)
         self._ids = {mode.name: id for id, mode in setup.taxonomy.modes.items()}
         self._definitions = {mode.name: mode.definition for mode in setup.taxonomy.modes.values()}
 
-    async def score(self, conversations: Sequence[Conversation]) -> list[Scored]:
-        return [await self._score(conversation) for conversation in conversations]
+    def may_spread(self, *, asked: bool) -> bool:
+        return asked  # It may call a paid service, with a limit of its own.
 
-    async def _score(self, conversation: Conversation) -> Scored:
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_function": None}  # Code travels as its reference.
+
+    async def score(self, conversations: Sequence[Conversation]) -> list[Scored]:
+        if self._function is None:
+            with in_worker():
+                self._function = load_plugin(self.name)
+        return [await self._score(self._function, each) for each in conversations]
+
+    async def _score(self, function: Callable[..., Any], conversation: Conversation) -> Scored:
         try:
             # The outcome may be the very label that it is measured against.
             blind = conversation.model_copy(
                 update={"outcome": None, "gold_tools": None, "gold_calls": None}
             )
-            answer = self._function(blind, dict(self._definitions))
+            answer = function(blind, dict(self._definitions))
             scores = self._by_id(await answer if inspect.isawaitable(answer) else answer)
         except Exception as error:
             return Scored(conversation=conversation.id, unscored=describe(error), retry=True)

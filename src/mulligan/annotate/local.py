@@ -32,6 +32,9 @@ class LocalAnnotator:
         self._held_out = {id: dict(scores) for id, scores in trained["held_out"].items()}
         self._names = names
 
+    def may_spread(self, *, asked: bool) -> bool:
+        return True
+
     async def score(self, conversations: Sequence[Conversation]) -> list[Scored]:
         from mulligan.annotate.local_features import hashed
 

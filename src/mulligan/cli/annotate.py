@@ -4,13 +4,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mulligan.cli.options import Budget
+from mulligan.cli.options import Budget, Cluster, Workers
 from mulligan.cli.output import Exit, Json, progress, result, say, warn
 from mulligan.core.errors import MulliganError
 from mulligan.core.wording import counted
 
 if TYPE_CHECKING:
     from mulligan.annotate.annotating import AnnotateReport
+    from mulligan.annotate.annotator import Annotator
 
 
 def annotate(
@@ -31,17 +32,20 @@ def annotate(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be done.")] = False,
     budget: Budget = None,
     concurrency: Annotated[int, typer.Option(min=1, help="Conversations at once.")] = 8,
+    workers: Workers = None,
+    cluster: Cluster = None,
     as_json: Json = False,
 ) -> int:
     """Score every conversation from 0 to 1 for every failure mode of the frozen taxonomy."""
     import asyncio
 
     from mulligan.annotate import annotating
-    from mulligan.annotate.annotator import Setup
+    from mulligan.annotate.annotator import Portable, Setup
     from mulligan.annotate.table import frozen_taxonomy
     from mulligan.models.hub import Models
     from mulligan.settings import load_settings
     from mulligan.store import open_store
+    from mulligan.workers.choosing import crew_for
 
     settings = load_settings()
     if not (reference := annotator or settings.models.annotator):
@@ -50,7 +54,13 @@ def annotate(
         raise MulliganError("--recall goes with --unsure-to.")
     shown: dict[str, object] = {"dry_run": dry_run}
 
-    async def work() -> "AnnotateReport":
+    asked = cluster is not None or (workers or 1) > 1
+
+    def spreads(chosen: "Annotator") -> bool:
+        return isinstance(chosen, Portable) and chosen.may_spread(asked=asked)
+
+    async def start() -> tuple[Setup, "Annotator", "AnnotateReport"]:
+        """It does the scoring too, unless that is left for workers."""
         async with Models(settings, budget=budget) as models:
             setup = Setup(store, frozen_taxonomy(store), settings, models)
             if unsure_to:
@@ -68,17 +78,26 @@ def annotate(
                 report.pending = store.scores.count_pending(
                     chosen.name, report.taxonomy, chosen.edition, reviewed
                 )
-                return report
-            with progress(lambda: _status(report)):
-                await annotating.annotate(setup, chosen, report, concurrency, reviewed)
-        return report
+            elif not spreads(chosen):
+                if cluster is not None:
+                    warn(f"{chosen.name} calls a model, so it runs here and not on the cluster.")
+                with progress(lambda: _status(report)):
+                    await annotating.annotate(setup, chosen, report, concurrency, reviewed)
+        return setup, chosen, report
 
     with open_store() as store:
-        report = asyncio.run(work())
+        setup, chosen, report = asyncio.run(start())
+        if spreads(chosen) and not dry_run:
+            with crew_for(workers, cluster) as crew, progress(lambda: _status(report)):
+                annotating.annotate_over(crew, setup, chosen, report, reviewed)
     result(vars(report) | shown)
     if dry_run:
         say(f"{report.annotator} has {counted(report.pending, 'conversation')} to score.")
         return Exit.FINE
+    return _conclude(report)
+
+
+def _conclude(report: "AnnotateReport") -> Exit:
     say(f"{report.annotator} on taxonomy {report.taxonomy}: {_status(report)}.")
     if report.already:
         say(f"{counted(report.already, 'conversation')} done before.")

@@ -5,14 +5,17 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from mulligan.cli.options import Budget
+from mulligan.cli.options import Budget, Cluster, Workers
 from mulligan.cli.output import Exit, Json, plain, progress, result, say, table, warn
 from mulligan.core.errors import MulliganError
 from mulligan.core.wording import counted
 
 if TYPE_CHECKING:
+    from mulligan.review.detector import Detector
     from mulligan.review.model_review import ModelReport, ReviewerReport
     from mulligan.review.reviewing import ReviewReport
+    from mulligan.settings import Settings
+    from mulligan.store import Store
 
 _DRAWN = {
     "all": "",
@@ -45,11 +48,12 @@ def review(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Run the detectors, and stop at the cost estimate.")
     ] = False,
+    workers: Workers = None,
+    cluster: Cluster = None,
     as_json: Json = False,
 ) -> Exit:
     """Look for wrong steps with the free detectors, and with models if you name any."""
     from mulligan.review.choosing import detectors
-    from mulligan.review.reviewing import review as review_store
     from mulligan.settings import load_settings
     from mulligan.store import open_store
 
@@ -66,7 +70,7 @@ def review(
     with open_store() as store:
         if not store.conversations.count():
             raise MulliganError("there is nothing to review.", advice="Run: mulligan import PATH")
-        detected = review_store(store, store.tools.catalogue(settings.tools), chosen)
+        detected = _detect(store, settings, chosen, workers, cluster)
         _say_detected(detected)
         for doubt in (doubt for each in chosen for doubt in getattr(each, "warnings", ())):
             warn(doubt)
@@ -91,6 +95,30 @@ def review(
     return Exit.FINE if dry_run else _conclude(report, bool(detected.flagged))
 
 
+def _detect(
+    store: "Store",
+    settings: "Settings",
+    chosen: list["Detector"],
+    workers: int | None,
+    cluster: str | None,
+) -> "ReviewReport":
+    from mulligan.review import reviewing
+    from mulligan.review.choosing import may_spread
+    from mulligan.workers.choosing import crew_for
+
+    asked = cluster is not None or (workers or 1) > 1
+    if not may_spread(chosen, asked=asked):
+        workers, cluster = 1, None
+        if asked:
+            warn("a probe holds a language model, so this review runs in one process.")
+    report, total = reviewing.ReviewReport(), store.conversations.count()
+    with (
+        crew_for(workers, cluster) as crew,
+        progress(lambda: f"{report.conversations:,} of {total:,} read, {report.flagged:,} flagged"),
+    ):
+        return reviewing.review(store, store.tools.catalogue(settings.tools), chosen, report, crew)
+
+
 def _say_detected(report: "ReviewReport") -> None:
     withdrawn = f", {report.withdrawn:,} withdrawn" if report.withdrawn else ""
     say(
@@ -99,6 +127,9 @@ def _say_detected(report: "ReviewReport") -> None:
     )
     if report.flagged:
         table(("failure mode", "steps marked"), (+report.by_mode).most_common())
+    if report.changed:
+        changed = counted(report.changed, "conversation")
+        warn(f"left out {changed} that changed or went while being read. Run this again.")
 
 
 def _say_next(found: bool) -> None:

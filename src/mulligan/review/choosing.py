@@ -6,7 +6,7 @@ from pathlib import Path
 from mulligan.core.errors import MulliganError, suggest
 from mulligan.review.detector import Detector, is_hint
 from mulligan.review.detectors import BUILT_IN
-from mulligan.review.detectors.plugin import load_detector
+from mulligan.review.detectors.plugin import PluginDetector, load_detector
 from mulligan.review.detectors.rule import RuleDetector
 from mulligan.settings import SETTINGS_FILE, Settings
 
@@ -45,6 +45,16 @@ def detectors(
         if name in (*asked, *chosen.on)
         or (name not in chosen.off and (hints or not is_hint(detector)))
     ]
+
+
+def may_spread(chosen: Sequence[Detector], *, asked: bool) -> bool:
+    """Whether they may be copied to workers.
+
+    A team's own code may call a paid service or count across conversations, so it is only when
+    `asked`. A probe holds a language model, so it never is.
+    """
+    portable = (RuleDetector, *map(type, BUILT_IN), *[PluginDetector] * asked)
+    return all(isinstance(detector, portable) for detector in chosen)
 
 
 def without_own(settings: Settings) -> Settings:

@@ -2,13 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 
 from mulligan.core.errors import MulliganError
 from mulligan.core.findings import PERSON, FailureMode, Finding, Mark, Wrong
 from mulligan.core.tool_catalogue import ToolCatalogue
+from mulligan.review.detecting import Detecting
 from mulligan.review.detector import Detector
 from mulligan.store import Store
+from mulligan.store.findings import Found
+from mulligan.workers.crew import Alone, Crew
 
 
 @dataclass
@@ -19,6 +23,8 @@ class ReviewReport:
     new: int = 0
     withdrawn: int = 0
     """Earlier findings that the detectors no longer make, say after a tool's kind was set."""
+    changed: int = 0
+    """Conversations left unreviewed, as they were extended or deleted while being read."""
     not_raised: list[str] = field(default_factory=list)
     """Modes that the company called fine or retired, whose detectors did not run."""
     by_mode: Counter[str] = field(default_factory=Counter)
@@ -29,6 +35,7 @@ def review(
     catalogue: ToolCatalogue,
     detectors: Sequence[Detector],
     report: ReviewReport | None = None,
+    crew: Crew | None = None,
 ) -> ReviewReport:
     """Pass an empty `report` to watch it fill."""
     report = report or ReviewReport()
@@ -38,19 +45,21 @@ def review(
         (detector, mode) for detector, mode in zip(detectors, modes, strict=True) if mode.is_raised
     ]
     report.not_raised = sorted({mode.name for mode in modes if not mode.is_raised})
-    for batch in store.conversations.batches():
-        tools = {conversation.id: catalogue.tools_of(conversation) for conversation in batch}
-        flagged: set[str] = set()
-        for detector, mode in raised:
-            marks = {each.id: list(detector.detect(each, tools[each.id])) for each in batch}
-            by = f"detector:{detector.name}"
-            new, withdrawn = store.findings.replace(by, detector.mode, marks)
+    work = Detecting([detector for detector, _ in raised], catalogue)
+    with closing((crew or Alone()).map(work, store.conversations.batches())) as batches:
+        for batch in batches:
+            found = [
+                Found(f"detector:{detector.name}", detector.mode, marks)
+                for detector, marks in zip(work.detectors, batch.marks, strict=True)
+            ]
+            new, withdrawn, changed = store.findings.replace(found, batch.stamps)
             report.new += new
             report.withdrawn += withdrawn
-            report.by_mode[mode.name] += sum(map(len, marks.values()))
-            flagged.update(id for id, some in marks.items() if some)
-        report.conversations += len(batch)
-        report.flagged += len(flagged)
+            for (_, mode), marks in zip(raised, batch.marks, strict=True):
+                report.by_mode[mode.name] += sum(len(marks[id]) for id in marks.keys() - changed)
+            report.conversations += len(batch.stamps) - len(changed)
+            report.flagged += len({id for marks in batch.marks for id in marks} - changed)
+            report.changed += len(changed)
     return report
 
 

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, func, select, true
 from mulligan.core.conversation import Conversation
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import load_own
+from mulligan.store.batches import Packed, packed
 from mulligan.store.conversation_rows import BY_ID, WHOLE, AnyRow, from_row, shared_key
 from mulligan.store.database import Database
 from mulligan.store.packing import unpack
@@ -69,12 +70,9 @@ class Conversations:
             )
         return from_row(rows[0])
 
-    def batches(self) -> Iterator[list[Conversation]]:
+    def batches(self) -> Iterator[Packed]:
         """Every conversation in import order, a few at a time."""
-        after = 0
-        while rows := self._rows(_table.c.number > after, _table.c.number):
-            yield [from_row(row) for row in rows]
-            after = rows[-1].number
+        return packed(self._database)
 
     def __iter__(self) -> Iterator[Conversation]:
         for batch in self.batches():

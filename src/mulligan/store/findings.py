@@ -1,18 +1,33 @@
 """Stored findings."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, bindparam, func, select
 
 from mulligan.core.errors import MulliganError
 from mulligan.core.findings import ABSENT, PERSON, FailureMode, Finding, Mark, Review
+from mulligan.store.batches import changed_since
 from mulligan.store.database import Database
 from mulligan.store.modes import ensure_mode, mode_id
 from mulligan.store.tables import conversations, findings, modes, reviews
 
 _LARGEST_ID = 2**31 - 1
 _IDENTITY = ("conversation", "step", "mode", "by")
+
+
+class Found(NamedTuple):
+    by: str
+    mode: FailureMode
+    marks: Mapping[str, Sequence[Mark]]
+    """By conversation."""
+
+
+class Replaced(NamedTuple):
+    new: int
+    withdrawn: int
+    changed: set[str]
+    """The conversations that were left alone."""
 
 
 class Findings:
@@ -123,38 +138,42 @@ class Findings:
             )
         return self.get(id)
 
-    def replace(
-        self, by: str, mode: FailureMode, marks: Mapping[str, Sequence[Mark]]
-    ) -> tuple[int, int]:
-        """Make `marks` all that `by` finds in these conversations, and count (new, withdrawn).
+    def replace(self, found: Sequence[Found], stamps: Mapping[str, int]) -> Replaced:
+        """Make these marks all that their authors find in the conversations of `stamps`.
 
-        A finding that is found again keeps its id, and a dismissed one stays dismissed.
+        A finding that is found again keeps its id, and a dismissed one stays dismissed. A
+        conversation that is no longer as it was read is left alone, since its steps may have moved.
         """
-        wanted = {(id, mark.step): mark for id, some in marks.items() for mark in some}
-        theirs = select(findings).where(findings.c.by == by, findings.c.conversation.in_(marks))
+        authors = {each.by for each in found}
         with self._database.writing() as connection:
-            stored = {(row.conversation, row.step): row for row in connection.execute(theirs)}
-            new = [key for key in wanted if key not in stored]
-            gone = [
-                row.id for key, row in stored.items() if key not in wanted and not row.dismissed
-            ]
-            reworded = [
-                {"old": row.id, "reason": mark.reason, "evidence": mark.evidence}
-                for key, row in stored.items()
-                if (mark := wanted.get(key))
-                and (mark.reason, mark.evidence) != (row.reason, row.evidence)
-            ]
+            changed = changed_since(connection, stamps)
+            there = select(findings).where(findings.c.conversation.in_(stamps.keys() - changed))
+            stored = {
+                (row.by, row.conversation, row.step): row
+                for row in connection.execute(there)
+                if row.by in authors
+            }
+            new, reworded = [], []
+            for by, mode, marks in found:
+                wanted = {(id, m.step): m for id in marks if id not in changed for m in marks[id]}
+                filed_under = 0
+                for (id, step), mark in wanted.items():
+                    if (row := stored.pop((by, id, step), None)) is None:
+                        filed_under = filed_under or ensure_mode(connection, mode)
+                        new.append(_row(id, mark, mode, filed_under, by))
+                    elif (mark.reason, mark.evidence) != (row.reason, row.evidence):
+                        reworded.append(
+                            {"old": row.id, "reason": mark.reason, "evidence": mark.evidence}
+                        )
+            gone = [{"old": row.id} for row in stored.values() if not row.dismissed]
+            old = findings.c.id == bindparam("old")
             if new:
-                id = ensure_mode(connection, mode)
-                rows = [_row(key[0], wanted[key], mode, id, by) for key in new]
-                connection.execute(findings.insert(), rows)
+                connection.execute(findings.insert(), new)
             if reworded:
-                connection.execute(
-                    findings.update().where(findings.c.id == bindparam("old")), reworded
-                )
+                connection.execute(findings.update().where(old), reworded)
             if gone:
-                connection.execute(findings.delete().where(findings.c.id.in_(gone)))
-        return len(new), len(gone)
+                connection.execute(findings.delete().where(old), gone)
+        return Replaced(len(new), len(gone), changed)
 
     def file_review(self, review: Review, marks: Sequence[tuple[Mark, FailureMode]]) -> int:
         """Store a review with its findings, in place of its author's earlier ones; count them.

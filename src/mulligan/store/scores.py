@@ -7,11 +7,9 @@ from sqlalchemy import ColumnElement, func, select
 from mulligan.core.conversation import Conversation
 from mulligan.core.jsontext import dumps
 from mulligan.core.scores import Scored
-from mulligan.store.conversation_rows import WHOLE, from_row
+from mulligan.store.batches import BATCH, Packed, packed
 from mulligan.store.database import Database
 from mulligan.store.tables import conversations, reviews, scores
-
-_BATCH = 200
 
 
 class Scores:
@@ -35,7 +33,7 @@ class Scores:
             select(conversations.c.number, scores.c.body)
             .join(scores, _current(annotator, version))
             .order_by(conversations.c.number)
-            .limit(_BATCH * 10)
+            .limit(BATCH * 10)
         )
         after = 0
         while True:
@@ -49,8 +47,8 @@ class Scores:
     def among(self, annotator: str, version: int, ids: Sequence[str]) -> Iterator[Scored]:
         """As `of`, for a few conversations and in no order."""
         query = select(scores.c.body).join(conversations, _current(annotator, version))
-        for start in range(0, len(ids), _BATCH):
-            some = scores.c.conversation.in_(ids[start : start + _BATCH])
+        for start in range(0, len(ids), BATCH):
+            some = scores.c.conversation.in_(ids[start : start + BATCH])
             with self._database.reading() as connection:
                 bodies = connection.scalars(query.where(some)).all()
             yield from map(Scored.model_validate_json, bodies)
@@ -78,22 +76,10 @@ class Scores:
             )
 
     def pending(
-        self, annotator: str, version: int, edition: str, reviewed: bool = False
-    ) -> Iterator[Conversation]:
-        """What is new, has grown, or is worth another try."""
-        query = WHOLE.where(_pending(annotator, version, edition, reviewed)).order_by(
-            conversations.c.number
-        )
-        after = 0
-        while True:
-            with self._database.reading() as connection:
-                rows = connection.execute(
-                    query.where(conversations.c.number > after).limit(_BATCH)
-                ).all()
-            if not rows:
-                return
-            yield from map(from_row, rows)
-            after = rows[-1].number
+        self, annotator: str, version: int, edition: str, reviewed: bool = False, size: int = BATCH
+    ) -> Iterator[Packed]:
+        """What is new, has grown, or is worth another try, `size` at a time."""
+        return packed(self._database, _pending(annotator, version, edition, reviewed), size)
 
     def save(
         self,
@@ -102,17 +88,23 @@ class Scores:
         edition: str,
         scored: Sequence[tuple[Conversation, Scored]],
     ) -> None:
+        self.save_sized(annotator, version, edition, [(len(c.steps), s) for c, s in scored])
+
+    def save_sized(
+        self, annotator: str, version: int, edition: str, scored: Sequence[tuple[int, Scored]]
+    ) -> None:
+        """Each with the number of steps that was read. One that has since grown stays pending."""
         whose = {"annotator": annotator, "taxonomy": version, "edition": edition}
-        ids = [conversation.id for conversation, _ in scored]
+        ids = [each.conversation for _, each in scored]
         with self._database.writing() as connection:
             still_there = set(
                 connection.scalars(select(conversations.c.id).where(conversations.c.id.in_(ids)))
             )
             rows = [
                 whose
-                | {"conversation": c.id, "steps": len(c.steps), "retry": s.retry, "body": dumps(s)}
-                for c, s in scored
-                if c.id in still_there
+                | {"conversation": s.conversation, "steps": n, "retry": s.retry, "body": dumps(s)}
+                for n, s in scored
+                if s.conversation in still_there
             ]
             theirs = (scores.c.annotator == annotator) & (scores.c.taxonomy == version)
             connection.execute(scores.delete().where(theirs, scores.c.conversation.in_(ids)))

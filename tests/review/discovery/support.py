@@ -5,6 +5,7 @@ import re
 
 from mulligan.core.findings import OTHER, FailureMode, Mark
 from mulligan.store import open_store
+from mulligan.store.findings import Found
 from tests.builders import agent, conversation, user
 
 MODEL = ("--model", "openai:test-model")
@@ -18,7 +19,7 @@ def seed(*reasons, mode=OTHER, by="model:reader", **fields):
             for id in ids:
                 writer.add(conversation(user(f"Hello, {id}."), agent("Hi."), id=id), id)
         marks = {id: [Mark(step=2, reason=each)] for id, each in zip(ids, reasons, strict=True)}
-        store.findings.replace(by, FailureMode(name=mode, **fields), marks)
+        store.findings.replace([Found(by, FailureMode(name=mode, **fields), marks)], {})
 
 
 def filed():

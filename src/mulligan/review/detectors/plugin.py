@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from mulligan.core.conversation import Conversation
@@ -10,7 +11,7 @@ from mulligan.core.errors import MulliganError, describe
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.core.tools import Tool
 from mulligan.core.wording import shorten
-from mulligan.plugins import load_plugin
+from mulligan.plugins import in_worker, load_plugin
 
 _ADVICE = "docs/detectors.md shows how to write a detector."
 
@@ -35,6 +36,26 @@ class PluginDetector:
             problem = f"the detector raised {describe(error)}"
             raise MulliganError(problem, where=where, advice=_ADVICE) from error
         return [_checked(each, len(conversation.steps), where) for each in found]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _InWorker, (self.name, self.mode, self.reference)
+
+
+@dataclass
+class _InWorker:
+    """Code travels as its reference. It is loaded on first use, when an error can be reported."""
+
+    name: str
+    mode: FailureMode
+    reference: str
+
+    @cached_property
+    def _loaded(self) -> PluginDetector:
+        with in_worker():
+            return load_detector(self.reference)
+
+    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> list[Mark]:
+        return self._loaded.detect(conversation, tools)
 
 
 def load_detector(reference: str) -> PluginDetector:
