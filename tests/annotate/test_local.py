@@ -86,7 +86,7 @@ def test_too_few_labels_and_a_missing_extra_say_what_to_run(store, monkeypatch):
     with pytest.raises(MulliganError, match="mulligan review"):
         scores(setup, [])
     monkeypatch.setattr("mulligan.extras.find_spec", lambda name: None)
-    with pytest.raises(MulliganError, match="pip install .*scikit-learn"):
+    with pytest.raises(MulliganError, match=r"pip install .*scikit-learn"):
         scores(setup, [])
 
 
