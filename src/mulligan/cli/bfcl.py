@@ -61,7 +61,7 @@ def _figures(rows: "list[Row]", figures: tuple[str, ...]) -> None:
 
 def _share(row: "Row", figure: str) -> str:
     rate = row.rates[figure]
-    return f"{len(row.case_ids[figure]):,} ({rate.value:.0%}, {rate.low * 100:.0f}-{rate.high:.0%})"
+    return rate.with_count(len(row.case_ids[figure]))
 
 
 def _ranking(report: "Report", category: str) -> None:

@@ -1,5 +1,6 @@
 """What the `diagnose` commands share: their options, watching a run, and showing the outcome."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,11 +10,36 @@ from mulligan.cli.output import result, say, table, warn
 
 if TYPE_CHECKING:
     from mulligan.core.diagnosis import Diagnosis
+    from mulligan.core.task import Task
+    from mulligan.evals.job import Job, Progress, RunResult
     from mulligan.evals.run_folder import RunFolder
+    from mulligan.settings import Settings
 
 Html = Annotated[
     Path | None, typer.Option("--html", metavar="FILE", help="Also write it, plotted, to a file.")
 ]
+
+
+def run_derived(
+    name: str, tasks: "Sequence[Task]", job: "Callable[[Path], Job]", settings: "Settings"
+) -> "RunResult":
+    """Run the tasks that a diagnosis made, without a line for each of their many trials."""
+    from mulligan.cli.runs import watch
+    from mulligan.core.jsontext import digest
+    from mulligan.evals.benchmark import benchmark_text
+    from mulligan.evals.job import run_job
+    from mulligan.files import write_text
+    from mulligan.settings import workspace
+
+    text = benchmark_text(tasks)
+    benchmark = workspace() / "derived" / f"{name}-{digest(text, size=4)}.json"
+    write_text(benchmark, text)
+
+    async def quietly(progress: "Progress") -> "RunResult":
+        progress.on_trial = lambda trial: None
+        return await run_job(job(benchmark), settings, progress)
+
+    return watch(quietly)
 
 
 def present(

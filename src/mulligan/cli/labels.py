@@ -110,4 +110,4 @@ def score(
 
 
 def _share(count: int, rate: "Estimate | None") -> str:
-    return f"{count:,} ({rate.value:.0%}, {rate.low:.0%} to {rate.high:.0%})" if rate else "-"
+    return rate.with_count(count) if rate else "-"

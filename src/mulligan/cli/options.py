@@ -15,6 +15,17 @@ OnlySplit = Annotated[Split | None, typer.Option("--split", help="Only this spli
 Judge = Annotated[
     str | None, typer.Option("--judge", metavar="MODEL", help="Decides criteria with no check.")
 ]
+Person = Annotated[
+    str | None,
+    typer.Option("--person", metavar="MODEL", help="Plays the person, in place of the script."),
+]
+Trials = Annotated[
+    int | None, typer.Option("--trials", min=1, help="Trials for each task and agent. Default: 1.")
+]
+TrialsAtOnce = Annotated[int, typer.Option("--concurrency", min=1, help="Trials at once.")]
+Resume = Annotated[
+    bool, typer.Option("--resume", help="Finish the run in --out, or else the latest.")
+]
 Budget = Annotated[
     float | None,
     typer.Option("--budget", min=0, metavar="USD", help="Stop once models have cost this much."),

@@ -1,18 +1,27 @@
 """`mulligan diagnose robustness`."""
 
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from functools import partial
+from typing import Annotated
 
 import typer
 
-from mulligan.cli.diagnosis import Html, present
-from mulligan.cli.options import BenchmarkFile, Budget, Judge, OnlySplit, OnlyTasks, Out
+from mulligan.cli.diagnosis import Html, present, run_derived
+from mulligan.cli.options import (
+    BenchmarkFile,
+    Budget,
+    Judge,
+    OnlySplit,
+    OnlyTasks,
+    Out,
+    Person,
+    Resume,
+    Trials,
+    TrialsAtOnce,
+)
 from mulligan.cli.output import Exit, Json, say
 from mulligan.core.errors import MulliganError
 from mulligan.core.wording import counted, listed
-
-if TYPE_CHECKING:
-    from mulligan.evals.job import Progress, RunResult
 
 
 class Channel(StrEnum):
@@ -36,30 +45,22 @@ def robustness(
     seed: Annotated[int, typer.Option(help="The same seed gives the same variants.")] = 0,
     task: OnlyTasks = None,
     split: OnlySplit = None,
-    trials: Annotated[
-        int | None, typer.Option(min=1, help="Trials for each task and variant. Default: 1.")
-    ] = None,
-    concurrency: Annotated[int, typer.Option(min=1, help="Trials at once.")] = 4,
+    trials: Trials = None,
+    concurrency: TrialsAtOnce = 4,
     judge: Judge = None,
-    person: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="Plays the person, in place of the script.")
-    ] = None,
+    person: Person = None,
     budget: Budget = None,
     out: Out = None,
-    resume: Annotated[
-        bool, typer.Option("--resume", help="Finish the run in --out, or else the latest.")
-    ] = False,
+    resume: Resume = False,
     html: Html = None,
     as_json: Json = False,
 ) -> int:
     """What survives other tool names, descriptions and wording, and damaged results?"""
-    from mulligan.cli.runs import watch
-    from mulligan.core.jsontext import digest
     from mulligan.core.run import Run
     from mulligan.diagnose.robustness.figures import diagnosis_of, rows_of
     from mulligan.diagnose.robustness.variants import CHANNELS, derive
-    from mulligan.evals.benchmark import load_benchmark, save_benchmark, select
-    from mulligan.evals.job import Job, run_job
+    from mulligan.evals.benchmark import load_benchmark, select
+    from mulligan.evals.job import Job
     from mulligan.evals.run_folder import RunFolder
     from mulligan.settings import load_settings
 
@@ -71,28 +72,19 @@ def robustness(
         reasons = listed(dict.fromkeys(each.reason for each in variants.skipped))
         advice = "Try another --channel, or other tasks."
         raise MulliganError(f"no variant can be made: {reasons}.", where=str(file), advice=advice)
-    folder = RunFolder(out) if out else RunFolder.latest() if resume else RunFolder.fresh()
-    # Named by its content, so that a command that is refused overwrites no earlier run's.
-    name = digest(*(each.slug + each.content_hash() for each in variants.tasks), size=4)
-    benchmark = folder.path / f"variants-{name}.benchmark.json"
-    save_benchmark(benchmark, variants.tasks)
-    job = Job(
-        benchmark,
-        agent,
+    job = partial(
+        Job,
+        agents=agent,
         trials=trials,
         concurrency=concurrency,
         judge=judge,
         person=person,
         budget=budget,
-        out=folder.path,
+        out=out,
         resume=resume,
     )
-
-    async def quietly(progress: "Progress") -> "RunResult":
-        progress.on_trial = lambda trial: None
-        return await run_job(job, settings, progress)
-
-    ended = watch(quietly)
+    ended = run_derived("robustness", variants.tasks, job, settings)
+    folder = RunFolder(ended.folder)
     rows = rows_of(Run(ended.plan, ended.trials), variants)
     errors, not_run = ended.summary.errored, ended.summary.not_run
     warnings = []
@@ -107,4 +99,4 @@ def robustness(
     if dropped := next((row for row in rows if row.dropped), None):
         where = f"{folder.path} --task {dropped.dropped[0]}"
         say(f"See a failed variant with: mulligan evals show {where}")
-    return Exit(3 if errors or not_run else 0)
+    return Exit.INCOMPLETE if errors or not_run else Exit.FINE

@@ -1,19 +1,29 @@
 """`mulligan diagnose rules`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mulligan.cli.diagnosis import Html, present
-from mulligan.cli.options import Budget, Judge, OnlySplit, OnlyTasks, Out
+from mulligan.cli.diagnosis import Html, present, run_derived
+from mulligan.cli.options import (
+    Budget,
+    Judge,
+    OnlySplit,
+    OnlyTasks,
+    Out,
+    Person,
+    Resume,
+    Trials,
+    TrialsAtOnce,
+)
 from mulligan.cli.output import Exit, Json, result, table
 from mulligan.core.errors import MulliganError
 
 if TYPE_CHECKING:
     from mulligan.core.task import Task
     from mulligan.diagnose.rules.pool import Rule
-    from mulligan.evals.job import Progress, RunResult
 
 _GENERATED_TASKS = 40
 
@@ -46,49 +56,37 @@ def rules(
     seed: Annotated[int, typer.Option(min=0, max=2**32, help="Picks and orders the rules.")] = 0,
     task: OnlyTasks = None,
     split: OnlySplit = None,
-    trials: Annotated[
-        int | None, typer.Option(min=1, help="Trials for each task, size and agent. Default: 1.")
-    ] = None,
-    concurrency: Annotated[int, typer.Option(min=1, help="Trials at once.")] = 4,
+    trials: Trials = None,
+    concurrency: TrialsAtOnce = 4,
     judge: Judge = None,
-    person: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="Plays the person, in place of the script.")
-    ] = None,
+    person: Person = None,
     budget: Budget = None,
     out: Out = None,
-    resume: Annotated[
-        bool, typer.Option("--resume", help="Finish the run in --out, or else the latest.")
-    ] = False,
+    resume: Resume = False,
     html: Html = None,
     as_json: Json = False,
 ) -> int:
     """Does it miss a rule that is buried among others? Finding, apart from applying."""
-    from mulligan.cli.runs import watch
-    from mulligan.core.jsontext import digest
     from mulligan.core.run import Run
     from mulligan.diagnose.rules.curve import curve
     from mulligan.diagnose.rules.hiding import SIZES, hide
     from mulligan.diagnose.rules.report import diagnosis
-    from mulligan.evals.benchmark import benchmark_text, select
-    from mulligan.evals.job import Job, run_job
+    from mulligan.evals.benchmark import select
+    from mulligan.evals.job import Job
     from mulligan.evals.run_folder import RunFolder
-    from mulligan.files import write_text
-    from mulligan.settings import load_settings, workspace
+    from mulligan.settings import load_settings
 
     if list_ids:
         _list(pool)
-        return Exit(0)
+        return Exit.FINE
     if not agent:
         raise MulliganError("there is no agent to run.", advice="Name one with --agent.")
     settings = load_settings()
     tasks, policy = _tasks_and_rules(file, pool, count, seed)
     hiding = hide(select(tasks, task or (), split), policy, size or SIZES, seed)
-    text = benchmark_text(hiding.tasks)
-    benchmark = workspace() / "derived" / f"rules-{digest(text, size=4)}.json"
-    write_text(benchmark, text)
-    job = Job(
-        benchmark,
-        agent,
+    job = partial(
+        Job,
+        agents=agent,
         trials=trials,
         concurrency=concurrency,
         judge=judge,
@@ -97,12 +95,7 @@ def rules(
         out=out,
         resume=resume,
     )
-
-    async def quietly(state: "Progress") -> "RunResult":
-        state.on_trial = lambda trial: None
-        return await run_job(job, settings, state)
-
-    ended = watch(quietly)
+    ended = run_derived("rules", hiding.tasks, job, settings)
     rows = curve(Run(ended.plan, ended.trials), hiding.tasks)
     figures: dict[str, object] = {
         "rows": rows,
@@ -111,7 +104,7 @@ def rules(
     }
     figures |= {"budget_spent": ended.budget_spent}
     present(diagnosis(rows, hiding), figures, html=html, folder=RunFolder(ended.folder))
-    return Exit(3 if any(row.errors or row.not_run for row in rows) else 0)
+    return Exit.INCOMPLETE if any(row.errors or row.not_run for row in rows) else Exit.FINE
 
 
 def _list(pool: Path | None) -> None:

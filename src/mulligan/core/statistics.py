@@ -24,6 +24,9 @@ class Estimate(Data):
     def as_share(self) -> str:
         return f"{self.value:.0%} ({self.low:.0%} to {self.high:.0%})"
 
+    def with_count(self, count: int) -> str:
+        return f"{count:,} ({self.value:.0%}, {self.low:.0%} to {self.high:.0%})"
+
     def as_points(self) -> str:
         """A difference between two shares."""
         return f"{100 * self.value:+.0f} points ({100 * self.low:+.0f} to {100 * self.high:+.0f})"

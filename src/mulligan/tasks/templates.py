@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from mulligan.core.identifiers import looks_like_identifier
 from mulligan.core.wording import shorten
+from mulligan.evals.duplicates import likeness
 
 _BLANK = "_"
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\.?"
@@ -46,10 +47,10 @@ def template(text: str) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=8192)
-def likeness(one: str, other: str) -> float:
+def text_likeness(one: str, other: str) -> float:
     """The share of their words that two texts have in common."""
     ours, theirs = ({word.lower() for word in template(text)} for text in (one, other))
-    return len(ours & theirs) / len(ours | theirs) if ours or theirs else 1
+    return likeness(ours, theirs) if ours or theirs else 1
 
 
 def words_of(values: Iterable[object]) -> frozenset[str]:

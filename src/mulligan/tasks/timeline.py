@@ -10,7 +10,7 @@ from mulligan.core.identifiers import name_words
 from mulligan.core.jsontext import dumps
 from mulligan.core.task import Task
 from mulligan.core.tools import ToolDefinition
-from mulligan.tasks.templates import likeness
+from mulligan.tasks.templates import text_likeness
 
 RECENT = 20
 """What none of an agent's latest this many conversations has is gone."""
@@ -101,7 +101,7 @@ class _Agent:
         return self._known[key]
 
     def _decide(self, seen: Seen) -> bool:
-        alike = likeness(self._instructions, seen.instructions)
+        alike = text_likeness(self._instructions, seen.instructions)
         # Many agents share a one-line prompt; few share a page.
         if alike >= 0.8 and len(self._instructions) > 200:
             return True

@@ -8,7 +8,7 @@ from typing import Any
 
 from mulligan.core.errors import describe
 from mulligan.ingest.recorder.journal import Fields, Journal, stamp
-from mulligan.ingest.recorder.trimming import without_media
+from mulligan.ingest.recorder.trimming import with_media_emptied
 from mulligan.ingest.recorder.values import snapshot
 from mulligan.marked import Interceptor, MarkedCall, interceptor
 
@@ -75,8 +75,8 @@ class Scope:
 
 def _tool_fields(arguments: dict[str, str | None], result: str | None) -> Fields:
     named = {name: json.loads(text) for name, text in arguments.items() if text is not None}
-    fields = {"arguments": without_media(named)}
-    return fields if result is None else fields | {"result": without_media(json.loads(result))}
+    fields = {"arguments": with_media_emptied(named)}
+    return fields if result is None else fields | {"result": with_media_emptied(json.loads(result))}
 
 
 def current_scope() -> Scope | None:

@@ -32,20 +32,20 @@ _EVENT_END = re.compile(rb"\r\n\r\n|\n\n|\r\r")
 
 def request_body(content: bytes) -> Any:
     body = {key: value for key, value in json.loads(content).items() if key in _REQUEST_FIELDS}
-    return without_media(_without_credentials(body))
+    return with_media_emptied(_without_credentials(body))
 
 
 def response_body(content: bytes) -> Any:
     """A JSON body, or the list of a stream's chunks. One that was read in part gives what came."""
     if not content.lstrip().startswith(b"{"):
-        return without_media([_without_credentials(chunk) for chunk in _chunks(content)])
+        return with_media_emptied([_without_credentials(chunk) for chunk in _chunks(content)])
     try:
-        return without_media(_without_credentials(json.loads(content)))
+        return with_media_emptied(_without_credentials(json.loads(content)))
     except ValueError:
         return []
 
 
-def without_media(value: Any, field: str = "") -> Any:
+def with_media_emptied(value: Any, field: str = "") -> Any:
     """`value` with its base64 data emptied. The media types stay, to label the placeholders."""
     if isinstance(value, str):
         text = _DATA_URL.sub(r"\1", value) if ";base64," in value else value
@@ -53,12 +53,12 @@ def without_media(value: Any, field: str = "") -> Any:
             return ""
         return _LONG_BASE64.sub(_placeholder, text) if len(text) >= 1000 else text
     if isinstance(value, list):
-        return [without_media(inner) for inner in value]
+        return [with_media_emptied(inner) for inner in value]
     if not isinstance(value, dict):
         return value
     media = "data" if field in _AUDIO_FIELDS else _MEDIA_FIELD_OF_TYPE.get(str(value.get("type")))
     return {
-        key: "" if key == media and isinstance(inner, str) else without_media(inner, key)
+        key: "" if key == media and isinstance(inner, str) else with_media_emptied(inner, key)
         for key, inner in value.items()
     }
 
