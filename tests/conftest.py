@@ -7,10 +7,53 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.postgres_server import running_server
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+# These never open the workspace's store, so a second database would tell nothing new.
+WITHOUT_A_STORE = (
+    "tests/core/",
+    "tests/evals/",
+    "tests/models/",
+    "tests/local_model/",
+    "tests/diagnose/bfcl/",
+    "tests/demo/test_agents.py",
+    "tests/demo/test_shop.py",
+    "tests/ingest/test_times.py",
+    "tests/test_marked.py",
+    "tests/test_published.py",
+)
+WITH_A_STORE = ("tests/evals/test_training.py",)
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--database",
+        choices=["sqlite", "postgres"],
+        default="sqlite",
+        help="where the tests keep the workspace's store",
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "sqlite: about the store's file, so not for --database")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("database") == "postgres":
+        left_out = {
+            item
+            for item in items
+            if item.get_closest_marker("sqlite")
+            or (
+                item.nodeid.startswith(WITHOUT_A_STORE) and not item.nodeid.startswith(WITH_A_STORE)
+            )
+        }
+        config.hook.pytest_deselected(items=list(left_out))
+        items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture(scope="session")
@@ -23,7 +66,7 @@ def shared():
 
 
 @pytest.fixture(autouse=True)
-def empty_folder(tmp_path, monkeypatch):
+def empty_folder(tmp_path, monkeypatch, request):
     """Every test starts in an empty folder, with none of the developer's settings or keys."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "120")
@@ -32,6 +75,28 @@ def empty_folder(tmp_path, monkeypatch):
             ("MULLIGAN_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "TYPESAFE_", "LANG")
         ):
             monkeypatch.delenv(name)
+    if request.config.getoption("database") == "postgres":
+        monkeypatch.setenv("MULLIGAN_DATABASE_URL", request.getfixturevalue("postgres").new_url())
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A real server, started when a test first needs it. `new_url()` gives an empty store."""
+    with running_server() as server:
+        yield server
+
+
+@pytest.fixture
+def switch_workspace(monkeypatch, request):
+    """Go on in a new, empty workspace, with a store of the same kind."""
+
+    def switch(folder):
+        monkeypatch.setenv("MULLIGAN_HOME", str(folder))
+        if "MULLIGAN_DATABASE_URL" in os.environ:
+            url = request.getfixturevalue("postgres").new_url()
+            monkeypatch.setenv("MULLIGAN_DATABASE_URL", url)
+
+    return switch
 
 
 @pytest.fixture

@@ -22,6 +22,7 @@ from mulligan.core.tools import ToolSetting
 from mulligan.files import read_text
 
 SETTINGS_FILE = Path("mulligan.toml")
+DATABASE_VARIABLE = "MULLIGAN_DATABASE_URL"
 
 PROVIDERS = ("openai", "openai-chat", "openai-responses", "anthropic", "gemini", "google")
 
@@ -155,3 +156,8 @@ def _read_settings(path: Path) -> Settings:
 def workspace() -> Path:
     """The folder that holds the store and the runs."""
     return Path(os.environ.get("MULLIGAN_HOME") or ".mulligan").expanduser()
+
+
+def database_url() -> str:
+    """The database that holds the store in place of the workspace's file, if there is one."""
+    return os.environ.get(DATABASE_VARIABLE, "").strip()

@@ -1,4 +1,5 @@
 import json
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,9 @@ from hypothesis import strategies as st
 from mulligan.core.conversation import Outcome
 from mulligan.core.errors import MulliganError
 from mulligan.core.findings import FailureMode, Mark
-from mulligan.store import open_store, rehearsal_store, scratch_store
+from mulligan.store import Store, open_store, rehearsal_store
+from mulligan.store.database import Database
+from mulligan.store.places import named_place
 from mulligan.store.search import Query
 from tests.builders import agent, call, conversation, user
 
@@ -55,9 +58,19 @@ def mark(store, id, name, step=1):
     return store.findings.add(id, Mark(step=step, reason="wrong"), mode, "person")
 
 
+@contextmanager
+def lasting_store(request):
+    """For many tests, each of which has a workspace of its own."""
+    on_postgres = request.config.getoption("database") == "postgres"
+    place = named_place(request.getfixturevalue("postgres").new_url()) if on_postgres else None
+    with closing(Database(place)) as database:
+        database.upgrade()
+        yield Store(database)
+
+
 @pytest.fixture(scope="module")
-def store():
-    with scratch_store() as store:
+def store(request):
+    with lasting_store(request) as store:
         add(store, *SAMPLES)
         mark(store, "prod/7f3a", "Curt", step=2)
         mark(store, "prod/7f3a", "Rash", step=1)
@@ -68,8 +81,8 @@ def store():
 
 
 @pytest.fixture(scope="module")
-def growing_store():
-    with scratch_store() as store:
+def growing_store(request):
+    with lasting_store(request) as store:
         yield store
 
 
@@ -164,7 +177,7 @@ def test_the_index_follows_updates_and_absorbing():
     old, part = conversation(user("hello"), agent("draft")), conversation(user("hello"), id="part")
     middle = conversation(user("hello"), agent("passing"))
     new = conversation(user("hello"), agent("final"))
-    with scratch_store() as store:
+    with open_store(create=True) as store:
         add(store, old, part)
         with store.writer() as writer:
             writer.update(old, middle)
@@ -186,6 +199,19 @@ def test_a_rehearsal_leaves_no_words():
         assert ids(store, "refund") == ["prod/7f3a"]
 
 
+def test_words_far_apart_in_a_huge_conversation_are_found_together():
+    words = [f"{number:06}{'ж' * 25}" for number in range(20_000)]  # Over a megabyte.
+    with open_store(create=True) as store:
+        add(store, conversation(user(" ".join(words)), id="huge"), conversation(user(words[0])))
+        assert ids(store, " ".join([*words[::1000], "019999"])) == ["huge"]
+        assert ids(store, "0000") == ["c1", "huge"]
+        assert store.search.find(Query("0000")).total == 2
+        assert ids(store, f"{words[0]} absent") == []
+        store.conversations.delete(["huge"])
+        assert store.search.find(Query("0000")).total == 1
+
+
+@pytest.mark.sqlite
 def test_deleted_words_are_gone_from_the_file():
     def on_disk():
         files = b"".join(path.read_bytes() for path in Path(".mulligan").iterdir())

@@ -73,7 +73,9 @@ def _clear(folder: Path, conversations: Collection[str]) -> None:
         if any(conversation.id not in conversations for conversation in store.conversations):
             problem = "this workspace now holds conversations of your own."
             raise MulliganError(problem, where=str(folder), advice=_ADVICE)
-    store_files = [workspace() / f"{STORE_FILE}{suffix}" for suffix in ("", "-wal", "-shm")]
+    store_files = [
+        workspace() / f"{STORE_FILE}{suffix}" for suffix in ("", "-wal", "-shm", "-turn")
+    ]
     files = [*map(Path, _FILES), *store_files]
     for run in _RUNS:
         files += [Path(run, "run.json"), Path(run, "tasks.json"), *trial_files(run)]

@@ -1,16 +1,17 @@
 """All SQL: the tables, their migrations, and a small class of queries for each subject."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from mulligan.settings import workspace
 from mulligan.store.bookmarks import Bookmarks
 from mulligan.store.conversations import Conversations
 from mulligan.store.database import Database
 from mulligan.store.findings import Findings
 from mulligan.store.modes import Modes
+from mulligan.store.places import STORE_FILE as STORE_FILE
+from mulligan.store.places import own_place
 from mulligan.store.scores import Scores
 from mulligan.store.search import Search
 from mulligan.store.tables import metadata
@@ -19,12 +20,12 @@ from mulligan.store.tools import Tools, save_catalogue
 from mulligan.store.word_index import WordIndex
 from mulligan.store.writer import Writer
 
-STORE_FILE = "mulligan.db"
-
 
 class Store:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.name = database.backend.name
+        self.longest_id = database.backend.longest_id
         self.bookmarks = Bookmarks(database)
         self.conversations = Conversations(database)
         self.search = Search(database)
@@ -48,10 +49,17 @@ class Store:
 @contextmanager
 def open_store(*, create: bool = False) -> Iterator[Store]:
     """The workspace's store. Without `create`, a missing one reads as empty and is not made."""
-    path = workspace() / STORE_FILE
-    with closing(Database(path if create or path.exists() else None)) as database:
-        database.upgrade()
+    with open_database(create=create) as database:
         yield Store(database)
+
+
+@contextmanager
+def open_database(*, create: bool = False) -> Iterator[Database]:
+    """As `open_store`, for what works on the database as a whole."""
+    found = Database(own_place()) if create else _existing() or Database(None)
+    with closing(found) as database:
+        database.upgrade()
+        yield database
 
 
 @contextmanager
@@ -70,12 +78,24 @@ def scratch_store() -> Iterator[Store]:
 @contextmanager
 def rehearsal_store() -> Iterator[Store]:
     """The workspace's store, in which nothing that is written is kept."""
-    path = workspace() / STORE_FILE
-    if not path.exists():
+    if (database := _existing()) is None:
         with scratch_store() as store:
             yield store
         return
-    with closing(Database(path)) as database:
+    with closing(database):
         database.upgrade()
         with database.rehearsal():
             yield Store(database)
+
+
+def _existing() -> Database | None:
+    """The workspace's database, unless no store has been made there."""
+    place = own_place()
+    if isinstance(place, Path):
+        return Database(place) if place.exists() else None
+    with ExitStack() as stack:
+        database = stack.enter_context(closing(Database(place)))
+        if database.revision() is None:
+            return None
+        stack.pop_all()
+    return database

@@ -1,19 +1,24 @@
 """The connection: transactions, migrations, and database faults in the user's terms."""
 
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Protocol
 
-from sqlalchemy import URL, Connection, StaticPool, create_engine, event, inspect, text
+from sqlalchemy import URL, Column, Connection, Engine, event, inspect, text
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import DBAPIError
 
 from mulligan.core.errors import MulliganError, Unavailable
-from mulligan.files import file_error
+from mulligan.extras import require
+from mulligan.store.places import Place
+from mulligan.store.sqlite import SQLite
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 _LOCK_WAIT_SECONDS = 60
-# 32 MiB holds the indexes of 100,000 conversations. SQLite's own 2 MiB would read them each time.
-_CACHE = "PRAGMA cache_size = -32768"
+# By PostgreSQL's codes: https://www.postgresql.org/docs/current/errcodes-appendix.html
+_OUT_OF_RANGE, _OVER_A_LIMIT = "22003", "54000"
 
 
 def revisions() -> list[str]:
@@ -21,37 +26,54 @@ def revisions() -> list[str]:
     return sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 
 
-class Database:
-    """A SQLite file or, with no path, an empty database in memory."""
+class Backend(Protocol):
+    """What SQLite and PostgreSQL each do in their own way."""
 
-    def __init__(self, path: Path | None) -> None:
-        self._name = str(path or "the store")
-        if path:
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-            except OSError as error:
-                raise file_error(error, path.parent) from None
+    engine: Engine
+    name: str
+    """For messages, and so without any password."""
+    longest_id: int | None
+
+    def prepare(self, connection: Connection) -> None:
+        """Make the database fit for tables."""
+
+    def begin_writing(self, connection: Connection) -> None:
+        """Wait to be the only writer. Writers take turns."""
+
+    def begin_snapshot(self, connection: Connection) -> None: ...
+
+    def purge(self, connection: Connection) -> None:
+        """Overwrite what was deleted, where that can be done."""
+
+    def last_id(self, connection: Connection, column: Column[int]) -> int:
+        """The highest id that it remembers giving out, or 0."""
+
+    def set_last_id(self, connection: Connection, column: Column[int], id: int) -> None: ...
+
+
+class Database:
+    """The database at a place or, with none, an empty one in memory."""
+
+    def __init__(self, place: Place | None) -> None:
+        self.backend = _backend(place)
         self._rehearsing: Connection | None = None
-        self._engine = create_engine(
-            URL.create("sqlite", database=str(path) if path else None),
-            # The driver's own transactions begin too late to cover a read before a write.
-            connect_args={"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None},
-            poolclass=None if path else StaticPool,
-        )
-        event.listen(self._engine, "connect", lambda driver, _: driver.execute(_CACHE))
+        event.listen(self.backend.engine, "handle_error", _refuse_unfit_values)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         try:
             held = self._rehearsing
-            with nullcontext(held) if held else self._engine.connect() as connection:
+            with nullcontext(held) if held else self.backend.engine.connect() as connection:
                 yield connection
-        except DBAPIError as error:
-            raise Unavailable(
-                f"the store cannot be used: {error.orig}.",
-                where=self._name,
-                advice="What was stored before is unchanged. Mend the cause and run this again.",
-            ) from error
+        except (DBAPIError, sqlite3.Error) as error:
+            raise self.unavailable(error) from error
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """Reads that all see the store as it was at one moment, and hold up no writer."""
+        with self.reading() as connection:
+            self.backend.begin_snapshot(connection)
+            yield connection
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
@@ -60,44 +82,51 @@ class Database:
             if self._rehearsing:
                 yield connection
                 return
-            _begin(connection)
+            self.backend.begin_writing(connection)
             yield connection
             connection.commit()
 
     @contextmanager
     def erasing(self) -> Iterator[Connection]:
-        """A transaction whose deletions leave nothing behind in the file."""
+        """A transaction whose deletions leave nothing behind in a SQLite file."""
         with self.writing() as connection:
             yield connection
         with self.reading() as connection:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            self.backend.purge(connection)
 
     @contextmanager
     def rehearsal(self) -> Iterator[Connection]:
         """Until it ends, everything happens in one transaction that is never committed."""
         with self.reading() as connection:
-            _begin(connection)
+            self.backend.begin_writing(connection)
             self._rehearsing = connection
             try:
                 yield connection
             finally:
                 self._rehearsing = None
 
+    def revision(self) -> str | None:
+        """The schema's version, if there are tables."""
+        with self.reading() as connection:
+            if not inspect(connection).has_table("alembic_version"):
+                return None
+            return connection.scalar(text("SELECT version_num FROM alembic_version"))  # type: ignore[no-any-return]
+
     def upgrade(self) -> None:
         """Bring the schema up to date. One from a newer Mulligan is refused, untouched."""
-        known = revisions()
+        known, found = revisions(), self.revision()
+        if found == known[-1]:
+            return
+        if found is not None and found not in known:
+            raise MulliganError(
+                f"this store was written by a newer Mulligan (schema {found}; this version "
+                f"knows up to {known[-1]}). It has not been changed.",
+                where=self.backend.name,
+                advice="Upgrade Mulligan, or choose another store with MULLIGAN_HOME or "
+                "MULLIGAN_DATABASE_URL.",
+            )
         with self.reading() as connection:
-            found = _revision(connection)
-            if found == known[-1]:
-                return
-            if found is not None and found not in known:
-                raise MulliganError(
-                    f"this store was written by a newer Mulligan (schema {found}; this version "
-                    f"knows up to {known[-1]}). It has not been changed.",
-                    where=self._name,
-                    advice="Upgrade Mulligan, or set MULLIGAN_HOME to use another workspace.",
-                )
-            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+            self.backend.prepare(connection)
 
         from alembic import command
         from alembic.config import Config
@@ -107,18 +136,37 @@ class Database:
             config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             command.upgrade(config, "head")
 
+    def unavailable(self, error: Exception) -> Unavailable:
+        # The further lines of a server's message quote the statement and its values.
+        cause = str(getattr(error, "orig", error)).strip().partition("\n")[0].rstrip(".")
+        return Unavailable(
+            f"the store cannot be used: {' '.join(cause.split())}.",
+            where=self.backend.name,
+            advice="What was stored before is unchanged. Mend the cause and run this again.",
+        )
+
     def close(self) -> None:
-        self._engine.dispose()
+        self.backend.engine.dispose()
 
 
-def _begin(connection: Connection) -> None:
-    connection.exec_driver_sql("PRAGMA foreign_keys = ON")
-    # Always, since any write may free a page with words that are later to be erased.
-    connection.exec_driver_sql("PRAGMA secure_delete = ON")
-    connection.exec_driver_sql("BEGIN IMMEDIATE")
+def _backend(place: Place | None) -> Backend:
+    if not isinstance(place, URL):
+        return SQLite(place, _LOCK_WAIT_SECONDS)
+    require("postgres", "a store in PostgreSQL")
+    from mulligan.store.postgres import Postgres
+
+    return Postgres(place, _LOCK_WAIT_SECONDS)
 
 
-def _revision(connection: Connection) -> str | None:
-    if not inspect(connection).has_table("alembic_version"):
-        return None
-    return connection.scalar(text("SELECT version_num FROM alembic_version"))  # type: ignore[no-any-return]
+def _refuse_unfit_values(context: ExceptionContext) -> None:
+    """Where a value is at fault, and not the store, trying again would not help."""
+    error = context.original_exception
+    code = getattr(error, "sqlstate", None)
+    if isinstance(error, UnicodeEncodeError):
+        raise MulliganError("some of the text is not valid Unicode.", advice="Give it as UTF-8.")
+    if isinstance(error, OverflowError) or code == _OUT_OF_RANGE:
+        raise MulliganError("a number is too large.", advice="Give one below 2^63.")
+    if code == _OVER_A_LIMIT:
+        raise MulliganError(
+            "a name or an id is too long for PostgreSQL.", advice="Keep it under 2,000 bytes."
+        )

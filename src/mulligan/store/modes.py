@@ -240,7 +240,7 @@ def _taxonomy(connection: Connection, version: int | None) -> Taxonomy | None:
 
 def mode_id(connection: Connection, name: str) -> int:
     if (id := _id_of(connection, name)) is None:
-        advice = suggest(name, connection.scalars(select(modes.c.name)))
+        advice = suggest(name, connection.scalars(select(modes.c.name).order_by(modes.c.name)))
         raise MulliganError(f'no failure mode is named "{name}".', advice=advice)
     return id
 

@@ -31,7 +31,7 @@ conversations = sa.Table(
     sa.Column("instructions", sa.Text, nullable=False, index=True),
     sa.Column("tools", sa.Text, nullable=False),
     sa.Column("body", sa.LargeBinary, nullable=False),
-    # The rows are wide, so filters and counts read these instead.
+    # The rows are wide, so filters and counts read these instead. The first is SQLite's alone.
     sa.Index("ix_conversations_filters", "number", "id", "model", "version", "reward"),
     sa.Index("ix_conversations_started", "id", "started", "steps"),
 )

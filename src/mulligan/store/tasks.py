@@ -37,7 +37,7 @@ class Tasks:
         if task := self.find(slug):
             return task
         with self._database.reading() as connection:
-            advice = suggest(slug, connection.scalars(select(tasks.c.slug)))
+            advice = suggest(slug, connection.scalars(select(tasks.c.slug).order_by(tasks.c.slug)))
         raise MulliganError(f'no task is named "{slug}".', advice=advice)
 
     def save(self, task: Task) -> None:

@@ -40,7 +40,9 @@ class Tools:
 
 def load_catalogue(connection: Connection) -> ToolCatalogue:
     catalogue = ToolCatalogue()
-    for name, definition, usage, setting in connection.execute(select(tools)):
+    for name, definition, usage, setting in connection.execute(
+        select(tools).order_by(tools.c.name)
+    ):
         if definition:
             catalogue.definitions[name] = ToolDefinition.model_validate_json(definition)
         if usage:

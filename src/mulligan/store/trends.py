@@ -59,7 +59,7 @@ class Trends:
             select(marks.c.mode, day, func.count(), func.max(started))
             .join_from(marks, conversations, marks.c.conversation == conversations.c.id)
             .group_by(marks.c.mode, day)
-            .order_by(day)
+            .order_by(day.nulls_first())
         )
         marked: dict[int, dict[date | None, int]] = defaultdict(dict)
         last = {}
@@ -69,5 +69,7 @@ class Trends:
                 if latest:
                     last[mode] = latest.replace(tzinfo=UTC)
             # Read second, so that an import meanwhile cannot leave a share above 100%.
-            totals = connection.execute(select(day, func.count()).group_by(day))
+            totals = connection.execute(
+                select(day, func.count()).group_by(day).order_by(day.nulls_first())
+            )
             return Days({row[0]: row[1] for row in totals}, dict(marked), last)

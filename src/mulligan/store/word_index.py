@@ -1,4 +1,4 @@
-"""Which conversations hold which words. All of search that is particular to SQLite is here."""
+"""Which conversations hold which words."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -6,22 +6,12 @@ from itertools import islice
 import sqlalchemy as sa
 
 from mulligan.store.tables import conversations
+from mulligan.store.word_tables import word_table
 from mulligan.store.words import stored_words
-
-TABLE = "conversation_words"
 
 _BATCH = 200
 # A shorter start fits so many words that it is slow, and narrows nothing down.
 _SHORTEST_START = 3
-# It keeps neither the text nor the words' places, only each word's conversations.
-_CREATE = (
-    f"CREATE VIRTUAL TABLE {TABLE} "
-    "USING fts5(words, content='', detail=none, columnsize=0, tokenize='ascii')"
-)
-_ADD = f"INSERT INTO {TABLE} (rowid, words) VALUES (?, ?)"
-_REMOVE = f"INSERT INTO {TABLE} ({TABLE}, rowid, words) VALUES ('delete', ?, ?)"
-_REWRITE = f"INSERT INTO {TABLE} ({TABLE}) VALUES ('optimize')"
-_table = sa.table(TABLE, sa.column("rowid", sa.Integer), sa.column("words", sa.Text))
 _id, _number = conversations.c.id, conversations.c.number
 _BODIES = sa.select(_number, conversations.c.body)
 _NUMBERS = sa.select(_number, _id)
@@ -33,14 +23,20 @@ class WordIndex:
 
     def __init__(self, connection: sa.Connection) -> None:
         self._connection = connection
+        self._table = word_table(connection)
         self._waiting: dict[str, str] = {}
 
     def create(self) -> None:
         """Make the index, of the conversations that are stored."""
-        self._connection.exec_driver_sql(_CREATE)
-        for rows in self._connection.execute(_BODIES.order_by(_number)).partitions(_BATCH):
-            words = [(number, stored_words(body)) for number, body in rows]
-            self._connection.exec_driver_sql(_ADD, words)
+        self._table.create()
+        self.fill()
+
+    def fill(self) -> None:
+        """Put every stored conversation into an empty index."""
+        batch, after = _BODIES.order_by(_number).limit(_BATCH), 0
+        while rows := self._connection.execute(batch.where(_number > after)).all():
+            self._table.add([(number, stored_words(body)) for number, body in rows])
+            after = rows[-1].number
 
     def add(self, id: str, words: str) -> None:
         """`words` are the `stored_words` of its body. Its row must be stored before `save`."""
@@ -51,27 +47,23 @@ class WordIndex:
         if id in self._waiting:
             del self._waiting[id]
         elif row := self._connection.execute(_BY_ID, {"id": id}).first():
-            self._connection.exec_driver_sql(_REMOVE, (row.number, stored_words(row.body)))
+            self._table.remove(row.number, row.body)
 
     def erase(self, ids: Sequence[str]) -> None:
         """Removing only notes that words are gone. This also rewrites the index without them."""
         for id in set(ids):
             self.remove(id)
-        self._connection.exec_driver_sql(_REWRITE)
+        self._table.rewrite()
 
     def save(self) -> None:
         waiting = iter(self._waiting)
         while ids := list(islice(waiting, _BATCH)):
             rows = self._connection.execute(_NUMBERS.where(_id.in_(ids)).order_by(_number))
-            words = [(number, self._waiting[id]) for number, id in rows]
-            self._connection.exec_driver_sql(_ADD, words)
+            self._table.add([(number, self._waiting[id]) for number, id in rows])
         self._waiting.clear()
 
 
-def holding(words: Sequence[str]) -> sa.Select[int]:
+def holding(connection: sa.Connection, words: Sequence[str]) -> sa.Select[int]:
     """The numbers of the conversations with all these words, the last perhaps as a start."""
-    *whole, last = words
-    terms = [f'"{word}"' for word in dict.fromkeys(whole)]
-    terms.append(f'"{last}"*' if len(last) >= _SHORTEST_START else f'"{last}"')
-    matches = sa.literal_column(TABLE).match(" ".join(terms))
-    return sa.select(_table.c.rowid.label("number")).where(matches)
+    whole, starts = (words[:-1], words[-1:]) if len(words[-1]) >= _SHORTEST_START else (words, [])
+    return word_table(connection).holding(list(dict.fromkeys(whole)), starts)

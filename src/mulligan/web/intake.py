@@ -32,7 +32,7 @@ class Intake:
         self._warned: set[str] = set()
         self._due = asyncio.Event()
         self._stopping = asyncio.Event()
-        # SQLite's waiting writers poll and can starve; this queue is fair.
+        # Requests queue here in order. Assembly does not: the store gives them turns with it.
         self._turn = asyncio.Lock()
 
     async def add(self, spans: Sequence[Span]) -> list[Rejected]:
@@ -72,8 +72,7 @@ class Intake:
             self._due.clear()
             last = self._stopping.is_set()
             try:
-                async with self._turn:
-                    report = await asyncio.to_thread(self._assemble)
+                report = await asyncio.to_thread(self._assemble)
             except Exception as error:  # The spans are safe, and more must still be received.
                 self.warn(f"spans are stored, but are not yet conversations: {explain(error)}")
                 await self._pause(RETRY_SECONDS)

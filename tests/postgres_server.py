@@ -1,0 +1,110 @@
+"""A PostgreSQL server of the tests' own, on loopback, in a folder that is thrown away."""
+
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+USER = "mulligan"
+# Its defaults are awkward on purpose: the store must not lean on any of them.
+SETTINGS = """
+listen_addresses = '127.0.0.1'
+unix_socket_directories = ''
+fsync = off
+full_page_writes = off
+timezone = 'Asia/Kathmandu'
+datestyle = 'German'
+default_transaction_isolation = 'repeatable read'
+"""
+
+
+class Server:
+    def __init__(self, programs, folder):
+        self._programs, self._folder = programs, folder
+        self._owner = _owner()
+        self.password = secrets.token_hex(8)
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.url = f"postgresql://{USER}:{self.password}@127.0.0.1:{self.port}/postgres"
+        self.running = False
+
+    def create(self):
+        (self._folder / "password").write_text(self.password)
+        if self._owner:
+            for path in (self._folder, self._folder / "password"):
+                shutil.chown(path, self._owner["user"])
+        options = ["--auth=md5", "--pwfile=password", "--encoding=UTF8", "--locale=C", "--no-sync"]
+        self._run("initdb", "--username", USER, *options)
+        with (self._folder / "data/postgresql.conf").open("a") as settings:
+            settings.write(f"{SETTINGS}port = {self.port}\n")
+
+    def start(self):
+        self._run("pg_ctl", "start", "--log=log")
+        self.running = True
+
+    def stop(self):
+        """At once, as in a crash."""
+        self._run("pg_ctl", "stop", "--mode=immediate")
+        self.running = False
+
+    def execute(self, statement, url=None):
+        import psycopg
+
+        with psycopg.connect(url or self.url, autocommit=True) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None
+
+    def new_url(self):
+        """The URL of an empty schema."""
+        schema = f"test_{secrets.token_hex(6)}"
+        self.execute(f"CREATE SCHEMA {schema}")
+        return f"{self.url}?options=-csearch_path%3D{schema}"
+
+    def _run(self, program, *arguments):
+        # A file, since the server would keep a pipe open.
+        with tempfile.TemporaryFile("w+") as output:
+            command = [self._programs / program, *arguments, "--pgdata=data"]
+            done = subprocess.run(
+                command, cwd=self._folder, stdout=output, stderr=output, **self._owner
+            )
+            output.seek(0)
+            assert done.returncode == 0, output.read()
+
+
+@contextmanager
+def running_server():
+    # Not under pytest's own folder, which the server's user may not enter.
+    with tempfile.TemporaryDirectory(prefix="mulligan-postgres-") as folder:
+        server = Server(_programs(), Path(folder))
+        server.create()
+        server.start()
+        try:
+            yield server
+        finally:
+            if server.running:
+                server.stop()
+
+
+def _programs():
+    found = [shutil.which("initdb"), *Path("/usr/lib/postgresql").glob("*/bin/initdb")]
+    if not any(found):
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("needs PostgreSQL's server programs: run tests/install-programs")
+    return Path(next(filter(None, found))).resolve().parent
+
+
+def _owner():
+    """Whom to run as, since the server refuses to run as root."""
+    if os.name == "nt" or os.geteuid() != 0:
+        return {}
+    import pwd
+
+    users = {user.pw_name: user for user in pwd.getpwall()}
+    user = users.get("postgres") or users["nobody"]
+    return {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
