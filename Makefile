@@ -48,7 +48,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/.local-model: .venv/.dev
-	$(INSTALL) --editable '.[dev,local-model]'
+	$(INSTALL) --editable '.[dev,local-model,probe]'
 	touch $@
 
 build/axe-core:

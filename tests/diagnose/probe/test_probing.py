@@ -1,5 +1,7 @@
 import json
+import os
 import zlib
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -131,7 +133,7 @@ def test_nothing_about_a_fold_is_learnt_from_its_own_labels():
 
 @pytest.mark.slow
 def test_shared_passes_of_a_real_model_equal_plain_ones(tmp_path, monkeypatch):
-    torch = pytest.importorskip("torch")
+    torch = import_module("torch") if os.environ.get("CI") else pytest.importorskip("torch")
     from mulligan.diagnose.probe import huggingface
 
     monkeypatch.setattr(huggingface, "_TOKENS_AT_ONCE", 16)
