@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mulligan.cli.options import Workers
 from mulligan.cli.output import Exit, Json, progress, result, say, warn
 from mulligan.core.errors import MulliganError
 from mulligan.core.wording import counted, listed
@@ -33,14 +34,16 @@ def import_logs(
         str | None, typer.Option(help='For langfuse: "last", a date, or a span such as 7d.')
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, and store nothing.")] = False,
+    workers: Workers = None,
     as_json: Json = False,
 ) -> int:
     """Read logs into the workspace. Importing again adds only what is new."""
     from mulligan.ingest.definitions import read_definitions
-    from mulligan.ingest.detection import own_reader, read_items
+    from mulligan.ingest.detection import own_reader, recognise
     from mulligan.ingest.importing import Importer
     from mulligan.settings import load_settings
     from mulligan.store import open_store, rehearsal_store
+    from mulligan.workers.choosing import crew_for
 
     pulls = paths == ["langfuse"] and (since is not None or not Path("langfuse").exists())
     if since is not None and not pulls:
@@ -56,9 +59,11 @@ def import_logs(
 
                 pull(importer, store, since=since, advance=not dry_run)
             else:
-                importer.add(read_items(paths, own, report.formats))
+                # What a user's reader gives may be of a class that no other process can load.
+                with crew_for(1 if own else workers) as crew:
+                    importer.add(recognise(paths, own, report.formats), crew)
             importer.assemble()
-    understood = bool(report.met or report.changed)
+    understood = bool(report.duplicates or report.changed)
     if not (understood or pulls or report.rejected):
         report.warn("No conversation was found: nothing holds a message or a tool call.")
     result(report.as_json() | {"dry_run": dry_run})
@@ -78,7 +83,7 @@ def _print(report: "ImportReport", dry_run: bool) -> None:
     counts += [f"{counted(report.rejected_count, 'record')} rejected"] * bool(report.rejected)
     say(f"{'; '.join(counts)}.")
     if report.changed:
-        say(f"Fit to replay: {report.replayable:,} of {len(report.changed):,}.")
+        say(f"Fit to replay: {report.replayable:,} of {report.changed:,}.")
     for missing in report.missing:
         say(f"  Missing in {missing['conversations']:,}: {missing['lack']}. {missing['advice']}")
     for rejected in report.rejected[:_MOST_SHOWN]:

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 from zlib import crc32
 
 from mulligan.core.conversation import CallStep, Conversation, agent_calls
@@ -63,6 +63,19 @@ _MOST_ARGUMENTS = 100
 _FEW_VALUES = 6
 
 
+class CallOutline(NamedTuple):
+    """What is counted of a call. It is small enough to pass between processes."""
+
+    tool: str
+    arguments: dict[str, Any]
+    error: bool
+    acknowledged: bool
+
+
+def outline(call: CallStep) -> CallOutline:
+    return CallOutline(call.tool, call.named_arguments, call.error, _acknowledges(call.result))
+
+
 @dataclass
 class ArgumentUsage:
     seen: int = 0
@@ -101,17 +114,21 @@ class ToolUsage:
     """A result has had a field that names a person."""
     arguments: dict[str, ArgumentUsage] = field(default_factory=dict)
 
-    def observe(self, call: CallStep) -> None:
+    @property
+    def reads_results(self) -> bool:
+        return not self.shows_people and self.calls < _CALLS_READ_FOR_OWNERS
+
+    def count(self, call: CallOutline) -> None:
         if call.error:
             self.errors += 1
             return
         self.calls += 1
-        if not self.shows_people and self.calls <= _CALLS_READ_FOR_OWNERS:
-            self.shows_people = any(is_owner_field(name) for name, _ in leaves(call.result))
-        self.acknowledged += _acknowledges(call.result)
-        for name, value in call.named_arguments.items():
-            if name in self.arguments or len(self.arguments) < _MOST_ARGUMENTS:
-                self.arguments.setdefault(name, ArgumentUsage()).observe(value)
+        self.acknowledged += call.acknowledged
+        for name, value in call.arguments.items():
+            if name not in self.arguments and len(self.arguments) < _MOST_ARGUMENTS:
+                self.arguments[name] = ArgumentUsage()
+            if name in self.arguments:
+                self.arguments[name].observe(value)
 
     def schema(self) -> dict[str, Any]:
         """The JSON Schema that every observed call fits."""
@@ -138,7 +155,17 @@ class ToolCatalogue:
         return sorted({*self.definitions, *self.usage})
 
     def observe(self, call: CallStep) -> None:
-        self.usage.setdefault(call.tool, ToolUsage()).observe(call)
+        usage = self.usage.setdefault(call.tool, ToolUsage())
+        if usage.reads_results and not call.error:
+            usage.shows_people = any(is_owner_field(name) for name, _ in leaves(call.result))
+        self.count(outline(call))
+
+    def can_count(self, call: CallOutline) -> bool:
+        """Whether an outline is as good as the call: once the tool's first results are read."""
+        return call.tool in self.usage and (call.error or not self.usage[call.tool].reads_results)
+
+    def count(self, call: CallOutline) -> None:
+        self.usage[call.tool].count(call)
         self._resolved.pop(call.tool, None)
 
     def tool(self, name: str, definition: ToolDefinition | None = None) -> Tool:

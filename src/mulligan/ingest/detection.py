@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
@@ -21,6 +21,8 @@ from mulligan.ingest.records import Notice, Record, Rejected, Unreadable
 from mulligan.ingest.times import unreadable_times
 from mulligan.plugins import load_plugin
 
+T = TypeVar("T")
+
 BUILT_IN: tuple[Callable[[], Reader], ...] = (RecorderLog, *traces.BUILT_IN, *envelopes.BUILT_IN)
 _STRUCTURE = (
     "agent",
@@ -35,20 +37,36 @@ _STRUCTURE = (
 )
 
 
-def read_items(
-    paths: Iterable[str | Path],
-    own: Sequence[Callable[[], Reader]] = (),
-    formats: Counter[str] | None = None,
-) -> Iterator[Item]:
-    """Everything in some logs. `own` readers are asked first; `formats` counts who read what."""
+@dataclass(frozen=True, slots=True)
+class Unread:
+    """A record whose reader needs no other record, so that any process can read it."""
+
+    reader: Reader
+    record: Record
+
+    def items(self) -> Iterator[Item]:
+        return _guarded(self.record, lambda: self.reader.read(self.record))
+
+
+def read_items(paths: Iterable[str | Path]) -> Iterator[Item]:
+    """Everything in some logs."""
+    return all_read(recognise(paths, (), Counter()))
+
+
+def all_read(found: Iterable[Item | Unread]) -> Iterator[Item]:
+    for each in found:
+        yield from each.items() if isinstance(each, Unread) else [each]
+
+
+def recognise(
+    paths: Iterable[str | Path], own: Sequence[Callable[[], Reader]], formats: Counter[str]
+) -> Iterator[Item | Unread]:
+    """As `read_items`, but it reads only what must be read in order.
+
+    `own` readers are asked first; `formats` counts whose the records are.
+    """
     for file in files_in(paths):
-        with unreadable_times() as times:
-            yield from _FileReading(own, Counter() if formats is None else formats).items(file)
-        if times:
-            yield Notice(
-                f'{file.name}: times such as "{shorten(str(times[0]), 40)}" are ambiguous or '
-                "unreadable, so they are left unknown. Write them as 2026-01-31T09:00:00Z."
-            )
+        yield from _FileReading(own, formats).items(file)
 
 
 def own_reader(reference: str) -> Callable[[], Reader]:
@@ -82,40 +100,50 @@ class _FileReading:
     def __init__(self, own: Sequence[Callable[[], Reader]], formats: Counter[str]) -> None:
         self._built_in = [make() for make in BUILT_IN]
         self._readers = [*(make() for make in own), *self._built_in]
+        self._gathering = [each for each in self._readers if isinstance(each, GatheringReader)]
+        self._independent = set(map(id, self._built_in)) - set(map(id, self._gathering))
         self._formats = formats
 
-    def items(self, file: LogFile) -> Iterator[Item]:
+    def items(self, file: LogFile) -> Iterator[Item | Unread]:
         for record in file.records():
             yield from self._read(record, self._readers) if isinstance(record, Record) else [record]
         end = Record(None, file.name, "the end")
-        for reader in self._readers:
-            if isinstance(reader, GatheringReader):
-                yield from self._guarded(end, reader.finish)
+        for reader in self._gathering:
+            yield from self._finish(reader, end)
 
-    def _read(self, record: Record, readers: list[Reader]) -> Iterator[Item]:
+    def _finish(self, reader: GatheringReader, end: Record) -> Iterator[Item | Unread]:
+        return _guarded(end, lambda: self._known(reader.finish(), end))
+
+    def _read(self, record: Record, readers: list[Reader]) -> Iterator[Item | Unread]:
         record = _with_cells_opened(record)
 
-        def read() -> Iterable[Item]:
+        def read() -> Iterable[Item | Unread]:
             for reader in readers:
                 if reader.accepts(record.value):
                     self._formats[getattr(reader, "name", type(reader).__name__)] += 1
-                    return reader.read(record)
+                    if id(reader) in self._independent:
+                        return [Unread(reader, record)]
+                    return self._known(reader.read(record), record)
             raise Unreadable(_unknown(record.value))
 
-        return self._guarded(record, read)
+        return _guarded(record, read)
 
-    def _guarded(self, record: Record, read: Callable[[], Iterable[Any]]) -> Iterator[Item]:
-        """Whatever goes wrong with one record, the others are still read."""
+    def _known(self, given: Iterable[Any], record: Record) -> Iterator[Item | Unread]:
+        for item in given:
+            if isinstance(item, dict | list):  # A user's reader may give any known format.
+                yield from self._read(replace(record, value=loads(dumps(item))), self._built_in)
+            elif isinstance(item, Item):
+                yield item
+            else:
+                raise Unreadable(f"the reader gave a {type(item).__name__}")
+
+
+def _guarded(record: Record, read: Callable[[], Iterable[T]]) -> Iterator[T | Item]:
+    """Whatever goes wrong with one record, the others are still read."""
+    with unreadable_times() as times:
         try:
             for item in read():
-                if isinstance(item, dict | list):  # A user's reader may give any known format.
-                    yield from self._read(replace(record, value=loads(dumps(item))), self._built_in)
-                elif isinstance(item, Conversation):
-                    yield _storable(item, record)
-                elif isinstance(item, Item):
-                    yield item
-                else:
-                    raise Unreadable(f"the reader gave a {type(item).__name__}")
+                yield _storable(item, record) if isinstance(item, Conversation) else item
         except ValidationError as error:
             yield record.rejected("; ".join(problems(error)[:3]))
         except Unreadable as error:
@@ -124,6 +152,12 @@ class _FileReading:
             yield record.rejected(
                 f"it is not laid out as expected ({shorten(describe(error), 200)})"
             )
+    if times:
+        yield Notice(
+            f'{record.file}: times such as "{shorten(str(times[0]), 40)}" are ambiguous or '
+            "unreadable, so they are left unknown. Write them as 2026-01-31T09:00:00Z.",
+            topic=f"times in {record.file}",
+        )
 
 
 def _with_cells_opened(record: Record) -> Record:
@@ -141,7 +175,9 @@ def _storable(conversation: Conversation, record: Record) -> Conversation | Reje
         return record.rejected("its trial number is too large")
     if len(conversation.id) > 500:
         return record.rejected("its id is longer than 500 characters")
-    return conversation.model_copy(update={"source": conversation.source or record.file})
+    if conversation.source:
+        return conversation
+    return conversation.model_copy(update={"source": record.file})
 
 
 def _unknown(value: Any) -> str:

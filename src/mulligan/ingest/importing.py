@@ -2,29 +2,34 @@
 
 import secrets
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from hashlib import blake2b
-
-from pydantic import TypeAdapter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import chain
+from typing import TypeVar
 
 from mulligan.core.conversation import Conversation
-from mulligan.core.errors import describe
 from mulligan.core.tools import ToolDefinition
 from mulligan.ingest.assembly import assemble
+from mulligan.ingest.detection import Unread
 from mulligan.ingest.merging import merged, thread_of
+from mulligan.ingest.preparing import SPAN, Arrival, Prepared, Preparer, fingerprint_of, mark_of
 from mulligan.ingest.reader import Item
 from mulligan.ingest.records import Notice, Rejected
 from mulligan.ingest.redaction import Redactor
 from mulligan.ingest.report import ImportReport, lacks_of
-from mulligan.ingest.spans import Span
 from mulligan.settings import Settings
 from mulligan.store import Store
+from mulligan.store.batch import Batch
 from mulligan.store.writer import Piece, Writer
+from mulligan.workers.crew import Alone, Crew
 
-_SPAN = TypeAdapter(Span)
-_BATCH_ITEMS = 500
+T = TypeVar("T")
+
 _BATCH_SECONDS = 0.5
+_ITEMS_A_TRANSACTION = 500
+# A worker is given about a megabyte at a time, and at most a hundred items.
+_CHARACTERS_A_WORKER = 2**20
+_LEAST_CHARACTERS = _CHARACTERS_A_WORKER // 100
 
 
 class Importer:
@@ -40,23 +45,20 @@ class Importer:
     ) -> None:
         self.report = ImportReport()
         self._store = store
-        self._tools = list(tools)
-        self._redactor = None
+        redactor = None
         if redact or settings.redact.enabled:
             key = store.bookmarks.setdefault("redaction key", secrets.token_hex(32))
-            self._redactor = Redactor(bytes.fromhex(key), settings.redact.patterns)
+            redactor = Redactor(bytes.fromhex(key), settings.redact.patterns)
+        self._preparer = Preparer(redactor, list(tools))
 
-    def add(self, items: Iterable[Item]) -> None:
+    def add(self, items: Iterable[Item | Unread], crew: Crew | None = None) -> None:
         """Store conversations and spans. Spans become conversations in `assemble`."""
-        for batch in _batches(self._readable(items)):
-            pieces = [self._piece(item) for item in batch if isinstance(item, Span)]
-            with self._store.writer() as writer:
-                self.report.met.update(
-                    writer.add_pieces(list(filter(None, pieces)), bool(self._tools))
-                )
-                for item in batch:
-                    if isinstance(item, Conversation):
-                        self._add_conversation(writer, item)
+        shares = _batches(items, _CHARACTERS_A_WORKER, _characters)
+        with closing((crew or Alone()).map(self._preparer, shares)) as prepared:
+            storable = self._storable(chain.from_iterable(prepared))
+            for batch in _batches(storable, _ITEMS_A_TRANSACTION, lambda _: 1):
+                with self._store.writer() as writer:
+                    self._add_batch(writer, batch)
 
     def assemble(self) -> None:
         """Turn the traces that have new spans into conversations."""
@@ -65,43 +67,47 @@ class Importer:
                 for trace in traces:
                     self._add_trace(writer, trace)
 
-    def _readable(self, items: Iterable[Item]) -> Iterator[Conversation | Span]:
+    def _storable(self, items: Iterable[Prepared]) -> Iterator[Arrival | Piece]:
         for item in items:
             if isinstance(item, Rejected):
                 self.report.reject(item)
             elif isinstance(item, Notice):
-                self.report.warn(item.text)
+                self.report.notice(item)
             else:
                 yield item
 
-    def _piece(self, span: Span) -> Piece | None:
-        try:
-            fingerprint = _fingerprint(_SPAN.dump_json(replace(span, source=""), warnings=False))
-            span = self._redactor.span(span) if self._redactor else span
-            body = _SPAN.dump_json(span, exclude_defaults=True, warnings=False)
-            _SPAN.validate_json(body)  # What is stored must be readable when it is assembled.
-        except ValueError as error:
-            self.report.reject(Rejected(span.source, f"span {span.id}", describe(error)))
-            return None
-        return Piece(span.trace, fingerprint, body)
+    def _add_batch(self, writer: Writer, items: Sequence[Arrival | Piece]) -> None:
+        pieces = [item for item in items if isinstance(item, Piece)]
+        for home in writer.add_pieces(pieces, bool(self._preparer.tools)):
+            self.report.meet(home)
+        if arrivals := [item for item in items if isinstance(item, Arrival)]:
+            with writer.batch({new.fingerprint: new.packed for new in arrivals}) as batch:
+                for new in arrivals:
+                    if id := batch.home(new.fingerprint):
+                        self._add_again(writer, id, new)
+                    else:
+                        batch.remember(new.fingerprint, self._add_new(writer, batch, new))
 
-    def _add_conversation(self, writer: Writer, new: Conversation) -> None:
-        fingerprint = _fingerprint(new.model_dump_json(exclude={"source"}).encode())
-        if id := writer.seen(fingerprint):
-            self.report.repeats += id in self.report.new
-            self.report.met.add(id)
-            if self._tools and not new.tools and (stored := writer.get(id)):
-                self._update(writer, stored, stored.model_copy(update={"tools": self._tools}))
-            if self._redactor and id not in self.report.changed:
-                self.report.warn("Conversations that were already stored are left as they are.")
-            return
-        new = self._redactor.conversation(new) if self._redactor else new
-        writer.remember(fingerprint, self._place(writer, new, fingerprint.hex()[:12]))
+    def _add_new(self, writer: Writer, batch: Batch, new: Arrival) -> str:
+        if not batch.stands_alone(new.packed):
+            return self._place(writer, new.conversation(), mark_of(new.fingerprint))
+        writer.add_packed(new.packed)
+        self.report.change(new.packed.id, new.lacks.given(writer.catalogue), new=True)
+        return new.packed.id
+
+    def _add_again(self, writer: Writer, id: str, repeat: Arrival) -> None:
+        tools = self._preparer.tools
+        if tools and not repeat.has_own_tools and (stored := writer.get(id)):
+            self._update(writer, stored, stored.model_copy(update={"tools": tools}))
+        changed = self.report.meet(id, again=True)
+        if self._preparer.redactor and not changed:
+            self.report.warn("Conversations that were already stored are left as they are.")
 
     def _add_trace(self, writer: Writer, trace: str) -> None:
-        new = assemble(map(_SPAN.validate_json, writer.pieces(trace)))
+        new = assemble(map(SPAN.validate_json, writer.pieces(trace)))
         earlier = writer.made_only_of(trace)
-        mark = _fingerprint(trace.encode()).hex()[:12]
+        mark = mark_of(fingerprint_of(trace.encode()))
+        new = new and self._preparer.with_tools(new)
         writer.settle(trace, self._place(writer, new, mark, earlier) if new else None)
 
     def _place(
@@ -111,7 +117,6 @@ class Importer:
 
         `mark` is a hash that tells it from others. `draft` is what fewer of its spans once gave.
         """
-        new = new if new.tools else new.model_copy(update={"tools": self._tools})
         thread = thread_of(new)
         for stored in writer.candidates(new.id or mark, thread, new.steps):
             if (
@@ -135,32 +140,31 @@ class Importer:
             )
         new = new.model_copy(update={"id": id})
         writer.add(new, thread)
-        self.report.new.add(id)
-        self.report.changed[id] = lacks_of(new, writer.catalogue)
+        self.report.change(id, lacks_of(new).given(writer.catalogue), new=True)
         return id
 
     def _update(
         self, writer: Writer, stored: Conversation, new: Conversation, thread: str | None = None
     ) -> str:
-        self.report.met.add(stored.id)
+        self.report.meet(stored.id)
         if new != stored:
             writer.update(stored, new, thread)
-            self.report.changed[stored.id] = lacks_of(new, writer.catalogue)
+            self.report.change(stored.id, lacks_of(new).given(writer.catalogue))
         return stored.id
 
 
-def _fingerprint(data: bytes) -> bytes:
-    return blake2b(data, digest_size=16).digest()
+def _characters(item: Item | Unread) -> int:
+    return max(item.record.size if isinstance(item, Unread) else 0, _LEAST_CHARACTERS)
 
 
-def _batches(items: Iterable[Conversation | Span]) -> Iterator[list[Conversation | Span]]:
+def _batches(items: Iterable[T], most: int, size_of: Callable[[T], int]) -> Iterator[list[T]]:
     """Batches are read outside the transaction, which leaves other writers their turn."""
-    batch: list[Conversation | Span] = []
-    deadline = time.monotonic() + _BATCH_SECONDS
+    batch: list[T] = []
+    size, deadline = 0, time.monotonic() + _BATCH_SECONDS
     for item in items:
         batch.append(item)
-        if len(batch) >= _BATCH_ITEMS or time.monotonic() > deadline:
+        if (size := size + size_of(item)) >= most or time.monotonic() > deadline:
             yield batch
-            batch, deadline = [], time.monotonic() + _BATCH_SECONDS
+            batch, size, deadline = [], 0, time.monotonic() + _BATCH_SECONDS
     if batch:
         yield batch

@@ -1,6 +1,6 @@
 """What passes between the steps of reading."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 
@@ -13,6 +13,8 @@ class Record:
     where: str
     group: int = 0
     """Equal for the items of one array."""
+    size: int = field(default=0, compare=False)
+    """Roughly, in characters, where its container knows."""
 
     def rejected(self, reason: str, inner: str = "") -> "Rejected":
         return Rejected(self.file, f"{self.where}, {inner}" if inner else self.where, reason)
@@ -39,3 +41,5 @@ class Notice:
     """Something that the user should know of a file, which stopped nothing from being read."""
 
     text: str
+    topic: str = ""
+    """Of the notices on one topic, only the first is worth telling."""

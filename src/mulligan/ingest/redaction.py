@@ -38,10 +38,13 @@ class Redactor:
     """Under one `key`, one value always gets the same stand-in. Redacting twice changes nothing."""
 
     def __init__(self, key: bytes, patterns: Sequence[str] = ()) -> None:
-        self._key = key
+        self._key, self._patterns = key, patterns
         self._rules = [*map(_users_rule, patterns), *RULES]
         # Every model call repeats the instructions and the history.
         self._cached_prose = lru_cache(maxsize=1024)(self._prose)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Redactor, (self._key, self._patterns)  # The cache does not pickle.
 
     def text(self, text: str) -> str:
         return cast(str, _rewritten(text, None, self._scalar))

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from mulligan.core.conversation import Conversation, UserStep, agent_calls
 from mulligan.core.tool_catalogue import ToolCatalogue
-from mulligan.ingest.records import Rejected
+from mulligan.ingest.records import Notice, Rejected
+from mulligan.store.scratch_map import ScratchMap
 
 MOST_LISTED = 1000
 
@@ -35,19 +36,37 @@ LACKS = {
 }
 
 
-def lacks_of(conversation: Conversation, catalogue: ToolCatalogue) -> tuple[str, ...]:
-    """The keys of `LACKS` that apply. With none, the conversation is fit to replay."""
+class Lacks(NamedTuple):
+    """What a conversation lacks, as far as it can tell by itself."""
+
+    keys: tuple[str, ...]
+    unanswered: tuple[str, ...] = ()
+    """The tools with a call that has no result, which a reply does not need."""
+
+    def given(self, catalogue: ToolCatalogue) -> tuple[str, ...]:
+        """The keys of `LACKS` that apply. With none, the conversation is fit to replay."""
+        needed = any(catalogue.tool(name).kind != "reply" for name in self.unanswered)
+        return (*self.keys, "results") if needed else self.keys
+
+
+def lacks_of(conversation: Conversation) -> Lacks:
     if "no_content" in conversation.gaps:
-        return ("content",)
+        return Lacks(("content",))
     calls = [call for _, call in agent_calls(conversation.steps)]
-    unanswered = {call.tool for call in calls if call.result_missing}
     applies = {
         "truncated": "truncated" in conversation.gaps,
         "person": not any(isinstance(step, UserStep) for step in conversation.steps),
-        "results": any(catalogue.tool(name).kind != "reply" for name in unanswered),
         "definitions": bool(calls) and not conversation.tools,
     }
-    return tuple(key for key, lacking in applies.items() if lacking)
+    return Lacks(
+        tuple(key for key, lacking in applies.items() if lacking),
+        tuple({call.tool for call in calls if call.result_missing}),
+    )
+
+
+# What is known of a conversation that a record belonged to, as bits of one number.
+_NEW, _CHANGED = 1, 2
+_LACKING = {key: 4 << index for index, key in enumerate(LACKS)}
 
 
 @dataclass
@@ -58,13 +77,12 @@ class ImportReport:
     """The first `MOST_LISTED`."""
     rejected_count: int = 0
     warnings: list[str] = field(default_factory=list)
-    new: set[str] = field(default_factory=set)
-    met: set[str] = field(default_factory=set)
-    """Every conversation that a record belonged to."""
-    changed: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    """The conversations added or extended, with what each lacks."""
-    repeats: int = 0
+    _repeats: int = 0
     """Records that this import had already read."""
+    _states: ScratchMap = field(default_factory=ScratchMap)
+    _counts: list[int] = field(default_factory=lambda: [0] * (4 << len(LACKS)))
+    """How many conversations are in each state."""
+    _topics: set[str] = field(default_factory=set)
 
     def reject(self, rejected: Rejected) -> None:
         self.rejected_count += 1
@@ -75,31 +93,63 @@ class ImportReport:
         if text not in self.warnings and len(self.warnings) < MOST_LISTED:
             self.warnings.append(text)
 
+    def notice(self, notice: Notice) -> None:
+        if notice.topic not in self._topics and len(self.warnings) < MOST_LISTED:
+            self._topics.update(filter(None, [notice.topic]))
+            self.warn(notice.text)
+
+    def meet(self, id: str, *, again: bool = False) -> bool:
+        """A record, which may have come `again`, belongs to a conversation. Was that changed?"""
+        if (state := self._states.get(id)) is None:
+            self._move(id, None, 0)
+            return False
+        self._repeats += again and bool(state & _NEW)
+        return bool(state & _CHANGED)
+
+    def change(self, id: str, lacks: tuple[str, ...], *, new: bool = False) -> None:
+        """A conversation was added or extended."""
+        before = self._states.get(id)
+        origin = _NEW if new else (before or 0) & _NEW
+        self._move(id, before, origin | _CHANGED | sum(_LACKING[key] for key in lacks))
+
     def forget(self, id: str) -> None:
         """A conversation turned out to be part of another."""
-        self.new.discard(id)
-        self.met.discard(id)
-        self.changed.pop(id, None)
+        self._move(id, self._states.get(id), None)
+
+    def _move(self, id: str, before: int | None, after: int | None) -> None:
+        self._states.set(id, after)
+        if before is not None:
+            self._counts[before] -= 1
+        if after is not None:
+            self._counts[after] += 1
+
+    def _with(self, bit: int) -> int:
+        return sum(count for state, count in enumerate(self._counts) if state & bit)
 
     @property
     def added(self) -> int:
-        return len(self.new)
+        return self._with(_NEW)
+
+    @property
+    def changed(self) -> int:
+        """The conversations added or extended."""
+        return self._with(_CHANGED)
 
     @property
     def extended(self) -> int:
-        return len(self.changed) - len(self.new)
+        return self.changed - self.added
 
     @property
     def duplicates(self) -> int:
-        return len(self.met - self.changed.keys()) + self.repeats
+        return self._counts[0] + self._repeats
 
     @property
     def replayable(self) -> int:
-        return sum(not lacks for lacks in self.changed.values())
+        return self._counts[_CHANGED] + self._counts[_CHANGED | _NEW]
 
     @property
     def missing(self) -> list[dict[str, Any]]:
-        counts = Counter(key for lacks in self.changed.values() for key in lacks)
+        counts = {key: self._with(bit) for key, bit in _LACKING.items()}
         return [
             {"what": key, "conversations": counts[key], "lack": lack, "advice": advice}
             for key, (lack, advice) in LACKS.items()

@@ -1,19 +1,20 @@
 """Adding and extending conversations, inside one transaction."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, CursorResult, Executable, bindparam, func, select
 
 from mulligan.core.conversation import CallStep, Conversation, Step, agent_calls
 from mulligan.core.overlap import paths, renumbering
-from mulligan.store.conversation_rows import BY_ID, WHOLE, from_row, own_columns, shared_key
-from mulligan.store.packing import compress, pack, unpack
+from mulligan.store.batch import Batch, past_all_from
+from mulligan.store.conversation_rows import BY_ID, WHOLE, Packed, from_row, packed
+from mulligan.store.packing import compress, unpack
 from mulligan.store.tables import conversations, findings, records, shared, spans, traces
 from mulligan.store.tools import load_catalogue
 from mulligan.store.word_index import WordIndex
-from mulligan.store.words import stored_words
 
 _MOST_CANDIDATES = 20
 _path, _newest = conversations.c.path, conversations.c.number.desc()
@@ -27,7 +28,6 @@ _OF_THREAD = (
     .limit(3)
 )
 _BY_NUMBER = WHOLE.where(conversations.c.number == bindparam("number"))
-_SEEN = select(records.c.conversation).where(records.c.fingerprint == bindparam("fingerprint"))
 
 
 @dataclass(frozen=True)
@@ -44,27 +44,31 @@ class Writer:
 
     def __init__(self, connection: Connection, words: WordIndex) -> None:
         self._words = words
-        self._execute = connection.execute
+        self._connection = connection
+        self._batch: Batch | None = None
+        self._waiting: list[Packed] = []
         self._shared: set[str] = set()
         self.catalogue = load_catalogue(connection)
+
+    @contextmanager
+    def batch(self, expected: Mapping[bytes, Packed]) -> Iterator[Batch]:
+        """Until it ends, new rows wait for one another, or for a statement that must see them."""
+        self._batch = Batch(self._connection, expected)
+        yield self._batch
+        self._insert_waiting()
+        self._batch.save()
+        self._batch = None
 
     def get(self, id: str) -> Conversation | None:
         row = self._execute(BY_ID, {"id": id}).first()
         return from_row(row) if row else None
-
-    def seen(self, fingerprint: bytes) -> str | None:
-        """The conversation that a record went into, if it was imported before."""
-        return self._execute(_SEEN, {"fingerprint": fingerprint}).scalar()
-
-    def remember(self, fingerprint: bytes, id: str) -> None:
-        self._execute(records.insert(), {"fingerprint": fingerprint, "conversation": id})
 
     def candidates(self, id: str, thread: str, steps: Sequence[Step]) -> Iterator[Conversation]:
         """Stored conversations that these steps may overlap, the likeliest first."""
         keys = paths(thread, steps)
         numbers = [
             *self._execute(_SHORTER, {"paths": keys}).scalars(),
-            *self._execute(_LONGER, {"start": keys[-1], "end": keys[-1] + b"\xff" * 9}).scalars(),
+            *self._execute(_LONGER, {"start": keys[-1], "end": past_all_from(keys[-1])}).scalars(),
             *(self._execute(_OF_THREAD, {"thread": thread}).scalars() if thread == id else ()),
         ]
         for number in dict.fromkeys(numbers):
@@ -72,20 +76,30 @@ class Writer:
         yield from filter(None, [self.get(id)])
 
     def add(self, conversation: Conversation, thread: str) -> None:
-        row = self._row(conversation, thread)
-        self._execute(conversations.insert(), row)
-        self._words.add(conversation.id, stored_words(row["body"]))
-        for _, call in agent_calls(conversation.steps):
-            self.catalogue.observe(call)
+        self.add_packed(packed(conversation, thread))
+
+    def add_packed(self, new: Packed) -> None:
+        self._waiting.append(new)
+        self._note(new)
+        if all(map(self.catalogue.can_count, new.calls)):
+            for outline in new.calls:
+                self.catalogue.count(outline)
+        else:
+            for _, call in agent_calls(new.unpacked().steps):
+                self.catalogue.observe(call)
+        if self._batch is None:
+            self._insert_waiting()
 
     def update(self, old: Conversation, new: Conversation, thread: str | None = None) -> None:
         same = conversations.c.id == old.id
         if thread is None:
             thread = self._execute(select(conversations.c.thread).where(same)).scalar_one()
+        self._insert_waiting()
         self._words.remove(old.id)
-        row = self._row(new, thread)
-        self._execute(conversations.update().where(same), row)
-        self._words.add(new.id, stored_words(row["body"]))
+        changed = packed(new, thread)
+        self._share([changed])
+        self._execute(conversations.update().where(same), changed.row)
+        self._note(changed)
         numbers = renumbering(old.steps, new.steps)
         if any(numbers.get(number) != number for number in range(1, len(old.steps) + 1)):
             self._move_findings(old.id, new.id, numbers)
@@ -170,19 +184,26 @@ class Writer:
                 moved = {"conversation": new, "step": step, "evidence": evidence}
                 self._execute(findings.insert(), {**row, **moved})
 
-    def _row(self, conversation: Conversation, thread: str) -> dict[str, Any]:
-        self.catalogue.definitions |= {tool.name: tool for tool in conversation.tools}
-        return own_columns(conversation) | {
-            "thread": thread,
-            "path": paths(thread, conversation.steps)[-1],
-            "instructions": self._share(conversation.instructions),
-            "tools": self._share(conversation.tools),
-        }
+    def _note(self, written: Packed) -> None:
+        self._words.add(written.id, written.words)
+        self.catalogue.definitions |= {tool.name: tool for tool in written.definitions}
+        if self._batch:
+            self._batch.note(written)
 
-    def _share(self, value: Any) -> str:
-        key = shared_key(value)
-        if key not in self._shared:
-            if not self._execute(select(shared.c.hash).where(shared.c.hash == key)).first():
-                self._execute(shared.insert(), {"hash": key, "body": pack(value)})
-            self._shared.add(key)
-        return key
+    def _execute(self, statement: Executable, values: Any = None) -> CursorResult[*tuple[Any, ...]]:
+        self._insert_waiting()
+        return self._connection.execute(statement, values)
+
+    def _insert_waiting(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        if waiting:
+            self._share(waiting)
+            self._execute(conversations.insert(), [each.row for each in waiting])
+
+    def _share(self, users: Sequence[Packed]) -> None:
+        bodies = dict(part for each in users for part in (each.instructions, each.tools))
+        if unknown := bodies.keys() - self._shared:
+            stored = self._execute(select(shared.c.hash).where(shared.c.hash.in_(unknown)))
+            if new := unknown - set(stored.scalars()):
+                self._execute(shared.insert(), [{"hash": key, "body": bodies[key]} for key in new])
+            self._shared |= unknown

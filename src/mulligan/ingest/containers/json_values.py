@@ -46,6 +46,8 @@ class _Reader:
         self._in_lines = False
         """The last value took up exactly one line."""
         self._usual_size = 1024
+        self._size = 0
+        """That of the last value."""
 
     def records(self) -> Iterator[Record | Rejected]:
         window = self._window
@@ -60,11 +62,11 @@ class _Reader:
                     yield self._skip_value(first, where, error)
                 continue
             if isinstance(value, list):
-                group = next(self._groups)
+                group, size = next(self._groups), self._size // (len(value) or 1)
                 for number, item in enumerate(value, start=1):
-                    yield Record(item, self._file, f"{where}, item {number}", group)
+                    yield Record(item, self._file, f"{where}, item {number}", group, size)
             else:
-                yield Record(value, self._file, where)
+                yield Record(value, self._file, where, size=self._size)
 
     def _top_value(self, first: str) -> Any:
         window = self._window
@@ -105,6 +107,7 @@ class _Reader:
                 problem if problem.startswith("nested") else f"not valid JSON: {problem}"
             ) from None
         self._window.advance(length)
+        self._size = length
         return value
 
     def _value_length(self, limit: int) -> int:
@@ -190,7 +193,7 @@ class _Reader:
                 lost = ". Nothing after it in the list was read" if reported else ""
                 yield Rejected(self._file, where, str(error) + lost * (str(error) != _CUT_OFF))
             else:
-                yield Record(value, self._file, where, group)
+                yield Record(value, self._file, where, group, self._size)
         if first == "]":
             window.advance(1)
         elif not reported:

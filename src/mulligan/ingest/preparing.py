@@ -1,0 +1,84 @@
+"""All of importing that needs no store, and so can be done by workers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from hashlib import blake2b
+
+from pydantic import TypeAdapter
+
+from mulligan.core.conversation import Conversation
+from mulligan.core.errors import describe
+from mulligan.core.tools import ToolDefinition
+from mulligan.ingest.detection import Unread, all_read
+from mulligan.ingest.merging import thread_of
+from mulligan.ingest.reader import Item
+from mulligan.ingest.records import Notice, Rejected
+from mulligan.ingest.redaction import Redactor
+from mulligan.ingest.report import Lacks, lacks_of
+from mulligan.ingest.spans import Span
+from mulligan.store.conversation_rows import Packed, packed
+from mulligan.store.writer import Piece
+
+SPAN = TypeAdapter(Span)
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    """A record's conversation, packed as it is stored if it overlaps no other."""
+
+    fingerprint: bytes
+    packed: Packed
+    lacks: Lacks
+    has_own_tools: bool
+
+    def conversation(self) -> Conversation:
+        """With the id "" again, if the log gave it none."""
+        whole = self.packed.unpacked()
+        return whole if whole.id == self.packed.thread else whole.model_copy(update={"id": ""})
+
+
+Prepared = Arrival | Piece | Rejected | Notice
+
+
+@dataclass(frozen=True)
+class Preparer:
+    redactor: Redactor | None
+    tools: list[ToolDefinition]
+    """For conversations that have none."""
+
+    def __call__(self, batch: Sequence[Item | Unread]) -> list[Prepared]:
+        return [self._prepared(item) for item in all_read(batch)]
+
+    def with_tools(self, new: Conversation) -> Conversation:
+        return new if new.tools or not self.tools else new.model_copy(update={"tools": self.tools})
+
+    def _prepared(self, item: Item) -> Prepared:
+        if isinstance(item, Rejected | Notice):
+            return item
+        try:
+            return self._piece(item) if isinstance(item, Span) else self._arrival(item)
+        except (ValueError, OverflowError) as error:
+            noun = "span" if isinstance(item, Span) else "conversation"
+            return Rejected(item.source, f"{noun} {item.id}".strip(), describe(error))
+
+    def _piece(self, span: Span) -> Piece:
+        fingerprint = fingerprint_of(SPAN.dump_json(replace(span, source=""), warnings=False))
+        span = self.redactor.span(span) if self.redactor else span
+        body = SPAN.dump_json(span, exclude_defaults=True, warnings=False)
+        SPAN.validate_json(body)  # What is stored must be readable when it is assembled.
+        return Piece(span.trace, fingerprint, body)
+
+    def _arrival(self, read: Conversation) -> Arrival:
+        fingerprint = fingerprint_of(read.model_dump_json(exclude={"source"}).encode())
+        new = self.with_tools(self.redactor.conversation(read) if self.redactor else read)
+        named = new if new.id else new.model_copy(update={"id": mark_of(fingerprint)})
+        return Arrival(fingerprint, packed(named, thread_of(new)), lacks_of(new), bool(read.tools))
+
+
+def fingerprint_of(data: bytes) -> bytes:
+    return blake2b(data, digest_size=16).digest()
+
+
+def mark_of(fingerprint: bytes) -> str:
+    """What tells a conversation from others when its id does not."""
+    return fingerprint.hex()[:12]
