@@ -1,10 +1,12 @@
 """Reading text as editors save it, and writing files that are never half there."""
 
 import codecs
+import errno
 import os
 import secrets
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -18,6 +20,16 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_WAITS_FOR_READERS = (0.01, 0.05, 0.2, 0.5, 1) if os.name == "nt" else ()
+_MAKE_ROOM = "Make room, and run this again."
+_ADVICE: dict[int | None, str] = {
+    errno.ENOENT: "Check the path.",
+    errno.ENOSPC: _MAKE_ROOM,
+    errno.EDQUOT: _MAKE_ROOM,
+    errno.EFBIG: "Raise the limit on a file's size, and run this again.",
+    errno.EACCES: "Check its permissions, and its folder's.",
+    errno.EROFS: "Use a folder that can be written to.",
+}
 
 
 def encoding_of(head: bytes) -> str:
@@ -34,10 +46,13 @@ def encoding_of(head: bytes) -> str:
     return "utf-8"
 
 
-def file_error(error: OSError, path: Path | str) -> MulliganError:
+def file_error(error: OSError, path: Path | str = "") -> MulliganError:
     """An operating system's refusal, in the user's terms."""
-    advice = "Check the path." if isinstance(error, FileNotFoundError) else ""
-    return MulliganError(f"{error.strerror or error}.".lower(), where=str(path), advice=advice)
+    return MulliganError(
+        f"{error.strerror.lower() if error.strerror else error}.",
+        where=str(path or error.filename or ""),
+        advice=_ADVICE.get(error.errno, ""),
+    )
 
 
 def read_text(path: Path) -> str:
@@ -67,23 +82,34 @@ def read_json(path: Path) -> Any:
 @contextmanager
 def replacing(path: Path) -> Iterator[TextIO]:
     """Write a file that takes the place of `path` only once it is complete."""
-    partial = path.with_name(f".{secrets.token_hex(6)}.partial")
+    target = Path(os.path.realpath(path))  # A link stays one, and what it points to is replaced.
+    partial = target.parent / f".{secrets.token_hex(6)}.partial"
     try:
         if path.exists() and not path.is_file():  # Such as /dev/stdout, which must stay itself.
             with path.open("w", encoding="utf-8", newline="\n") as device:
                 yield device
             return
-        path.parent.mkdir(parents=True, exist_ok=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("w", encoding="utf-8", newline="\n") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        _put_in_place(partial, target)
     except OSError as error:
         raise file_error(error, path) from None
     finally:
-        if partial.is_file():
+        with suppress(OSError):
             partial.unlink()
+
+
+def _put_in_place(partial: Path, target: Path) -> None:
+    """Windows refuses while a reader, or a virus scanner, has either file open for a moment."""
+    for wait in _WAITS_FOR_READERS:
+        with suppress(PermissionError):
+            partial.replace(target)
+            return
+        time.sleep(wait)
+    partial.replace(target)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -3,7 +3,8 @@
 import gc
 import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout
+from typing import TextIO, cast
 
 import typer
 
@@ -13,6 +14,7 @@ from mulligan.cli import (
     conversations,
     demo,
     diagnose,
+    doctor,
     evals,
     findings,
     importing,
@@ -22,8 +24,10 @@ from mulligan.cli import (
     serve,
     tasks,
     tools,
+    workspace,
 )
 from mulligan.cli.output import Exit, Output
+from mulligan.cli.surroundings import Outlet, terminating_gently
 from mulligan.core.errors import MulliganError
 
 app = typer.Typer(
@@ -37,27 +41,55 @@ app.command("import")(importing.import_logs)
 app.command("review")(review.review)
 app.command("annotate")(annotate.annotate)
 app.command("serve")(serve.serve)
+app.command("doctor")(doctor.doctor)
+app.callback()(doctor.top_options)
 for group in (conversations, tools, findings, modes, labels, annotators, tasks, evals, diagnose):
     app.add_typer(group.app, no_args_is_help=True)
+app.add_typer(workspace.app, no_args_is_help=True)
 
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command, and give its exit code."""
     as_json = "--json" in arguments
-    output = Output(sys.stdout, as_json=as_json)
-    try:
+    stdout, stderr = Outlet(sys.stdout), cast(TextIO, Outlet(sys.stderr))
+    output = Output(cast(TextIO, stdout), as_json=as_json)
+    with (
+        output.installed(),
+        redirect_stderr(stderr),
         # With --json, whatever else is printed, an agent's own prints included, goes to stderr.
-        with output.installed(), redirect_stdout(sys.stderr if as_json else sys.stdout):
-            code = app(list(arguments), prog_name="mulligan", standalone_mode=False)
+        redirect_stdout(stderr if as_json else output.stdout),
+        terminating_gently() as terminated,
+    ):
+        code = _attempt(arguments, output)
+        if code == Exit.INTERRUPTED:
+            output.error("stopped. What had finished is saved.")
+            return Exit.TERMINATED if terminated.is_set() else code
+        stdout.flush()
+        if stdout.fault:
+            output.error(_refusal(stdout.fault, "standard output"))
+            return code or Exit.UNUSABLE
+    return code
+
+
+def _attempt(arguments: Sequence[str], output: Output) -> int:
+    try:
+        code = app(list(arguments), prog_name="mulligan", standalone_mode=False)
         return code if isinstance(code, int) else Exit.FINE
     except MulliganError as error:
         output.error(str(error))
+    except OSError as error:
+        output.error(_refusal(error))
     except typer.TyperException as error:
         output.error(_usage_problem(error))
     except (KeyboardInterrupt, typer.Abort):
-        output.error("stopped. What had finished is saved.")
         return Exit.INTERRUPTED
     return Exit.UNUSABLE
+
+
+def _refusal(error: OSError, where: str = "") -> str:
+    from mulligan.files import file_error
+
+    return str(file_error(error, where))
 
 
 def _usage_problem(error: typer.TyperException) -> str:

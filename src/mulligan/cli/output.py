@@ -26,6 +26,7 @@ class Exit(IntEnum):
     UNUSABLE = 2
     INCOMPLETE = 3
     INTERRUPTED = 130
+    TERMINATED = 143
 
 
 class Output:
@@ -34,6 +35,7 @@ class Output:
     def __init__(self, stdout: TextIO, *, as_json: bool) -> None:
         self.stdout = stdout
         self.as_json = as_json
+        self._answered = False
 
     @contextmanager
     def installed(self) -> Iterator[None]:
@@ -44,13 +46,15 @@ class Output:
             _current.reset(token)
 
     def result(self, value: Any) -> None:
-        if self.as_json:
+        if self.as_json and not self._answered:
             import json
 
-            from mulligan.core.jsontext import dumps, loads
+            from mulligan.core.jsontext import dumps, load_own
 
             # ASCII, so that no code page can spoil it on the way to a script.
-            print(json.dumps(loads(dumps(value)), indent=2), file=self.stdout, flush=True)
+            text = json.dumps(load_own(dumps(value).encode()), indent=2)
+            self._answered = True
+            print(text, file=self.stdout, flush=True)
 
     def error(self, message: str) -> None:
         print(
