@@ -14,7 +14,7 @@ from mulligan.cli.gate import (
     print_excess_turns,
     write_reports,
 )
-from mulligan.cli.options import BenchmarkFile, Budget, Judge, OnlySplit, OnlyTasks, Out
+from mulligan.cli.options import BenchmarkFile, Budget, Cluster, Judge, OnlySplit, OnlyTasks, Out
 from mulligan.cli.output import Exit, Json, progress, result, say, warn
 from mulligan.core.errors import MulliganError, suggest
 
@@ -38,6 +38,7 @@ def run(
         int | None, typer.Option(min=1, help="Trials for each task and agent. Default: 1.")
     ] = None,
     concurrency: Annotated[int, typer.Option(min=1, help="Trials at once.")] = 4,
+    cluster: Cluster = None,
     judge: Judge = None,
     person: Annotated[
         str | None, typer.Option(metavar="MODEL", help="Plays the person, in place of the script.")
@@ -96,6 +97,7 @@ def run(
         out=out,
         resume=resume,
         max_excess_turns=max_excess_turns,
+        cluster=cluster,
     )
     ended = watch(lambda state: run_job(job, settings, state))
     write_reports(Run(ended.plan, ended.trials), ended.comparison, junit=junit, markdown=markdown)
@@ -177,7 +179,7 @@ def watch(start: Callable[["Progress"], Coroutine[Any, Any, "RunResult"]]) -> "R
     try:
         with progress(status):
             return asyncio.run(start(state))
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, MulliganError):
         if state.folder:
             warn(f"to finish the run, add to the same command: --resume --out {state.folder}")
         raise

@@ -23,7 +23,7 @@ from mulligan.evals.gate import Comparison, compare, reruns
 from mulligan.evals.live import live_tools
 from mulligan.evals.resuming import earlier_run
 from mulligan.evals.run_folder import RunFolder
-from mulligan.evals.runner import Runner
+from mulligan.evals.runner import Play, Runner
 from mulligan.evals.summary import Summary, summarise
 from mulligan.evals.trial_loop import Harness
 from mulligan.models.hub import Models
@@ -50,6 +50,8 @@ class Job:
     out: Path | None = None
     resume: bool = False
     max_excess_turns: float | None = None
+    cluster: str | None = None
+    """A Dask scheduler's address."""
 
 
 @dataclass
@@ -161,10 +163,19 @@ async def run_job(job: Job, settings: Settings, progress: Progress) -> RunResult
         if baseline:  # One that cannot be paired is refused before anything is spent.
             for name in agents:
                 baseline.agent_for(name)
+        elsewhere: dict[str, Play] = {}
+        if job.cluster is not None:
+            from mulligan.evals.on_cluster import on_cluster
+
+            elsewhere = await stack.enter_async_context(
+                on_cluster(job.cluster, tasks, agents, harness, job.live)
+            )
+            if here := [name for name in agents if name not in elsewhere]:
+                progress.on_warning(f"an agent at a URL is played from here: {listed(here)}")
         folder.begin(so_far.plan, tasks)
         stack.enter_context(folder.running())
         progress.folder, progress.usage = folder.path, lambda: models.usage
-        runner = Runner(so_far, tasks, agents, harness, folder, progress.finished)
+        runner = Runner(so_far, tasks, agents, harness, folder, progress.finished, elsewhere)
         keys, within_budget = runner.owed(), True
         while within_budget:
             progress.total += len(keys)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 
 from pydantic import BaseModel
 
@@ -49,14 +50,7 @@ async def judge(
 ) -> list[Verdict]:
     """One verdict for each criterion, or `ModelFailure`. `salt` keeps repeats out of the cache."""
     claims = {criterion.id: criterion.claim for criterion in criteria}
-
-    def check(answer: _Rulings) -> None:
-        given = Counter(ruling.id for ruling in answer.verdicts)
-        if given != Counter(claims.keys()):
-            raise ValueError(f"give exactly one verdict for each of these ids: {listed(claims)}")
-        if any(not 1 <= n <= len(steps) for ruling in answer.verdicts for n in ruling.steps):
-            raise ValueError(f"cite only steps 1 to {len(steps)}")
-
+    check = partial(_check, list(claims), len(steps))
     listing = "\n".join(quoted({"id": id, "claim": claim}) for id, claim in claims.items())
     context = f"<facts>\n{quoted(task.judge_facts)}\n</facts>\n\n" if task.judge_facts else ""
     if task.history:
@@ -82,3 +76,10 @@ async def judge(
         )
         for r in answer.verdicts
     ]
+
+
+def _check(ids: Sequence[str], steps: int, answer: _Rulings) -> None:
+    if Counter(ruling.id for ruling in answer.verdicts) != Counter(ids):
+        raise ValueError(f"give exactly one verdict for each of these ids: {listed(ids)}")
+    if any(not 1 <= n <= steps for ruling in answer.verdicts for n in ruling.steps):
+        raise ValueError(f"cite only steps 1 to {steps}")

@@ -1,7 +1,7 @@
 """Running the trials of a plan, each saved as it ends."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import lru_cache
 
 from mulligan.core.run import Plan, Run
@@ -15,6 +15,8 @@ from mulligan.models.concurrency import each
 
 Key = tuple[str, str, int]
 """A trial's task, agent and number."""
+Play = Callable[[str, int], Awaitable[Trial]]
+"""Plays one agent's trial, given its task and number."""
 
 
 class Runner:
@@ -26,13 +28,14 @@ class Runner:
         harness: Harness,
         folder: RunFolder,
         on_trial: Callable[[Trial], None],
+        elsewhere: Mapping[str, Play],
     ) -> None:
         self._plan: Plan = earlier.plan
         self._done = {(t.task, t.agent, t.trial): t for t in earlier.trials}
         self._tasks = {task.slug: task for task in tasks}
         self._recording = lru_cache(maxsize=64)(lambda slug: Recording(self._tasks[slug]))
         self._agents, self._harness, self._folder = agents, harness, folder
-        self._on_trial = on_trial
+        self._on_trial, self._elsewhere = on_trial, elsewhere
 
     @property
     def run(self) -> Run:
@@ -68,6 +71,8 @@ class Runner:
         task, earlier = self._tasks[slug], self._done.get(key)
         if earlier and earlier.broke == "judge":  # The agent's part is paid for already.
             trial = await self._harness.graded(task, earlier)
+        elif play := self._elsewhere.get(agent):
+            trial = await play(slug, number)
         else:
             trial = await self._harness.play(
                 task, self._recording(slug), self._agents[agent], number

@@ -37,6 +37,12 @@ class WireChat:
         for number, step in enumerate(history, start=1):
             self._add_step(step, f"call_{number}")
 
+    def __copy__(self) -> "WireChat":
+        """The chat so far, to be carried on apart from this one."""
+        twin = object.__new__(WireChat)
+        vars(twin).update(vars(self), _messages=list(self._messages))
+        return twin
+
     def add_message(self, text: str) -> None:
         self._add(wire.UserPromptPart(text))
 

@@ -1,5 +1,6 @@
 """A Dask cluster as a crew. Only bytes travel, so its scheduler needs no Mulligan."""
 
+import asyncio
 import logging
 import pickle
 import platform
@@ -7,13 +8,14 @@ import secrets
 import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
 from mulligan.core.errors import MulliganError
+from mulligan.extras import require
 from mulligan.workers.crew import Batch, Done
 from mulligan.workers.on_worker import VERSION
 from mulligan.workers.outcome import value_of
@@ -32,12 +34,9 @@ _BATCHES_A_THREAD = 3
 def connected(address: str) -> Iterator["Cluster"]:
     """The cluster whose scheduler is at `address`, once it is known to be fit for work."""
     _check_address(address)
-    try:
-        import distributed
-    except ImportError:
-        raise MulliganError(
-            "a cluster needs an extra.", advice="Run: pip install 'mulligan[cluster]'"
-        ) from None
+    require("cluster", "a cluster")
+    import distributed
+
     dask: Any = distributed  # Most of it has no types.
     with _quiet():
         try:
@@ -124,6 +123,18 @@ class Cluster:
         finally:
             for future in (*pending, sent):
                 future.release()
+
+    async def call(self, worker: str, function: Callable[..., Awaitable[Any]], *given: Any) -> Any:
+        """What `function` gives on that worker's event loop, or `None` if no answer comes."""
+
+        async def on_own_loop() -> Any:
+            return (await self.client.run(function, *given, workers=[worker]))[worker]
+
+        try:
+            loop = self.client.loop.asyncio_loop
+            return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(on_own_loop(), loop))
+        except (OSError, RuntimeError):  # The second is from a client that has closed.
+            return None
 
     def _outcome(self, future: Any) -> bytes:
         from distributed import KilledWorker

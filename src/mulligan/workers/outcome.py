@@ -13,7 +13,7 @@ def returned(value: Any) -> bytes:
 
 def raised(error: BaseException) -> bytes:
     if not isinstance(error, MulliganError):
-        error.add_note("On the worker:\n" + "".join(traceback.format_exception(error)))
+        error.add_note("In another process:\n" + "".join(traceback.format_exception(error)))
     try:
         pickle.loads(outcome := pickle.dumps((None, error)))
     except Exception:  # Not every exception can be built again from its arguments.

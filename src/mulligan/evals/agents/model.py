@@ -17,13 +17,13 @@ class ModelAgent:
     def __init__(self, name: str, model: Model) -> None:
         self.name = name
         self.fingerprint = digest(name)
-        self._model = model
+        self.model = model
 
     @asynccontextmanager
     async def join(self, episode: Episode) -> AsyncIterator[TakeTurn]:
         task = episode.task
         ending = {tool.name for tool in task.tools if tool.ends_turn}
-        chat = self._model.chat(
+        chat = self.model.chat(
             episode.instructions, task.tools, meter=episode.meter, history=task.history
         )
 

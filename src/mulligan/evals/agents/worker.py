@@ -24,17 +24,14 @@ from mulligan.evals.faults import AgentFault, HarnessFault
 from mulligan.evals.toolbox import TrialOver
 from mulligan.marked import MarkedCall, refuse_in_child
 from mulligan.plugins import load_plugin
+from mulligan.workers.streams import take_streams
 
 
 class _Runner:
-    """The line to the runner. The agent's own prints go to stderr, and its input is empty."""
+    """The line to the runner."""
 
     def __init__(self) -> None:
-        self._out = os.fdopen(os.dup(1), "wb")
-        incoming = os.fdopen(os.dup(0), "rb")
-        os.dup2(2, 1)
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        sys.stdout = sys.stderr
+        incoming, self._out = take_streams()
         self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._process = os.getpid()
         self._lock = threading.Lock()
