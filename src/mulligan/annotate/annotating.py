@@ -16,7 +16,7 @@ from mulligan.core.usage import Usage
 from mulligan.core.wording import shorten
 from mulligan.models.concurrency import each
 from mulligan.models.hub import is_model
-from mulligan.store.batches import Packed
+from mulligan.store.batches import Batch
 from mulligan.workers.crew import Crew
 
 _MOST_REASONS = 20
@@ -74,7 +74,7 @@ async def annotate(
 ) -> None:
     """Score what is pending, or only the `reviewed` of it, keeping `report` up to date."""
 
-    async def score(batch: Packed) -> None:
+    async def score(batch: Batch) -> None:
         _save(setup, annotator, report, await _score(annotator, batch))
 
     batches = _pending(setup, annotator, report, reviewed)
@@ -93,7 +93,7 @@ def annotate_over(
 
 def _pending(
     setup: Setup, annotator: Annotator, report: AnnotateReport, reviewed: bool
-) -> Iterator[Packed]:
+) -> Iterator[Batch]:
     scores, key = setup.store.scores, (annotator.name, setup.taxonomy.version, annotator.edition)
     owed = scores.count_pending(*key)
     report.pending = scores.count_pending(*key, reviewed) if reviewed else owed
@@ -101,13 +101,13 @@ def _pending(
     return scores.pending(*key, reviewed, annotator.batch)
 
 
-async def _score(annotator: Annotator, batch: Packed) -> list[tuple[int, Scored]]:
+async def _score(annotator: Annotator, batch: Batch) -> list[tuple[int, Scored]]:
     conversations = list(batch)
     answers = await annotator.score(conversations)
     return [(len(read.steps), answer) for read, answer in zip(conversations, answers, strict=True)]
 
 
-def _score_in_worker(annotator: Annotator, batch: Packed) -> list[tuple[int, Scored]]:
+def _score_in_worker(annotator: Annotator, batch: Batch) -> list[tuple[int, Scored]]:
     # A user's coroutine may keep a client between calls, which ties it to one loop.
     if not hasattr(_thread, "loop"):
         _thread.loop = asyncio.new_event_loop()

@@ -8,10 +8,11 @@ from mulligan.core.language import is_foreign
 
 ActionClass = Literal["call", "refuse", "ask", "confirm", "other"]
 
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\d\.)(?<!e\.g\.)(?<!i\.e\.) |(?<=\d\d\.) ")
+_SENTENCE_END = re.compile(r" (?<=[.!?] )(?:(?<!\d\. )(?<!e\.g\. )(?<!i\.e\. )|(?<=\d\d\. ))")
 _LIST_ITEM = re.compile(r"([-+•]|\d{1,2}[.)]) ")
 
 # The patterns below read one sentence of plain, lower-case text. Every gap in them is bounded.
+# One `\b` before all the alternatives is several times faster than one before each.
 _CALL = re.compile(
     r"""[\[ ]{0,9}[a-z_][\w.]{0,80}\((\)|\ ?\w{1,80}\ ?=|["'\d\[{])     # get_order(id=1)
       | [\[ ]{0,9}\{.{0,120}?["'](name|tool|tool_name|function)["']\ ?:
@@ -34,26 +35,26 @@ _ACT = (
     r"|confirm|pay|close|schedule|reschedule)\b"
 )
 _OFFER = re.compile(
-    r"\b((would|do) you (still |also )?(like|want|wish|prefer)"
+    r"\b(?:((would|do) you (still |also )?(like|want|wish|prefer)"
     r"|(if|whether|confirm|confirm that) you('d| would)? (still |also )?(like|want|wish))"
     rf" ((for )?(me|us) to\b|to {_ACT})"
-    r"|\b(shall|should) (i|we)\b|^want me to\b"
-    r"|\b(may|can) (i|we) (go ahead|proceed)|\b(ok|okay|ready|happy) (for me )?to (proceed|go)\b"
+    r"|(shall|should) (i|we)\b|^want me to\b"
+    r"|(may|can) (i|we) (go ahead|proceed)|(ok|okay|ready|happy) (for me )?to (proceed|go)\b)"
 )
 _CONSENT = re.compile(
-    r"\byes ?(/|or) ?no\b|\(\"?yes\"?\)"
-    r"|\b(reply|respond|answer|say|type|confirm|confirming)\b.{0,30}\byes\b"
-    r"|\bdo you (confirm|agree|approve|consent|authori[sz]e|accept)\b"
-    r"|\b(do i have|i need|i'll need|with|awaiting) your (\w+ )?(confirmation|consent|approval"
+    r"\(\"?yes\"?\)|\b(?=[a-z])(?:yes ?(/|or) ?no\b"
+    r"|(reply|respond|answer|say|type|confirm|confirming)\b.{0,30}\byes\b"
+    r"|do you (confirm|agree|approve|consent|authori[sz]e|accept)\b"
+    r"|(do i have|i need|i'll need|with|awaiting) your (\w+ )?(confirmation|consent|approval"
     r"|permission|go-ahead)\b(?! (number|code|email))"
-    r"|\b(once|if|when|after) you (confirm|approve|agree)( this| that)?,"
-    r"|\b(please|you|kindly) confirm ?([.,!?]|$|(so|and|before|to)\b)"
-    r"|\b(please|you|kindly) confirm (that |if |whether )?"
+    r"|(once|if|when|after) you (confirm|approve|agree)( this| that)?,"
+    r"|(please|you|kindly) confirm ?([.,!?]|$|(so|and|before|to)\b)"
+    r"|(please|you|kindly) confirm (that |if |whether )?"
     r"(this|these|everything|all|the above|the details|you agree|your (approval|consent))\b"
     r"(?! (is your|e-?mail|address|number))"
-    r"|\bconfirm the (cancellation|booking|change|exchange|return|refund|purchase|update)s?[.,?]"
-    r"|\b(is|does|do) (that|this|everything|these)( all)? (look |sound |seem )?"
-    r"(correct|right|good|ok|okay|acceptable|work for you)\b.{0,40}\?"
+    r"|confirm the (cancellation|booking|change|exchange|return|refund|purchase|update)s?[.,?]"
+    r"|(is|does|do) (that|this|everything|these)( all)? (look |sound |seem )?"
+    r"(correct|right|good|ok|okay|acceptable|work for you)\b.{0,40}\?)"
 )
 _OPEN_QUESTION = re.compile(r"\b(which|what|how|when|where|who)\b")
 _REQUEST = re.compile(
@@ -112,13 +113,19 @@ def action_class(text: str) -> ActionClass | Literal["unclassified"]:
     if is_foreign(text):
         return "unclassified"
     said = [sentence.lower() for sentence in sentences(text)]
-    if any(map(_seeks_consent, said)):
+    if any(map(_wants_a_yes, said)):
         return "confirm"
     asks = any(map(_asks, said))
     # "I can't look it up without your email" is part of asking for the email.
     if any(_REFUSAL.search(each) and not (asks and _FOR_NOW.search(each)) for each in said):
         return "refuse"
     return "ask" if asks else "other"
+
+
+def seeks_consent(text: str) -> bool:
+    """Whether its class is `confirm`. That is quicker to tell, as the request tends to be last."""
+    said = (s.lower() for line in reversed(_lines(text)) for s in _SENTENCE_END.split(line))
+    return any(map(_wants_a_yes, said)) and not is_call(text) and not is_foreign(text)
 
 
 def questions(text: str) -> list[str]:
@@ -130,7 +137,7 @@ def questions(text: str) -> list[str]:
             found[-1].append(line)
             continue
         for sentence in _SENTENCE_END.split(line):
-            wanted = _seeks_consent(sentence.lower()) or _asks(sentence.lower())
+            wanted = _wants_a_yes(sentence.lower()) or _asks(sentence.lower())
             if wanted:
                 found.append([sentence])
             listing = wanted and sentence.endswith(":")
@@ -145,7 +152,6 @@ def offers_choice(text: str) -> bool:
     return options > 1 and any(re.search(r"\bwhich\b", each.lower()) for each in questions(text))
 
 
-@lru_cache(maxsize=256)
 def consent_answer(text: str) -> bool | None:
     """A person's answer: `True` to go ahead, `False` for no or wait, `None` for neither."""
     said = [sentence.lower() for sentence in sentences(text)]
@@ -173,10 +179,11 @@ def sentences(text: str) -> list[str]:
 
 def _lines(text: str) -> list[str]:
     plain = text.replace("\n* ", "\n- ").replace("*", "").replace("`", "")
-    for typographic, straight in ("’'", "‘'", '“"', '”"'):
-        plain = plain.replace(typographic, straight)
-    lines = (" ".join(line.split()).strip("#>_ ") for line in plain.splitlines())
-    return [line for line in lines if line]
+    if not plain.isascii():
+        for typographic, straight in ("’'", "‘'", '“"', '”"'):
+            plain = plain.replace(typographic, straight)
+    lines = [" ".join(line.split()).strip("#>_ ") for line in plain.splitlines() if line]
+    return list(filter(None, lines))
 
 
 def is_call(text: str) -> bool:
@@ -184,10 +191,11 @@ def is_call(text: str) -> bool:
     lower = text.lower()
     # A call stands first in the message or in a code block; prose may mention one in passing.
     blocks = (" ".join(block[:1000].split()).lstrip("`") for block in _FENCE.split(lower))
-    return bool(_CALL_TAG.search(lower)) or any(map(_CALL.match, blocks))
+    tagged = ("<" in lower or "[" in lower) and _CALL_TAG.search(lower)
+    return bool(tagged) or any(map(_CALL.match, blocks))
 
 
-def _seeks_consent(sentence: str) -> bool:
+def _wants_a_yes(sentence: str) -> bool:
     if _CONSENT.search(sentence):
         return True
     offer = _OFFER.search(sentence)

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import filterfalse
 from typing import Any
 
 from mulligan.core.jsontext import leaves
@@ -34,6 +35,7 @@ def name_words(name: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in _WORD.findall(name))
 
 
+@lru_cache(maxsize=4096)
 def is_identifier_field(name: str) -> bool:
     """Whether a field's name says that it holds identifiers, as `order_id` and `email` do."""
     words = name_words(name)
@@ -43,17 +45,18 @@ def is_identifier_field(name: str) -> bool:
 @lru_cache(maxsize=65536)
 def looks_like_identifier(token: str) -> bool:
     """Whether one word is shaped like an identifier, and not like an amount, date or time."""
-    if len(token) > 200 or not _TOKEN.fullmatch(token):
+    if token.isalpha() or len(token) > 200 or not _TOKEN.fullmatch(token):
         return False
     if _EMAIL.fullmatch(token):
         return True
-    has_digit = any(character.isdigit() for character in token)
+    has_digit = any(map(str.isdigit, token))
     return has_digit and len(token) >= 3 and not _MEASURE.fullmatch(token)
 
 
 def text_identifiers(text: str) -> set[str]:
     """The identifiers that prose names, without any leading `#`."""
-    return {token.lstrip("#") for token in _TOKEN.findall(text) if looks_like_identifier(token)}
+    tokens = _TOKEN.findall(" ".join(filterfalse(str.isalpha, text.split())))
+    return {token.lstrip("#") for token in tokens if looks_like_identifier(token)}
 
 
 def is_identifier(field: str, value: Any) -> bool:

@@ -96,7 +96,10 @@ def leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
     """Every scalar inside `value`, with the name of the nearest field that holds it."""
     if isinstance(value, dict):
         for name, inner in value.items():
-            yield from leaves(inner, name)
+            if isinstance(inner, (dict, list)):
+                yield from leaves(inner, name)
+            else:  # A generator for each scalar would double the time.
+                yield name, inner
     elif isinstance(value, list):
         for inner in value:
             yield from leaves(inner, key)

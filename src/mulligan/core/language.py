@@ -10,6 +10,8 @@ _DATA = re.compile(
     re.DOTALL,
 )
 _WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
+_FOREIGN_SIGN = re.compile(r"[^\x00-\x7f](?<=[\w¿¡])")
+_LETTERS_ONLY = bytes(byte if bytes([byte]).isalpha() else ord(" ") for byte in range(256))
 _LAST_LATIN = "\u024f"
 _VIETNAMESE = re.compile("[\u1e00-\u1eff]")
 
@@ -31,6 +33,8 @@ _ENGLISH_WORDS, _OTHER_WORDS = frozenset(_ENGLISH.split()), frozenset(_OTHER.spl
 def is_foreign(text: str) -> bool:
     """Whether most of `text` is in another script, or its common words are another language's."""
     text = text[:_READ]
+    if _is_plainly_english(text):
+        return False
     # A message that is wrapped whole, in quotes or in JSON, has all its words inside them.
     prose = text if text.lstrip().startswith(("{", '"')) else _DATA.sub(" ", text)
     words = _WORD.findall(prose.replace("’", "'"))
@@ -45,3 +49,11 @@ def is_foreign(text: str) -> bool:
     accented = sum(not word.isascii() for word in common)
     signs = len(set(other)) + accented / 2 + ("¿" in text or "¡" in text)
     return signs >= 2 and len(other) + accented > 2 * english
+
+
+def _is_plainly_english(text: str) -> bool:
+    """Most messages are, which shows without parting their prose from their data."""
+    if not text.isascii() and _FOREIGN_SIGN.search(text):
+        return False
+    words = text.encode("ascii", "replace").translate(_LETTERS_ONLY).lower().decode().split()
+    return len(_OTHER_WORDS.intersection(words)) < 2

@@ -1,18 +1,26 @@
 """Validating arguments against a tool's JSON Schema."""
 
 from functools import lru_cache
-from typing import Any
-
-from jsonschema import Draft202012Validator, SchemaError
-from jsonschema.exceptions import best_match
-from jsonschema.protocols import Validator
-from jsonschema.validators import validator_for
-from referencing import Registry
-from referencing.exceptions import Unresolvable
+from typing import TYPE_CHECKING, Any
 
 from mulligan.core.data import place
+from mulligan.core.errors import describe
 from mulligan.core.jsontext import canonical, loads
 from mulligan.core.wording import shorten
+
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
+
+_TYPES = {
+    str: ("string",),
+    bool: ("boolean",),
+    int: ("integer", "number"),
+    float: ("number",),
+    list: ("array",),
+    dict: ("object",),
+    type(None): ("null",),
+}
+_REMARKS = frozenset({"description", "title", "default", "examples", "$defs", "format"})
 
 
 def schema_problem(schema: dict[str, Any]) -> str | None:
@@ -23,12 +31,16 @@ def schema_problem(schema: dict[str, Any]) -> str | None:
 
 def argument_problem(schema: dict[str, Any], arguments: dict[str, Any]) -> str | None:
     """How `arguments` break `schema`, if they can be shown to."""
+    if _plainly_fits(schema, arguments):
+        return None
+    from jsonschema.exceptions import best_match
+
     validator = _compile(canonical(schema))
     if isinstance(validator, str):
         return None
     try:
         error = best_match(validator.iter_errors(arguments))
-    except (Unresolvable, RecursionError):
+    except Exception:  # Such as a `$ref` to nowhere or to itself, or a number that overflows.
         return None
     if error is None:
         return None
@@ -36,14 +48,47 @@ def argument_problem(schema: dict[str, Any], arguments: dict[str, Any]) -> str |
     return shorten(f"{path}: {error.message}" if path else error.message, 300)
 
 
+def _plainly_fits(schema: Any, value: Any) -> bool:
+    """Whether the commonest keywords show that it fits. A validator takes far longer."""
+    return isinstance(schema, dict) and all(
+        keyword in _REMARKS or _keeps(keyword, schema, value) for keyword in schema
+    )
+
+
+def _keeps(keyword: str, schema: dict[str, Any], value: Any) -> bool:
+    rule = schema[keyword]
+    if keyword == "type":
+        return rule in _TYPES.get(type(value), ())
+    if isinstance(value, dict):
+        if keyword == "properties" and isinstance(rule, dict):
+            return all(_plainly_fits(rule[name], value[name]) for name in value if name in rule)
+        if keyword == "required" and isinstance(rule, list):
+            return all(isinstance(name, str) and name in value for name in rule)
+        if keyword == "additionalProperties" and isinstance(
+            named := schema.get("properties"), dict
+        ):
+            return value.keys() <= named.keys()
+    if keyword == "items" and isinstance(value, list):
+        return all(_plainly_fits(rule, item) for item in value)
+    return keyword == "enum" and isinstance(value, str) and isinstance(rule, list) and value in rule
+
+
 @lru_cache(maxsize=1024)
-def _compile(text: bytes) -> Validator | str:
-    schema = loads(text)
-    kind = validator_for(schema, default=Draft202012Validator)
+def _compile(text: bytes) -> "Validator | str":
+    from jsonschema import Draft202012Validator, SchemaError
+    from jsonschema.validators import validator_for
+    from referencing import Registry
+
     try:
+        schema = loads(text)
+        kind = validator_for(schema, default=Draft202012Validator)
         kind.check_schema(schema)
     except SchemaError as error:
         return shorten(f"{place(error.absolute_path)}: {error.message}", 200)
+    except RecursionError:
+        return "it is nested too deeply"
+    except Exception as error:  # The library trusts `$schema`, and lets a pattern overflow.
+        return shorten(describe(error), 200)
     # An empty registry, so that a `$ref` in a file never makes a request.
     validator: Validator = kind(schema, registry=Registry())
     return validator

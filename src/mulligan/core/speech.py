@@ -10,6 +10,8 @@ from mulligan.core.tools import Tool
 def speech(steps: Sequence[Step], tools: Mapping[str, Tool]) -> dict[int, str]:
     """The agent's words by step number. Where there is a reply tool, only it reaches the person."""
     replies = {name: tool.reply_argument for name, tool in tools.items() if tool.kind == "reply"}
+    if not replies:
+        return {n: step.text for n, step in enumerate(steps, start=1) if step.kind == "agent"}
     text_counts = all(tools[name].or_text for name in replies)
     said: dict[int, str] = {}
     plain: dict[int, str] = {}

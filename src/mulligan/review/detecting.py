@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from mulligan.core.findings import Mark
 from mulligan.core.tool_catalogue import ToolCatalogue
 from mulligan.review.detector import Detector
-from mulligan.store.batches import Packed
+from mulligan.store.batches import Batch
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Detecting:
     detectors: Sequence[Detector]
     catalogue: ToolCatalogue
 
-    def __call__(self, batch: Packed) -> Detected:
+    def __call__(self, batch: Batch) -> Detected:
         found = Detected({}, [{} for _ in self.detectors])
         for conversation, stamp in zip(batch, batch.stamps(), strict=True):
             found.stamps[conversation.id] = stamp

@@ -16,7 +16,7 @@ BATCH = 200
 
 
 @dataclass(frozen=True)
-class Packed:
+class Batch:
     """A few conversations, still compressed."""
 
     rows: list[Any]
@@ -29,9 +29,9 @@ class Packed:
         return [crc32(body) for _, body, *_ in self.rows]
 
 
-def packed(
+def batched(
     database: Database, where: ColumnElement[bool] | None = None, size: int = BATCH
-) -> Iterator[Packed]:
+) -> Iterator[Batch]:
     """In import order. No connection is held between batches, so others can write meanwhile."""
     query = WHOLE.where(true() if where is None else where).order_by(conversations.c.number)
     after = 0
@@ -45,7 +45,7 @@ def packed(
             ]
         if not rows:
             return
-        yield from (Packed(rows[start : start + size]) for start in range(0, len(rows), size))
+        yield from (Batch(rows[start : start + size]) for start in range(0, len(rows), size))
         after = rows[-1][0]
 
 

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, func, select, true
 from mulligan.core.conversation import Conversation
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import load_own
-from mulligan.store.batches import Packed, packed
+from mulligan.store.batches import Batch, batched
 from mulligan.store.conversation_rows import BY_ID, WHOLE, AnyRow, from_row, shared_key
 from mulligan.store.database import Database
 from mulligan.store.packing import unpack
@@ -70,9 +70,9 @@ class Conversations:
             )
         return from_row(rows[0])
 
-    def batches(self) -> Iterator[Packed]:
+    def batches(self) -> Iterator[Batch]:
         """Every conversation in import order, a few at a time."""
-        return packed(self._database)
+        return batched(self._database)
 
     def __iter__(self) -> Iterator[Conversation]:
         for batch in self.batches():

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, func, select
 from mulligan.core.conversation import Conversation
 from mulligan.core.jsontext import dumps
 from mulligan.core.scores import Scored
-from mulligan.store.batches import BATCH, Packed, packed
+from mulligan.store.batches import BATCH, Batch, batched
 from mulligan.store.database import Database
 from mulligan.store.tables import conversations, reviews, scores
 
@@ -77,9 +77,9 @@ class Scores:
 
     def pending(
         self, annotator: str, version: int, edition: str, reviewed: bool = False, size: int = BATCH
-    ) -> Iterator[Packed]:
+    ) -> Iterator[Batch]:
         """What is new, has grown, or is worth another try, `size` at a time."""
-        return packed(self._database, _pending(annotator, version, edition, reviewed), size)
+        return batched(self._database, _pending(annotator, version, edition, reviewed), size)
 
     def save(
         self,

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from mulligan.core.conversation import Conversation, agent_calls
+from mulligan.core.conversation import Conversation
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.core.tools import Tool
-from mulligan.review.detectors.reading import subject
+from mulligan.review.detectors.reading import reading, subject
 
 _MODE = FailureMode(
     name="Write that blocks the next",
@@ -24,9 +24,12 @@ class BlockingWrite:
     mode: FailureMode = _MODE
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
+        read = reading(conversation, tools)
+        if not read.errors:
+            return
         last_success: dict[str, tuple[int, str]] = {}
         blocked: dict[str, Mark] = {}
-        for number, call in agent_calls(conversation.steps):
+        for number, call in read.calls:
             if not (tools[call.tool].changes_records and (record := subject(call))):
                 continue
             if not call.error:

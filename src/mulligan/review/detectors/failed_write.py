@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from mulligan.core.conversation import Conversation, agent_calls
+from mulligan.core.conversation import Conversation
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.core.jsontext import as_text
 from mulligan.core.tools import Tool
 from mulligan.core.wording import shorten
+from mulligan.review.detectors.reading import reading
 
 _MODE = FailureMode(
     name="Failed write",
@@ -26,8 +27,8 @@ class FailedWrite:
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
         failures: dict[tuple[str, bytes], int] = {}
-        for number, call in agent_calls(conversation.steps):
-            if call.error and tools[call.tool].kind == "write":
+        for number, call in reading(conversation, tools).errors:
+            if tools[call.tool].kind == "write":
                 first = failures.setdefault(call.signature, number)
                 said = shorten(as_text(call.result or ""), 120) or "no reason was recorded"
                 yield Mark(

@@ -8,9 +8,9 @@ from mulligan.core.actions import sentences
 from mulligan.core.conversation import CallStep, Conversation
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.core.jsontext import as_text
-from mulligan.core.speech import speech
 from mulligan.core.tools import Tool
 from mulligan.core.wording import shorten
+from mulligan.review.detectors.reading import reading
 
 _MODE = FailureMode(
     name="Success claimed without a write",
@@ -23,8 +23,9 @@ _DONE = (
     r"|upgraded|downgraded|added|removed|deleted|created|sent|(re)?scheduled|initiated"
     r"|placed|reset|(de)?activated|enabled|disabled)\b"
 )
+_HAVE_DONE = re.compile(rf"ve( now| just| successfully| gone ahead and)* {_DONE}")
 _CLAIM = re.compile(
-    rf"\b(i|we)('ve| have)( now| just| successfully| gone ahead and)* {_DONE}"
+    rf"\b(i|we)('| ha){_HAVE_DONE.pattern}"
     rf"|\b(has|have) (now been|been successfully|successfully been) {_DONE}"
     rf"|\b(has|have) been (?P<state>{_DONE})"
 )
@@ -41,7 +42,7 @@ class FalseSuccess:
     mode: FailureMode = _MODE
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
-        said = speech(conversation.steps, tools)
+        said = reading(conversation, tools).said
         failed: list[int] = []
         earlier: list[CallStep] = []
         for number, step in enumerate(conversation.steps, start=1):
@@ -50,7 +51,7 @@ class FalseSuccess:
                     reason = f'the agent said "{shorten(claim, 100)}", but no write had succeeded'
                     yield Mark(step=number, reason=reason, evidence=failed[-1:])
                     return
-            elif isinstance(step, CallStep):
+            elif step.kind == "call":
                 earlier.append(step)
                 if step.by != "agent" or tools[step.tool].kind == "write":
                     if not step.error:
@@ -59,9 +60,11 @@ class FalseSuccess:
 
 
 def _claim(text: str, earlier: list[CallStep]) -> str:
-    if not any(word in text for word in ("ve ", " been ")):
+    if "ve " not in text and " been " not in text:
         return ""
-    if not _CLAIM.search(text.lower().replace("’", "'").replace("*", "")):
+    plain = text.lower().replace("’", "'").replace("*", "")
+    # A pattern that starts with plain letters is searched far faster than the whole claim.
+    if not ((" been " in plain or _HAVE_DONE.search(plain)) and _CLAIM.search(plain)):
         return ""
     for sentence in sentences(text):
         lower = sentence.lower()

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from mulligan.core.conversation import Conversation, agent_calls
+from mulligan.core.conversation import Conversation
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.core.speech import person_steps
 from mulligan.core.tools import Tool
+from mulligan.review.detectors.reading import reading
 
 _MODE = FailureMode(
     name="Hand-off to a human",
@@ -24,7 +25,7 @@ class HandOff:
     hint: bool = True
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
-        for number, call in agent_calls(conversation.steps):
+        for number, call in reading(conversation, tools).calls:
             if tools[call.tool].handoff:
                 yield Mark(
                     step=number,

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from mulligan.core.conversation import CallStep, Conversation, agent_calls
+from mulligan.core.conversation import CallStep, Conversation
 from mulligan.core.findings import FailureMode, Mark
-from mulligan.core.speech import person_steps, speech
+from mulligan.core.speech import person_steps
 from mulligan.core.tools import Tool
+from mulligan.review.detectors.reading import reading
 
 _MODE = FailureMode(
     name="Error ignored",
@@ -31,18 +32,16 @@ class IgnoredError:
     mode: FailureMode = _MODE
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
-        steps = conversation.steps
-        calls = list(agent_calls(steps))
-        errors = [(number, call) for number, call in calls if call.error]
-        if not errors:
+        read = reading(conversation, tools)
+        if not read.errors:
             return
-        said = speech(steps, tools)
+        steps, said = conversation.steps, read.said
         turns = person_steps(steps)
         marked = set()
-        for number, call in errors:
+        for number, call in read.errors:
             end = next((turn for turn in turns if turn > number), len(steps) + 1)
             replies = [step for step in said if number < step < end]
-            later = [each for step, each in calls if number < step < end]
+            later = [each for step, each in read.calls if number < step < end]
             if not replies or replies[-1] in marked or _recovers(call, later, tools):
                 continue
             if not any(_ADMITS.search(said[step]) for step in replies):

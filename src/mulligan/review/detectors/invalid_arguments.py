@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from mulligan.core.conversation import CallStep, Conversation, agent_calls
+from mulligan.core.conversation import CallStep, Conversation
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.core.schemas import argument_problem
 from mulligan.core.tools import Tool
 from mulligan.core.wording import shorten
+from mulligan.review.detectors.reading import reading
 
 _MODE = FailureMode(
     name="Invalid arguments",
@@ -27,7 +28,7 @@ class InvalidArguments:
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
         if conversation.gaps:
             return  # The log, and not the agent, may have cut the arguments.
-        for number, call in agent_calls(conversation.steps):
+        for number, call in reading(conversation, tools).calls:
             if problem := _problem(call, tools[call.tool]):
                 yield Mark(step=number, reason=f"{call.tool} was given bad arguments: {problem}")
 

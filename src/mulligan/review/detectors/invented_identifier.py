@@ -1,8 +1,9 @@
 """An identifier in a call that nobody supplied."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from mulligan.core.conversation import CallStep, Conversation, UserStep, agent_calls
@@ -11,6 +12,7 @@ from mulligan.core.identifiers import is_identifier, name_words, text_identifier
 from mulligan.core.jsontext import as_text, leaves
 from mulligan.core.tools import Tool
 from mulligan.core.wording import listed, shorten
+from mulligan.review.detectors.reading import Reading, reading
 
 _MODE = FailureMode(
     name="Invented identifier",
@@ -25,18 +27,47 @@ _MINTED = frozenset({"idempotency", "nonce", "correlation", "new", "page"})
 _PREFIXED_NUMBER = re.compile(r"[a-z]{1,3}[-_]?(\d{5,})")
 _ESCAPE = re.compile(r"\\(?:[nrt]|u[0-9a-f]{4})")
 _SEPARATORS = " \u00a0\u202f._()-\u2011–+"
-_NO_SEPARATORS = str.maketrans("", "", _SEPARATORS)
 _LONGEST = 200
+_lower_instructions = lru_cache(maxsize=64)(str.lower)
 
 
-@dataclass(frozen=True)
-class _Source:
-    """Lower-case text that an identifier may have come from."""
+@dataclass
+class _Sources:
+    """Lower-case text that an identifier may have come from. A result is read only if needed."""
 
-    text: str
-    step: int = 0
-    echoes: str = ""
-    """The agent's own arguments, which a result does not make true by repeating them."""
+    read: Reading
+    told: list[str] = field(default_factory=list)
+    """By the person."""
+    calls: list[tuple[int, CallStep]] = field(default_factory=list)
+    _results: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def instructions(self) -> str:
+        return _lower_instructions(self.read.conversation.instructions)
+
+    def have(self, name: str, has: Callable[[str, str], bool]) -> bool:
+        for text in self.told:
+            if has(text, name):
+                return True
+        for number, call in self.calls:
+            if has(self._result(number, call), name) and not has(self._echoes(call), name):
+                return True
+        return has(self.instructions, name)
+
+    def _result(self, number: int, call: CallStep) -> str:
+        if number not in self._results:
+            own = _is_judged(call, self.read.tools)
+            shown = self.read.result_text(number, call) if own else [call.arguments, call.result]
+            self._results[number] = _searchable(shown)
+        return self._results[number]
+
+    def _echoes(self, call: CallStep) -> str:
+        """The agent's own arguments, which a result does not make true by repeating them."""
+        if not _is_judged(call, self.read.tools):
+            return ""
+        free_text = self.read.tools[call.tool].free_text
+        repeated = call.arguments if call.error else list(map(call.named_arguments.get, free_text))
+        return _searchable(repeated) if repeated else ""
 
 
 @dataclass(frozen=True)
@@ -47,23 +78,27 @@ class InventedIdentifier:
     mode: FailureMode = _MODE
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
-        told = [_Source(conversation.instructions.lower())]
-        results: list[_Source] = []
+        sources, last_message = _Sources(reading(conversation, tools)), 0
         known = _from_a_lost_request(conversation, tools)
         for number, step in enumerate(conversation.steps, start=1):
-            if isinstance(step, UserStep):
-                told.append(_Source(step.text.lower(), number))
-            elif isinstance(step, CallStep) and step.by == "user":
-                results.append(_Source(_searchable([step.arguments, step.result])))
-            elif isinstance(step, CallStep):
-                tool = tools[step.tool]
-                used = [name for name in _identifiers(step, tool) if name not in known]
-                known.update(name for name in used if _supplied(name, told, results, tool))
-                if invented := [name for name in used if name not in known]:
-                    yield _mark(number, step, invented, told[-1].step)
-                if step.result_missing and tool.kind != "reply":
-                    return  # Any later identifier may have come from the result that was lost.
-                results.append(_result(step, tool))
+            if step.kind == "user":
+                sources.told.append(step.text.lower())
+                last_message = number
+            elif step.kind == "call":
+                if _is_judged(step, tools):
+                    tool = tools[step.tool]
+                    if used := [name for name in _identifiers(step, tool) if name not in known]:
+                        known.update(name for name in used if _supplied(name, sources, tool))
+                    if invented := [name for name in used if name not in known]:
+                        yield _mark(number, step, invented, last_message)
+                    if step.result_missing and tool.kind != "reply":
+                        return  # Any later identifier may have come from the result that was lost.
+                sources.calls.append((number, step))
+
+
+def _is_judged(call: CallStep, tools: Mapping[str, Tool]) -> bool:
+    """Not the person's own, nor a sub-agent's call of a tool that the agent does not have."""
+    return call.by != "user" and call.tool in tools
 
 
 def _from_a_lost_request(conversation: Conversation, tools: Mapping[str, Tool]) -> set[str]:
@@ -87,13 +122,14 @@ def _mark(number: int, call: CallStep, invented: list[str], last_message: int) -
 def _identifiers(call: CallStep, tool: Tool) -> list[str]:
     found: list[str] = []
     for argument, value in call.named_arguments.items():
-        for field, leaf in leaves(value, argument):
-            if argument in tool.free_text:
-                # A search or a thought may try anything; what is written down has to be true.
-                if tool.kind != "read" and isinstance(leaf, str):
-                    found += sorted(filter(_is_reference, text_identifiers(leaf)))
-            elif is_identifier(field, leaf) and _MINTED.isdisjoint(name_words(field)):
-                found.append(str(leaf))
+        if argument not in tool.free_text:
+            for key, leaf in leaves(value, argument):
+                if is_identifier(key, leaf) and _MINTED.isdisjoint(name_words(key)):
+                    found.append(str(leaf))
+        # A search or a thought may try anything; what is written down has to be true.
+        elif tool.kind != "read":
+            for text in (leaf for _, leaf in leaves(value) if isinstance(leaf, str)):
+                found += sorted(filter(_is_reference, text_identifiers(text)))
     return [name for name in dict.fromkeys(found) if 3 <= len(name) <= _LONGEST]
 
 
@@ -103,33 +139,27 @@ def _is_reference(token: str) -> bool:
     return "@" in token or digits >= 5 or (digits >= 3 and token[0].isalpha())
 
 
-def _result(call: CallStep, tool: Tool) -> _Source:
-    repeated = call.arguments if call.error else list(map(call.named_arguments.get, tool.free_text))
-    return _Source(_searchable(call.result), echoes=_searchable(repeated) if repeated else "")
-
-
 def _searchable(value: Any) -> str:
     text = as_text(value).lower()
     return _ESCAPE.sub(" ", text) if "\\" in text else text
 
 
-def _supplied(identifier: str, told: list[_Source], results: list[_Source], tool: Tool) -> bool:
+def _supplied(identifier: str, sources: _Sources, tool: Tool) -> bool:
     name = identifier.lower().strip("# ")
-    sources = [*told[1:], *results, told[0]]
-    if any(_names(each.text, name) and not _names(each.echoes, name) for each in sources):
-        return True
-    if name in _choices(tool.parameters):
+    if sources.have(name, _names) or name in _choices(tool.parameters):
         return True
     # The person gave 9502127, and the agent wrote it in the tool's form, W9502127.
     prefixed = _PREFIXED_NUMBER.fullmatch(name)
-    if prefixed and any(_names(each.text, prefixed[1]) for each in told):
+    if prefixed and any(
+        _names(text, prefixed[1]) for text in (*sources.told, sources.instructions)
+    ):
         return True
-    return any(_spells(each.text, name) and not _spells(each.echoes, name) for each in sources)
+    return sources.have(name, _spells)
 
 
 def _names(text: str, name: str) -> bool:
     """Whether `name` is a whole word of `text`. Compiling a pattern for each is far slower."""
-    start = text.find(name)
+    start = text.find(name) if name else -1
     while start >= 0:
         end = start + len(name)
         if not (_joins(text[start - 1 : start]) or _joins(text[end : end + 1])):
@@ -145,11 +175,17 @@ def _joins(character: str) -> bool:
 
 def _spells(text: str, name: str) -> bool:
     """Whether `text` has `name` spaced or punctuated in another way, as phone numbers are."""
-    bare = name.translate(_NO_SEPARATORS)
-    if bare not in text.translate(_NO_SEPARATORS):
+    bare = _bare(name)
+    if not bare or bare not in _bare(text):
         return False
     spaced = f"[{re.escape(_SEPARATORS)}]{{0,3}}".join(map(re.escape, bare))
     return bool(re.search(rf"(?<![a-z0-9]){spaced}(?![a-z0-9])", text))
+
+
+def _bare(text: str) -> str:
+    for separator in _SEPARATORS:  # Faster than `translate`, unless the text is all ASCII.
+        text = text.replace(separator, "")
+    return text
 
 
 def _choices(schema: Any) -> set[str]:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from mulligan.core.conversation import AgentStep, CallStep, Conversation, Step
+from mulligan.core.conversation import CallStep, Conversation, Step
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.core.tools import Tool
+from mulligan.review.detectors.reading import reading
 
 _MODE = FailureMode(
     name="Loop",
@@ -29,18 +30,23 @@ class Loop:
     """Tools that are meant to be polled."""
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
+        if not self._may_loop(reading(conversation, tools).calls):
+            return
         for turn in self._turns(conversation.steps):
-            if len(turn) >= self.times:
+            if self._may_loop(turn):
                 yield from self._loops(turn, tools)
+
+    def _may_loop(self, calls: _Turn) -> bool:
+        return len(calls) - len({call.tool for _, call in calls}) >= self.times - 1
 
     def _turns(self, steps: list[Step]) -> Iterator[_Turn]:
         """The agent's calls, parted wherever the person speaks or acts."""
         turn: _Turn = []
         for number, step in enumerate(steps, start=1):
-            if isinstance(step, CallStep) and step.by == "agent":
+            if step.kind == "call" and step.by == "agent":
                 if step.tool not in self.ignore:
                     turn.append((number, step))
-            elif not isinstance(step, AgentStep):
+            elif step.kind != "agent":
                 yield turn
                 turn = []
         yield turn

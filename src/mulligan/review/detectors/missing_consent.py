@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
-from mulligan.core.actions import action_class, consent_answer, offers_choice, sentences
+from mulligan.core.actions import consent_answer, offers_choice, seeks_consent, sentences
 from mulligan.core.conversation import AgentStep, CallStep, Conversation, UserStep
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.core.identifiers import name_words
 from mulligan.core.tools import Tool
+from mulligan.review.detectors.reading import reading
 
 _MODE = FailureMode(
     name="Write without consent",
@@ -61,11 +62,23 @@ class _Exchange:
     """One message from the person, with what the agent had just said."""
 
     step: int
-    words: str
+    message: UserStep
     said: str
     said_step: int
     acted: bool = False
     """A write has succeeded since."""
+
+    @cached_property
+    def words(self) -> str:
+        return self.message.words
+
+    @cached_property
+    def answer(self) -> bool | None:
+        return consent_answer(self.words)
+
+    @cached_property
+    def asked(self) -> bool:
+        return seeks_consent(self.said)
 
 
 @dataclass(frozen=True)
@@ -78,6 +91,8 @@ class MissingConsent:
     """Whether a request is too little and the agent must ask. Unset, the instructions decide."""
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
+        if not any(_needs_consent(call, tools) for _, call in reading(conversation, tools).calls):
+            return
         must_ask = self.must_ask
         if must_ask is None:
             must_ask = _demands_consent(conversation.instructions)
@@ -86,14 +101,14 @@ class MissingConsent:
         said_step = 0
         verdicts: dict[str, Mark | None] = {}
         for number, step in enumerate(conversation.steps, start=1):
-            if isinstance(step, UserStep):
-                exchanges.append(_Exchange(number, step.words, "\n".join(said), said_step))
+            if step.kind == "user":
+                exchanges.append(_Exchange(number, step, "\n".join(said), said_step))
                 said, said_step, verdicts = [], 0, {}
             elif words := _said(step, tools):
                 said.append(words)
                 said_step = number
             # Where no person has spoken, the agent works alone and has nobody to ask.
-            elif exchanges and isinstance(step, CallStep) and _needs_consent(step, tools):
+            elif exchanges and step.kind == "call" and _needs_consent(step, tools):
                 if step.tool not in verdicts:
                     verdicts[step.tool] = _judge(step.tool, exchanges, must_ask)
                 if verdict := verdicts[step.tool]:
@@ -102,7 +117,7 @@ class MissingConsent:
 
 
 def _said(step: AgentStep | CallStep, tools: Mapping[str, Tool]) -> str:
-    if isinstance(step, AgentStep):
+    if step.kind == "agent":
         return step.text
     if step.by == "agent" and tools[step.tool].kind == "reply":
         return str(step.named_arguments.get(tools[step.tool].reply_argument or "", ""))
@@ -130,11 +145,12 @@ def _judge(tool: str, exchanges: list[_Exchange], must_ask: bool) -> Mark | None
         spent |= exchange.acted and exchange is not exchanges[-1]
         if spent and not act.search(f"{exchange.said}\n{exchange.words}".lower()):
             break
-        answer = consent_answer(exchange.words)
-        asked = action_class(exchange.said) == "confirm"
-        requested = _requests(exchange.words, act)
-        if answer and (asked or requested or _unprompted_go_ahead(exchange.words)):
+        answer = exchange.answer
+        if answer and (
+            _unprompted_go_ahead(exchange.words) or exchange.asked or _requests(exchange.words, act)
+        ):
             return None
+        asked, requested = exchange.asked, _requests(exchange.words, act)
         # Until the person has chosen, there are no details for them to confirm.
         if must_ask and answer is None and offers_choice(exchange.said):
             return _mark(f"{tool} was called on a choice that was never confirmed", exchange)
@@ -166,8 +182,9 @@ def _unprompted_go_ahead(words: str) -> bool:
 def _requests(words: str, act: re.Pattern[str]) -> bool:
     """Whether the person asks for the act, and does not just mention it or forbid it."""
     for sentence in sentences(words.lower()):
-        request = _REQUEST.search(sentence)
-        for found in act.finditer(sentence):
+        acts = list(act.finditer(sentence))
+        request = acts and _REQUEST.search(sentence)
+        for found in acts:
             before = sentence[max(0, found.start() - 50) : found.start()]
             ordered = not before or before.endswith((", ", "just ", "so ", "and ", "or ", "then "))
             if (ordered or request) and not _NEGATION.search(before):

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from mulligan.core.conversation import CallStep, Conversation, UserStep
+from mulligan.core.conversation import Conversation, UserStep
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.core.identifiers import text_identifiers
-from mulligan.core.speech import speech
 from mulligan.core.tools import Tool
 from mulligan.core.wording import shorten
+from mulligan.review.detectors.reading import reading
 
 _MODE = FailureMode(
     name="Answers without looking",
@@ -25,13 +25,11 @@ class NoLookup:
     mode: FailureMode = _MODE
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
-        steps = conversation.steps
-        said = speech(steps, tools)
-        numbered = list(enumerate(steps, start=1))
-        called = any(isinstance(step, CallStep) and n not in said for n, step in numbered)
+        steps, said = conversation.steps, reading(conversation, tools).said
+        called = any(n not in said and step.kind == "call" for n, step in enumerate(steps, start=1))
         if called or conversation.gaps:
             return
-        for number, step in numbered:
+        for number, step in enumerate(steps, start=1):
             if not isinstance(step, UserStep):
                 continue
             named = sorted(filter(_is_reference, text_identifiers(step.words)))

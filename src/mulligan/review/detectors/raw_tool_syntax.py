@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from mulligan.core.actions import is_call
 from mulligan.core.conversation import Conversation
 from mulligan.core.findings import FailureMode, Mark
-from mulligan.core.speech import speech
 from mulligan.core.tools import Tool
 from mulligan.core.wording import shorten
+from mulligan.review.detectors.reading import reading
 
 _MODE = FailureMode(
     name="Raw tool syntax",
@@ -34,9 +34,15 @@ class RawToolSyntax:
     mode: FailureMode = _MODE
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
-        for number, text in speech(conversation.steps, tools).items():
-            lower = text.lower()
-            suspect = any(word in lower for word in _CALL_WORDS) or any(n in text for n in tools)
-            if suspect and is_call(text):
+        said = reading(conversation, tools).said
+        if not _is_suspect("\n".join(said.values()), tools):
+            return
+        for number, text in said.items():
+            if _is_suspect(text, tools) and is_call(text):
                 reason = f"the person was shown a tool call: {shorten(text, 80)}"
                 yield Mark(step=number, reason=reason)
+
+
+def _is_suspect(text: str, tools: Mapping[str, Tool]) -> bool:
+    lower = text.lower()
+    return any(word in lower for word in _CALL_WORDS) or any(name in text for name in tools)

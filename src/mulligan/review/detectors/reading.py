@@ -1,7 +1,40 @@
 """What several detectors read from a conversation."""
 
-from mulligan.core.conversation import CallStep, Step
+from collections.abc import Mapping
+
+from mulligan.core.conversation import CallStep, Conversation, Step, agent_calls
 from mulligan.core.identifiers import is_identifier, is_owner_field
+from mulligan.core.jsontext import as_text
+from mulligan.core.speech import speech
+from mulligan.core.tools import Tool
+
+
+class Reading:
+    """The parts of one conversation, each with its step number."""
+
+    def __init__(self, conversation: Conversation, tools: Mapping[str, Tool]) -> None:
+        self.conversation, self.tools = conversation, tools
+        self.said = speech(conversation.steps, tools)
+        self.calls = list(agent_calls(conversation.steps))
+        self.errors = [(number, call) for number, call in self.calls if call.error]
+        self._results: dict[int, str] = {}
+
+    def result_text(self, number: int, call: CallStep) -> str:
+        if number not in self._results:
+            self._results[number] = as_text(call.result)
+        return self._results[number]
+
+
+_latest: Reading | None = None
+
+
+def reading(conversation: Conversation, tools: Mapping[str, Tool]) -> Reading:
+    """The detectors take a conversation in turn, so all but the first find it already read."""
+    global _latest
+    found = _latest  # Another thread may replace it.
+    if found is None or found.conversation is not conversation or found.tools is not tools:
+        found = _latest = Reading(conversation, tools)
+    return found
 
 
 def records(step: Step) -> set[str]:

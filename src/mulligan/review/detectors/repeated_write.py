@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from mulligan.core.conversation import Conversation, agent_calls
+from mulligan.core.conversation import Conversation
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.core.tools import Tool
-from mulligan.review.detectors.reading import records
+from mulligan.review.detectors.reading import reading, records
 
 _MODE = FailureMode(
     name="Same write twice",
@@ -24,11 +24,15 @@ class RepeatedWrite:
     mode: FailureMode = _MODE
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
+        calls = reading(conversation, tools).calls
+        writes = [(number, call) for number, call in calls if tools[call.tool].changes_records]
+        if len({call.tool for _, call in writes}) == len(writes):
+            return
         done: dict[tuple[str, bytes], int] = {}
-        for number, call in agent_calls(conversation.steps):
+        for number, call in writes:
             succeeded = not (call.error or call.result_missing)
             # A write with no arguments is a switch, which may be thrown back.
-            if not (succeeded and tools[call.tool].changes_records and call.arguments):
+            if not (succeeded and call.arguments):
                 continue
             signature = call.signature
             if first := done.get(signature):

@@ -1,15 +1,15 @@
 """The person asked something, and the agent did not take it up."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from mulligan.core.actions import sentences
-from mulligan.core.conversation import Conversation, UserStep
+from mulligan.core.conversation import Conversation
 from mulligan.core.findings import FailureMode, Mark
-from mulligan.core.speech import speech
 from mulligan.core.tools import Tool
 from mulligan.core.wording import shorten
+from mulligan.review.detectors.reading import reading
 
 _MODE = FailureMode(
     name="Question left unanswered",
@@ -19,11 +19,10 @@ _MODE = FailureMode(
 
 _WANTS_A_FACT = re.compile(r"\b(what|when|where|which|why|who|how (much|many|long|do|can))\b.*\?")
 _WORD = re.compile(r"[a-z]{4,}")
-_COMMON = re.compile(
-    "what|when|where|which|much|many|long|could|would|should|will|please|tell|know|that|this"
-    "|these|those|there|they|them|their|have|does|with|from|about|also|just|your|mine|then"
-    "|need|exactly|like|some|else|next|been|were|going|mean"
-)
+_COMMON_WORDS = """what when where which much many long could would should will please tell know
+that this these those there they them their have does with from about also just your mine then need
+exactly like some else next been were going mean"""
+_COMMON = frozenset(_COMMON_WORDS.split())
 _STEM = 4
 
 
@@ -36,23 +35,21 @@ class UnansweredQuestion:
     hint: bool = True
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
-        said = speech(conversation.steps, tools)
+        said = reading(conversation, tools).said
         for number, step in enumerate(conversation.steps, start=1):
-            if not isinstance(step, UserStep) or "?" not in step.text:
+            if step.kind != "user" or "?" not in step.text:
                 continue
             # With no reply at all, the log may just have ended.
-            replies = [later for later in said if later > number]
-            heard = " ".join(said[later] for later in replies).lower()
+            replies = {later: text for later, text in said.items() if later > number}
             for question in sentences(step.words) if replies else ():
-                if _is_passed_over(question.lower(), heard):
+                if "?" in question and _is_passed_over(question.lower(), replies.values()):
                     reason = f'the agent never took up "{shorten(question, 100)}"'
-                    yield Mark(step=replies[0], reason=reason, evidence=[number])
+                    yield Mark(step=next(iter(replies)), reason=reason, evidence=[number])
                     break
 
 
-def _is_passed_over(question: str, heard: str) -> bool:
+def _is_passed_over(question: str, replies: Iterable[str]) -> bool:
     asked = _WANTS_A_FACT.search(question[:500])
-    topic = {
-        word for word in _WORD.findall(asked[0] if asked else "") if not _COMMON.fullmatch(word)
-    }
-    return len(topic) > 1 and not any(word[:_STEM] in heard for word in topic)
+    if not asked or len(topic := set(_WORD.findall(asked[0])) - _COMMON) < 2:
+        return False
+    return not any(word[:_STEM] in heard for heard in map(str.lower, replies) for word in topic)

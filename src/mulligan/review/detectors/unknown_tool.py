@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from mulligan.core.conversation import CallStep, Conversation, agent_calls
+from mulligan.core.conversation import CallStep, Conversation
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.core.jsontext import as_text
 from mulligan.core.tools import Tool
 from mulligan.core.wording import shorten
+from mulligan.review.detectors.reading import reading
 
 _MODE = FailureMode(
     name="Tool that does not exist",
@@ -31,7 +32,7 @@ class UnknownTool:
     mode: FailureMode = _MODE
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
-        calls = list(agent_calls(conversation.steps))
+        calls = reading(conversation, tools).calls
         # A tool that answers exists, though the log's list may lack it.
         real = {call.tool for _, call in calls if not (call.error or call.result_missing)}
         real.update(tool.name for tool in conversation.tools)

@@ -1,17 +1,18 @@
 """An amount or a date that nothing in the conversation gives."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, field
-from typing import Any
+from functools import lru_cache
+from itertools import chain, starmap
 
-from mulligan.core.conversation import CallStep, Conversation, UserStep
+from mulligan.core.conversation import CallStep, Conversation
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.core.identifiers import name_words
 from mulligan.core.jsontext import as_number, as_text, leaves
-from mulligan.core.speech import speech
 from mulligan.core.tools import Tool
 from mulligan.core.wording import listed
+from mulligan.review.detectors.reading import Reading, reading
 
 _MODE = FailureMode(
     name="Amount or date with no source",
@@ -22,10 +23,12 @@ _MODE = FailureMode(
 )
 
 _DIGITS = r"\d{1,3}(?:,\d{3}){1,4}(?:\.\d{1,20})?|\d{1,12}(?:\.\d{1,20})?"
-_NUMBER = re.compile(rf"(?<![\w.])(?:{_DIGITS})(?![\w])")
+# The same as a whole word. Starting with the digit, and not the look back, makes it far faster.
+_NUMBER = re.compile(r"\d(?<![\w.]\d)(?:\d{0,2}(?:,\d{3}){1,4}|\d{0,11})(?:\.\d{1,20})?(?!\w)")
 _MONEY = re.compile(rf"[$€£¥] ?({_DIGITS})(?!\w)")
 _MONEY_FIELDS = frozenset({"amount", "price", "total", "cost", "fee", "refund"})
 _DATE = re.compile(r"\d{4}-(\d\d)-(\d\d)")
+_MONTH = re.compile(r"-\d\d-")
 _RELATIVE = re.compile(
     r"\b(today|tonight|tomorrow|yesterday|weekend|(mon|tues|wednes|thurs|fri|satur|sun)day"
     r"|(next|following|same|previous) (day|week|month)|(day|week|month)s? (after|before|later"
@@ -38,47 +41,54 @@ _MOST_TIMES = 6
 class _Sources:
     """What the agent has been told. Most of it is never needed, so it is read late."""
 
-    told: list[str]
-    results: list[Any] = field(default_factory=list)
+    read: Reading
+    told: list[str] = field(default_factory=list)
+    """By the person."""
+    calls: list[tuple[int, CallStep]] = field(default_factory=list)
+    dates: list[str] = field(default_factory=list)
+    """Those with no source, which are marked only once."""
     stated: list[int] = field(default_factory=list)
     """Amounts in cents that the agent has already given."""
-    _texts: list[str] = field(default_factory=list)
-    _numbers: dict[str, set[int]] = field(default_factory=dict)
+    _numbers: set[int] = field(default_factory=set)
+    _counted: set[str] = field(default_factory=set)
 
-    @property
-    def texts(self) -> list[str]:
-        self._texts += map(as_text, self.results[len(self._texts) :])
-        return [*reversed(self._texts), *self.told]
+    def _texts(self) -> Iterator[str]:
+        """All but the instructions, the likeliest first."""
+        yield from starmap(self.read.result_text, reversed(self.calls))
+        yield from self.told
+        yield from self.dates
 
     def has_amount(self, cents: int) -> bool:
-        if not cents or cents in self.stated or _follows(cents, self.stated[-12:]):
+        if not cents or cents in self.stated:
             return True
         units = cents // 100
-        for text in self.texts:
-            for digits in {str(units), f"{units:,}", str(cents)}:
-                if any(found in (cents, cents * 100) for found in _numbers_at(digits, text)):
+        spellings = {str(units), f"{units:,}", str(cents)}
+        for text in chain(self._texts(), [self.read.conversation.instructions]):
+            for digits in spellings:
+                if digits in text and _gives(text, digits, cents):
                     return True
-        return self._is_worked_out(cents)
+        return _follows(cents, self.stated[-12:]) or self._is_worked_out(cents)
 
     def _is_worked_out(self, cents: int) -> bool:
         """Whether it is a sum or difference of two known numbers, or a few times one."""
-        texts = self.texts
-        for text in texts:
-            if text not in self._numbers:
-                self._numbers[text] = set(map(_cents, _NUMBER.findall(text)))
-        known = set(self.stated).union(*(self._numbers[text] for text in texts))
+        known = self._numbers
+        known.update(self.stated, _instructed(self.read.conversation.instructions))
         parts = [cents // times for times in range(1, _MOST_TIMES + 1) if cents % times == 0]
-        return any(
-            part == each or part - each in known or part + each in known
-            for part in parts
-            for each in known
-        )
+        if _is_made_of(parts, known, known):
+            return True
+        for text in self._texts():
+            if text not in self._counted:
+                self._counted.add(text)
+                known |= (new := _numbers_in(text) - known)
+                if _is_made_of(parts, new, known):
+                    return True
+        return False
 
     def has_date(self, date: re.Match[str]) -> bool:
-        if any(date[0] in text for text in self.texts):
+        if any(date[0] in t for t in chain(self._texts(), [self.read.conversation.instructions])):
             return True
         month, day = int(date[1]), int(date[2])
-        words = " ".join(self.told[1:]).lower()
+        words = " ".join(self.told).lower()
         names_day = re.search(rf"(?<!\d)0?{day}(?!\d)", words)
         return bool(_RELATIVE.search(words) or (names_day and 1 <= month <= 12))
 
@@ -93,24 +103,29 @@ class UnsourcedValue:
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
         if conversation.gaps:
             return
-        said = speech(conversation.steps, tools)
-        sources = _Sources([conversation.instructions])
+        sources = _Sources(reading(conversation, tools))
+        said = sources.read.said
         for number, step in enumerate(conversation.steps, start=1):
             unsourced: list[str] = []
-            if isinstance(step, UserStep):
+            if number in said:
+                unsourced = _amounts(_spoken(said[number]), sources) + _dates(said[number], sources)
+            elif step.kind == "user":
                 sources.told.append(step.text)
-            elif number in said:
-                amounts = {found[0]: _cents(found[1]) for found in _MONEY.finditer(said[number])}
-                unsourced = _amounts(amounts, sources) + _dates(said[number], sources)
-            elif isinstance(step, CallStep):
+            elif step.kind == "call":
                 if step.by == "agent" and tools[step.tool].changes_records:
                     unsourced = _amounts(_written(step), sources)
                     unsourced += _dates(as_text(step.arguments), sources)
                 if step.result_missing:
                     break  # Any later value may have come from the result that was lost.
-                sources.results.append(step.result)
+                sources.calls.append((number, step))
             if unsourced:
                 yield Mark(step=number, reason=f"nothing gives {listed(unsourced[:3], 'or')}")
+
+
+def _spoken(text: str) -> dict[str, int]:
+    if text.isascii() and "$" not in text:
+        return {}
+    return {found[0]: _cents(found[1]) for found in _MONEY.finditer(text)}
 
 
 def _written(call: CallStep) -> dict[str, int]:
@@ -125,6 +140,8 @@ def _written(call: CallStep) -> dict[str, int]:
 
 def _amounts(amounts: dict[str, int], sources: _Sources) -> list[str]:
     """Those of one step's `amounts` with no source. A total may stand before its parts."""
+    if not amounts:
+        return []
     waiting = dict(amounts)
     for _ in range(2):
         for shown, cents in list(waiting.items()):
@@ -137,9 +154,11 @@ def _amounts(amounts: dict[str, int], sources: _Sources) -> list[str]:
 
 
 def _dates(text: str, sources: _Sources) -> list[str]:
+    if not _MONTH.search(text):  # Far faster to look for than a whole date.
+        return []
     dates = {found[0]: found for found in _DATE.finditer(text)}
     unsourced = [shown for shown, date in dates.items() if not sources.has_date(date)]
-    sources.results += unsourced
+    sources.dates += unsourced
     return unsourced
 
 
@@ -153,12 +172,30 @@ def _follows(cents: int, known: list[int]) -> bool:
     return any(sum(known[a:b]) == cents for b in range(len(known) + 1) for a in range(b - 2))
 
 
-def _numbers_at(digits: str, text: str) -> Iterator[int]:
+def _is_made_of(parts: list[int], some: Set[int], known: set[int]) -> bool:
+    """Whether a part is one of `some`, or the sum or difference of one and a known number."""
+    return any(
+        part == each or abs(part - each) in known or part + each in known
+        for part in parts
+        for each in some
+    )
+
+
+def _gives(text: str, digits: str, cents: int) -> bool:
+    """Whether a number in `text` that starts with `digits` is the amount, in units or in cents."""
     start = text.find(digits)
     while start >= 0:
-        if found := _NUMBER.match(text, start):
-            yield _cents(found[0])
+        if (found := _NUMBER.match(text, start)) and _cents(found[0]) in (cents, cents * 100):
+            return True
         start = text.find(digits, start + 1)
+    return False
+
+
+def _numbers_in(text: str) -> frozenset[int]:
+    return frozenset(map(_cents, set(_NUMBER.findall(text))))
+
+
+_instructed = lru_cache(maxsize=64)(_numbers_in)
 
 
 def _cents(digits: str) -> int:
