@@ -69,13 +69,17 @@ def without_own(settings: Settings) -> Settings:
     return settings.model_copy(update={"review": review})
 
 
-def _load(reference: str) -> Detector:
+def probe_file(reference: str) -> Path | None:
+    """The ending tells a saved probe from a function in a team's module named `probe`."""
     kind, _, file = reference.partition(":")
-    # The ending tells a saved probe from a function in a team's module named `probe`.
-    if kind == "probe" and file.lower().endswith(".json"):
+    return Path(file) if kind == "probe" and file.lower().endswith(".json") else None
+
+
+def _load(reference: str) -> Detector:
+    if file := probe_file(reference):
         from mulligan.diagnose.probe.saved import ProbeDetector
 
-        return ProbeDetector(Path(file))
+        return ProbeDetector(file)
     return load_detector(reference)
 
 
