@@ -1,6 +1,7 @@
 """Loading the user's own code, named as `module:name`."""
 
 import importlib
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,14 +27,15 @@ def in_worker() -> Iterator[None]:
 
 def load_plugin(reference: str) -> Any:
     """The object that `module:name` names. The current folder is searched first."""
-    module_name, _, name = reference.partition(":")
-    if not module_name or not name:
+    written, _, name = reference.rpartition(":")  # A path may have a drive, with a colon.
+    if not written or not name or {"/", "\\"} & set(name):
         raise MulliganError(f'"{reference}" is not of the form module:name.')
+    module_name = _module_name(written, reference)
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.insert(0, here)
     importlib.invalidate_caches()
     try:
-        module = importlib.import_module(module_name.removesuffix(".py").replace("/", "."))
+        module = importlib.import_module(module_name)
     except (Exception, SystemExit) as error:
         raise MulliganError(
             f"it cannot be imported: {describe(error)}",
@@ -47,3 +49,18 @@ def load_plugin(reference: str) -> Any:
         raise MulliganError(
             f'{module_name} has no "{name}".', where=reference, advice=suggest(name, names)
         ) from None
+
+
+def _module_name(written: str, reference: str) -> str:
+    """A module may be written as its file's path, the way any shell completes it."""
+    path = written.removesuffix(".py").replace("\\", "/")
+    if "/" not in path:
+        return path
+    file = Path(os.path.normpath(Path.cwd() / path))
+    if not file.is_relative_to(Path.cwd()):
+        raise MulliganError(
+            "this file is outside the current folder.",
+            where=reference,
+            advice=f"Put its folder on PYTHONPATH, and name the module as {file.name}.",
+        )
+    return ".".join(file.relative_to(Path.cwd()).parts)

@@ -1,10 +1,12 @@
 """`mulligan.run`: a benchmark from Python, as in a pytest test."""
 
 import asyncio
+import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 from mulligan.core.errors import MulliganError
 from mulligan.evals.agents import AgentChoice
@@ -57,9 +59,17 @@ def run(
     )
     running = run_job(job, load_settings(), Progress(on_warning=warnings.warn))
     if not _in_event_loop():
-        return asyncio.run(running)
+        return _finish(running)
     with ThreadPoolExecutor(1) as thread:  # A notebook or an async test owns this thread's loop.
-        return thread.submit(asyncio.run, running).result()
+        return thread.submit(_finish, running).result()
+
+
+def _finish(running: Coroutine[Any, Any, RunResult]) -> RunResult:
+    if sys.platform != "win32":
+        return asyncio.run(running)
+    # Jupyter there chooses a kind of loop that cannot start the agent's process.
+    with asyncio.Runner(loop_factory=asyncio.ProactorEventLoop) as runner:
+        return runner.run(running)
 
 
 def _in_event_loop() -> bool:

@@ -1,5 +1,7 @@
 """The application: its routes, behind one guard."""
 
+import mimetypes
+
 from fastapi import Depends, FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
@@ -20,6 +22,7 @@ PAGES = [
     pages.router
     for pages in (overview, conversations, modes, tasks, runs, annotators, actions, job)
 ]
+_STATIC_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
 def create_app(site: Site, intake: Intake, token: str | None = None) -> ASGIApp:
@@ -39,5 +42,8 @@ def create_app(site: Site, intake: Intake, token: str | None = None) -> ASGIApp:
         app.include_router(sign_in.router(token))
     for router in PAGES:
         app.include_router(router, dependencies=[Depends(check_form_token)])
+    # Windows takes these from its registry, and a browser refuses a script sent as text/plain.
+    for suffix, media_type in _STATIC_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app.mount("/static", StaticFiles(directory=STATIC))
     return Policy(Guard(app, token, refusals.turned_away))

@@ -1,5 +1,6 @@
 """The files that the user's paths name."""
 
+import glob
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -45,13 +46,20 @@ class _Folder(LogFile):
 
 def files_in(paths: Iterable[str | Path]) -> Iterator[LogFile]:
     """The logs at `paths`: files, folders, or "-". A missing path raises `MulliganError` now."""
-    named = [None if str(path) == "-" else Path(path) for path in paths]
+    named = [None if each == "-" else Path(each) for path in paths for each in _matches(str(path))]
     for path in filter(None, named):
         try:
             path.stat()
         except OSError as error:
             raise file_error(error, _name(path)) from None
     return chain.from_iterable(map(_files_at, named))
+
+
+def _matches(path: str) -> list[str]:
+    """No shell on Windows expands a wildcard. Brackets stay as they are, as in its own commands."""
+    if not {"*", "?"} & set(path) or os.path.lexists(path):
+        return [path]
+    return sorted(glob.glob(path.replace("[", "[[]"))) or [path]  # noqa: PTH207
 
 
 def _files_at(path: Path | None) -> Iterator[LogFile]:

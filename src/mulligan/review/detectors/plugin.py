@@ -72,7 +72,7 @@ def load_detector(reference: str) -> PluginDetector:
     if not (takes_tools or _accepts(function, 1)) or inspect.iscoroutinefunction(function):
         problem = "it is neither a detector nor a plain function of a conversation."
         raise MulliganError(problem, where=reference, advice=_ADVICE)
-    name = str(getattr(found, "name", "")).strip() or reference.partition(":")[2]
+    name = str(getattr(found, "name", "")).strip() or reference.rpartition(":")[2]
     mode = getattr(found, "mode", None)
     if not isinstance(mode, FailureMode):
         title = mode.strip() if isinstance(mode, str) else ""
