@@ -13,20 +13,22 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
-# These never open the workspace's store, so a second database would tell nothing new.
-WITHOUT_A_STORE = (
+# These open no store, or only one that is always a file: the demo's, or an old release's.
+NOT_ON_POSTGRES = (
     "tests/core/",
     "tests/evals/",
     "tests/models/",
     "tests/local_model/",
     "tests/diagnose/bfcl/",
-    "tests/demo/test_agents.py",
-    "tests/demo/test_shop.py",
+    "tests/demo/",
+    "tests/promises/",
+    "tests/web/browser/test_accessibility.py",
+    "tests/diagnose/test_robustness.py",
     "tests/ingest/test_times.py",
     "tests/test_marked.py",
     "tests/test_published.py",
 )
-WITH_A_STORE = ("tests/evals/test_training.py",)
+EXCEPT = ("tests/evals/test_training.py",)
 
 
 def pytest_addoption(parser):
@@ -39,7 +41,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "sqlite: about the store's file, so not for --database")
+    config.addinivalue_line("markers", "sqlite: holds only for a store in a file")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -48,9 +50,7 @@ def pytest_collection_modifyitems(config, items):
             item
             for item in items
             if item.get_closest_marker("sqlite")
-            or (
-                item.nodeid.startswith(WITHOUT_A_STORE) and not item.nodeid.startswith(WITH_A_STORE)
-            )
+            or (item.nodeid.startswith(NOT_ON_POSTGRES) and not item.nodeid.startswith(EXCEPT))
         }
         config.hook.pytest_deselected(items=list(left_out))
         items[:] = [item for item in items if item not in left_out]

@@ -39,6 +39,7 @@ def broken(states):
     return {name: " ".join(s.values()) for name, s in states.items() if s["status"] == "broken"}
 
 
+@pytest.mark.sqlite
 def test_an_empty_folder_is_fine_and_stays_empty(doctor, cli):
     assert doctor()["store"]["detail"] == "nothing is stored yet"
     assert cli("doctor").out.endswith("Nothing is broken.\n")
@@ -56,6 +57,7 @@ def test_a_file_in_the_workspace_s_place_is_broken(doctor):
     assert list(broken(doctor(code=1))) == ["workspace"]
 
 
+@pytest.mark.sqlite
 def test_an_old_a_newer_and_a_damaged_store_are_told_and_left_alone(doctor):
     unpack(RELEASES[0])
     assert doctor()["store"]["detail"].startswith("schema 0001, which its next use upgrades")
@@ -113,6 +115,7 @@ def test_own_detectors_are_loaded(doctor, monkeypatch):
     assert '"loop"' in broken(doctor("review.off = ['lop']", code=1))["detectors"]
 
 
+@pytest.mark.sqlite
 def test_a_missing_extra_is_a_note_unless_the_settings_need_it(doctor, monkeypatch):
     monkeypatch.setattr("mulligan.extras.find_spec", lambda name: None)
     assert doctor()["extra parquet"]["advice"] == 'Run: pip install "pyarrow>=17"'

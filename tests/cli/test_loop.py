@@ -23,11 +23,11 @@ def findings(cli, *options):
     return cli("findings", "list", "--json", *options).json
 
 
-def test_importing_again_or_importing_an_export_adds_nothing(cli, monkeypatch):
+def test_importing_again_or_importing_an_export_adds_nothing(cli, switch_workspace):
     cli("conversations", "export", "out.jsonl")
     report = cli("import", "log.jsonl", "out.jsonl", "--json").json
     assert (report["added"], report["duplicates"]) == (0, 1)
-    monkeypatch.setenv("MULLIGAN_HOME", "elsewhere")
+    switch_workspace("elsewhere")
     cli("import", "out.jsonl")
     cli("conversations", "export", "again.jsonl")
     assert Path("again.jsonl").read_text() == Path("out.jsonl").read_text()

@@ -119,6 +119,7 @@ def test_redaction_comes_before_the_store_and_lookups_still_line_up(cli):
     assert email.encode() not in stored_bytes()
 
 
+@pytest.mark.sqlite
 def test_deleting_leaves_nothing_behind_and_names_the_tasks_that_hold_the_data(cli):
     cli("import", log("log.jsonl", (FIRST + SECOND, {"id": "c1"}), (THIRD, {"id": "c2"})))
     cli("findings", "add", "c1", "--step", 5, "--mode", "m", "--reason", "r")

@@ -215,6 +215,7 @@ def test_too_much_is_refused_however_it_comes(serving, monkeypatch):
                 assert answer.status_code == status
 
 
+@pytest.mark.sqlite
 def test_a_store_that_cannot_be_written_asks_for_a_retry(serving):
     spans = finished_spans()
     with serving() as served, closing(sqlite3.connect(".mulligan/mulligan.db", 60)) as database:

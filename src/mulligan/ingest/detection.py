@@ -23,6 +23,9 @@ from mulligan.plugins import load_plugin
 
 T = TypeVar("T")
 
+LONGEST_ID = 500
+"""In characters. One of 2,700 bytes would not fit in an index of PostgreSQL."""
+
 BUILT_IN: tuple[Callable[[], Reader], ...] = (RecorderLog, *traces.BUILT_IN, *envelopes.BUILT_IN)
 _STRUCTURE = (
     "agent",
@@ -173,8 +176,8 @@ def _storable(conversation: Conversation, record: Record) -> Conversation | Reje
     outcome = conversation.outcome
     if outcome and abs(outcome.trial or 0) >= 2**63:
         return record.rejected("its trial number is too large")
-    if len(conversation.id) > 500:
-        return record.rejected("its id is longer than 500 characters")
+    if len(conversation.id) > LONGEST_ID:
+        return record.rejected(f"its id is longer than {LONGEST_ID} characters")
     if conversation.source:
         return conversation
     return conversation.model_copy(update={"source": record.file})

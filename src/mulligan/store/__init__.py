@@ -24,8 +24,6 @@ from mulligan.store.writer import Writer
 class Store:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self.name = database.backend.name
-        self.longest_id = database.backend.longest_id
         self.bookmarks = Bookmarks(database)
         self.conversations = Conversations(database)
         self.search = Search(database)

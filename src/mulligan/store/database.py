@@ -32,7 +32,6 @@ class Backend(Protocol):
     engine: Engine
     name: str
     """For messages, and so without any password."""
-    longest_id: int | None
 
     def prepare(self, connection: Connection) -> None:
         """Make the database fit for tables."""
@@ -168,5 +167,5 @@ def _refuse_unfit_values(context: ExceptionContext) -> None:
         raise MulliganError("a number is too large.", advice="Give one below 2^63.")
     if code == _OVER_A_LIMIT:
         raise MulliganError(
-            "a name or an id is too long for PostgreSQL.", advice="Keep it under 2,000 bytes."
+            "a name or an id is too long for PostgreSQL.", advice="Keep it to 500 characters."
         )

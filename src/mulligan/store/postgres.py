@@ -26,9 +26,6 @@ _LOCK = "SELECT pg_advisory_xact_lock(1836412012, hashtext(current_schema()))"
 
 
 class Postgres:
-    longest_id: int | None = 2000
-    """In bytes. An entry in an index, of which an id is only a part, holds about 2,700."""
-
     def __init__(self, url: sa.URL, wait_seconds: int) -> None:
         self.name = sa.URL.create(
             "postgresql", url.username, None, url.host, url.port, url.database

@@ -16,8 +16,6 @@ _CACHE = "PRAGMA cache_size = -32768"
 class SQLite:
     """A file or, with no path, an empty database in memory."""
 
-    longest_id: int | None = None
-
     def __init__(self, path: Path | None, wait_seconds: int) -> None:
         if path:
             try:

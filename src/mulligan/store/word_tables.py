@@ -9,7 +9,7 @@ from mulligan.store.words import stored_words
 
 TABLE = "conversation_words"
 
-# A tsvector holds 1 MB. At worst, a character takes four bytes of that.
+# A tsvector holds 1 MB of words, and a character takes up to four bytes.
 _VECTOR_CHARACTERS = 200_000
 
 
