@@ -19,7 +19,7 @@ from mulligan.ingest.redaction import Redactor
 from mulligan.ingest.report import ImportReport, lacks_of
 from mulligan.settings import Settings
 from mulligan.store import Store
-from mulligan.store.batch import Batch
+from mulligan.store.arrivals import Batch
 from mulligan.store.writer import Piece, Writer
 from mulligan.workers.crew import Alone, Crew
 
@@ -55,8 +55,7 @@ class Importer:
         """Store conversations and spans. Spans become conversations in `assemble`."""
         shares = _batches(items, _CHARACTERS_A_WORKER, _characters)
         with closing((crew or Alone()).map(self._preparer, shares)) as prepared:
-            storable = self._storable(chain.from_iterable(prepared))
-            for batch in _batches(storable, _ITEMS_A_TRANSACTION, lambda _: 1):
+            for batch in _batches(chain.from_iterable(prepared), _ITEMS_A_TRANSACTION, lambda _: 1):
                 with self._store.writer() as writer:
                     self._add_batch(writer, batch)
 
@@ -67,26 +66,22 @@ class Importer:
                 for trace in traces:
                     self._add_trace(writer, trace)
 
-    def _storable(self, items: Iterable[Prepared]) -> Iterator[Arrival | Piece]:
-        for item in items:
-            if isinstance(item, Rejected):
-                self.report.reject(item)
-            elif isinstance(item, Notice):
-                self.report.notice(item)
-            else:
-                yield item
-
-    def _add_batch(self, writer: Writer, items: Sequence[Arrival | Piece]) -> None:
+    def _add_batch(self, writer: Writer, items: Sequence[Prepared]) -> None:
         pieces = [item for item in items if isinstance(item, Piece)]
         for home in writer.add_pieces(pieces, bool(self._preparer.tools)):
             self.report.meet(home)
-        if arrivals := [item for item in items if isinstance(item, Arrival)]:
-            with writer.batch({new.fingerprint: new.packed for new in arrivals}) as batch:
-                for new in arrivals:
-                    if id := batch.home(new.fingerprint):
-                        self._add_again(writer, id, new)
+        arrivals = {item.fingerprint: item.packed for item in items if isinstance(item, Arrival)}
+        with writer.batch(arrivals) as batch:
+            for item in items:
+                if isinstance(item, Rejected):
+                    self.report.reject(item)
+                elif isinstance(item, Notice):
+                    self.report.notice(item)
+                elif isinstance(item, Arrival):
+                    if id := batch.home(item.fingerprint):
+                        self._add_again(writer, id, item)
                     else:
-                        batch.remember(new.fingerprint, self._add_new(writer, batch, new))
+                        batch.remember(item.fingerprint, self._add_new(writer, batch, item))
 
     def _add_new(self, writer: Writer, batch: Batch, new: Arrival) -> str:
         if not batch.stands_alone(new.packed):
@@ -96,9 +91,12 @@ class Importer:
         return new.packed.id
 
     def _add_again(self, writer: Writer, id: str, repeat: Arrival) -> None:
-        tools = self._preparer.tools
-        if tools and not repeat.has_own_tools and (stored := writer.get(id)):
-            self._update(writer, stored, stored.model_copy(update={"tools": tools}))
+        """All that a repeat can bring is what its fingerprint leaves out."""
+        tools = [] if repeat.has_own_tools else self._preparer.tools
+        if (tools or repeat.gold_calls is not None) and (stored := writer.get(id)):
+            gold = repeat.gold_calls if stored.gold_calls is None else stored.gold_calls
+            given = {"tools": tools or stored.tools, "gold_calls": gold}
+            self._update(writer, stored, stored.model_copy(update=given))
         changed = self.report.meet(id, again=True)
         if self._preparer.redactor and not changed:
             self.report.warn("Conversations that were already stored are left as they are.")

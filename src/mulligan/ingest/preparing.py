@@ -6,10 +6,10 @@ from hashlib import blake2b
 
 from pydantic import TypeAdapter
 
-from mulligan.core.conversation import Conversation
+from mulligan.core.conversation import Conversation, GoldCall
 from mulligan.core.errors import describe
 from mulligan.core.tools import ToolDefinition
-from mulligan.ingest.detection import Unread, all_read
+from mulligan.ingest.detection import LONGEST_ID, Unread, all_read
 from mulligan.ingest.merging import thread_of
 from mulligan.ingest.reader import Item
 from mulligan.ingest.records import Notice, Rejected
@@ -20,6 +20,8 @@ from mulligan.store.conversation_rows import Packed, packed
 from mulligan.store.writer import Piece
 
 SPAN = TypeAdapter(Span)
+# Stores hold fingerprints, and ids are cut from them. A field that readers learn to fill goes here.
+_NOT_FINGERPRINTED = {"source", "gold_calls"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,7 @@ class Arrival:
     packed: Packed
     lacks: Lacks
     has_own_tools: bool
+    gold_calls: list[GoldCall] | None
 
     def conversation(self) -> Conversation:
         """With the id "" again, if the log gave it none."""
@@ -61,7 +64,10 @@ class Preparer:
             noun = "span" if isinstance(item, Span) else "conversation"
             return Rejected(item.source, f"{noun} {item.id}".strip(), describe(error))
 
-    def _piece(self, span: Span) -> Piece:
+    def _piece(self, span: Span) -> Piece | Rejected:
+        if max(len(span.trace), len(span.session or "")) > LONGEST_ID:
+            reason = f"its trace's or session's id is longer than {LONGEST_ID} characters"
+            return Rejected(span.source, f"span {span.id}", reason)
         fingerprint = fingerprint_of(SPAN.dump_json(replace(span, source=""), warnings=False))
         span = self.redactor.span(span) if self.redactor else span
         body = SPAN.dump_json(span, exclude_defaults=True, warnings=False)
@@ -69,10 +75,11 @@ class Preparer:
         return Piece(span.trace, fingerprint, body)
 
     def _arrival(self, read: Conversation) -> Arrival:
-        fingerprint = fingerprint_of(read.model_dump_json(exclude={"source"}).encode())
+        fingerprint = fingerprint_of(read.model_dump_json(exclude=_NOT_FINGERPRINTED).encode())
         new = self.with_tools(self.redactor.conversation(read) if self.redactor else read)
         named = new if new.id else new.model_copy(update={"id": mark_of(fingerprint)})
-        return Arrival(fingerprint, packed(named, thread_of(new)), lacks_of(new), bool(read.tools))
+        row = packed(named, thread_of(new))
+        return Arrival(fingerprint, row, lacks_of(new), bool(read.tools), new.gold_calls)
 
 
 def fingerprint_of(data: bytes) -> bytes:

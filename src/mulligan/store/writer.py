@@ -9,7 +9,7 @@ from sqlalchemy import Connection, CursorResult, Executable, bindparam, func, se
 
 from mulligan.core.conversation import CallStep, Conversation, Step, agent_calls
 from mulligan.core.overlap import paths, renumbering
-from mulligan.store.batch import Batch, past_all_from
+from mulligan.store.arrivals import Batch
 from mulligan.store.conversation_rows import BY_ID, WHOLE, Packed, from_row, packed
 from mulligan.store.packing import compress, unpack
 from mulligan.store.tables import conversations, findings, records, shared, spans, traces
@@ -68,7 +68,7 @@ class Writer:
         keys = paths(thread, steps)
         numbers = [
             *self._execute(_SHORTER, {"paths": keys}).scalars(),
-            *self._execute(_LONGER, {"start": keys[-1], "end": past_all_from(keys[-1])}).scalars(),
+            *self._execute(_LONGER, {"start": keys[-1], "end": keys[-1] + b"\xff" * 9}).scalars(),
             *(self._execute(_OF_THREAD, {"thread": thread}).scalars() if thread == id else ()),
         ]
         for number in dict.fromkeys(numbers):

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Column, Connection, Select, bindparam, exists, select
+from sqlalchemy import Column, Connection, Executable, bindparam, select
 
 from mulligan.store.conversation_rows import Packed
 from mulligan.store.tables import conversations, records
 
 _MOST_VALUES = 5000
-_RANGES = 50
+_SEEKS = 50
 _path = conversations.c.path
 
 
@@ -68,24 +68,18 @@ class Batch:
 
     def _extended(self, paths: Sequence[bytes]) -> Iterator[bytes]:
         """Those of `paths` that a stored conversation goes on from."""
-        for start in range(0, len(paths), _RANGES):
-            some = paths[start : start + _RANGES]
-            bounds: dict[str, bytes] = {}
-            for index in range(_RANGES):  # One size of statement is compiled only once.
-                path = some[index % len(some)]
-                bounds |= {f"start{index}": path, f"end{index}": past_all_from(path)}
-            found = self._connection.execute(_any_in_ranges(), bounds).one()
-            yield from (path for path, extended in zip(some, found, strict=False) if extended)
-
-
-def past_all_from(path: bytes) -> bytes:
-    """What sorts just after every path that starts with this one."""
-    return path + b"\xff" * 9
+        for start in range(0, len(paths), _SEEKS):
+            some = paths[start : start + _SEEKS]
+            # Filled up with repeats, since one size of statement is compiled only once.
+            values = {f"path{n}": some[n % len(some)] for n in range(_SEEKS)}
+            following = self._connection.execute(_following_paths(), values).one()
+            pairs = zip(some, following, strict=False)
+            yield from (path for path, after in pairs if after and after.startswith(path))
 
 
 @cache
-def _any_in_ranges() -> Select[*tuple[bool, ...]]:
-    ranges = (
-        (_path > bindparam(f"start{n}"), _path < bindparam(f"end{n}")) for n in range(_RANGES)
-    )
-    return select(*(exists().where(*bounds) for bounds in ranges))
+def _following_paths() -> Executable:
+    """For each of some paths, the stored one that sorts next."""
+    first = select(_path).order_by(_path).limit(1)
+    seeks = (first.where(_path > bindparam(f"path{n}")) for n in range(_SEEKS))
+    return select(*(seek.scalar_subquery() for seek in seeks))
