@@ -1,0 +1,53 @@
+"""What benchmarks/fuzz.py has found, each in the least input that shows it."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from mulligan.core.conversation import CallStep
+from mulligan.core.schemas import argument_problem
+from mulligan.core.tools import ToolDefinition
+from mulligan.review.detectors.invalid_arguments import InvalidArguments
+from tests.builders import call, conversation, user
+from tests.evals.support import task_data, write_benchmark
+
+NO_SCHEMAS = {
+    "deep": json.loads('{"not":' * 150 + "{}" + "}" * 150),
+    "dialect": {"$schema": []},
+    "pattern": {"pattern": "a{99999999999}"},
+}
+
+
+def reviewed(cli, *steps, **fields):
+    Path("log.jsonl").write_text(conversation(*steps, **fields).model_dump_json())
+    cli("import", "log.jsonl")
+    return cli("review", "--hints", "--json").json
+
+
+def test_a_sub_agents_own_tool_is_a_source_of_identifiers(cli):
+    found = CallStep(tool="find", arguments={}, result={"order_id": "A10045"}, by="sub-agent")
+    report = reviewed(cli, user("Find my order."), found, call("get", "Sent", order_id="A10045"))
+    assert (report["conversations"], report["flagged"]) == (1, 0)
+
+
+@pytest.mark.parametrize("schema", NO_SCHEMAS.values(), ids=NO_SCHEMAS)
+def test_a_schema_that_breaks_the_validator_is_refused_in_a_benchmark(cli, schema):
+    data = task_data()
+    data["tools"][0]["parameters"] |= schema
+    refused = cli("evals", "check", write_benchmark(data), code=2)
+    assert "tools[0].parameters: this is no JSON Schema" in refused.err
+
+
+def test_such_a_schema_in_a_log_is_passed_over(cli):
+    tools = [
+        ToolDefinition(name=name, parameters={"properties": {"a": {}}} | schema)
+        for name, schema in NO_SCHEMAS.items()
+    ]
+    calls = [call(name, "Done", a=1) for name in NO_SCHEMAS]
+    report = reviewed(cli, user("Go."), *calls, tools=tools)
+    assert report["by_mode"][InvalidArguments().mode.name] == 0
+
+
+def test_a_number_that_overflows_the_validator_is_not_called_wrong():
+    assert argument_problem({"properties": {"a": {"multipleOf": 0.5}}}, {"a": 10**400}) is None
