@@ -1,31 +1,22 @@
 """What a release wrote still opens. The folders, from write_release.py, never change."""
 
-import gzip
+import html
 import json
-import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from mulligan.evals.run_folder import RunFolder
 from mulligan.store.tables import metadata
+from tests.promises.stored import RELEASES, STORE, unpack, unzipped
 from tests.promises.write_release import BENCHMARK, MODE
-
-STORE = Path(".mulligan/mulligan.db")
-RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/store.sql.gz"))
 
 
 @pytest.fixture(autouse=True, params=RELEASES, ids=lambda folder: folder.name)
 def release(request, empty_folder):
-    shutil.copytree(request.param, ".", dirs_exist_ok=True)
-    STORE.parent.mkdir()
-    with closing(sqlite3.connect(STORE)) as store:
-        store.executescript(unzipped("store.sql.gz"))
-
-
-def unzipped(name):
-    return gzip.decompress(Path(name).read_bytes()).decode()
+    unpack(request.param)
 
 
 def without_new_fields(now, then):
@@ -84,6 +75,18 @@ def test_the_taxonomy_file_imports_whole(cli, monkeypatch):
     for file in (now, then):
         file["modes"].sort(key=lambda mode: mode["name"])
     assert without_new_fields(now, then) == then
+
+
+@pytest.mark.slow
+def test_every_saved_run_opens_with_its_diagnoses(cli):
+    for plan in Path().glob("*/run.json"):
+        cli("evals", "report", plan.parent, "--out", "report.html")
+        page = html.unescape(Path("report.html").read_text(encoding="utf-8"))
+        for diagnosis in plan.parent.glob("diagnoses/*.json"):
+            assert json.loads(diagnosis.read_bytes())["advice"] in page
+        # A resumed run repeats paid trials if a task's hash has changed.
+        hashes = {task["slug"]: task["hash"] for task in json.loads(plan.read_bytes())["tasks"]}
+        assert {task.slug: task.content_hash() for task in RunFolder(plan.parent).tasks()} == hashes
 
 
 @pytest.mark.slow

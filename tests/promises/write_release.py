@@ -25,6 +25,8 @@ BENCHMARK, MODE, OLD_NAME = (
     "Sends fair fees to billing",
 )
 KEPT = (BENCHMARK, "baseline.json", "taxonomy.json", "log.jsonl", "trace.json")
+RUNS = ("run", "good", "variant", "damaged", "buried")
+ANY_RESULT = (Exit.FINE, Exit.FAILED, Exit.INCOMPLETE)
 CLAIM = {"step": 1, "quote": "order", "reason": "Scripted.", "mode": "Scripted", "severity": "low"}
 
 
@@ -38,6 +40,10 @@ def mulligan(*arguments, codes=(Exit.FINE, Exit.FAILED)):
 
 def printed(*arguments):
     return json.loads(mulligan(*arguments, "--json"))
+
+
+def scripted_reviewer(_):
+    return json.dumps({"findings": [CLAIM | {"at_fault": "agent"}]})
 
 
 def trace():
@@ -73,7 +79,7 @@ def fill_every_table():
     mulligan("modes", "decide", MODE, "--fix", "--note", "Billing hears only of real mistakes.")
     by_hand = ("--step", "2", "--mode", "Loop", "--reason", "Asks again.", "--evidence", "1")
     mulligan("findings", "dismiss", str(printed("findings", "add", "traced", *by_hand)["id"]))
-    with ModelServer(lambda _: json.dumps({"findings": [CLAIM | {"at_fault": "agent"}]})) as server:
+    with ModelServer(scripted_reviewer) as server:
         os.environ.update(server.environment)
         # Where the quote is not in the step, the review is stored as a failed one.
         mulligan("review", "--model", "openai:test-model", "--sample", "5", codes=[Exit.INCOMPLETE])
@@ -81,10 +87,31 @@ def fill_every_table():
     mulligan("annotate", "--with", "detectors")
     mulligan("modes", "export", "taxonomy.json")
     shutil.move(".mulligan/runs/demo", "run")
+    shutil.move(".mulligan/runs/demo-guest", "variant")
     shutil.rmtree(".mulligan/runs")
     agent = "mulligan.demo.agents:fixed"
-    mulligan("evals", "run", BENCHMARK, "--agent", agent, "--out", "good")
+    mulligan(
+        "evals",
+        "run",
+        BENCHMARK,
+        "--agent",
+        agent,
+        "--max-excess-turns",
+        "5",
+        "--out",
+        "good",
+        codes=ANY_RESULT,
+    )
     mulligan("evals", "accept", "good", "baseline.json")
+
+
+def diagnose():
+    """Runs that hold a diagnosis, and tasks with the fields that only a diagnosis sets."""
+    mulligan("diagnose", "efficiency", "good")
+    agent = ("--agent", "mulligan.demo.agents:fixed")
+    damaged = ("--task", "fair-fee-stays", "--channel", "results", "--out", "damaged")
+    mulligan("diagnose", "robustness", BENCHMARK, *agent, *damaged)
+    mulligan("diagnose", "rules", *agent, "--count", "2", "--size", "2", "--out", "buried")
 
 
 def readings():
@@ -96,26 +123,32 @@ def readings():
     yield ["modes", "show", OLD_NAME]
     yield ["annotators", "score"]
     yield ["evals", "check", BENCHMARK]
-    yield ["evals", "summary", "run"]
-    yield ["evals", "show", "run"]
+    yield from (["evals", verb, saved] for verb in ("summary", "show") for saved in RUNS)
     yield ["evals", "compare", "baseline.json", "good"]
 
 
 def main(name):
     folder = Path(name).resolve()
-    folder.mkdir()
+    if folder.exists():
+        sys.exit(f"{name} exists, and a release's folder never changes.")
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         mulligan("demo", "--dir", "demo")
         os.chdir("demo")
         fill_every_table()
+        diagnose()
         said = [{"command": command, "printed": printed(*command)} for command in readings()]
         with closing(sqlite3.connect(".mulligan/mulligan.db")) as store:
-            dump = "\n".join(store.iterdump())
-        for file, text in {"store.sql.gz": dump, "printed.json.gz": json.dumps(said)}.items():
-            (folder / file).write_bytes(gzip.compress(text.encode(), mtime=0))
+            store.execute("VACUUM INTO 'store.db'")
+        packed = {
+            "store.db": Path("store.db").read_bytes(),
+            "printed.json": json.dumps(said).encode(),
+        }
+        folder.mkdir()
+        for file, data in packed.items():
+            (folder / f"{file}.gz").write_bytes(gzip.compress(data, mtime=0))
         for file in KEPT:
             shutil.copy(file, folder)
-        for saved in ("run", "good"):
+        for saved in RUNS:
             shutil.copytree(saved, folder / saved)
 
 
