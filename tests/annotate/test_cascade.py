@@ -114,3 +114,10 @@ def test_a_band_that_fits_noise_is_not_credited_for_it():
         fitted = Tally().add(cases, choose(cases, None, 1))
         gaps.append(fitted.f1 - cross_validate(cases, None, 1).f1)
     assert sum(gaps) / len(gaps) > 0.05
+
+
+def test_rates_warn_that_the_strong_annotator_saw_no_random_sample(world, cli):
+    assert "no random sample" not in cli("modes", "list", "--annotator", "strong").err
+    world.run()
+    assert "no random sample" in cli("modes", "list", "--annotator", "strong").err
+    assert "no random sample" not in cli("modes", "list", "--annotator", "cheap > strong").err

@@ -29,6 +29,8 @@ class Rates:
     taxonomy: int | None = None
     modes: dict[str, ModeRates] = field(default_factory=dict)
     """By the mode's present name."""
+    after_cascade: bool = False
+    """A cascade chose some of what this annotator scored, and it has not scored the rest."""
 
 
 def rates(store: Store, annotator: str | None = None, by: By | None = None) -> Rates:
@@ -51,6 +53,9 @@ def rates(store: Store, annotator: str | None = None, by: By | None = None) -> R
         if overall := prevalence(everything, own, sample):
             parts = {group: prevalence(ids, own, sample) for group, ids in groups.items()}
             found.modes[name] = ModeRates(overall, parts)
+    if any(mode.overall and mode.overall.unscored for mode in found.modes.values()):
+        known = store.scores.annotators(taxonomy.version)
+        found.after_cascade = any(name.endswith(f" > {chosen}") for name in known)
     return found
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mulligan.cli.output import say, table
+from mulligan.cli.output import say, table, warn
 
 if TYPE_CHECKING:
     from mulligan.annotate.prevalence import Prevalence
@@ -40,6 +40,11 @@ def rate_fields(rates: "Rates", name: str, *, grouped: bool) -> dict[str, Any]:
 
 
 def show_rates(rates: "Rates", names: Sequence[str], by: str | None) -> None:
+    if rates.after_cascade:
+        warn(
+            f"a cascade sent {rates.annotator} only the unsure conversations, so its scores are no "
+            "random sample and these rates are biased. Name the cascade with --annotator instead."
+        )
     rows: list[tuple[str, str, Prevalence | None]] = []
     for name in names:
         if own := rates.modes.get(name):

@@ -1,6 +1,7 @@
 """Validating arguments against a tool's JSON Schema."""
 
 from functools import lru_cache
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 from mulligan.core.data import place
@@ -50,26 +51,29 @@ def argument_problem(schema: dict[str, Any], arguments: dict[str, Any]) -> str |
 
 def _plainly_fits(schema: Any, value: Any) -> bool:
     """Whether the commonest keywords show that it fits. A validator takes far longer."""
-    return isinstance(schema, dict) and all(
-        keyword in _REMARKS or _keeps(keyword, schema, value) for keyword in schema
-    )
+    if not isinstance(schema, dict):
+        return False
+    for keyword, rule in schema.items():
+        if keyword == "type":
+            if rule not in _TYPES.get(type(value), ()):
+                return False
+        elif keyword not in _REMARKS and not _keeps(keyword, schema, value):
+            return False
+    return True
 
 
 def _keeps(keyword: str, schema: dict[str, Any], value: Any) -> bool:
     rule = schema[keyword]
-    if keyword == "type":
-        return rule in _TYPES.get(type(value), ())
     if isinstance(value, dict):
         if keyword == "properties" and isinstance(rule, dict):
-            return all(_plainly_fits(rule[name], value[name]) for name in value if name in rule)
+            named = map(rule.get, value, repeat({}))
+            return all(map(_plainly_fits, named, value.values()))
         if keyword == "required" and isinstance(rule, list):
-            return all(isinstance(name, str) and name in value for name in rule)
-        if keyword == "additionalProperties" and isinstance(
-            named := schema.get("properties"), dict
-        ):
-            return value.keys() <= named.keys()
+            return all(map(list(value).__contains__, rule))
+        if keyword == "additionalProperties":
+            return isinstance(known := schema.get("properties"), dict) and value.keys() <= {*known}
     if keyword == "items" and isinstance(value, list):
-        return all(_plainly_fits(rule, item) for item in value)
+        return all(map(_plainly_fits, repeat(rule), value))
     return keyword == "enum" and isinstance(value, str) and isinstance(rule, list) and value in rule
 
 

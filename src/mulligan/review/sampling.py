@@ -1,11 +1,15 @@
 """Which conversations a model reads."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from heapq import nsmallest
 from typing import Literal
 
+from mulligan.core.conversation import PASSING_REWARD
 from mulligan.core.findings import Sample
 from mulligan.core.jsontext import digest
 from mulligan.store import Store
+from mulligan.store.conversations import Listed
 
 _PAGE = 5_000
 
@@ -27,27 +31,30 @@ def draw(
     remember: bool = True,
 ) -> Draw:
     """`size` conversations, or all. The same request again gives the same ones."""
-    steps: dict[str, int] = {}
-    failed: set[str] = set()
-    for offset in range(0, store.conversations.count(), _PAGE):
-        for row in store.conversations.listed(limit=_PAGE, offset=offset):
-            steps[row.id] = row.steps
-            if row.reward is not None and row.reward < 1 - 1e-6:
-                failed.add(row.id)
-    # Even "all" is shuffled, so that what a stopped run has read is still a fair sample.
-    ids = sorted(steps, key=lambda id: digest(seed, id))
+    population = store.conversations.count()
+
+    def rows() -> Iterator[Listed]:
+        for offset in range(0, population, _PAGE):
+            yield from store.conversations.listed(limit=_PAGE, offset=offset)
+
     if size is None:
+        steps = {row.id: row.steps for row in rows()}
+        # Even "all" is shuffled, so that what a stopped run has read is still a fair sample.
+        ids = sorted(steps, key=lambda id: digest(seed, id))
         return Draw("all", {id: steps[id] for id in ids}, len(steps))
 
     bookmark = f"review-draw:{by}:{size}:{seed}"
-    drawn = [id for id in store.bookmarks.get(bookmark) or [] if id in steps]
-    if not drawn:
-        if by == "suspects":
-            marked = {
-                f.conversation for f in store.findings.listed() if not f.by.startswith("model:")
-            }
-            ids.sort(key=lambda id: -((id in marked) + (id in failed)))
-        drawn = ids[:size]
-        if remember:
-            store.bookmarks.set(bookmark, drawn)
-    return Draw(by, {id: steps[id] for id in drawn}, len(steps))
+    if earlier := dict.fromkeys(store.bookmarks.get(bookmark) or []):
+        steps = {row.id: row.steps for row in rows() if row.id in earlier}
+        if steps:
+            return Draw(by, {id: steps[id] for id in earlier if id in steps}, population)
+    marked = store.findings.suspects() if by == "suspects" else None
+
+    def place(row: Listed) -> tuple[int, str]:
+        failed = row.reward is not None and row.reward < PASSING_REWARD
+        return 0 if marked is None else -((row.id in marked) + failed), digest(seed, row.id)
+
+    steps = {row.id: row.steps for row in nsmallest(size, rows(), key=place)}
+    if remember:
+        store.bookmarks.set(bookmark, list(steps))
+    return Draw(by, steps, population)

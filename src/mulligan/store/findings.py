@@ -56,6 +56,12 @@ class Findings:
         """Those that bear on a reference label: a detector's does only once it is dismissed."""
         return self._select(findings.c.dismissed | ~findings.c.by.startswith("detector:"))
 
+    def suspects(self) -> set[str]:
+        """The conversations with a finding that stands, and that no model made."""
+        theirs = ~findings.c.dismissed & ~findings.c.by.startswith("model:")
+        with self._database.reading() as connection:
+            return set(connection.scalars(select(findings.c.conversation).where(theirs)))
+
     def get(self, id: int) -> Finding:
         if 0 < id <= _LARGEST_ID and (found := self._select(findings.c.id == id)):
             return found[0]

@@ -1,7 +1,7 @@
 """An identifier in a call that nobody supplied."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -87,10 +87,10 @@ class InventedIdentifier:
             elif step.kind == "call":
                 if _is_judged(step, tools):
                     tool = tools[step.tool]
-                    if used := [name for name in _identifiers(step, tool) if name not in known]:
-                        known.update(name for name in used if _supplied(name, sources, tool))
-                    if invented := [name for name in used if name not in known]:
+                    used = _identifiers(step, tool, known)
+                    if invented := [name for name in used if not _supplied(name, sources, tool)]:
                         yield _mark(number, step, invented, last_message)
+                    known |= {*used}.difference(invented)
                     if step.result_missing and tool.kind != "reply":
                         return  # Any later identifier may have come from the result that was lost.
                 sources.calls.append((number, step))
@@ -119,18 +119,25 @@ def _mark(number: int, call: CallStep, invented: list[str], last_message: int) -
     )
 
 
-def _identifiers(call: CallStep, tool: Tool) -> list[str]:
+def _identifiers(call: CallStep, tool: Tool, known: Container[str] = ()) -> list[str]:
+    """Those that are not yet `known`."""
     found: list[str] = []
     for argument, value in call.named_arguments.items():
         if argument not in tool.free_text:
             for key, leaf in leaves(value, argument):
-                if is_identifier(key, leaf) and _MINTED.isdisjoint(name_words(key)):
+                if (
+                    leaf not in known
+                    and is_identifier(key, leaf)
+                    and _MINTED.isdisjoint(name_words(key))
+                ):
                     found.append(str(leaf))
         # A search or a thought may try anything; what is written down has to be true.
         elif tool.kind != "read":
             for text in (leaf for _, leaf in leaves(value) if isinstance(leaf, str)):
                 found += sorted(filter(_is_reference, text_identifiers(text)))
-    return [name for name in dict.fromkeys(found) if 3 <= len(name) <= _LONGEST]
+    return [
+        name for name in dict.fromkeys(found) if 3 <= len(name) <= _LONGEST and name not in known
+    ]
 
 
 def _is_reference(token: str) -> bool:
