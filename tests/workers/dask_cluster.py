@@ -7,9 +7,16 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
+
 ROOT = Path(__file__).resolve().parents[2]
 # Without its dashboard Dask still serves health pages, by default on every address.
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+# Left alone, an idle Dask process samples itself a hundred times a second.
+IDLE = {
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
+}
 
 
 def until(holds, seconds=90):
@@ -18,6 +25,13 @@ def until(holds, seconds=90):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return value
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 class DaskCluster:
@@ -60,7 +74,7 @@ class DaskCluster:
             return subprocess.Popen(
                 [sys.executable, "-m", f"distributed.cli.dask_{role}", *arguments, *LOOPBACK],
                 cwd=self.folder,
-                env=kept | {"PYTHONPATH": paths},
+                env=kept | IDLE | {"PYTHONPATH": paths},
                 stdout=log,
                 stderr=log,
             )

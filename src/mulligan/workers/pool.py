@@ -20,6 +20,7 @@ from mulligan.workers.crew import Batch, Done, in_order
 _MOST_BY_DEFAULT = 8
 _BATCHES_A_PROCESS = 2
 _work: Callable[[Any], Any]
+_working = _interrupted = False
 
 
 @dataclass(frozen=True)
@@ -63,14 +64,30 @@ def _cores() -> int:
 
 def _begin(work: bytes) -> None:
     global _work
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The command hears Ctrl+C, and stops the pool.
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, _interrupt)
     sys.stdout = sys.stderr  # What a user's detector prints must not get into --json.
     threading.Thread(target=_end_with_parent, daemon=True).start()
     _work = pickle.loads(work)
 
 
 def _do(batch: Any) -> Any:
-    return _work(batch)
+    global _working
+    try:
+        _working = True
+        if _interrupted:
+            raise KeyboardInterrupt
+        return _work(batch)
+    finally:
+        _working = False
+
+
+def _interrupt(*_: object) -> None:
+    """The command hears Ctrl+C too. It stops the pool, but would wait for a batch that hangs."""
+    global _interrupted
+    _interrupted = True
+    if _working:
+        raise KeyboardInterrupt
 
 
 def _end_with_parent() -> None:
