@@ -1,5 +1,6 @@
 """This machine's cores, for work that proves long enough to be worth starting them."""
 
+import gc
 import multiprocessing
 import os
 import pickle
@@ -68,6 +69,7 @@ def _begin(work: bytes) -> None:
         signal.signal(signal.SIGINT, _interrupt)
     sys.stdout = sys.stderr  # What a user's detector prints must not get into --json.
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    gc.set_threshold(50_000)  # As in the command's own process.
     _work = pickle.loads(work)
 
 
