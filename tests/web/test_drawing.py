@@ -36,3 +36,10 @@ def test_a_period_without_data_is_a_gap_and_not_a_zero():
 def test_a_share_is_never_rounded_to_none_or_all():
     shares = [None, 0, 0.0001, 0.125, 0.9999, 1]
     assert list(map(percent, shares)) == ["unknown", "0%", "<0.1%", "12.5%", ">99.9%", "100%"]
+
+
+def test_every_name_has_its_label_and_only_a_sequence_is_thinned():
+    names = draw(chart([Point(x=99, y=1)], Axis(title="x", categories=[*"abcdefgh"])))
+    assert len(names.x.ticks) == 8 and names.x.in_two_rows
+    assert names.dots[0][0].text == "x 99, y 1"
+    assert draw(chart([], Axis(title="x", categories=[*"12345678"]))).x.ticks == [0, 2, 4, 6]

@@ -1,7 +1,6 @@
 """A slow count, made off the request and kept until what it rests on changes."""
 
 import logging
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from threading import Lock, Thread
@@ -19,9 +18,6 @@ PATIENCE = 2.0
 # A cheap stamp misses a few changes, such as scores that replace as many others. So a count is
 # also made again after resting this many times as long as it took.
 _REST = 30
-# A request gives up the interpreter at each row that it reads, and waits this long to get it back
-# from a count. Python's own 5 ms would add up over a page.
-_TURN_SECONDS = 0.0002
 
 
 @dataclass(frozen=True)
@@ -54,7 +50,6 @@ class Background(Generic[T]):
             return self.kept if stamp == self._stamp else Kept(self.kept.value, counting=True)
 
     def _run(self, stamp: object, count: Callable[[], T]) -> None:
-        sys.setswitchinterval(_TURN_SECONDS)
         started = monotonic()
         kept: Kept[T]
         try:

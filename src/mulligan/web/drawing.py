@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from mulligan.core.chart import Axis, Chart, Point
 
 _STEPS = 4
-_MOST_NAMED_CATEGORIES = 6
+_LABELS_A_ROW = 6
+_LABEL_LETTERS = 14
 _SIDE_BY_SIDE = 2.0
 
 
@@ -22,11 +23,21 @@ class Scale:
     high: float
     ticks: list[float]
 
+    @property
+    def in_two_rows(self) -> bool:
+        return bool(self.axis.categories) and len(self.ticks) > _LABELS_A_ROW
+
+    @property
+    def letters(self) -> int:
+        """As many as a label has room for."""
+        room = 2 * _LABELS_A_ROW * _LABEL_LETTERS // len(self.ticks)
+        return max(4, min(_LABEL_LETTERS, room))
+
     def at(self, value: float) -> float:
         return round(100 * (value - self.low) / (self.high - self.low), 2)
 
     def text(self, value: float) -> str:
-        if self.axis.categories:
+        if 0 <= round(value) < len(self.axis.categories):
             return self.axis.categories[round(value)]
         if self.axis.unit == "share":
             return f"{round(100 * value, 1):g}%"
@@ -90,7 +101,9 @@ def _dot(point: Point, x: Scale, y: Scale, shift: float) -> Dot:
 
 def _scale(axis: Axis, values: Sequence[float]) -> Scale:
     if count := len(axis.categories):
-        every = math.ceil(count / _MOST_NAMED_CATEGORIES)
+        # A reader can tell a number or a date from its neighbours, but not a name.
+        in_sequence = all(name[:1].isdigit() for name in axis.categories)
+        every = math.ceil(count / _LABELS_A_ROW) if in_sequence else 1
         return Scale(axis, -0.5, count - 0.5, [*range(0, count, every)])
     low, high = min([0, *values]), max([1 if axis.unit == "share" else 0, *values])
     step = _round_step((high - low or 1) / _STEPS)

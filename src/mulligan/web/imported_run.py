@@ -5,7 +5,6 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from mulligan.core.conversation import PASSING_REWARD, Conversation, Outcome
 from mulligan.evals.summary import UNKNOWN_MODEL, Summary, summarise_conversations
@@ -13,7 +12,7 @@ from mulligan.store import Store
 from mulligan.store.search import Query
 from mulligan.web.background import PATIENCE, SMALL, Background, Kept
 from mulligan.web.rendering import url
-from mulligan.web.run_grid import Cell, Mark, Row
+from mulligan.web.run_grid import Cell, Row, TrialMark
 from mulligan.web.site import Site
 
 _MOST_MARKS = 60
@@ -48,16 +47,13 @@ class ImportedRun:
         return Row(task, [_cell(by_model[agent.agent]) for agent in self.summary.agents])
 
 
-_KEPT: WeakKeyDictionary[Site, Background[ImportedRun]] = WeakKeyDictionary()
-
-
 def imported_run(site: Site) -> Kept[ImportedRun]:
     """At once for a small workspace; a large one is counted in the background."""
     store = site.store
     queries = (Query(outcome="passed"), Query(outcome="failed"), Query(outcome="unknown"))
     stamp = [store.search.find(query, limit=0).total for query in queries]
     patience = PATIENCE if sum(stamp) <= SMALL else 0
-    return _KEPT.setdefault(site, Background()).get(stamp, partial(_imported, store), patience)
+    return site.memory(Background[ImportedRun]).get(stamp, partial(_imported, store), patience)
 
 
 def _imported(store: Store) -> ImportedRun:
@@ -88,7 +84,7 @@ def _passed(result: _Result) -> bool:
 
 def _cell(results: list[_Result]) -> Cell:
     marks = [
-        Mark(
+        TrialMark(
             "pass" if _passed(result) else "fail",
             "Conversation" if result.trial is None else f"Trial {result.trial}",
             url("/conversation", id=result.id),

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from mulligan.core.errors import MulliganError, describe
+from mulligan.core.errors import ChangedMeanwhile, MulliganError, describe
 from mulligan.web.rendering import url
 
 _MOST_AT_ONCE = 4
@@ -36,12 +36,17 @@ class Jobs:
         self._jobs: dict[str, Job] = {}
         self._lock = threading.Lock()
 
-    def start(self, title: str, work: Callable[[Job], str]) -> Job:
-        """Begin `work`. While a job of this title runs, a second click joins it and pays once."""
+    def start(self, title: str, work: Callable[[Job], str], *, join: bool = True) -> Job:
+        """Begin `work`. While a job of this title runs, a second click joins it and pays once.
+
+        Work that holds what somebody typed must not `join`, which would drop it.
+        """
         with self._lock:
             running = self.running()
             if same := next((job for job in running if job.title == title), None):
-                return same
+                if join:
+                    return same
+                raise ChangedMeanwhile("this is being done right now. Wait for it first.")
             if len(running) >= _MOST_AT_ONCE:
                 raise MulliganError(
                     f"{len(running)} jobs are at work already.", advice="Wait for one to finish."

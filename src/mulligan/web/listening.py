@@ -3,6 +3,7 @@
 import errno
 import os
 import socket
+import sys
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -12,6 +13,9 @@ from mulligan.web.access import is_loopback
 from mulligan.web.rendering import compile_templates
 
 _SECONDS_TO_FINISH_REQUESTS = 10
+# A request gives up the interpreter at each row that it reads, and waits this long to get it back
+# from a background count. Python's own 5 ms would add up over a page.
+_TURN_SECONDS = 0.0002
 
 
 def listen(host: str, port: int, token: str | None) -> socket.socket:
@@ -63,5 +67,6 @@ def server_for(app: ASGIApp) -> uvicorn.Server:
 
 def run(app: ASGIApp, listener: socket.socket) -> None:
     """Serve until the process is told to stop."""
+    sys.setswitchinterval(_TURN_SECONDS)
     compile_templates()
     server_for(app).run([listener])

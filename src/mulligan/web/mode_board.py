@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
-from weakref import WeakKeyDictionary
 
 from mulligan.annotate.prevalence import Prevalence
 from mulligan.annotate.rates import ModeRates, rates
@@ -19,7 +18,7 @@ from mulligan.web.run_shelf import RunShelf, ShelvedRun
 from mulligan.web.site import Site
 from mulligan.web.standing import Cover, Showing, Standing, showings, standing
 
-# Up to so many rows, a count is over in a moment, and is worth waiting for.
+# Seconds to wait for tasks and runs, which can be few even where conversations are many.
 _GLANCE = 0.04
 
 
@@ -28,6 +27,7 @@ class ModeRow:
     id: int
     mode: FailureMode
     findings: int
+    """A confirmed one counts once."""
     marked: int
     """Conversations."""
     rate: Prevalence | None
@@ -95,11 +95,8 @@ class _Counts:
     rates: Background[_Rates] = field(default_factory=Background)
 
 
-_COUNTS: WeakKeyDictionary[Site, _Counts] = WeakKeyDictionary()
-
-
 def board(site: Site) -> Board:
-    store, counts = site.store, _COUNTS.setdefault(site, _Counts())
+    store, counts = site.store, site.memory(_Counts)
     modes, ids, sizes = store.modes.counted(), store.modes.ids(), store.modes.trends.sizes()
     shelved = {_stamp(run): run for run in RunShelf(site.run_roots).listed()}
     rows = sizes.conversations + sizes.scores + sum(each.findings for each in modes)
@@ -126,6 +123,8 @@ def board(site: Site) -> Board:
         by_mode.setdefault(ids.get(task.failure_mode.strip().casefold()), []).append(task)
     shown = [s for some in runs.value.showings.values() for s in some] if runs.value else []
 
+    confirmations = store.modes.trends.confirmations()
+
     def row(each: CountedMode) -> ModeRow:
         own = known.modes.get(each.id) if known else None
         covers = None if tasks.value is None else by_mode.get(each.id, [])
@@ -134,7 +133,7 @@ def board(site: Site) -> Board:
         return ModeRow(
             each.id,
             each.mode,
-            each.findings,
+            each.findings - confirmations.get(each.id, 0),
             each.conversations,
             own.overall if own else None,
             calendar.trend(each.id, own) if calendar else None,

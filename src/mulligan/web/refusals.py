@@ -54,6 +54,8 @@ def malformed(request: Request, error: RequestValidationError) -> Response:
 
 def fault(request: Request, _: Exception) -> Response:
     advice = "The server's terminal has the details. Please report them."
+    if otlp.is_addressed(request):
+        return otlp.refusal(request, HTTPException(500, f"A fault in Mulligan. {advice}"))
     return _problem(request, MulliganError("this could not be shown or done.", advice=advice), 500)
 
 

@@ -12,13 +12,12 @@ from mulligan.core.run import Run
 from mulligan.core.task import Task
 from mulligan.core.trial import Trial
 from mulligan.evals.baseline import Baseline
-from mulligan.evals.describing import details, headline, turn_details, turn_headline
-from mulligan.evals.excess_turns import over_references
+from mulligan.evals.describing import details, headline
 from mulligan.evals.gate import Comparison, compare
 from mulligan.evals.summary import summarise
 from mulligan.web.rendering import STATIC, render
 from mulligan.web.run_grid import changes, kind_of, task_rows
-from mulligan.web.run_sections import sections
+from mulligan.web.run_sections import sections, turn_limits
 from mulligan.web.trial_view import TrialView
 
 MOST_TRIALS = 500
@@ -69,10 +68,7 @@ def report(
         changes=changes(baseline, run, comparison, link) if baseline and comparison else [],
         headline=headline,
         details=details,
-        turn_limits=[
-            (each.exit_code, " ".join([turn_headline(each), *turn_details(each)]))
-            for each in (() if comparison else over_references(run))
-        ],
+        turn_limits=[] if comparison else turn_limits(run),
         sections=sections(summary),
         diagnoses=diagnoses,
         trials=[TrialView.of(trial, by_slug.get(trial.task)) for trial in shown],

@@ -31,7 +31,7 @@ _CHANGES = {
 
 
 @dataclass(frozen=True)
-class Mark:
+class TrialMark:
     kind: Kind
     name: str
     link: str = ""
@@ -40,7 +40,7 @@ class Mark:
 
 @dataclass(frozen=True)
 class Cell:
-    marks: list[Mark]
+    marks: list[TrialMark]
     more: int = 0
     """Marks that there was no room for."""
 
@@ -129,8 +129,8 @@ def _direction(before: Accepted, after: Accepted) -> str:
 
 
 def _cell(trials: Sequence[Trial], planned: int, link: Link) -> Cell:
-    marks = {t.trial: Mark(kind_of(t), name_of(t), link(t), t.rerun) for t in trials}
+    marks = {t.trial: TrialMark(kind_of(t), name_of(t), link(t), t.rerun) for t in trials}
     for number in range(1, min(planned, _MOST_WAITING) + 1):
-        marks.setdefault(number, Mark("waiting", f"Trial {number}"))
+        marks.setdefault(number, TrialMark("waiting", f"Trial {number}"))
     shown = sum(not mark.rerun for mark in marks.values())
     return Cell([marks[number] for number in sorted(marks)], max(0, planned - shown))

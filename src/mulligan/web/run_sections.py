@@ -5,7 +5,16 @@ from typing import Any
 
 from mulligan.core.chart import Axis, Chart, Point, Series
 from mulligan.core.diagnosis import Section
-from mulligan.evals.describing import further_rows, mode_rows, pass_hat_k_rows, split_rows
+from mulligan.core.run import Run
+from mulligan.evals.describing import (
+    further_rows,
+    mode_rows,
+    pass_hat_k_rows,
+    split_rows,
+    turn_details,
+    turn_headline,
+)
+from mulligan.evals.excess_turns import over_references
 from mulligan.evals.summary import Summary
 
 _MOST_K = 10
@@ -29,6 +38,14 @@ def sections(summary: Summary) -> list[Section]:
         Section(title="Further figures", **_table("Figure", further_rows, summary)),
     ]
     return [section for section in every if section.rows or section.chart]
+
+
+def turn_limits(run: Run) -> list[tuple[int, str]]:
+    """For each agent, what `--max-excess-turns` decides with no baseline: exit code and words."""
+    return [
+        (each.exit_code, " ".join([turn_headline(each), *turn_details(each)]))
+        for each in over_references(run)
+    ]
 
 
 def _table(

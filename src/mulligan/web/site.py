@@ -1,10 +1,10 @@
 """What every page has to hand, and the two ways in which it answers."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 from urllib.parse import quote, unquote
 
 from fastapi import Depends, Form, Request
@@ -19,11 +19,13 @@ from mulligan.store import Store
 from mulligan.web.jobs import Jobs
 from mulligan.web.rendering import render
 
+T = TypeVar("T")
+
 FORM_TOKEN = "form_token"
 _NOTICE = "mulligan_notice"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Site:
     store: Store
     settings: Settings
@@ -32,6 +34,12 @@ class Site:
     jobs: Jobs = field(default_factory=Jobs)
     form_token: str = field(default_factory=secrets.token_urlsafe)
     """In every form. Another site's page cannot read it, and so cannot post one."""
+    _memory: dict[object, Any] = field(default_factory=dict, init=False)
+
+    def memory(self, kind: Callable[[], T]) -> T:
+        """This site's one `kind`, made at first use and kept until the server stops."""
+        kept: T = self._memory.get(kind) or self._memory.setdefault(kind, kind())
+        return kept
 
 
 def site_of(request: Request) -> Site:

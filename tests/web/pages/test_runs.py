@@ -6,6 +6,8 @@ from mulligan.core.conversation import Outcome
 from mulligan.core.jsontext import dumps
 from mulligan.core.trial import Action, Verdict
 from mulligan.core.usage import Usage
+from mulligan.evals.describing import turn_headline
+from mulligan.evals.excess_turns import over_references, with_limit
 from mulligan.evals.run_folder import RunFolder
 from mulligan.web.pages import runs as pages
 from tests.builders import agent, conversation, user
@@ -154,3 +156,18 @@ def test_imported_outcomes_are_a_run(cli, client):
 def test_many_agents_get_a_row_each(client):
     saved(run_of_agents({f"m{n}": {"a": "pf" if n else "pp"} for n in range(5)}), RUNS / "r")
     assert "Agentpass^1pass^2 m01.0001.000 m10.5000.000" in client.text_of("/run?name=r")
+
+
+def test_a_damaged_diagnosis_is_named_and_the_run_still_shows(client):
+    saved(run_of({"a": "pf"}), RUNS / "r")
+    (RUNS / "r/diagnoses").mkdir()
+    (RUNS / "r/diagnoses/rules.json").write_text("[]")
+    text = client.text_of("/run?name=r")
+    assert "rules.json: it is damaged" in text and "1 of 2 trials" in text
+
+
+def test_the_limit_on_turns_is_decided_as_in_the_report(client):
+    run = with_limit(run_of({"a": "pp"}), 1)
+    saved(run, RUNS / "r")
+    [decided] = over_references(run)
+    assert turn_headline(decided) in client.text_of("/run?name=r")

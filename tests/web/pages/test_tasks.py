@@ -1,7 +1,10 @@
 from pathlib import Path
+from threading import Event
 
 import pytest
 
+from mulligan.evals.soundness import check_task
+from mulligan.web.pages import task_checks
 from tests.evals.support import criterion, recorded, task_data
 from tests.web.pages.conftest import visible_text
 from tests.web.pages.task_support import fields_of, fill, send, store
@@ -109,3 +112,27 @@ def test_a_long_recording_is_paged_and_marks_what_is_borrowed(cli, client):
     first, last = client.text_of("/task?slug=t"), client.text_of("/task?slug=t&calls=99")
     assert "60 borrowed" in first
     assert ("B59" in first, "B59" in last, "Page 3 of 3" in last) == (False, True, True)
+
+
+def test_many_tasks_are_paged_and_checked_off_the_request(cli, client, monkeypatch):
+    may_end = Event()
+    monkeypatch.setattr("mulligan.web.pages.tasks._TASKS_A_PAGE", 2)
+    monkeypatch.setattr(task_checks, "_QUICK_TO_CHECK", 0)
+    monkeypatch.setattr(task_checks, "check_task", lambda t: may_end.wait(30) and check_task(t))
+    store(cli, *(task_data(slug=f"task-{n}") for n in range(3)))
+    text = client.text_of("/tasks?page=2")
+    assert "3 tasks are still being checked" in text and "task-2" in text and "task-1" not in text
+    may_end.set()
+    monkeypatch.setattr(task_checks, "_QUICK_TO_CHECK", 3)
+    monkeypatch.setattr(task_checks, "PATIENCE", 30)
+    text = client.text_of("/tasks")
+    assert "Page 1 of 2" in text and "being checked" not in text and "not checked" not in text
+
+
+def test_a_task_that_someone_is_making_keeps_the_second_persons_words(cli, client):
+    fill(cli)
+    form, may_end = client.get(NEW), Event()
+    client.site.jobs.start("Making a task of finding 1", lambda _: may_end.wait(30) and "/")
+    answer = send(client, form, expected="My own words.")
+    may_end.set()
+    assert answer.status_code == 409 and fields_of(answer)["expected"] == "My own words."

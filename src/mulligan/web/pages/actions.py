@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from weakref import WeakKeyDictionary
 
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -19,7 +18,7 @@ from mulligan.evals.summary import Recall
 from mulligan.web.jobs import Job
 from mulligan.web.rendering import url
 from mulligan.web.run_shelf import RunShelf, ShelvedRun
-from mulligan.web.site import Here, Site, go, page
+from mulligan.web.site import Here, go, page
 
 router = APIRouter()
 
@@ -39,8 +38,11 @@ class _Diagnosis:
     made: datetime
 
 
-# Free to make again, so it is kept only while the server runs.
-_diagnoses: WeakKeyDictionary[Site, _Diagnosis] = WeakKeyDictionary()
+@dataclass
+class _Latest:
+    """A diagnosis is free to make again, so it is kept only while the server runs."""
+
+    diagnosis: _Diagnosis | None = None
 
 
 @router.get("/actions")
@@ -49,7 +51,7 @@ def actions(request: Request, site: Here, run: str = "") -> HTMLResponse:
     varied = [each for each in shelf.listed() if _has_variants(each)]
     shown = shelf.get(run) if run else next(iter(varied), None)
     rows = _rows(shown) if shown else []
-    diagnosis = _diagnoses.get(site)
+    diagnosis = site.memory(_Latest).diagnosis
     logged = diagnosis.report.rows if diagnosis else []
     return page(
         request,
@@ -82,7 +84,7 @@ def diagnose_conversations(site: Here) -> RedirectResponse:
         report = diagnose(
             conversations(), catalogue, lambda texts: classify(texts, site.settings, None)
         )
-        _diagnoses[site] = _Diagnosis(report, read, datetime.now(UTC))
+        site.memory(_Latest).diagnosis = _Diagnosis(report, read, datetime.now(UTC))
         return url("/actions", anchor="logged")
 
     return go(site.jobs.start("Reading the conversations' actions", work).url)

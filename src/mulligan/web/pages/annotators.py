@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
-from math import ceil
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
@@ -16,6 +15,7 @@ from mulligan.core.findings import PERSON
 from mulligan.core.statistics import wilson
 from mulligan.core.wording import counted
 from mulligan.store import Store
+from mulligan.web.paging import paged
 from mulligan.web.site import Here, page
 
 router = APIRouter()
@@ -36,8 +36,6 @@ def annotators(
         return page(request, "annotators/empty.html", table=table, id=None)
     board = scoreboard(table, threshold)
     disputed = list(disagreements(table, threshold).items())
-    pages = max(ceil(len(disputed) / _A_PAGE), 1)
-    number = min(number, pages)
     return page(
         request,
         "annotators/board.html",
@@ -46,10 +44,8 @@ def annotators(
         caveats=caveats(table),
         quality=_quality_against_cost(board.annotators),
         reliability=_reliability(board.annotators),
-        disputed=disputed[(number - 1) * _A_PAGE : number * _A_PAGE],
+        disputed=paged(disputed, number, _A_PAGE),
         all_disputed=len(disputed),
-        number=number,
-        pages=pages,
     )
 
 

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from mulligan.core.conversation import Outcome
 from mulligan.web.pages import conversation, conversation_review
 from mulligan.web.pages.conversation_search import InSearch
+from mulligan.web.paging import last_page
 from mulligan.web.site import Here, go, page
 
 PER_PAGE = 50
@@ -25,7 +26,7 @@ def conversations(
 ) -> Response:
     store = site.store
     found = store.search.find(search.query, limit=PER_PAGE, offset=(number - 1) * PER_PAGE)
-    pages = max(1, -(-found.total // PER_PAGE))
+    pages = last_page(found.total, PER_PAGE)
     if number > pages:
         return go(search.url("/conversations", page=pages))
     return page(

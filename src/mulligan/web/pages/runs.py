@@ -1,9 +1,6 @@
 """The runs: all of them, one, one trial, and two compared."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import Generic, TypeVar
 
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
@@ -15,15 +12,14 @@ from mulligan.evals.baseline import Baseline
 from mulligan.evals.describing import details, headline
 from mulligan.store.search import Query
 from mulligan.web.imported_run import imported_run
+from mulligan.web.paging import paged
 from mulligan.web.rendering import url
 from mulligan.web.run_grid import changes, task_rows
-from mulligan.web.run_sections import sections
+from mulligan.web.run_sections import sections, turn_limits
 from mulligan.web.run_shelf import RunShelf
 from mulligan.web.site import Here
 from mulligan.web.site import page as show
 from mulligan.web.trial_view import TrialView
-
-T = TypeVar("T")
 
 router = APIRouter()
 
@@ -31,19 +27,6 @@ _RUNS_A_PAGE = 15
 _TASKS_A_PAGE = 100
 _MOST_SUMMARISED = 2_000
 """With more conversations than this, their rates wait for their own page."""
-
-
-@dataclass(frozen=True)
-class _Page(Generic[T]):
-    items: Sequence[T]
-    number: int
-    last: int
-
-
-def _paged(items: Sequence[T], number: int, size: int) -> _Page[T]:
-    last = max(1, -(-len(items) // size))
-    number = min(max(number, 1), last)
-    return _Page(items[(number - 1) * size : number * size], number, last)
 
 
 @router.get("/runs")
@@ -58,7 +41,7 @@ def runs(request: Request, site: Here, page: int = 1) -> HTMLResponse:
         request,
         "runs/list.html",
         runs=listed,
-        page=_paged(listed, page, _RUNS_A_PAGE),
+        page=paged(listed, page, _RUNS_A_PAGE),
         damaged=shelf.damaged(),
         passed=passed,
         failed=failed,
@@ -71,7 +54,7 @@ def imported(request: Request, site: Here, page: int = 1, only: str = "") -> HTM
     kept = imported_run(site)
     if (run := kept.value) is None:
         return show(request, "runs/counting.html", problem=kept.problem)
-    tasks = _paged(run.tasks(troubled=bool(only)), page, _TASKS_A_PAGE)
+    tasks = paged(run.tasks(troubled=bool(only)), page, _TASKS_A_PAGE)
     return show(
         request,
         "runs/imported.html",
@@ -90,7 +73,12 @@ def run(request: Request, site: Here, name: str, page: int = 1, only: str = "") 
     # Asked first: a run that ends between the two questions must not look stopped half way.
     running = shelved.folder.is_running
     summary, damage = shelved.overview()
-    rows = task_rows(shelved.run(), partial(_trial_url, name))
+    so_far = shelved.run()
+    rows = task_rows(so_far, partial(_trial_url, name))
+    try:
+        diagnoses, unreadable = shelved.folder.diagnoses(), None
+    except MulliganError as error:
+        diagnoses, unreadable = [], error
     return show(
         request,
         "runs/run.html",
@@ -98,10 +86,12 @@ def run(request: Request, site: Here, name: str, page: int = 1, only: str = "") 
         shelved=shelved,
         running=running,
         damage=damage,
-        diagnoses=shelved.folder.diagnoses(),
+        diagnoses=diagnoses,
+        unreadable=unreadable,
+        turn_limits=[] if running else turn_limits(so_far),
         summary=summary,
         sections=sections(summary),
-        page=_paged([row for row in rows if row.troubled or not only], page, _TASKS_A_PAGE),
+        page=paged([row for row in rows if row.troubled or not only], page, _TASKS_A_PAGE),
         only=only,
     )
 

@@ -2,9 +2,10 @@
 
 import asyncio
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import Depends
 
 from mulligan.core.task import Task
 from mulligan.evals.checkup import check_tasks
@@ -12,7 +13,10 @@ from mulligan.evals.soundness import Soundness, check_task
 from mulligan.settings import Settings
 from mulligan.store import Store
 from mulligan.tasks.editing import version_of
+from mulligan.web.background import PATIENCE, Background
+from mulligan.web.site import Here
 
+_QUICK_TO_CHECK = 50
 _BULK = ("tools", "recording", "history", "references")
 _PAGE_WORDS = {
     "mark a step with `findings add`, give": "mark the wrong step in the conversation, give",
@@ -48,6 +52,16 @@ class _Outline:
     task: Task
 
 
+@dataclass(frozen=True)
+class Listing:
+    tasks: list[Task]
+    """Without their bulk."""
+    checks: dict[str, Soundness]
+    unchecked: int
+    """Neither of these two has drafts or retired tasks."""
+    problem: str
+
+
 @dataclass
 class Remembered:
     """By slug. An entry holds only for the version of the task that it is about."""
@@ -55,19 +69,41 @@ class Remembered:
     _checks: dict[str, tuple[str, Soundness]] = field(default_factory=dict)
     _notes: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
     _outlines: dict[str, _Outline] = field(default_factory=dict)
+    _checking: Background[None] = field(default_factory=Background)
 
-    def listed(self, store: Store) -> list[tuple[Task, Soundness]]:
-        """Each task without its bulk, and its check. Only those that changed are read again."""
-        rows = []
+    def listed(self, store: Store) -> Listing:
+        """Only tasks that changed are read again, and many are checked in the background."""
+        outlines = {}
         for slug, stamp in store.tasks.stamps().items():
-            outline, known = self._outlines.get(slug), self._checks.get(slug)
-            if outline and known and (outline.stamp, outline.version) == (stamp, known[0]):
-                rows.append((outline.task, known[1]))
+            if (outline := self._outlines.get(slug)) and outline.stamp == stamp:
+                outlines[slug] = outline
             elif task := store.tasks.find(slug):
                 slim = task.model_copy(update={name: [] for name in _BULK})
-                self._outlines[slug] = _Outline(stamp, version_of(task), slim)
-                rows.append((slim, self.soundness(task)))
-        return rows
+                outlines[slug] = _Outline(stamp, version_of(task), slim)
+        self._outlines = outlines
+        in_use = {
+            slug: each.version
+            for slug, each in outlines.items()
+            if not (each.task.draft or each.task.retired)
+        }
+        problem = ""
+        if due := in_use.keys() - self._checked(in_use).keys():
+            patience = PATIENCE if len(due) <= _QUICK_TO_CHECK else 0
+            problem = self._checking.get(in_use, partial(self._check, store, due), patience).problem
+        checks = self._checked(in_use)
+        tasks = [each.task for each in outlines.values()]
+        return Listing(tasks, checks, len(in_use) - len(checks), problem)
+
+    def _checked(self, versions: dict[str, str]) -> dict[str, Soundness]:
+        return {
+            slug: known[1]
+            for slug, version in versions.items()
+            if (known := self._checks.get(slug)) and known[0] == version
+        }
+
+    def _check(self, store: Store, slugs: set[str]) -> None:
+        for task in filter(None, map(store.tasks.find, slugs)):
+            self.soundness(task)
 
     def soundness(self, task: Task) -> Soundness:
         """The latest check of this very task; else one without a judge, which is free."""
@@ -92,12 +128,8 @@ class Remembered:
         return checked
 
 
-async def _remembered(request: Request) -> Remembered:
-    state = request.app.state
-    if not hasattr(state, "task_checks"):
-        state.task_checks = Remembered()
-    remembered: Remembered = state.task_checks
-    return remembered
+def _remembered(site: Here) -> Remembered:
+    return site.memory(Remembered)
 
 
 Memory = Annotated[Remembered, Depends(_remembered)]

@@ -17,6 +17,7 @@ def done_or_job(
     work: Callable[[], tuple[str, str]],
     *,
     slow: bool,
+    join: bool = True,
     status: Callable[[], str] | None = None,
 ) -> Response:
     """`work` returns where to go on to, and a notice. If it fails in time, it raises here."""
@@ -31,7 +32,7 @@ def done_or_job(
             outcome.set_exception(error)
         return outcome.result()[0]
 
-    job = site.jobs.start(title, run)
+    job = site.jobs.start(title, run, join=join)
     # A job that was joined does its own work, and leaves `outcome` as it is.
     if slow or not (job.ended.wait(_PATIENCE_SECONDS) and outcome.done()):
         return go(job.url)

@@ -101,8 +101,6 @@ def make(
     about = f"finding {order.finding}" if order.finding else order.conversation
     title = f"Making a task of {about}"
     try:
-        if any(job.title == title for job in site.jobs.running()):
-            raise ChangedMeanwhile("a task of this is being made right now. Wait for it first.")
         if subject.earlier and version != subject.version:
             raise ChangedMeanwhile(
                 "a task of this was made or edited after you opened this page. Nothing was "
@@ -110,7 +108,9 @@ def make(
             )
         if order.like and site.store.conversations.get(order.like).id == order.conversation:
             raise MulliganError("the conversation that did it right must be another one.")
-        return done_or_job(site, title, work, slow=bool(drafter), status=lambda: stages[-1])
+        return done_or_job(
+            site, title, work, slow=bool(drafter), join=False, status=lambda: stages[-1]
+        )
     except MulliganError as error:
         typed = {"expected": expected, "like": like, "anonymise": anonymise, "replace": replace}
         if isinstance(error, ChangedMeanwhile):

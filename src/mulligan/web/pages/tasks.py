@@ -1,10 +1,9 @@
 """The list of tasks, one task, checking them, and the benchmark to download."""
 
 from collections import Counter
-from math import ceil
-from typing import Literal
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from mulligan.core.task import Task
 from mulligan.core.wording import counted
@@ -14,6 +13,7 @@ from mulligan.tasks.exporting import STATES, for_export, state_of
 from mulligan.web.pages import task_editing, task_making
 from mulligan.web.pages.task_checks import Memory, in_page_words
 from mulligan.web.pages.task_jobs import done_or_job
+from mulligan.web.paging import paged
 from mulligan.web.rendering import url
 from mulligan.web.site import Here, go, page
 
@@ -22,6 +22,7 @@ router.include_router(task_making.router)
 router.include_router(task_editing.router)
 
 SplitFilter = Literal["", "train", "held_out"]
+_TASKS_A_PAGE = 100
 _CALLS_A_PAGE = 25
 
 
@@ -33,10 +34,10 @@ def tasks(
     mode: str = "",
     state: str = "",
     split: SplitFilter = "",
+    number: Annotated[int, Query(alias="page")] = 1,
 ) -> Response:
-    rows = memory.listed(site.store)
-    stored = [task for task, _ in rows]
-    checks = {task.slug: check for task, check in rows if not (task.draft or task.retired)}
+    listing = memory.listed(site.store)
+    stored, checks = listing.tasks, listing.checks
     shown = [
         task
         for task in stored
@@ -48,7 +49,10 @@ def tasks(
         request,
         "tasks/list.html",
         total=len(stored),
-        tasks=shown,
+        fitting=len(shown),
+        page=paged(shown, number, _TASKS_A_PAGE),
+        unchecked=listing.unchecked,
+        problem=listing.problem,
         checks=checks,
         state_of=state_of,
         chosen={"mode": mode, "state": state, "split": split},
@@ -75,9 +79,6 @@ def benchmark(site: Here, split: SplitFilter = "") -> Response:
 @router.get("/task")
 def task(request: Request, site: Here, memory: Memory, slug: str, calls: int = 0) -> Response:
     found = site.store.tasks.get(slug)
-    pages = max(1, ceil(len(found.recording) / _CALLS_A_PAGE))
-    number = min(max(1, calls), pages)
-    start = (number - 1) * _CALLS_A_PAGE
     return page(
         request,
         "tasks/task.html",
@@ -87,8 +88,8 @@ def task(request: Request, site: Here, memory: Memory, slug: str, calls: int = 0
         notes=memory.notes(found),
         judge=site.settings.models.judge,
         origins=Counter(call.origin for call in found.recording),
-        calls=found.recording[start : start + _CALLS_A_PAGE],
-        paging={"number": number, "pages": pages, "open": calls > 0},
+        calls=paged(found.recording, calls, _CALLS_A_PAGE),
+        calls_open=calls > 0,
         check_in_words=check_in_words,
         plain=in_page_words,
     )
