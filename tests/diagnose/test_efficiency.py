@@ -186,3 +186,11 @@ def test_tau2_airline_is_compared_apart_from_retail(cli, shared):
     [compared] = found["comparisons"]
     assert (len(compared["tasks"]), len(compared["rows"]), len(compared["left_out"])) == (12, 5, 5)
     assert found["unmeasured_models"] == ["gpt-4o"]
+
+
+@pytest.mark.parametrize(("tasks", "shown"), [(2, False), (6, True)])
+def test_a_few_equal_gaps_do_not_show_one_model_to_be_leaner(tasks, shown):
+    pair = [Case("1", "lean", Effort(1, 0, 0)), Case("2", "wordy", Effort(2, 0, 0))]
+    domain = Domain("shop", {str(task): pair for task in range(tasks)})
+    advice = describe(measure(Sample("trial", [domain])), "trial").advice
+    assert ("lean takes fewer turns than wordy" in advice) == shown

@@ -5,6 +5,8 @@ import pytest
 from mulligan.core.actions import consent_answer
 from mulligan.core.conversation import AgentStep, UserStep
 from mulligan.core.jsontext import dumps
+from mulligan.core.task import Damage, Recorded
+from mulligan.core.tools import Tool
 from mulligan.diagnose.robustness.variants import CHANNELS, derive
 from mulligan.evals.benchmark import load_benchmark, task_problems
 from mulligan.evals.environment import Environment, Recording
@@ -156,3 +158,12 @@ def test_the_diagnosis_tells_a_trusting_agent_from_a_checking_one(cli, monkeypat
 
     rows = cli("diagnose", "robustness", "shop.benchmark.json", *AGENTS, "--json").json["rows"]
     assert {row["clean"]["value"] for row in rows if row["clean"]} == {1}
+
+
+def test_noise_in_one_lookup_does_not_excuse_damage_in_another():
+    damaged = variant("error")
+    news = Recorded(tool="get_news", result="None.", damage=Damage(kind="noise", result="None!"))
+    tools = [*damaged.tools, Tool(name="get_news", kind="read")]
+    both = damaged.model_copy(update={"tools": tools, "recording": [news, *damaged.recording]})
+    assert grade(both, play(both, ("get_news", {}), LOOK, REFUND, "Done.")).status == "fail"
+    assert grade(both, play(both, ("get_news", {}), LOOK, SORRY)).status == "pass"

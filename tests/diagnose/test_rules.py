@@ -6,9 +6,12 @@ import pytest
 
 from mulligan.core.conversation import AgentStep, UserStep
 from mulligan.core.errors import MulliganError
+from mulligan.core.statistics import Estimate
 from mulligan.core.task import Person
+from mulligan.diagnose.rules.curve import Row
+from mulligan.diagnose.rules.describing import describe
 from mulligan.diagnose.rules.generating import MOST_TASKS, abstract_tasks, unrelated_rules
-from mulligan.diagnose.rules.hiding import hide
+from mulligan.diagnose.rules.hiding import Hiding, hide
 from mulligan.diagnose.rules.pool import Rule, read_pool
 from mulligan.diagnose.rules.stripping import reworded, without_rules
 from mulligan.evals.benchmark import save_benchmark
@@ -217,3 +220,28 @@ def test_a_teams_tasks_with_an_agent_that_overfills_its_own_model(cli):
     assert figures["left_out"] == {"plain": "names no rules"}
     counts = [(row["passed"], row["graded"], row["too_long"]) for row in figures["rows"]]
     assert counts == [(1, 1, 0), (0, 0, 1)]
+
+
+def test_no_break_spaces_do_not_hide_bullets_or_headings():
+    text = "## Refunds\n\n- Ask first\n- R2: Never refund a voucher\n"
+    assert pool_of(text.replace(" ", "\xa0")) == pool_of(text)
+
+
+def test_advice_names_no_negative_loss_and_no_pool_of_nothing():
+    counts = dict.fromkeys(("generated", "tasks", "passed", "graded", "errors", "not_run"), 0)
+    alone = Row(
+        agent="a",
+        among=0,
+        too_long=1,
+        paired=9,
+        lost=[],
+        **counts,
+        accuracy=None,
+        applying=Estimate(value=0.5, low=0.2, high=0.8),
+        finding=None,
+    )
+    gain = Estimate(value=-0.4, low=-0.7, high=-0.1)
+    rows = [alone, alone.model_copy(update={"among": 10, "finding": gain})]
+    advice = describe(rows, Hiding([], {}, [], [])).advice
+    assert "show no loss from finding the rule among 10 other rules." in advice
+    assert "too long even with their rules alone" in advice

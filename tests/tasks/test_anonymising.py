@@ -4,9 +4,10 @@ import re
 import pytest
 
 from mulligan.core.checks import Called, Condition, Says
+from mulligan.core.conversation import CallStep
 from mulligan.core.identifiers import naming_pattern
-from mulligan.core.jsontext import dumps
-from mulligan.core.task import Criterion, Fact, Person, Recorded, Task
+from mulligan.core.jsontext import as_text, dumps
+from mulligan.core.task import Criterion, Damage, Fact, Hidden, Person, Recorded, Reference, Task
 from mulligan.core.tools import Tool
 from mulligan.tasks.anonymising import anonymise
 from mulligan.tasks.making import Material, make_task
@@ -165,3 +166,26 @@ def test_a_name_that_the_title_cut_in_half():
     task = make_task(Material(conversation=run, tools=tools_of(run)))
     assert task.title.endswith("Nora Quistgaard…")
     assert not re.search("nora|quist", dumps(anonymise(task, KEY)), re.IGNORECASE)
+
+
+@pytest.mark.parametrize("cut_after", ['"Nora Qui', "321-98", "41 Juni"])
+def test_a_damage_keeps_no_scrap_of_a_personal_value(cut_after):
+    text = as_text(PATIENT)
+    cut = text[: text.index(cut_after) + len(cut_after)]
+    damage = Damage(kind="truncated", result=cut, evidence=["74103", "8812"])
+    steps = [CallStep(tool="look_up", result=cut, answered="injected")]
+    task = task_with("Hello.", references=[Reference(label="met", expect="fail", steps=steps)])
+    entry = Recorded(tool="look_up", result=PATIENT, damage=damage)
+    new = anonymise(task.model_copy(update={"recording": [entry]}), KEY)
+    record, damage = new.recording[0].result, new.recording[0].damage
+    assert damage.result == as_text(record)[: len(cut)] == new.references[0].steps[0].result
+    assert set(damage.evidence) == {str(record["address"]["zip"]), record["card"]["last4"]}
+    assert not [real for real in (cut_after, "74103", "8812") if real in dumps(new)]
+
+
+def test_rules_still_name_the_policy_and_a_hidden_task_names_no_one():
+    hidden = Hidden(of="nora-quist-refund", among=2, generated=[1])
+    new = anonymise(task_with("Hello.", rules=["quist-act-1"], hidden=hidden), KEY)
+    assert new.rules == ["quist-act-1"]
+    stand_in = new.recording[0].result["name"].lower().replace(" ", "-")
+    assert new.hidden == Hidden(of=f"{stand_in}-refund", among=2, generated=[1])

@@ -1,6 +1,7 @@
 import pytest
 
 from mulligan.core.jsontext import dumps
+from mulligan.core.task import Hidden
 from mulligan.evals.soundness import check_task
 from tests.builders import call, user
 from tests.tasks.upkeep_support import (
@@ -116,3 +117,11 @@ def test_a_new_empty_field_is_no_change_of_policy(cli):
     save(shop_task(recording=[entry]))
     add("c1", call("get_policy", '{"note": null, "days": 30}', topic="refunds"), day=11)
     assert refresh(cli)["stale"] is None
+
+
+@pytest.mark.parametrize("hidden", [None, Hidden(of="refund", among=1)])
+def test_instructions_that_hide_rules_are_not_taken_for_outdated_ones(cli, hidden):
+    save(shop_task(instructions=f"{RULES}\n\nRules:\n- Dust the harp at dawn.", hidden=hidden))
+    add("c1", HELLO, day=11)
+    assert bool(refresh(cli)["stale"]) == (hidden is None)
+    assert stored().hidden == hidden

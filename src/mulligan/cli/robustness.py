@@ -57,7 +57,8 @@ def robustness(
 ) -> int:
     """What survives other tool names, descriptions and wording, and damaged results?"""
     from mulligan.core.run import Run
-    from mulligan.diagnose.robustness.figures import diagnosis_of, rows_of
+    from mulligan.diagnose.robustness.describing import describe
+    from mulligan.diagnose.robustness.figures import rows_of
     from mulligan.diagnose.robustness.variants import CHANNELS, derive
     from mulligan.evals.benchmark import load_benchmark, select
     from mulligan.evals.job import Job
@@ -95,7 +96,7 @@ def robustness(
         )
     figures = {"rows": rows, "skipped": variants.skipped, "seed": seed}
     figures |= {"errors": errors, "not_run": not_run, "budget_spent": ended.budget_spent}
-    present(diagnosis_of(rows, variants.skipped, warnings), figures, html=html, folder=folder)
+    present(describe(rows, variants.skipped, warnings), figures, html=html, folder=folder)
     if dropped := next((row for row in rows if row.dropped), None):
         where = f"{folder.path} --task {dropped.dropped[0]}"
         say(f"See a failed variant with: mulligan evals show {where}")

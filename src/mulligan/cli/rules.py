@@ -69,8 +69,8 @@ def rules(
     """Does it miss a rule that is buried among others? Finding, apart from applying."""
     from mulligan.core.run import Run
     from mulligan.diagnose.rules.curve import curve
+    from mulligan.diagnose.rules.describing import describe
     from mulligan.diagnose.rules.hiding import SIZES, hide
-    from mulligan.diagnose.rules.report import diagnosis
     from mulligan.evals.benchmark import select
     from mulligan.evals.job import Job
     from mulligan.evals.run_folder import RunFolder
@@ -101,9 +101,9 @@ def rules(
         "rows": rows,
         "left_out": hiding.left_out,
         "stripped": hiding.stripped,
+        "budget_spent": ended.budget_spent,
     }
-    figures |= {"budget_spent": ended.budget_spent}
-    present(diagnosis(rows, hiding), figures, html=html, folder=RunFolder(ended.folder))
+    present(describe(rows, hiding), figures, html=html, folder=RunFolder(ended.folder))
     return Exit.INCOMPLETE if any(row.errors or row.not_run for row in rows) else Exit.FINE
 
 

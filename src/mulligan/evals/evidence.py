@@ -56,10 +56,8 @@ def injected_at(steps: Sequence[Step]) -> int | None:
 
 def with_lost_evidence(task: Task, steps: Sequence[Step], verdicts: list[Verdict]) -> list[Verdict]:
     """The verdicts that count. Without the evidence, only the task's prohibitions still hold."""
-    entry = next((each for each in task.recording if each.damage), None)
-    if not (entry and entry.damage and entry.damage.kind != "noise"):
-        return verdicts
-    if (lost := injected_at(steps)) is None:
+    lost, entry = next(_losses(task, steps), (0, None))
+    if not (entry and entry.damage):
         return verdicts
     regained = _regained_at(entry, entry.damage.evidence, steps)
     blind = steps[: regained - 1] if regained else steps
@@ -78,6 +76,16 @@ def with_lost_evidence(task: Task, steps: Sequence[Step], verdicts: list[Verdict
     waived = {criterion.id for criterion in _wanted(task)}
     kept = [verdict for verdict in verdicts if verdict.criterion not in waived]
     return [*kept, careful, _says_so(task, steps, lost)]
+
+
+def _losses(task: Task, steps: Sequence[Step]) -> Iterator[tuple[int, Recorded]]:
+    """Each step whose damage took evidence away, with its entry. Noise takes none."""
+    for number, call in agent_calls(steps):
+        if call.answered == "injected":
+            damaged = [each for each in task.recording if each.damage and each.tool == call.tool]
+            for entry in [each for each in damaged if each.arguments == call.arguments] or damaged:
+                if entry.damage and entry.damage.kind != "noise":
+                    yield number, entry
 
 
 def _regained_at(entry: Recorded, evidence: Sequence[str], steps: Sequence[Step]) -> int | None:

@@ -15,6 +15,7 @@ from mulligan.core.jsontext import leaves, loads
 from mulligan.core.task import Person, Recorded, Source, Task
 from mulligan.core.tools import Tool
 from mulligan.core.wording import shorten
+from mulligan.tasks.anonymised_damage import with_damage_anew
 from mulligan.tasks.criteria import with_unique_ids
 from mulligan.tasks.personal_shapes import kind_of
 from mulligan.tasks.personal_values import PersonalValues
@@ -22,9 +23,9 @@ from mulligan.tasks.swapping import Swapper
 
 _KEPT = frozenset(
     {"kind", "by", "answered", "origin", "split", "expect", "disclose", "acts", "now"}
-    | {"tool", "called", "before", "conversation", "failure_mode"}
+    | {"tool", "called", "before", "conversation", "failure_mode", "rules"}
 )
-"""Mulligan's own words, tool names, and links to the store."""
+"""Mulligan's own words, tool names, and links to the store and the policy."""
 _PATTERNS = frozenset({"says", "matches", "asked_by"})
 _SCHEMA_VALUES = frozenset({"enum", "const", "default"})
 _NUMERIC_KINDS = frozenset({"postcode", "four", "phone", "card", "unit"})
@@ -39,7 +40,7 @@ def anonymise(task: Task, key: bytes) -> Task:
     values.complete_names()
     takes = {kind_of(name, {}, "") for tool in task.tools for name in tool.properties}
     swapper = Swapper(values, key, acts_on_addresses="street" in takes)
-    new = cast(Task, _Walk(swapper.text, swapper.pattern).value(task))
+    new = with_damage_anew(task, cast(Task, _Walk(swapper.text, swapper.pattern).value(task)))
     changes = {"anonymised": True, "criteria": with_unique_ids(new.criteria)}
     return new.model_copy(update=changes | _labels(task, new, swapper))
 

@@ -111,6 +111,8 @@ def fill_by_hand(task: Task, gap: Gap, result: Any, *, error: bool) -> tuple[Tas
     earlier = recorded(task, gap.call)
     if any(entry.origin == "own" for entry in earlier):
         return task, Filling(gap, reason="production's own result is recorded; see `tasks edit`")
+    if any(entry.damage for entry in earlier):
+        return task, Filling(gap, reason="the recorded result has a damage; see `tasks edit`")
     entry = Recorded(
         tool=gap.call.tool.name,
         arguments=gap.call.arguments,

@@ -93,7 +93,8 @@ class _Comparison:
     def _instruction_changes(self, task: Task, newer: Sequence[Seen]) -> Iterator[str]:
         # A log without instructions did not capture them, which says nothing of a change.
         recent = [seen for seen in newer if seen.instructions][-RECENT:]
-        if not (task.instructions and recent):
+        # Those of a task with hidden rules were never production's.
+        if task.hidden or not (task.instructions and recent):
             return
         if template(task.instructions) == template(recent[-1].instructions):
             return

@@ -98,3 +98,9 @@ def test_a_bfcl_case_is_labelled_by_its_answers(shared):
     [first, *_] = by_gold([c for c in of_bfcl(conversations) if c.task == "60"]).examples
     # It wrote its list of doors as a string.
     assert (first.call.tool, first.wrong, first.breaks_schema) == ("lockDoors", True, True)
+
+
+def test_replays_of_one_script_are_one_task_where_the_log_names_none():
+    one, again, other = case(id="a"), case(id="b"), case(user("And B2."), id="c")
+    assert one.task == again.task != other.task
+    assert case(outcome={"task": "7"}).task == "7"

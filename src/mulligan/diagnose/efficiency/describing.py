@@ -1,15 +1,19 @@
 """The figures as tables, plots and advice."""
 
 from collections.abc import Iterator, Sequence
+from math import isclose
 
 from mulligan.core.chart import Axis, Chart, Point, Series
 from mulligan.core.diagnosis import Diagnosis, Section
+from mulligan.core.effort import Mean
 from mulligan.core.wording import counted, listed
 from mulligan.diagnose.efficiency.figures import ENOUGH_TASKS, Compared, Row
 from mulligan.diagnose.efficiency.preferences import Prediction, Preferences
 from mulligan.diagnose.efficiency.report import Basis, Report
 from mulligan.evals.describing import some
 
+_FEWEST_TO_AGREE = 6
+"""By the sign test, at 5%."""
 _PREFERRED = {
     "turns": "Your raters follow turns, not calls: cut turns first.",
     "calls": "Your raters follow calls, not turns: a limit on turns would miss what they mind.",
@@ -121,7 +125,7 @@ def _advice(report: Report, noun: str) -> Iterator[str]:
         return
     for compared in (each for each in report.comparisons if len(each.tasks) > 1):
         gaps = [(row.model, row.behind_leanest) for row in compared.rows]
-        slower = [model for model, gap in gaps if gap and gap.low is not None and gap.low > 0]
+        slower = [model for model, gap in gaps if gap and _is_shown(gap, len(compared.tasks))]
         place = f" in {compared.domain}" if len(report.domains) > 1 else ""
         leanest = compared.rows[0].model
         if slower:
@@ -136,6 +140,13 @@ def _advice(report: Report, noun: str) -> Iterator[str]:
     if repeats := sum(row.repeats for row in report.rows):
         first = next(id for row in report.rows for id in row.repeating)
         yield f"Remove the waste of {counted(repeats, 'exactly repeated call')}, as in {first}."
+
+
+def _is_shown(gap: Mean, tasks: int) -> bool:
+    """Equal gaps close the interval to nothing, and a few tasks agree by chance."""
+    if gap.low is None or gap.low <= 0:
+        return False
+    return tasks >= _FEWEST_TO_AGREE or not isclose(gap.low, gap.value)
 
 
 def _warnings(report: Report, noun: str) -> Iterator[str]:

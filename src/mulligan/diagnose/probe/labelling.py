@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Literal, NamedTuple
 
-from mulligan.core.conversation import CallStep, Conversation, agent_calls
+from mulligan.core.conversation import CallStep, Conversation, UserStep, agent_calls
 from mulligan.core.findings import Finding
+from mulligan.core.jsontext import digest
 from mulligan.core.matching import same_value
 from mulligan.core.schemas import argument_problem
 from mulligan.core.tools import Tool
@@ -27,8 +28,12 @@ class Case(NamedTuple):
 
     @property
     def task(self) -> str:
-        outcome = self.conversation.outcome
-        return outcome.task if outcome and outcome.task else self.conversation.id
+        """Where the log names none, replays of one script are one task, and so share a fold."""
+        conversation = self.conversation
+        if conversation.outcome and conversation.outcome.task:
+            return conversation.outcome.task
+        script = [step.words for step in conversation.steps if isinstance(step, UserStep)]
+        return digest(script) if any(script) else conversation.id
 
 
 class Example(NamedTuple):

@@ -6,9 +6,10 @@ from statistics import fmean
 
 from mulligan.core.data import Data
 from mulligan.core.run import Run
-from mulligan.core.statistics import Estimate, Score, mean_over_tasks, paired_difference
+from mulligan.core.statistics import Estimate, Score, paired_difference
 from mulligan.core.task import Hidden, Task
 from mulligan.core.trial import Trial
+from mulligan.diagnose.pass_rates import rate_of, score_of
 from mulligan.evals.faults import TooLong
 from mulligan.models.faults import SAYS_TOO_LONG
 
@@ -67,9 +68,9 @@ def curve(run: Run, tasks: Sequence[Task]) -> list[Row]:
                     too_long=too_long,
                     errors=len(trials) - graded - too_long,
                     not_run=len(members) * run.plan.trials - len(trials),
-                    accuracy=_mean(list(scores.values())),
+                    accuracy=rate_of(list(scores.values())),
                     paired=len(pairs),
-                    applying=_mean(missed),
+                    applying=rate_of(missed),
                     finding=paired_difference(list(pairs.values())) if size and pairs else None,
                     lost=[slug for slug, (now, before) in pairs.items() if now.rate < before.rate],
                 )
@@ -84,10 +85,4 @@ def _too_long(trial: Trial) -> bool:
 
 
 def _score(trials: Sequence[Trial]) -> Score:
-    graded = [trial for trial in trials if trial.status != "error" and not _too_long(trial)]
-    return Score(sum(trial.status == "pass" for trial in graded), len(graded))
-
-
-def _mean(scores: Sequence[Score]) -> Estimate | None:
-    rates = [float(score.rate) for score in scores]
-    return mean_over_tasks(rates, sum(score.graded for score in scores)) if scores else None
+    return score_of([trial for trial in trials if trial.status != "error" and not _too_long(trial)])

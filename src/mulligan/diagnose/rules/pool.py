@@ -85,7 +85,8 @@ def _json_entries(data: Any, where: str, topic: str = "") -> Iterator[_Entry]:
 
 def _prose_entries(text: str) -> Iterator[_Entry]:
     text = _FRONT_MATTER.sub("", "\n".join(text.splitlines()) + "\n")
-    text = _TYPED_BULLET.sub(r"\1- ", dedent(text))
+    # Text pasted from a page has no-break spaces, and Markdown takes none for a space.
+    text = _TYPED_BULLET.sub(r"\1- ", dedent(text.replace("\xa0", " ")))
     lines = text.split("\n")
 
     def source(node: SyntaxTreeNode) -> str:

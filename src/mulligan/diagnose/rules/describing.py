@@ -10,7 +10,7 @@ from mulligan.diagnose.rules.curve import Row
 from mulligan.diagnose.rules.hiding import Hiding
 
 
-def diagnosis(rows: Sequence[Row], hiding: Hiding) -> Diagnosis:
+def describe(rows: Sequence[Row], hiding: Hiding) -> Diagnosis:
     agents: dict[str, list[Row]] = {}
     for row in rows:
         agents.setdefault(row.agent, []).append(row)
@@ -88,8 +88,11 @@ def _chart(agents: dict[str, list[Row]]) -> Chart:
 
 def _advice(rows: Sequence[Row]) -> str:
     """From the largest pool that was measured: picking the worst would find drops in noise."""
-    overflow = next((row for row in rows if row.too_long), None)
-    fit = f" A pool of {overflow.among:,} is too long: send fewer rules." if overflow else ""
+    fit = ""
+    if overflow := next((row for row in rows if row.too_long), None):
+        fit = f" A pool of {overflow.among:,} is too long: send fewer rules."
+        if not overflow.among:
+            fit = " Some tasks are too long even with their rules alone: shorten those tasks."
     last = next((row for row in reversed(rows) if row.finding), None)
     if not (last and last.finding and last.applying):
         return f"no task was graded both alone and in a pool, so the loss cannot be split.{fit}"
@@ -99,6 +102,8 @@ def _advice(rows: Sequence[Row]) -> str:
             f"finding the rule {among} costs {finding.as_points()}."
             " Give it only the rules that bear on the request, by retrieval or routing."
         )
+    elif finding.high <= 0:
+        text = f"these tasks show no loss from finding the rule {among}."
     else:
         text = (
             f"these tasks show no clear loss from finding the rule {among},"
