@@ -22,6 +22,8 @@ NOT_ON_POSTGRES = (
     "tests/diagnose/bfcl/",
     "tests/demo/",
     "tests/promises/",
+    "tests/faults/test_long_jobs.py",
+    "tests/test_packaging.py",
     "tests/web/browser/test_accessibility.py",
     "tests/diagnose/test_robustness.py",
     "tests/ingest/test_times.py",

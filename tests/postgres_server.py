@@ -6,7 +6,8 @@ import shutil
 import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -32,7 +33,7 @@ class Server:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self.url = f"postgresql://{USER}:{self.password}@127.0.0.1:{self.port}/postgres"
-        self.running = False
+        self._process = None
 
     def create(self):
         (self._folder / "password").write_text(self.password)
@@ -45,13 +46,30 @@ class Server:
             settings.write(f"{SETTINGS}port = {self.port}\n")
 
     def start(self):
-        self._run("pg_ctl", "start", "--log=log")
-        self.running = True
+        """As a child, not a daemon, so that a signal to the tests' process group ends it too."""
+        import psycopg
+
+        log = self._folder / "log"
+        with log.open("a") as output:
+            command = [self._programs / "postgres", "-D", "data"]
+            self._process = subprocess.Popen(
+                command, cwd=self._folder, stdout=output, stderr=output, **self._owner
+            )
+        deadline = time.monotonic() + 120
+        while True:
+            with suppress(psycopg.OperationalError):
+                return self.execute("SELECT 1")
+            assert self.running and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.05)
+
+    @property
+    def running(self):
+        return self._process is not None and self._process.poll() is None
 
     def stop(self):
         """At once, as in a crash."""
         self._run("pg_ctl", "stop", "--mode=immediate")
-        self.running = False
+        self._process.wait()
 
     def execute(self, statement, url=None):
         import psycopg
@@ -67,14 +85,9 @@ class Server:
         return f"{self.url}?options=-csearch_path%3D{schema}"
 
     def _run(self, program, *arguments):
-        # A file, since the server would keep a pipe open.
-        with tempfile.TemporaryFile("w+") as output:
-            command = [self._programs / program, *arguments, "--pgdata=data"]
-            done = subprocess.run(
-                command, cwd=self._folder, stdout=output, stderr=output, **self._owner
-            )
-            output.seek(0)
-            assert done.returncode == 0, output.read()
+        command = [self._programs / program, *arguments, "--pgdata=data"]
+        done = subprocess.run(command, cwd=self._folder, capture_output=True, **self._owner)
+        assert done.returncode == 0, done.stderr
 
 
 @contextmanager
@@ -83,8 +96,8 @@ def running_server():
     with tempfile.TemporaryDirectory(prefix="mulligan-postgres-") as folder:
         server = Server(_programs(), Path(folder))
         server.create()
-        server.start()
         try:
+            server.start()
             yield server
         finally:
             if server.running:
