@@ -26,8 +26,9 @@ def command_lines(text):
         first, *rest = span.split() or [""]
         if first == "mulligan" and rest:
             yield " ".join(rest)
-        elif (first,) in known() and rest and re.fullmatch(r"[a-z-]+", rest[0]):
-            if is_group(known()[first,]) or rest[0].startswith("--"):
+        elif (first,) in known() and rest:
+            follows = r"[a-z-]+" if is_group(known()[first,]) else r"--[a-z-]+"
+            if re.fullmatch(follows, rest[0]):
                 yield span
 
 
