@@ -21,7 +21,8 @@ test: .venv/.dev
 
 test-full: .venv/.local-model build/axe-core
 	tests/install-programs
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow --numprocesses auto --dist loadfile
+	$(BIN)/pytest --database postgres --numprocesses auto -m ""
 
 # Each one runs, even after another has missed a target.
 bench: .venv/.dev $(INSPECT)/.installed

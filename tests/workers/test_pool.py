@@ -9,9 +9,8 @@ import psutil
 import pytest
 
 from mulligan.core.errors import MulliganError, Unavailable
-from mulligan.workers.crew import in_order
 from mulligan.workers.outcome import raised, value_of
-from mulligan.workers.pool import Pool
+from mulligan.workers.pool import Pool, in_order
 from tests.workers import work
 from tests.workers.dask_cluster import ROOT, has_ended, until
 

@@ -19,7 +19,7 @@ from mulligan.ingest.redaction import Redactor
 from mulligan.ingest.report import ImportReport, lacks_of
 from mulligan.settings import Settings
 from mulligan.store import Store
-from mulligan.store.arrivals import Batch
+from mulligan.store.arrivals import Arrivals
 from mulligan.store.writer import Piece, Writer
 from mulligan.workers.crew import Alone, Crew
 
@@ -83,7 +83,7 @@ class Importer:
                     else:
                         batch.remember(item.fingerprint, self._add_new(writer, batch, item))
 
-    def _add_new(self, writer: Writer, batch: Batch, new: Arrival) -> str:
+    def _add_new(self, writer: Writer, batch: Arrivals, new: Arrival) -> str:
         if not batch.stands_alone(new.packed):
             return self._place(writer, new.conversation(), mark_of(new.fingerprint))
         writer.add_packed(new.packed)

@@ -14,7 +14,7 @@ _SEEKS = 50
 _path = conversations.c.path
 
 
-class Batch:
+class Arrivals:
     """What the store holds that concerns some records, which are given by their fingerprints."""
 
     def __init__(self, connection: Connection, expected: Mapping[bytes, Packed]) -> None:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, CursorResult, Executable, bindparam, func, se
 
 from mulligan.core.conversation import CallStep, Conversation, Step, agent_calls
 from mulligan.core.overlap import paths, renumbering
-from mulligan.store.arrivals import Batch
+from mulligan.store.arrivals import Arrivals
 from mulligan.store.conversation_rows import BY_ID, WHOLE, Packed, from_row, packed
 from mulligan.store.packing import compress, unpack
 from mulligan.store.tables import conversations, findings, records, shared, spans, traces
@@ -45,15 +45,15 @@ class Writer:
     def __init__(self, connection: Connection, words: WordIndex) -> None:
         self._words = words
         self._connection = connection
-        self._batch: Batch | None = None
+        self._batch: Arrivals | None = None
         self._waiting: list[Packed] = []
         self._shared: set[str] = set()
         self.catalogue = load_catalogue(connection)
 
     @contextmanager
-    def batch(self, expected: Mapping[bytes, Packed]) -> Iterator[Batch]:
+    def batch(self, expected: Mapping[bytes, Packed]) -> Iterator[Arrivals]:
         """Until it ends, new rows wait for one another, or for a statement that must see them."""
-        self._batch = Batch(self._connection, expected)
+        self._batch = Arrivals(self._connection, expected)
         yield self._batch
         self._insert_waiting()
         self._batch.save()

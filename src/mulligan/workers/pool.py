@@ -8,14 +8,15 @@ import signal
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 from mulligan.core.errors import MulliganError
-from mulligan.workers.crew import Batch, Done, in_order
+from mulligan.workers.crew import Batch, Done
 
 # One process stores for them all, and cannot keep up with more.
 _MOST_BY_DEFAULT = 8
@@ -56,6 +57,22 @@ def _spread(
                 "a worker process died, perhaps for lack of memory.",
                 advice="What had finished is saved. Run this again, if need be with --workers 1.",
             ) from None
+        finally:
+            # Cancelling the futures one by one would trip the executor if a worker has died too.
+            executor.shutdown(cancel_futures=True)
+
+
+def in_order(
+    executor: Executor, work: Callable[[Batch], Done], batches: Iterable[Batch], ahead: int
+) -> Generator[Done, None, None]:
+    """As `executor.map`, which would read every batch into memory first."""
+    pending: deque[Future[Done]] = deque()
+    for batch in batches:
+        pending.append(executor.submit(work, batch))
+        while pending and (len(pending) >= ahead or pending[0].done()):
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
 
 
 def _cores() -> int:
