@@ -7,7 +7,7 @@ SCOUT_VERSION := 0.7.1
 INSPECT := build/inspect-$(INSPECT_VERSION)-scout-$(SCOUT_VERSION)
 DATA ?= ../shared/data
 
-.PHONY: demo test test-full bench schema
+.PHONY: demo test test-full bench schema docs
 
 demo: .venv/.base
 	$(BIN)/mulligan demo
@@ -36,6 +36,9 @@ bench: .venv/.dev $(INSPECT)/.installed
 schema: .venv/.base
 	$(BIN)/python -c "import json; from mulligan.core.task import Benchmark; \
 	print(json.dumps(Benchmark.model_json_schema(), indent=1))" > docs/benchmark.schema.json
+
+docs: .venv/.dev
+	$(BIN)/python -m tests.manual.write_commands
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
