@@ -90,6 +90,7 @@ def test_too_few_labels_and_a_missing_extra_say_what_to_run(store, monkeypatch):
         scores(setup, [])
 
 
+@pytest.mark.slow
 def test_it_predicts_failed_airline_runs_on_unseen_tasks(shared):
     paths = [
         *shared.glob("data/tau1-runs/*-airline.json"),

@@ -54,6 +54,7 @@ def test_the_demo_tells_the_three_agents_apart_with_commands_that_can_be_pasted(
     assert [mode["decision"] for mode in cli("modes", "list", "--json").json].count("fix") == 1
 
 
+@pytest.mark.slow
 def test_a_second_demo_starts_afresh_and_spares_what_is_the_users(cli, monkeypatch, tmp_path):
     write_log(Path("mine.jsonl"))
     monkeypatch.setenv("MULLIGAN_HOME", str(tmp_path / "home"))
@@ -91,6 +92,7 @@ def test_a_demo_workspace_that_the_user_imported_into_is_kept(cli):
     assert contents(".") == before
 
 
+@pytest.mark.slow
 def test_the_demo_fails_when_an_agent_does_not_do_as_it_should(cli, monkeypatch):
     monkeypatch.setitem(results.EXPECTED, OVER_CORRECTED, "pass")
     out = cli("demo", code=1).out
@@ -98,6 +100,7 @@ def test_the_demo_fails_when_an_agent_does_not_do_as_it_should(cli, monkeypatch)
     assert "catches both" not in out
 
 
+@pytest.mark.slow
 def test_the_demo_fails_when_the_wrong_pass_is_masked(cli, monkeypatch):
     monkeypatch.setitem(results.EXPECTED_MASKED, ASKS, True)
     assert "(it should be a masked pass)" in cli("demo", code=1).out

@@ -52,6 +52,7 @@ def test_every_turn_brings_the_instructions_and_a_fresh_history(cli):
 
 
 @pytest.mark.parametrize("agent", ["moody", "moody_async"])
+@pytest.mark.slow
 def test_a_fault_stays_in_its_own_trial_and_names_its_cause(cli, agent):
     expected = {
         "raise": ("fail", "the agent raised KeyError: 'order_id' (agents_under_test.py, line"),

@@ -43,6 +43,7 @@ def test_a_provider_that_stays_down_gives_errors_that_stay_in_the_counts(cli, mo
 
 @pytest.mark.skipif(os.name == "nt", reason="sends POSIX signals")
 @pytest.mark.parametrize("stop", ["SIGKILL", "SIGINT"])
+@pytest.mark.slow
 def test_a_stopped_run_resumes_with_each_trial_exactly_once(cli, models, stop):
     write_benchmark()
     stalled, release = threading.Event(), threading.Event()

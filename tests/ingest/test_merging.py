@@ -134,6 +134,7 @@ def test_deleting_leaves_nothing_behind_and_names_the_tasks_that_hold_the_data(c
 
 
 @pytest.mark.skipif(os.name == "nt", reason="sends SIGKILL")
+@pytest.mark.slow
 def test_killed_halfway_and_run_again_each_conversation_is_there_once(cli):
     rows = [([user(f"Order {number}?"), *FIRST[1:]], {}) for number in range(1500)]
     lines = Path(log("log.jsonl", *rows)).read_bytes()

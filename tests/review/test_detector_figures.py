@@ -5,6 +5,7 @@ from types import SimpleNamespace
 BENCHMARK = Path(__file__).parents[2] / "benchmarks" / "detectors.py"
 
 
+@pytest.mark.slow
 def test_the_defaults_keep_their_figures_on_real_runs(shared):
     measure = SimpleNamespace(**runpy.run_path(str(BENCHMARK)))
     data = shared / "data"

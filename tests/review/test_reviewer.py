@@ -132,6 +132,7 @@ def test_a_rerun_reads_only_what_is_new_or_grown(cli, models):
     assert sorted(re.search(r"P\d", prompt_of(r))[0] for r in server.requests[2:]) == ["P2", "P3"]
 
 
+@pytest.mark.slow
 def test_a_killed_review_finishes_the_same_draw(cli, models):
     stuck, released = threading.Event(), threading.Event()
 

@@ -2,6 +2,8 @@ import json
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import pytest
+
 import mulligan
 from benchmarks.replay_fidelity import replay
 from mulligan.core.jsontext import dumps
@@ -94,6 +96,7 @@ def test_a_result_that_tasks_share_is_stored_once(cli):
     assert [task.recording[-1].result for task in tasks] == [ARTICLE.result] * 2
 
 
+@pytest.mark.slow
 def test_another_trials_lookups_get_their_true_results(cli, shared):
     file = shared / "data/tau1-runs/gpt-4o-airline.json"
     runs = json.loads(file.read_text())

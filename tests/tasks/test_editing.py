@@ -99,6 +99,7 @@ def test_import_stores_nothing_if_a_conversation_would_span_splits(cli):
     assert len(cli("tasks", "list", "--json").json) == 1
 
 
+@pytest.mark.slow
 def test_the_gate_does_not_miss_a_retired_task(cli):
     save(shop_task(slug="old"))
     cli("evals", "export", "b.json")

@@ -8,6 +8,7 @@ from mulligan.evals.benchmark import load_benchmark, save_benchmark
 
 
 @pytest.mark.parametrize("schemas", [[], ["--tools", "tau1-runs/airline_tools.json"]])
+@pytest.mark.slow
 def test_a_failing_trial_made_like_a_passing_one(cli, shared, schemas):
     options = [*schemas[:1], *(shared / "data" / name for name in schemas[1:])]
     cli("import", shared / "data/tau1-runs/gpt-4o-airline.json", *options)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx2
+import pytest
 
 from mulligan.ingest.importing import Importer
 from mulligan.ingest.traces.otlp import spans_of
@@ -31,6 +32,7 @@ def post(url, spans, **headers):
     return httpx2.post(url, json=as_document(spans), headers=headers, trust_env=False, timeout=60)
 
 
+@pytest.mark.slow
 def test_what_was_acknowledged_survives_a_kill(serving):
     with server_process() as (process, url):
         answer = post(url, finished_spans())
@@ -48,6 +50,7 @@ def test_spans_left_unassembled_are_assembled_at_start_up(serving):
         eventually([STEPS])
 
 
+@pytest.mark.slow
 def test_a_token_from_the_environment_and_redaction(monkeypatch):
     monkeypatch.setenv("MULLIGAN_TOKEN", "open-sesame")
     with server_process("--redact") as (process, url):

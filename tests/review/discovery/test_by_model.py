@@ -192,6 +192,7 @@ def test_a_dry_run_and_a_spent_budget_change_nothing(cli, models, tmp_path):
     assert not server.requests and filed() == {"Other": GUESSES}
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_without_paying_again(cli, models):
     reached, killed = threading.Event(), threading.Event()
 
