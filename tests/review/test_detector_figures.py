@@ -2,6 +2,8 @@ import runpy
 from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
+
 BENCHMARK = Path(__file__).parents[2] / "benchmarks" / "detectors.py"
 
 
