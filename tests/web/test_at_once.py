@@ -12,7 +12,7 @@ import pytest
 from mulligan.core.findings import FailureMode
 from mulligan.ingest.importing import Importer
 from mulligan.store import open_store
-from mulligan.store.modes import version_of
+from mulligan.store.mode_editor import version_of
 from tests.builders import conversation, user
 from tests.web.traced import STEPS, as_document, eventually, finished_spans, stored_steps
 

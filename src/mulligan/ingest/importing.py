@@ -20,7 +20,7 @@ from mulligan.ingest.report import ImportReport, lacks_of
 from mulligan.settings import Settings
 from mulligan.store import Store
 from mulligan.store.arrivals import Arrivals
-from mulligan.store.writer import Piece, Writer
+from mulligan.store.writer import PackedPiece, Writer
 from mulligan.workers.crew import Alone, Crew
 
 T = TypeVar("T")
@@ -67,7 +67,7 @@ class Importer:
                     self._add_trace(writer, trace)
 
     def _add_batch(self, writer: Writer, items: Sequence[Prepared]) -> None:
-        pieces = [item for item in items if isinstance(item, Piece)]
+        pieces = [item for item in items if isinstance(item, PackedPiece)]
         for home in writer.add_pieces(pieces, bool(self._preparer.tools)):
             self.report.meet(home)
         arrivals = {item.fingerprint: item.packed for item in items if isinstance(item, Arrival)}

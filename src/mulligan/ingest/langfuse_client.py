@@ -16,7 +16,7 @@ from mulligan.core.jsontext import as_number, digest, loads
 from mulligan.core.wording import listed, shorten
 
 Row = dict[str, Any]
-Place = str | int | None
+Position = str | int | None
 """Where a listing goes on: a cursor or a page's number. `None` is its start, or its end."""
 
 _CLOUD = "https://cloud.langfuse.com"
@@ -92,8 +92,8 @@ class Langfuse:
         return body
 
     def pages(
-        self, path: str, query: Mapping[str, Any], place: Place = None
-    ) -> Iterator[tuple[list[Row], Place]]:
+        self, path: str, query: Mapping[str, Any], place: Position = None
+    ) -> Iterator[tuple[list[Row], Position]]:
         """Each page from `place` on, with the place of the next. A page may be empty."""
         visited = set()
         while place not in visited:
@@ -171,7 +171,7 @@ def _json_of(response: httpx2.Response) -> Any:
         return None
 
 
-def _next_place(meta: Row) -> Place:
+def _next_place(meta: Row) -> Position:
     page, last = meta.get("page"), meta.get("totalPages")
     if isinstance(page, int) and isinstance(last, int):
         return page + 1 if page < last else None

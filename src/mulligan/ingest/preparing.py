@@ -17,7 +17,7 @@ from mulligan.ingest.redaction import Redactor
 from mulligan.ingest.report import Lacks, lacks_of
 from mulligan.ingest.spans import Span
 from mulligan.store.conversation_rows import Packed, packed
-from mulligan.store.writer import Piece
+from mulligan.store.writer import PackedPiece
 
 SPAN = TypeAdapter(Span)
 # Stores hold fingerprints, and ids are cut from them. A field that readers learn to fill goes here.
@@ -40,7 +40,7 @@ class Arrival:
         return whole if whole.id == self.packed.thread else whole.model_copy(update={"id": ""})
 
 
-Prepared = Arrival | Piece | Rejected | Notice
+Prepared = Arrival | PackedPiece | Rejected | Notice
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Preparer:
             noun = "span" if isinstance(item, Span) else "conversation"
             return Rejected(item.source, f"{noun} {item.id}".strip(), describe(error))
 
-    def _piece(self, span: Span) -> Piece | Rejected:
+    def _piece(self, span: Span) -> PackedPiece | Rejected:
         if max(len(span.trace), len(span.session or "")) > LONGEST_ID:
             reason = f"its trace's or session's id is longer than {LONGEST_ID} characters"
             return Rejected(span.source, f"span {span.id}", reason)
@@ -72,7 +72,7 @@ class Preparer:
         span = self.redactor.span(span) if self.redactor else span
         body = SPAN.dump_json(span, exclude_defaults=True, warnings=False)
         SPAN.validate_json(body)  # What is stored must be readable when it is assembled.
-        return Piece(span.trace, fingerprint, body)
+        return PackedPiece(span.trace, fingerprint, body)
 
     def _arrival(self, read: Conversation) -> Arrival:
         fingerprint = fingerprint_of(read.model_dump_json(exclude=_NOT_FINGERPRINTED).encode())

@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 from sqlalchemy import ColumnElement, func, select, true
 
 from mulligan.core.conversation import Conversation
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import load_own
-from mulligan.store.batches import Batch, batched
+from mulligan.store.batches import BATCH, Batch, batched
 from mulligan.store.conversation_rows import BY_ID, WHOLE, AnyRow, from_row, shared_key
 from mulligan.store.database import Database
 from mulligan.store.packing import unpack
@@ -18,7 +17,6 @@ from mulligan.store.tables import conversations as _table
 from mulligan.store.tables import shared, traces
 from mulligan.store.word_index import WordIndex
 
-_BATCH = 200
 _FOREVER_DAYS = 36_500
 
 
@@ -84,7 +82,7 @@ class Conversations:
         after = 0
         while True:
             with self._database.reading() as connection:
-                rows = connection.execute(query.where(_table.c.number > after).limit(_BATCH)).all()
+                rows = connection.execute(query.where(_table.c.number > after).limit(BATCH)).all()
             if not rows:
                 return
             yield from ((row.id, load_own(unpack(row.body)).get("tags", [])) for row in rows)
@@ -92,9 +90,9 @@ class Conversations:
 
     def of_same_agent(self, conversation: Conversation) -> list[Conversation]:
         """Recent conversations with the same instructions or, if those are unique, with any."""
-        others, newest = _table.c.id != conversation.id, _table.c.number.desc()
+        others = _table.c.id != conversation.id
         same = _table.c.instructions == shared_key(conversation.instructions)
-        rows = self._rows(others & same, newest) or self._rows(others, newest)
+        rows = self._newest(others & same) or self._newest(others)
         return [from_row(row) for row in rows]
 
     def around(self, times: Sequence[datetime], days: float, most: int) -> Iterator[Conversation]:
@@ -105,8 +103,8 @@ class Conversations:
             first, last = min(times).astimezone(UTC) - margin, max(times).astimezone(UTC) + margin
             near = _table.c.started.between(first, last) | _table.c.started.is_(None)
         earlier = near
-        for _ in range(0, most, _BATCH):
-            if not (rows := self._rows(earlier, _table.c.number.desc())):
+        for _ in range(0, most, BATCH):
+            if not (rows := self._newest(earlier)):
                 return
             yield from map(from_row, rows)
             earlier = near & (_table.c.number < rows[-1].number)
@@ -115,7 +113,7 @@ class Conversations:
         """Some of the traces that have spans not yet assembled, in order of arrival."""
         query = select(traces.c.id).where(traces.c.pending == true()).order_by(traces.c.number)
         with self._database.reading() as connection:
-            return list(connection.scalars(query.limit(_BATCH)))
+            return list(connection.scalars(query.limit(BATCH)))
 
     def delete(self, ids: Sequence[str]) -> None:
         """Remove conversations with their findings, spans and words, and what only they shared."""
@@ -125,6 +123,7 @@ class Conversations:
             connection.execute(_table.delete().where(_table.c.id.in_(ids)))
             connection.execute(shared.delete().where(unused))
 
-    def _rows(self, where: ColumnElement[bool], order: ColumnElement[Any]) -> list[AnyRow]:
+    def _newest(self, where: ColumnElement[bool]) -> list[AnyRow]:
+        query = WHOLE.where(where).order_by(_table.c.number.desc()).limit(BATCH)
         with self._database.reading() as connection:
-            return list(connection.execute(WHOLE.where(where).order_by(order).limit(_BATCH)))
+            return list(connection.execute(query))

@@ -9,7 +9,7 @@ from mulligan.core.errors import MulliganError
 from mulligan.core.findings import ABSENT, PERSON, FailureMode, Finding, Mark, Review
 from mulligan.store.batches import changed_since
 from mulligan.store.database import Database
-from mulligan.store.modes import ensure_mode, mode_id
+from mulligan.store.mode_rows import ensure_mode, mode_id
 from mulligan.store.tables import conversations, findings, modes, reviews
 
 _LARGEST_ID = 2**31 - 1

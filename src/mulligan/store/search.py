@@ -8,7 +8,7 @@ from sqlalchemy import Column, ColumnElement, Connection, Select, false, func, s
 from mulligan.core.conversation import PASSING_REWARD
 from mulligan.store.conversations import LISTED, Listed, listed_rows
 from mulligan.store.database import Database
-from mulligan.store.modes import mode_id
+from mulligan.store.mode_rows import mode_id
 from mulligan.store.tables import conversations, findings, modes
 from mulligan.store.word_index import holding
 from mulligan.store.words import words_in
@@ -37,7 +37,7 @@ class Query:
 
 
 @dataclass(frozen=True)
-class Found:
+class Matches:
     total: int
     rows: list[Listed]
     modes: dict[str, list[str]]
@@ -48,19 +48,19 @@ class Search:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def find(self, query: Query, limit: int | None = 50, offset: int = 0) -> Found:
+    def find(self, query: Query, limit: int | None = 50, offset: int = 0) -> Matches:
         """One page of the conversations that fit, the latest imported first."""
         with self._database.reading() as connection:
             fitting = _fitting(connection, query).subquery()
             total = connection.scalar(select(func.count()).select_from(fitting)) or 0
             if offset >= total:
-                return Found(total, [], {})
+                return Matches(total, [], {})
             # The numbers are picked in narrow indexes, and only the page's wide rows are read.
             page = select(fitting).order_by(fitting.c.number.desc()).offset(offset)
             page = page.limit(total if limit is None else min(limit, total))
             on_page = LISTED.where(_number.in_(page)).order_by(_number.desc())
             rows = listed_rows(connection.execute(on_page))
-            return Found(total, rows, _modes_of(connection, [row.id for row in rows]))
+            return Matches(total, rows, _modes_of(connection, [row.id for row in rows]))
 
     def after(self, query: Query, id: str) -> str | None:
         """The next one down the list. The conversation itself need not fit the query any more."""

@@ -5,8 +5,7 @@ from hashlib import sha256
 
 from sqlalchemy import ColumnElement, select
 
-from mulligan.core.errors import ChangedMeanwhile as ChangedMeanwhile
-from mulligan.core.errors import MulliganError, suggest
+from mulligan.core.errors import ChangedMeanwhile, MulliganError, suggest
 from mulligan.core.jsontext import dumps
 from mulligan.core.task import Task
 from mulligan.store.database import Database

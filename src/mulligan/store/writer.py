@@ -31,7 +31,7 @@ _BY_NUMBER = WHOLE.where(conversations.c.number == bindparam("number"))
 
 
 @dataclass(frozen=True)
-class Piece:
+class PackedPiece:
     """A span, or a part of one, as JSON."""
 
     trace: str
@@ -127,7 +127,7 @@ class Writer:
         self._execute(conversations.delete().where(conversations.c.id == part.id))
         return True
 
-    def add_pieces(self, pieces: Sequence[Piece], reassemble: bool) -> list[str]:
+    def add_pieces(self, pieces: Sequence[PackedPiece], reassemble: bool) -> list[str]:
         """Keep the new pieces, and give the conversations that their traces already belong to."""
         if not pieces:
             return []

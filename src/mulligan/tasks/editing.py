@@ -13,14 +13,13 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from mulligan.core.data import problems, refusal
-from mulligan.core.errors import MulliganError
+from mulligan.core.errors import ChangedMeanwhile, MulliganError
 from mulligan.core.jsontext import canonical, digest, dumps, loads
 from mulligan.core.task import Task
 from mulligan.evals.benchmark import load_benchmark, task_problems
 from mulligan.files import read_json, read_text, write_text
 from mulligan.settings import workspace
 from mulligan.store import Store
-from mulligan.store.tasks import ChangedMeanwhile
 
 _STDERR = 2
 _ATTEMPTS = 5

@@ -1,9 +1,9 @@
 """Storing one person's edit of a part of a task, while others may be editing it too."""
 
+from mulligan.core.errors import ChangedMeanwhile
 from mulligan.core.jsontext import digest
 from mulligan.core.task import Task
 from mulligan.store import Store
-from mulligan.store.tasks import ChangedMeanwhile
 from mulligan.tasks.editing import change_task
 from mulligan.tasks.parts import Part, Texts, as_typed
 

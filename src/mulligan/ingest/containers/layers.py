@@ -15,13 +15,13 @@ from mulligan.ingest.containers.tables import Layout, table_records
 from mulligan.ingest.containers.text import decoded
 from mulligan.ingest.records import Notice, Record, Rejected, Unreadable
 
-Item = Record | Rejected | Notice
+Entry = Record | Rejected | Notice
 
 _WHOLE = "the whole file"
 _CHUNK = 256 * 1024
 
 
-def records_in(file: IO[bytes], name: str) -> Iterator[Item]:
+def records_in(file: IO[bytes], name: str) -> Iterator[Entry]:
     """The records in a file of any container."""
     try:
         yield from _Opener(file).records(name)
@@ -56,7 +56,7 @@ class _Opener:
         self._allowance = limits.Allowance()
         self._groups = count(1)
 
-    def records(self, name: str) -> Iterator[Item]:
+    def records(self, name: str) -> Iterator[Entry]:
         return self._read(_Stream(self._packed()), name, depth=0)
 
     def _packed(self) -> Iterator[bytes]:
@@ -69,7 +69,7 @@ class _Opener:
             self._allowance.spend(len(chunk))
             yield chunk
 
-    def _read(self, stream: _Stream, name: str, depth: int) -> Iterator[Item]:
+    def _read(self, stream: _Stream, name: str, depth: int) -> Iterator[Entry]:
         if depth > limits.LAYERS:
             raise limits.OverLimit(
                 f"it is packed deeper than the limit of {limits.LAYERS} layers. Unpack it first"
@@ -82,7 +82,7 @@ class _Opener:
         if stream.damage:
             yield Rejected(name, "the rest of the file" if stream.head else _WHOLE, stream.damage)
 
-    def _contents(self, stream: _Stream, name: str, depth: int) -> Iterator[Item]:
+    def _contents(self, stream: _Stream, name: str, depth: int) -> Iterator[Entry]:
         match sniff(stream.head, name):
             case Foreign(reason):
                 raise Unreadable(reason)
@@ -102,7 +102,7 @@ class _Opener:
                     _Stream(self._unpacked(unpack(stream.chunks))), name, depth + 1
                 )
 
-    def _members(self, file: IO[bytes], name: str, depth: int) -> Iterator[Item]:
+    def _members(self, file: IO[bytes], name: str, depth: int) -> Iterator[Entry]:
         others = []
         found = False
         for member in archives.members(file):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mulligan.core.jsontext import well_formed
 from mulligan.files import file_error
-from mulligan.ingest.containers.layers import Item, records_in
+from mulligan.ingest.containers.layers import Entry, records_in
 from mulligan.ingest.containers.sniffing import HEAD_BYTES, is_no_log, named_as_log, passed_over
 from mulligan.ingest.records import Rejected
 
@@ -23,7 +23,7 @@ class LogFile:
     path: Path | None = None
     """Standard input has none."""
 
-    def records(self) -> Iterator[Item]:
+    def records(self) -> Iterator[Entry]:
         try:
             if self.path is None:
                 yield from records_in(sys.stdin.buffer, self.name)
@@ -38,9 +38,9 @@ class LogFile:
 class _Folder(LogFile):
     """Carries what there is to say of a folder itself."""
 
-    remarks: tuple[Item, ...] = ()
+    remarks: tuple[Entry, ...] = ()
 
-    def records(self) -> Iterator[Item]:
+    def records(self) -> Iterator[Entry]:
         return iter(self.remarks)
 
 
@@ -72,7 +72,7 @@ def _files_at(path: Path | None) -> Iterator[LogFile]:
 
 
 def _files_under(folder: Path) -> Iterator[LogFile]:
-    remarks: list[Item] = []
+    remarks: list[Entry] = []
     others = []
     found = False
     for path in _walk(folder, set(), remarks):
@@ -89,7 +89,7 @@ def _files_under(folder: Path) -> Iterator[LogFile]:
         yield _Folder(_name(folder), folder, tuple(remarks))
 
 
-def _walk(folder: Path, seen: set[str], remarks: list[Item]) -> Iterator[Path]:
+def _walk(folder: Path, seen: set[str], remarks: list[Entry]) -> Iterator[Path]:
     if (real := os.path.realpath(folder)) in seen:
         return
     seen.add(real)

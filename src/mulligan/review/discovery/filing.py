@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from mulligan.core.data import Data
 from mulligan.core.findings import OTHER, FailureMode, Finding
 from mulligan.store import Store
-from mulligan.store.modes import ModeEditor
+from mulligan.store.mode_editor import ModeEditor
 
 if TYPE_CHECKING:
     from mulligan.review.discovery.growing import Limits

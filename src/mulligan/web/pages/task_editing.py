@@ -6,10 +6,9 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Request, Response
 from pydantic import TypeAdapter, ValidationError
 
-from mulligan.core.errors import MulliganError
+from mulligan.core.errors import ChangedMeanwhile, MulliganError
 from mulligan.core.task import Task
 from mulligan.core.wording import counted
-from mulligan.store.tasks import ChangedMeanwhile
 from mulligan.tasks import parts
 from mulligan.tasks.check_words import check_in_words
 from mulligan.tasks.editing import change_task

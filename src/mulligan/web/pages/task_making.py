@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from fastapi import APIRouter, Request, Response
 
 from mulligan.core.conversation import Conversation
-from mulligan.core.errors import MulliganError
+from mulligan.core.errors import ChangedMeanwhile, MulliganError
 from mulligan.core.findings import Finding
 from mulligan.core.jsontext import digest
 from mulligan.core.speech import person_steps
 from mulligan.core.task import Task
 from mulligan.evals.soundness import Soundness
 from mulligan.store import Store
-from mulligan.store.tasks import ChangedMeanwhile
 from mulligan.tasks.editing import version_of
 from mulligan.tasks.workshop import Made, Order, chosen_finding
 from mulligan.web.pages.task_checks import Memory, in_page_words
