@@ -82,4 +82,10 @@ class AgentLoop:
         while not self._stopped:
             with suppress(SystemExit, KeyboardInterrupt):  # Raised in one trial's task.
                 self._loop.run_forever()
+        # One more pass, to close the turns that were given up before the loop could begin them.
+        for task in asyncio.all_tasks(self._loop):
+            task.cancel()
+        self._loop.stop()
+        with suppress(SystemExit, KeyboardInterrupt):
+            self._loop.run_forever()
         self._loop.close()
