@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+import mulligan
+from mulligan import MulliganError
 from tests.evals.support import criterion, task_data, write_benchmark
 
 
@@ -59,3 +61,8 @@ def test_a_task_that_an_idle_agent_passes_is_unsound(cli):
     [task] = cli("evals", "check", file, "--json", code=1).json["tasks"]
     assert task["problems"] == ["an agent that does nothing passes"]
     assert "no passing reference" in task["warnings"][0]
+
+
+def test_a_benchmark_of_retired_tasks_says_so():
+    with pytest.raises(MulliganError, match="every task is retired"):
+        mulligan.run(write_benchmark(task_data(retired="replaced")), "recorded:unread#1")

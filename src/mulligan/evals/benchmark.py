@@ -47,6 +47,8 @@ def select(
     tasks: Sequence[Task], slugs: Sequence[str] = (), split: str | None = None
 ) -> list[Task]:
     """The tasks with these slugs, in this split. Choosing nothing is an error."""
+    if not tasks:  # A file with none does not load, so the caller has left them out.
+        raise MulliganError("every task is retired.", advice="Give a benchmark with tasks in use.")
     known = [task.slug for task in tasks]
     for slug in slugs:
         if slug not in known:
