@@ -11,7 +11,7 @@ from mulligan.cli.output import result, say, table, warn
 if TYPE_CHECKING:
     from mulligan.core.diagnosis import Diagnosis
     from mulligan.core.task import Task
-    from mulligan.evals.job import Job, Progress, RunResult
+    from mulligan.evals.job import Progress, RunRequest, RunResult
     from mulligan.evals.run_folder import RunFolder
     from mulligan.settings import Settings
 
@@ -21,7 +21,10 @@ Html = Annotated[
 
 
 def run_derived(
-    name: str, tasks: "Sequence[Task]", job: "Callable[[Path], Job]", settings: "Settings"
+    name: str,
+    tasks: "Sequence[Task]",
+    request: "Callable[[Path], RunRequest]",
+    settings: "Settings",
 ) -> "RunResult":
     """Run the tasks that a diagnosis made, without a line for each of their many trials."""
     from mulligan.cli.runs import watch
@@ -37,7 +40,7 @@ def run_derived(
 
     async def quietly(progress: "Progress") -> "RunResult":
         progress.on_trial = lambda trial: None
-        return await run_job(job(benchmark), settings, progress)
+        return await run_job(request(benchmark), settings, progress)
 
     return watch(quietly)
 

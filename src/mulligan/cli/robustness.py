@@ -61,7 +61,7 @@ def robustness(
     from mulligan.diagnose.robustness.figures import rows_of
     from mulligan.diagnose.robustness.variants import CHANNELS, derive
     from mulligan.evals.benchmark import load_benchmark, select
-    from mulligan.evals.job import Job
+    from mulligan.evals.job import RunRequest
     from mulligan.evals.run_folder import RunFolder
     from mulligan.settings import load_settings
 
@@ -73,8 +73,8 @@ def robustness(
         reasons = listed(dict.fromkeys(each.reason for each in variants.skipped))
         advice = "Try another --channel, or other tasks."
         raise MulliganError(f"no variant can be made: {reasons}.", where=str(file), advice=advice)
-    job = partial(
-        Job,
+    request = partial(
+        RunRequest,
         agents=agent,
         trials=trials,
         concurrency=concurrency,
@@ -84,7 +84,7 @@ def robustness(
         out=out,
         resume=resume,
     )
-    ended = run_derived("robustness", variants.tasks, job, settings)
+    ended = run_derived("robustness", variants.tasks, request, settings)
     folder = RunFolder(ended.folder)
     rows = rows_of(Run(ended.plan, ended.trials), variants)
     errors, not_run = ended.summary.errored, ended.summary.not_run

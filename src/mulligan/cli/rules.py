@@ -72,7 +72,7 @@ def rules(
     from mulligan.diagnose.rules.describing import describe
     from mulligan.diagnose.rules.hiding import SIZES, hide
     from mulligan.evals.benchmark import select
-    from mulligan.evals.job import Job
+    from mulligan.evals.job import RunRequest
     from mulligan.evals.run_folder import RunFolder
     from mulligan.settings import load_settings
 
@@ -84,8 +84,8 @@ def rules(
     settings = load_settings()
     tasks, policy = _tasks_and_rules(file, pool, count, seed)
     hiding = hide(select(tasks, task or (), split), policy, size or SIZES, seed)
-    job = partial(
-        Job,
+    request = partial(
+        RunRequest,
         agents=agent,
         trials=trials,
         concurrency=concurrency,
@@ -95,7 +95,7 @@ def rules(
         out=out,
         resume=resume,
     )
-    ended = run_derived("rules", hiding.tasks, job, settings)
+    ended = run_derived("rules", hiding.tasks, request, settings)
     rows = curve(Run(ended.plan, ended.trials), hiding.tasks)
     figures: dict[str, object] = {
         "rows": rows,

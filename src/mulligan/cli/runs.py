@@ -14,7 +14,19 @@ from mulligan.cli.gate import (
     print_excess_turns,
     write_reports,
 )
-from mulligan.cli.options import BenchmarkFile, Budget, Cluster, Judge, OnlySplit, OnlyTasks, Out
+from mulligan.cli.options import (
+    BenchmarkFile,
+    Budget,
+    Cluster,
+    Judge,
+    OnlySplit,
+    OnlyTasks,
+    Out,
+    Person,
+    Resume,
+    Trials,
+    TrialsAtOnce,
+)
 from mulligan.cli.output import Exit, Json, progress, result, say, warn
 from mulligan.core.errors import MulliganError, suggest
 
@@ -34,15 +46,11 @@ def run(
     ],
     task: OnlyTasks = None,
     split: OnlySplit = None,
-    trials: Annotated[
-        int | None, typer.Option(min=1, help="Trials for each task and agent. Default: 1.")
-    ] = None,
-    concurrency: Annotated[int, typer.Option(min=1, help="Trials at once.")] = 4,
+    trials: Trials = None,
+    concurrency: TrialsAtOnce = 4,
     cluster: Cluster = None,
     judge: Judge = None,
-    person: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="Plays the person, in place of the script.")
-    ] = None,
+    person: Person = None,
     instructions: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A system prompt in place of the tasks'.")
     ] = None,
@@ -61,16 +69,14 @@ def run(
     max_steps: Annotated[int | None, typer.Option(min=1, help="Steps in a trial.")] = None,
     timeout: Annotated[float | None, typer.Option(min=0.001, help="Seconds a trial.")] = None,
     out: Out = None,
-    resume: Annotated[
-        bool, typer.Option("--resume", help="Finish the run in --out, or else the latest.")
-    ] = False,
+    resume: Resume = False,
     junit: JunitFile = None,
     markdown: MarkdownFile = None,
     as_json: Json = False,
 ) -> int:
     """Run agents on a benchmark."""
     from mulligan.core.run import Run
-    from mulligan.evals.job import Job, run_job
+    from mulligan.evals.job import RunRequest, run_job
     from mulligan.files import read_text
     from mulligan.settings import load_settings
 
@@ -80,7 +86,7 @@ def run(
         "seconds": timeout or settings.limits.seconds,
     }
     settings = settings.model_copy(update={"limits": settings.limits.model_copy(update=limits)})
-    job = Job(
+    request = RunRequest(
         file,
         agent,
         tasks=task or (),
@@ -99,7 +105,7 @@ def run(
         max_excess_turns=max_excess_turns,
         cluster=cluster,
     )
-    ended = watch(lambda state: run_job(job, settings, state))
+    ended = watch(lambda state: run_job(request, settings, state))
     write_reports(Run(ended.plan, ended.trials), ended.comparison, junit=junit, markdown=markdown)
     return _conclude(ended)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from mulligan.core.errors import MulliganError
 from mulligan.evals.agents import AgentChoice
-from mulligan.evals.job import Job, Progress, RunResult, run_job
+from mulligan.evals.job import Progress, RunRequest, RunResult, run_job
 from mulligan.settings import load_settings
 
 
@@ -40,7 +40,7 @@ def run(
     agents = [agent] if isinstance(agent, str) or callable(agent) else list(agent)
     if min(trials, concurrency, len(agents)) < 1:
         raise MulliganError("a run needs an agent, and trials and concurrency of at least 1.")
-    job = Job(
+    request = RunRequest(
         Path(benchmark),
         agents,
         tasks=[tasks] if isinstance(tasks, str) else tasks,
@@ -57,7 +57,7 @@ def run(
         max_excess_turns=max_excess_turns,
         out=Path(out) if out else None,
     )
-    running = run_job(job, load_settings(), Progress(on_warning=warnings.warn))
+    running = run_job(request, load_settings(), Progress(on_warning=warnings.warn))
     if not _in_event_loop():
         return _finish(running)
     with ThreadPoolExecutor(1) as thread:  # A notebook or an async test owns this thread's loop.

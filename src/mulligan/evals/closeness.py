@@ -38,6 +38,10 @@ _FILLER = frozenset(
     ]
 )
 _NEGATIONS = frozenset({"no", "not", "non", "never", "without", "except", "cannot"})
+_DATE_WORD = re.compile(
+    r"(mon|tues|wednes|thurs|fri|satur|sun|to|yester)day|tomorrow|(jan|febr)uary|march|april|may"
+    r"|june|july|august|(septem|octo|novem|decem)ber"
+)
 _CLOSE_WITH_WORDS_ADDED = 0.6
 _CLOSE_WITH_WORDS_CHANGED = 0.75
 
@@ -72,9 +76,3 @@ def _words(text: str) -> set[str]:
 def _is_decisive(word: str) -> bool:
     is_code = word.isupper() or "@" in word or any(character.isdigit() for character in word)
     return is_code or word in _NEGATIONS or word.endswith("n't") or bool(_DATE_WORD.fullmatch(word))
-
-
-_DATE_WORD = re.compile(
-    r"(mon|tues|wednes|thurs|fri|satur|sun|to|yester)day|tomorrow|(jan|febr)uary|march|april|may"
-    r"|june|july|august|(septem|octo|novem|decem)ber"
-)

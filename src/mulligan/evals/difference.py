@@ -1,4 +1,4 @@
-"""Where a trial first parts from the run that its task was made from."""
+"""Where a trial first parts from the conversation that its task was made from."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ def production(task: Task) -> Reference | None:
 def first_difference(
     task: Task, reference: Sequence[Step], trial: Sequence[Step]
 ) -> Difference | None:
-    """Two runs seldom use the same words, so a difference in their calls is looked for first."""
+    """The two seldom use the same words, so a difference in their calls is looked for first."""
     tools = task.tools_by_name
 
     def same_call(was: CallStep, now: CallStep) -> bool:

@@ -121,7 +121,7 @@ def _compare(baseline: Baseline, run: Run, agent: str) -> AgentComparison:
     hashes = {task.slug: task.hash for task in plan.tasks}
     absent = [slug for slug in accepted if slug not in hashes]
     gone = [slug for slug in absent if slug not in plan.unselected]
-    missing = [slug for slug in gone if slug not in run.plan.retired]
+    missing = [slug for slug in gone if slug not in plan.retired]
     shared = [slug for slug in hashes if slug in accepted]
     changed = [slug for slug in shared if accepted[slug].hash != hashes[slug]]
     ungraded = [slug for slug in shared if slug not in by_task and slug not in changed]
@@ -166,7 +166,7 @@ def _compare(baseline: Baseline, run: Run, agent: str) -> AgentComparison:
         ungraded=ungraded,
         new=[slug for slug in hashes if slug not in accepted],
         unselected=[slug for slug in absent if slug in plan.unselected],
-        retired=[slug for slug in gone if slug in run.plan.retired],
+        retired=[slug for slug in gone if slug in plan.retired],
         known_failing=[slug for slug, after in never_passed.items() if after.rate < 1],
         fixed=[slug for slug, after in never_passed.items() if after.rate == 1],
         excess_turns=excess,

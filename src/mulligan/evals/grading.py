@@ -1,4 +1,4 @@
-"""Grading the steps of a run by its task's criteria, and by nothing else."""
+"""Grading a trial's or a reference's steps by the task's criteria, and by nothing else."""
 
 from collections.abc import Sequence
 
@@ -60,11 +60,12 @@ def _why_undecided(verdicts: Sequence[Verdict]) -> str:
 
 
 def _verdict(criterion: Criterion, checker: Checker, given: int) -> Verdict:
-    about = {"criterion": criterion.id, "claim": criterion.claim}
     check = criterion.check or criterion.fallback
     if check is None:
         reason = "it has no check, and there is no judge"
-        return Verdict.model_validate(about | {"met": None, "reason": reason, "by": "nobody"})
+        return Verdict(
+            criterion=criterion.id, claim=criterion.claim, met=None, reason=reason, by="nobody"
+        )
     decision = checker.decide(check, given)
     return Verdict(
         criterion=criterion.id,

@@ -31,7 +31,7 @@ from mulligan.settings import Settings
 
 
 @dataclass(frozen=True)
-class Job:
+class RunRequest:
     """What the user asked to run."""
 
     benchmark: Path
@@ -115,60 +115,65 @@ class RunResult:
         return f"<RunResult: {'; '.join(facts)}; saved in {self.folder}>"
 
 
-async def run_job(job: Job, settings: Settings, progress: Progress) -> RunResult:
-    judge, person = job.judge or settings.models.judge, job.person or settings.models.person
-    limit = checked(job.max_excess_turns)
-    in_file = load_benchmark(job.benchmark)
+async def run_job(request: RunRequest, settings: Settings, progress: Progress) -> RunResult:
+    judge, person = request.judge or settings.models.judge, request.person or settings.models.person
+    limit = checked(request.max_excess_turns)
+    in_file = load_benchmark(request.benchmark)
     retired = [task.slug for task in in_file if task.retired]
     in_file = [task for task in in_file if not task.retired]
-    chosen = select(in_file, job.tasks, job.split)
+    chosen = select(in_file, request.tasks, request.split)
     tasks = _runnable(chosen, bool(judge), bool(person), progress.on_warning)
-    baseline = load_baseline(job.baseline) if job.baseline else None
-    folder = (
-        RunFolder(job.out) if job.out else RunFolder.latest() if job.resume else RunFolder.fresh()
-    )
+    baseline = load_baseline(request.baseline) if request.baseline else None
+    if request.out:
+        folder = RunFolder(request.out)
+    else:
+        folder = RunFolder.latest() if request.resume else RunFolder.fresh()
     async with AsyncExitStack() as stack:
-        models = await stack.enter_async_context(Models(settings, budget=job.budget))
+        models = await stack.enter_async_context(Models(settings, budget=request.budget))
         harness = Harness(
             settings.limits,
             judge=await models.open(judge, cache=True) if judge else None,
             person=await models.open(person) if person else None,
-            instructions=job.instructions,
-            masked_fails=job.fail_masked,
+            instructions=request.instructions,
+            masked_fails=request.fail_masked,
         )
         agents: dict[str, Agent] = {}
-        for choice in dict.fromkeys(job.agents):
+        for choice in dict.fromkeys(request.agents):
             agent = await start_agent(choice, tasks, models, settings)
             stack.push_async_callback(agent.close)
             if agents.setdefault(agent.name, agent) is not agent:
                 raise MulliganError(f'two agents are both named "{agent.name}".')
-        harness = replace(harness, live=live_tools(job.live, tasks, job.agents))
+        harness = replace(harness, live=live_tools(request.live, tasks, request.agents))
         plan = Plan(
             started=datetime.now(UTC),
-            benchmark=str(job.benchmark),
+            benchmark=str(request.benchmark),
             tasks=[TaskStamp.of(task) for task in tasks],
             unselected=sorted({task.slug for task in in_file} - {task.slug for task in chosen}),
             retired=retired,
-            agents={name: digest(a.fingerprint, job.instructions) for name, a in agents.items()},
-            trials=job.trials or 1,
+            agents={
+                name: digest(a.fingerprint, request.instructions) for name, a in agents.items()
+            },
+            trials=request.trials or 1,
             judge=judge,
             person=person,
-            fail_masked=job.fail_masked,
-            live=sorted(job.live),
+            fail_masked=request.fail_masked,
+            live=sorted(request.live),
             max_steps=settings.limits.steps,
             max_seconds=settings.limits.seconds,
         )
-        so_far = earlier_run(folder, plan, resume=job.resume, keep_trials=job.trials is None)
+        so_far = earlier_run(
+            folder, plan, resume=request.resume, keep_trials=request.trials is None
+        )
         so_far = with_limit(so_far, limit)
         if baseline:  # One that cannot be paired is refused before anything is spent.
             for name in agents:
                 baseline.agent_for(name)
         elsewhere: dict[str, Play] = {}
-        if job.cluster is not None:
+        if request.cluster is not None:
             from mulligan.evals.on_cluster import on_cluster
 
             elsewhere = await stack.enter_async_context(
-                on_cluster(job.cluster, tasks, agents, harness, job.live)
+                on_cluster(request.cluster, tasks, agents, harness, request.live)
             )
             if here := [name for name in agents if name not in elsewhere]:
                 progress.on_warning(f"an agent at a URL is played from here: {listed(here)}")
@@ -179,7 +184,7 @@ async def run_job(job: Job, settings: Settings, progress: Progress) -> RunResult
         keys, within_budget = runner.owed(), True
         while within_budget:
             progress.total += len(keys)
-            within_budget = await runner.play(keys, job.concurrency)
+            within_budget = await runner.play(keys, request.concurrency)
             if not (baseline and (keys := runner.further(reruns(baseline, runner.run)))):
                 break
     comparison = compare(baseline, runner.run) if baseline else None

@@ -13,7 +13,7 @@ from mulligan.evals.agents.recorded import RecordedAgent
 from mulligan.evals.agents.url import UrlAgent
 from mulligan.evals.runner import Play
 from mulligan.evals.stage import Cue, Stage
-from mulligan.evals.trial_loop import Harness
+from mulligan.evals.trial_loop import Harness, Key
 from mulligan.models.relay import Answers
 from mulligan.workers.cluster import connected
 from mulligan.workers.dispatch import Dispatcher
@@ -55,7 +55,7 @@ async def on_cluster(
             yield {name: partial(play, agent) for name, agent in going.items()}
 
 
-async def _attempt(key: tuple[str, str, int], answers: Answers, ask: Handler) -> Trial:
+async def _attempt(key: Key, answers: Answers, ask: Handler) -> Trial:
     # A call that is under way when its worker dies still ends, and is kept for the next attempt.
     answers.begin_again()
     cue = Cue(key)

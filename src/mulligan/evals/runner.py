@@ -4,17 +4,15 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import lru_cache
 
-from mulligan.core.run import Plan, Run
+from mulligan.core.run import Run
 from mulligan.core.task import Task
 from mulligan.core.trial import Trial
 from mulligan.evals.agents.protocol import Agent
 from mulligan.evals.environment import Recording
 from mulligan.evals.run_folder import RunFolder, in_order
-from mulligan.evals.trial_loop import Harness
+from mulligan.evals.trial_loop import Harness, Key
 from mulligan.models.concurrency import each
 
-Key = tuple[str, str, int]
-"""A trial's task, agent and number."""
 Play = Callable[[str, int], Awaitable[Trial]]
 """Plays one agent's trial, given its task and number."""
 
@@ -30,7 +28,7 @@ class Runner:
         on_trial: Callable[[Trial], None],
         elsewhere: Mapping[str, Play],
     ) -> None:
-        self._plan: Plan = earlier.plan
+        self._plan = earlier.plan
         self._done = {(t.task, t.agent, t.trial): t for t in earlier.trials}
         self._tasks = {task.slug: task for task in tasks}
         self._recording = lru_cache(maxsize=64)(lambda slug: Recording(self._tasks[slug]))

@@ -15,7 +15,7 @@ from mulligan.evals.agents.protocol import Agent
 from mulligan.evals.agents.worker_pool import start_function
 from mulligan.evals.environment import Recording
 from mulligan.evals.live import live_tools
-from mulligan.evals.trial_loop import Harness
+from mulligan.evals.trial_loop import Harness, Key
 from mulligan.models.relay import Relay, RelayedModel, Request
 from mulligan.workers.outcome import value_of
 from mulligan.workers.outpost import Handler
@@ -30,7 +30,7 @@ _SAME_CODE = (
 class Cue:
     """Begin a trial or, given the outcome of the request that it paused at, go on with it."""
 
-    key: tuple[str, str, int]
+    key: Key
     outcome: bytes | None = None
 
 
@@ -71,7 +71,7 @@ class _Trials:
         self._roles, self._agents, self._harness = stage.roles, agents, harness
         self._tasks = {task.slug: task for task in stage.tasks}
         self._recording = lru_cache(maxsize=64)(lambda slug: Recording(self._tasks[slug]))
-        self._playing: dict[tuple[str, str, int], _Playing] = {}
+        self._playing: dict[Key, _Playing] = {}
 
     async def advance(self, cue: Cue) -> Request | Trial:
         if cue.outcome is None:

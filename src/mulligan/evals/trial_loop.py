@@ -24,6 +24,9 @@ from mulligan.settings import Limits
 
 ATTEMPTS = 3
 
+Key = tuple[str, str, int]
+"""A trial's task, agent and number."""
+
 
 @dataclass(frozen=True)
 class Harness:

@@ -1,4 +1,4 @@
-"""Doing many jobs that call models, some at once."""
+"""Working through many items that need a model, some at once."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
@@ -6,18 +6,20 @@ from typing import TypeVar
 
 from mulligan.models.errors import BudgetSpent
 
-Job = TypeVar("Job")
+Item = TypeVar("Item")
 
 
-async def each(jobs: Iterable[Job], do: Callable[[Job], Awaitable[None]], concurrency: int) -> bool:
-    """Do the jobs, some at once. False if the budget ran out first."""
-    waiting, within_budget = iter(jobs), True
+async def each(
+    items: Iterable[Item], do: Callable[[Item], Awaitable[None]], concurrency: int
+) -> bool:
+    """Do each item, some at once. False if the budget ran out first."""
+    waiting, within_budget = iter(items), True
 
     async def work() -> None:
         nonlocal within_budget
         try:
-            while within_budget and (job := next(waiting, None)) is not None:
-                await do(job)
+            while within_budget and (item := next(waiting, None)) is not None:
+                await do(item)
         except BudgetSpent:
             within_budget = False
 
