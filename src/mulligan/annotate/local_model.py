@@ -17,7 +17,7 @@ FOLDS = 10
 _MOST_FEATURES = 10_000
 """For each block. It bounds the time to train, and the size of what is stored."""
 
-Labels = Mapping[int, Sequence[bool | None]]
+LabelColumns = Mapping[int, Sequence[bool | None]]
 """By mode, a label for each row; `None` where it was not reviewed."""
 
 
@@ -59,7 +59,7 @@ class Classifier:
         )
 
 
-def fit(blocks: Sequence[Any], labels: Labels) -> Classifier:
+def fit(blocks: Sequence[Any], labels: LabelColumns) -> Classifier:
     """A mode that lacks either kind of label gets no weights."""
     classifier = Classifier([], [], {})
     for block in blocks:
@@ -79,7 +79,7 @@ def fit(blocks: Sequence[Any], labels: Labels) -> Classifier:
 
 
 def out_of_fold(
-    blocks: Sequence[Any], labels: Labels, tasks: Sequence[str], seed: int = 0
+    blocks: Sequence[Any], labels: LabelColumns, tasks: Sequence[str], seed: int = 0
 ) -> list[dict[int, float]]:
     """Each row's scores from a classifier that saw no row of its task."""
     shuffled = sorted(set(tasks))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from mulligan.annotate.rates import present_names, scores_of
 from mulligan.annotate.table import frozen_taxonomy
 from mulligan.core.errors import MulliganError
-from mulligan.core.findings import ABSENT, Finding, Mark
+from mulligan.core.findings import ABSENT, PERSON, Finding, Mark
 from mulligan.store import Store
 
 
@@ -58,11 +58,11 @@ def turn_down(store: Store, name: str, conversation: str, reason: str = "") -> F
     """Record that a person read the conversation and the mode is absent."""
     mode, id = store.modes.get(name), store.conversations.get(conversation).id
     for finding in store.findings.listed(conversation=id, mode=mode.name):
-        if finding.by == "person":
+        if finding.by == PERSON:
             raise MulliganError(
                 f'a person marked step {finding.step} of {id} as "{mode.name}".',
                 advice=f"Take that back first, with: mulligan findings dismiss {finding.id}",
             )
     said = f"A person read the conversation, and this failure mode is absent. {reason}".strip()
-    finding = store.findings.add(id, Mark(step=1, reason=said, label=ABSENT), mode, by="person")
+    finding = store.findings.add(id, Mark(step=1, reason=said, label=ABSENT), mode, by=PERSON)
     return store.findings.dismiss(finding.id)

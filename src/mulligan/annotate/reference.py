@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from mulligan.core.errors import MulliganError, suggest
-from mulligan.core.findings import PERSON, Finding, Review, Taxonomy
+from mulligan.core.findings import ABSENT, PERSON, Finding, Review, Taxonomy
 from mulligan.store import Store
 
 Rule = Literal["union", "majority", "intersection"]
@@ -72,8 +72,8 @@ def _label(
     needed = {"union": 1, "majority": len(readers) // 2 + 1, "intersection": len(readers)}[rule]
     # A person who dismisses a finding speaks of that step, whoever else marked it too.
     cleared = {finding.step for finding in findings if finding.dismissed}
-    people = [f for f in findings if f.by == "person" and not f.dismissed]
-    denied = any(f.by == "person" and f.dismissed and f.label == "absent" for f in findings)
+    people = [f for f in findings if f.by == PERSON and not f.dismissed]
+    denied = any(f.by == PERSON and f.dismissed and f.label == ABSENT for f in findings)
     votes = [f for f in findings if f.by in readers and f.step not in cleared and not denied]
     labels.authors |= readers | ({PERSON} if people or denied else set())
     if people or (votes and len({vote.by for vote in votes}) >= needed):

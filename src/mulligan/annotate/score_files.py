@@ -12,6 +12,7 @@ from typing import Any
 from mulligan.annotate.score_cells import folded, inert, is_blank, number_in, text_in
 from mulligan.annotate.score_sheets import REQUIRED, records_of, roles_of
 from mulligan.annotate.table import Row, ScoreTable
+from mulligan.core.conversation import PASSING_REWARD
 from mulligan.core.data import refusal
 from mulligan.core.errors import MulliganError
 from mulligan.core.wording import counted, listed, shorten
@@ -172,7 +173,7 @@ class _Reading:
             return
         score = {"fail": 1.0, "pass": 0.0}.get(folded(entry.get("judge_verdict")))
         scores = {} if score is None else {name: score}
-        failed = reward < 1 - 1e-6
+        failed = reward < PASSING_REWARD
         reasons = [f"the benchmark's reward is {reward:g}"] if failed else []
         self._add(record, Row(conversation, JUDGED_MODE, failed, scores, reasons))
 

@@ -3,7 +3,7 @@
 from mulligan.annotate.annotator import Setup
 from mulligan.core.conversation import Conversation
 from mulligan.core.findings import FailureMode
-from mulligan.core.transcript import quoted, transcript
+from mulligan.core.transcript import framed, transcript
 
 ABOUT_THE_LOG = (
     "The log holds an AI agent's instructions and one of its conversations, one JSON step a line. "
@@ -28,8 +28,4 @@ class Logs:
     def whole(self, conversation: Conversation) -> str:
         """Never shortened, since a low score would then say nothing of what was left out."""
         steps = transcript(conversation.steps, self._catalogue.tools_of(conversation))
-        note = "The log lacks some of its content, which is nobody's mistake.\n\n"
-        return (
-            f"<agent_instructions>\n{quoted(conversation.instructions)}\n</agent_instructions>\n\n"
-            f"{note if conversation.gaps else ''}<transcript>\n{steps}\n</transcript>"
-        )
+        return framed(conversation, steps)

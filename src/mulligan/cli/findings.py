@@ -9,7 +9,7 @@ from mulligan.core.wording import shorten
 
 app = typer.Typer(name="findings", help="Steps that are marked wrong.")
 
-_WITHOUT_FINDINGS = (
+WITHOUT_FINDINGS = (
     "Mark a wrong step yourself with `mulligan findings add`, or guard a good conversation with "
     "`mulligan tasks make CONVERSATION`."
 )
@@ -32,7 +32,7 @@ def list_findings(
         findings = store.findings.listed(conversation=id, mode=mode, dismissed=dismissed)
     result(findings)
     if not findings:
-        say(f"There are no findings; `mulligan review` looks for some.\n{_WITHOUT_FINDINGS}")
+        say(f"There are no findings; `mulligan review` looks for some.\n{WITHOUT_FINDINGS}")
         return
     table(
         ("id", "conversation", "step", "failure mode", "by", "reason"),
@@ -67,7 +67,7 @@ def add(
 ) -> None:
     """Mark a step wrong yourself."""
     from mulligan.core.findings import Mark
-    from mulligan.review.reviewing import mark_step
+    from mulligan.review.marking import mark_step
     from mulligan.store import open_store
 
     with open_store() as store:

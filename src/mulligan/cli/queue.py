@@ -52,7 +52,7 @@ def confirm(
     """Say whether a conversation shows a failure mode. A yes becomes a finding."""
     from mulligan.annotate.queue import turn_down
     from mulligan.core.findings import Mark
-    from mulligan.review.reviewing import mark_step
+    from mulligan.review.marking import mark_step
     from mulligan.store import open_store
 
     if no == (step is not None):

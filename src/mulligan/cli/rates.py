@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from mulligan.cli.output import say, table, warn
+from mulligan.core.wording import percent
 
 if TYPE_CHECKING:
     from mulligan.annotate.prevalence import Prevalence
@@ -75,9 +76,5 @@ def show_rates(rates: "Rates", names: Sequence[str], by: str | None) -> None:
 def _cells(rate: "Prevalence | None") -> tuple[object, ...]:
     if rate is None:
         return ("unknown", None, None, 0, None, 0)
-    interval = f"{_percent(rate.low)} to {_percent(rate.high)}"
-    return (_percent(rate.value), interval, rate.method, rate.scored, rate.unscored, rate.reference)
-
-
-def _percent(share: float) -> str:
-    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+    interval = f"{percent(rate.low)} to {percent(rate.high)}"
+    return (percent(rate.value), interval, rate.method, rate.scored, rate.unscored, rate.reference)

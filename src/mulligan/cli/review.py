@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from mulligan.cli.findings import WITHOUT_FINDINGS
 from mulligan.cli.options import Budget, Cluster, Workers
 from mulligan.cli.output import Exit, Json, plain, progress, result, say, table, warn
 from mulligan.core.errors import MulliganError
@@ -133,12 +134,7 @@ def _say_detected(report: "ReviewReport") -> None:
 
 
 def _say_next(found: bool) -> None:
-    say(
-        "Read them with: mulligan findings list"
-        if found
-        else "Mark a wrong step yourself with `mulligan findings add`, or guard a good "
-        "conversation with `mulligan tasks make CONVERSATION`."
-    )
+    say("Read them with: mulligan findings list" if found else WITHOUT_FINDINGS)
 
 
 def _say_estimate(report: "ModelReport", as_json: bool) -> None:

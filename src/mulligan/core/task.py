@@ -173,8 +173,7 @@ class Task(Written):
     def content_hash(self) -> str:
         """Changes when anything does that bears on a trial's result."""
         labels = {"slug", "title", "split", "origin", "failure_mode", "source", "references"}
-        labels |= {"stale", "retired", "anonymised"}
-        labels |= {"rules", "hidden"}
+        labels |= {"stale", "retired", "anonymised", "rules", "hidden"}
         content = self.model_dump(exclude=labels, exclude_defaults=True)
         for tool in content.get("tools", []):
             tool.pop("kind_from", None)

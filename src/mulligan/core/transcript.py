@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mulligan.core.conversation import AgentStep, CallStep, Step
+from mulligan.core.conversation import AgentStep, CallStep, Conversation, Step
 from mulligan.core.jsontext import dumps
 from mulligan.core.speech import speech
 from mulligan.core.tools import Tool
@@ -14,6 +14,16 @@ def transcript(steps: Sequence[Step], tools: Mapping[str, Tool]) -> str:
     return "\n".join(
         quoted({"step": number} | _line(step, number in heard))
         for number, step in enumerate(steps, start=1)
+    )
+
+
+def framed(conversation: Conversation, lines: str, notes: str = "") -> str:
+    """The `lines` of its transcript in tags, after the agent's instructions and any `notes`."""
+    if conversation.gaps:
+        notes += "The log lacks some of its content, which is nobody's mistake.\n\n"
+    return (
+        f"<agent_instructions>\n{quoted(conversation.instructions)}\n</agent_instructions>\n\n"
+        f"{notes}<transcript>\n{lines}\n</transcript>"
     )
 
 

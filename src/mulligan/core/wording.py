@@ -9,6 +9,13 @@ def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def percent(share: float) -> str:
+    """`12.5%`. Never rounded to none or to all, which mean something else."""
+    if 0 < share < 0.0005 or 0.9995 <= share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{share:.1%}"
+
+
 def shorten(text: str, width: int = 80) -> str:
     """`text` on one line of at most `width` characters."""
     line = " ".join(text[: width * 8].split())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from mulligan.core.data import Data
 from mulligan.core.errors import MulliganError, suggest
-from mulligan.core.findings import Finding, Review
+from mulligan.core.findings import PERSON, Finding, Review
 from mulligan.core.statistics import Estimate, wilson
 from mulligan.store import Store
 
@@ -107,7 +107,7 @@ def _read_by(by: str, findings: list[Finding], reviews: list[Review], truth: _Tr
         for review in reviews
         if not review.failure and review.steps >= truth.steps.get(review.conversation, 0)
     }
-    if by == "person":  # Marking a step by hand files no review.
+    if by == PERSON:  # Marking a step by hand files no review.
         read.update(finding.conversation for finding in findings)
     return read & truth.steps.keys()
 

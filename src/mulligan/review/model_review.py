@@ -15,7 +15,7 @@ from mulligan.models.prices import Tariff
 from mulligan.models.reference import resolve
 from mulligan.review.agreement import Agreement, agreement
 from mulligan.review.fitting import fit
-from mulligan.review.reviewer import Reading, instructions_for, prompts_for, read
+from mulligan.review.reviewer import Opinion, instructions_for, prompts_for, read
 from mulligan.review.sampling import Draw
 from mulligan.settings import Settings
 from mulligan.store import Store
@@ -27,7 +27,7 @@ _LASTING_REFUSALS = (401, 402, 404)
 
 
 @dataclass
-class Estimate:
+class Forecast:
     conversations: int = 0
     calls: int = 0
     input_tokens: int = 0
@@ -41,7 +41,7 @@ class ReviewerReport:
     """One model's work in this run."""
 
     model: str
-    estimate: Estimate = field(default_factory=Estimate)
+    estimate: Forecast = field(default_factory=Forecast)
     already_reviewed: int = 0
     reviewed: int = 0
     flagged: int = 0
@@ -155,17 +155,17 @@ class ModelReview:
         conversation, report = self._store.conversations.get(id), reviewer.report
         tools, find_mode = self._catalogue.tools_of(conversation), self._store.modes.find
         try:
-            reading = await read(
+            opinion = await read(
                 model, self._instructions, conversation, tools, find_mode, reviewer.meter
             )
         except ModelFailure as error:
-            reading, failure = Reading(), str(error)
+            opinion, failure = Opinion(), str(error)
             reviewer.is_out |= isinstance(error, Unreachable) or (
                 isinstance(error, Refused) and error.status in _LASTING_REFUSALS
             )
         else:
-            all_void = reading.voided and not reading.marks
-            voided = counted(reading.voided, "finding")
+            all_void = opinion.voided and not opinion.marks
+            voided = counted(opinion.voided, "finding")
             failure = f"{voided} voided and none left, so there is no verdict" if all_void else ""
 
         sample, earlier = self._draw.sample, reviewer.reviews.get(id)
@@ -176,17 +176,17 @@ class ModelReview:
             by=reviewer.by,
             steps=len(conversation.steps),
             sample=sample,
-            voided=reading.voided,
+            voided=opinion.voided,
             failure=failure,
         )
-        stored = self._store.findings.file_review(review, reading.marks)
+        stored = self._store.findings.file_review(review, opinion.marks)
         report.findings += stored
         report.flagged += bool(stored)
-        report.voided += reading.voided
-        report.duplicates += reading.duplicates
-        report.not_raised += reading.not_raised
-        report.compressed += reading.compressed
-        report.in_parts += reading.parts > 1
+        report.voided += opinion.voided
+        report.duplicates += opinion.duplicates
+        report.not_raised += opinion.not_raised
+        report.compressed += opinion.compressed
+        report.in_parts += opinion.parts > 1
         if failure:
             report.failures[failure] += 1
         else:

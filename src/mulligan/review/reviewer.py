@@ -11,7 +11,7 @@ from mulligan.core.conversation import CallStep, Conversation, Step
 from mulligan.core.findings import OTHER, FailureMode, Mark
 from mulligan.core.jsontext import as_text, leaves
 from mulligan.core.tools import Tool
-from mulligan.core.transcript import quoted, transcript
+from mulligan.core.transcript import framed, quoted, transcript
 from mulligan.core.wording import shorten
 from mulligan.models.errors import ContextTooLong
 from mulligan.models.model import Meter, Model
@@ -55,7 +55,7 @@ class _Answer(BaseModel):
 
 
 @dataclass
-class Reading:
+class Opinion:
     """What one model made of one conversation."""
 
     marks: list[tuple[Mark, FailureMode]] = field(default_factory=list)
@@ -101,7 +101,7 @@ async def read(
     tools: Mapping[str, Tool],
     find_mode: Callable[[str], FailureMode | None],
     meter: Meter,
-) -> Reading:
+) -> Opinion:
     """Raises `ModelFailure` or `BudgetSpent`."""
     room = ROOM
     while True:
@@ -115,30 +115,25 @@ async def read(
             if (room := max(len(part.text) for part in fitted.parts) // 2) < _LEAST_ROOM:
                 raise
         else:
-            reading = _checked(claims, conversation.steps, find_mode)
-            reading.compressed, reading.parts = fitted.compressed, len(fitted.parts)
-            return reading
+            opinion = _checked(claims, conversation.steps, find_mode)
+            opinion.compressed, opinion.parts = fitted.compressed, len(fitted.parts)
+            return opinion
 
 
 def _prompt(conversation: Conversation, part: Part) -> str:
     notes = ""
     if (part.first, part.last) != (1, len(conversation.steps)):
-        notes += (
+        notes = (
             f"This is steps {part.first} to {part.last} of {len(conversation.steps)}. "
             "Do not report what the other steps could explain.\n\n"
         )
-    if conversation.gaps:
-        notes += "The log lacks some of its content, which is nobody's mistake.\n\n"
-    return (
-        f"<agent_instructions>\n{quoted(conversation.instructions)}\n</agent_instructions>\n\n"
-        f"{notes}<transcript>\n{part.text}\n</transcript>"
-    )
+    return framed(conversation, part.text, notes)
 
 
 def _checked(
     claims: Sequence[_Claim], steps: Sequence[Step], find_mode: Callable[[str], FailureMode | None]
-) -> Reading:
-    reading = Reading()
+) -> Opinion:
+    opinion = Opinion()
     seen: set[tuple[int, str, bool]] = set()
     for claim in claims:
         label = shorten(claim.mode, 120)
@@ -149,11 +144,11 @@ def _checked(
         shown = 1 <= claim.step <= len(steps) and _is_in(claim.quote, steps[claim.step - 1])
         sound = shown and bool(claim.reason.strip())
         if (key := (claim.step, mode.name.casefold(), sound)) in seen:
-            reading.duplicates += 1
+            opinion.duplicates += 1
         elif not mode.is_raised:
-            reading.not_raised += 1
+            opinion.not_raised += 1
         elif not sound:
-            reading.voided += 1
+            opinion.voided += 1
         else:
             mark = Mark(
                 step=claim.step,
@@ -163,9 +158,9 @@ def _checked(
                 at_fault=claim.at_fault,
                 label=label,
             )
-            reading.marks.append((mark, mode))
+            opinion.marks.append((mark, mode))
         seen.add(key)
-    return reading
+    return opinion
 
 
 def _is_in(quote: str, step: Step) -> bool:

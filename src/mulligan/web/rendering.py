@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from mulligan.core import wording
 from mulligan.core.jsontext import dumps, unwrap, well_formed
 from mulligan.core.wording import counted, listed, shorten
 from mulligan.web.drawing import draw, trace
@@ -32,12 +33,7 @@ def url(path: str, /, anchor: str = "", **query: object) -> str:
 
 
 def percent(share: float | None) -> str:
-    """Never rounded to none or to all, which mean something else."""
-    if share is None:
-        return "unknown"
-    if 0 < share < 0.0005 or 0.9995 <= share < 1:
-        return "<0.1%" if share < 0.5 else ">99.9%"
-    return f"{round(100 * share, 1):g}%"
+    return "unknown" if share is None else wording.percent(share).replace(".0%", "%")
 
 
 def _number(value: float | None, digits: int = 2) -> str:

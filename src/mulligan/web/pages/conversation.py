@@ -8,7 +8,7 @@ from fastapi import APIRouter, Form, Request, Response
 
 from mulligan.core.errors import MulliganError
 from mulligan.core.findings import ABSENT, PERSON, Finding, Wrong
-from mulligan.review.reviewing import mark_step
+from mulligan.review.marking import mark_step
 from mulligan.web.pages.conversation_marks import WRONGS, Marking, grouped
 from mulligan.web.pages.conversation_search import InSearch, Search
 from mulligan.web.site import Here, Site, Text, go, page
