@@ -77,6 +77,22 @@ def test_a_new_taxonomy_is_scored_anew_and_deleting_takes_the_scores(cli, store)
     assert set(scores(store, "detectors")) == {"c1", "c2"}
 
 
+def test_a_changed_rule_is_scored_anew(cli, store):
+    rule = '[[review.rules]]\nname = "Curt"\nnever = "{}"'
+    for tool, score in (("cancel_order", 1), ("issue_refund", 0)):
+        Path("mulligan.toml").write_text(rule.format(tool))
+        cli("annotate", "--with", "detectors")
+        assert scores(store, "detectors")["c0"]["Curt"] == score
+
+
+def test_saying_that_a_mode_is_absent_marks_no_step(cli, store):
+    Path("team.csv").write_text("conversation,step,reason\nc0,3,Rude\nc1,,")
+    cli("labels", "import", "team.csv")
+    cli("modes", "confirm", "Curt", "c1", "--no")
+    [person] = cli("labels", "score", "--by", "person", "--json").json["reviewers"]
+    assert (person["marked"], person["false_alarms"]) == (1, 0)
+
+
 def test_annotating_needs_a_frozen_taxonomy(cli):
     assert "modes freeze" in cli("annotate", "--with", "detectors", code=2).err
 

@@ -37,7 +37,8 @@ class DetectorAnnotator:
             "" if covered == setup.taxonomy.modes.keys() else "some modes have no detector"
         )
         names = [detector.name for detector, _ in self._detectors]
-        self.edition = digest(names, loads(dumps(self._catalogue.settings)))
+        rules = [rule for rule in setup.settings.review.rules if rule.name in names]
+        self.edition = digest(names, *loads(dumps([self._catalogue.settings, *rules])))
 
     def may_spread(self, *, asked: bool) -> bool:
         return may_spread([detector for detector, _ in self._detectors], asked=asked)

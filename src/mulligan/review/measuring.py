@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from mulligan.core.data import Data
 from mulligan.core.errors import MulliganError, suggest
-from mulligan.core.findings import PERSON, Finding, Review
+from mulligan.core.findings import ABSENT, PERSON, Finding, Review
 from mulligan.core.statistics import Estimate, wilson
 from mulligan.store import Store
 
@@ -60,6 +60,8 @@ def measure(
         reviews[review.by].append(review)
     findings: dict[str, list[Finding]] = defaultdict(list)
     for finding in store.findings.listed(dismissed=True):
+        if finding.by == PERSON and finding.dismissed and finding.label == ABSENT:
+            continue  # It says that a mode is not there, and marks no step.
         findings[finding.by].append(finding)
         if finding.by.startswith("detector:"):
             findings[DETECTORS].append(finding)
