@@ -74,11 +74,12 @@ def test_long_names_are_stored(store):
     assert store.tools.catalogue({}).names == [LONG]
 
 
-def test_an_id_too_long_to_index_costs_only_its_own_record(cli):
+def test_an_id_too_long_to_index_costs_only_its_own_record(cli, pytestconfig):
     longest = "".join(map(chr, random.Random(0).sample(range(0x20000, 0x2A000), 500)))
     records = [{"id": id, "steps": [{"kind": "user", "text": "Hi"}]} for id in (longest, LONG)]
     Path("log.jsonl").write_text("\n".join(map(json.dumps, records)))
     Path("spans.json").write_text(json.dumps(as_document(finished_spans(LONG))))
     report = cli("import", "log.jsonl", "spans.json", "--json", code=1).json
-    assert ["than 500 characters" in each["reason"] for each in report["rejected"]] == [True] * 3
+    too_long = ["than 500 characters" in each["reason"] for each in report["rejected"]]
+    assert too_long == [True] * (3 if pytestconfig.getoption("database") == "postgres" else 1)
     cli("findings", "add", longest, "--step", 1, "--mode", longest, "--reason", "r")

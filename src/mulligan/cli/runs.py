@@ -107,7 +107,7 @@ def run(
     )
     ended = watch(lambda state: run_job(request, settings, state))
     write_reports(Run(ended.plan, ended.trials), ended.comparison, junit=junit, markdown=markdown)
-    return _conclude(ended)
+    return _conclude(ended, f"--resume --out {ended.folder}")
 
 
 def regrade(
@@ -132,7 +132,7 @@ def regrade(
             *folders, load_settings(), state, benchmark=benchmark, judge=judge, budget=budget
         )
     )
-    return _conclude(ended)
+    return _conclude(ended, "a higher --budget. Verdicts so far are cached.")
 
 
 def show(
@@ -191,7 +191,7 @@ def watch(start: Callable[["Progress"], Coroutine[Any, Any, "RunResult"]]) -> "R
         raise
 
 
-def _conclude(ended: "RunResult") -> int:
+def _conclude(ended: "RunResult", to_go_on: str) -> int:
     from mulligan.cli.summary import print_summary
 
     comparison = ended.comparison
@@ -212,5 +212,5 @@ def _conclude(ended: "RunResult") -> int:
             print_excess_turns(each)
     say(f"\nSee a trial with: mulligan evals show {ended.folder}")
     if ended.budget_spent:
-        warn(f"the budget is spent. To go on, run again with: --resume --out {ended.folder}")
+        warn(f"the budget is spent. To go on, run again with {to_go_on}")
     return Exit(ended.exit_code)

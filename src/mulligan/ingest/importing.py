@@ -49,7 +49,7 @@ class Importer:
         if redact or settings.redact.enabled:
             key = store.bookmarks.setdefault("redaction key", secrets.token_hex(32))
             redactor = Redactor(bytes.fromhex(key), settings.redact.patterns)
-        self._preparer = Preparer(redactor, list(tools))
+        self._preparer = Preparer(redactor, list(tools), store.indexes_any_length)
 
     def add(self, items: Iterable[Item | Unread], crew: Crew | None = None) -> None:
         """Store conversations and spans. Spans become conversations in `assemble`."""

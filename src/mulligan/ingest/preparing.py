@@ -48,6 +48,8 @@ class Preparer:
     redactor: Redactor | None
     tools: list[ToolDefinition]
     """For conversations that have none."""
+    any_span_ids: bool
+    """Whether the store takes a trace's or session's id of any length."""
 
     def __call__(self, batch: Sequence[Item | Unread]) -> list[Prepared]:
         return [self._prepared(item) for item in all_read(batch)]
@@ -65,7 +67,7 @@ class Preparer:
             return Rejected(item.source, f"{noun} {item.id}".strip(), describe(error))
 
     def _piece(self, span: Span) -> PackedPiece | Rejected:
-        if max(len(span.trace), len(span.session or "")) > LONGEST_ID:
+        if not self.any_span_ids and max(len(span.trace), len(span.session or "")) > LONGEST_ID:
             reason = f"its trace's or session's id is longer than {LONGEST_ID} characters"
             return Rejected(span.source, f"span {span.id}", reason)
         fingerprint = fingerprint_of(SPAN.dump_json(replace(span, source=""), warnings=False))

@@ -24,6 +24,7 @@ from mulligan.store.writer import Writer
 class Store:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.indexes_any_length = database.backend.indexes_any_length
         self.bookmarks = Bookmarks(database)
         self.conversations = Conversations(database)
         self.search = Search(database)

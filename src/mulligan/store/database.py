@@ -32,6 +32,7 @@ class Backend(Protocol):
     engine: Engine
     name: str
     """For messages, and so without any password."""
+    indexes_any_length: bool
 
     def prepare(self, connection: Connection) -> None:
         """Make the database fit for tables."""

@@ -26,6 +26,8 @@ _LOCK = "SELECT pg_advisory_xact_lock(1836412012, hashtext(current_schema()))"
 
 
 class Postgres:
+    indexes_any_length = False
+
     def __init__(self, url: sa.URL, wait_seconds: int) -> None:
         self.name = sa.URL.create(
             "postgresql", url.username, None, url.host, url.port, url.database

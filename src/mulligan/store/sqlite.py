@@ -16,6 +16,8 @@ _CACHE = "PRAGMA cache_size = -32768"
 class SQLite:
     """A file or, with no path, an empty database in memory."""
 
+    indexes_any_length = True
+
     def __init__(self, path: Path | None, wait_seconds: int) -> None:
         if path:
             try:
