@@ -193,6 +193,7 @@ def test_without_advance_the_bookmark_stays(project):
     assert "trace-a" in project.served
 
 
+@pytest.mark.sqlite
 def test_each_host_has_its_own_bookmark_and_no_key_is_stored(project, monkeypatch):
     project.add_trace("a", ago(days=1))
     fetch()

@@ -48,7 +48,7 @@ def test_reasons_with_no_words(cli, offline):
 
 
 def test_a_missing_extra_says_how_to_install_it(cli, monkeypatch):
-    monkeypatch.setattr("mulligan.extras.find_spec", lambda name: None)
+    monkeypatch.setattr("mulligan.extras.find_spec", lambda name: name == "psycopg")
     seed(*DATES)
     assert 'pip install "fastembed' in cli("modes", "discover", code=2).err
 
