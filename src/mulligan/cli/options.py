@@ -8,6 +8,12 @@ import typer
 Split = Literal["train", "held_out"]
 
 BenchmarkFile = Annotated[Path, typer.Argument(metavar="FILE", help="A benchmark file.")]
+Agents = Annotated[
+    list[str],
+    typer.Option(
+        "--agent", help="module:function, provider:model, a URL or recorded:FILE#ID. Repeatable."
+    ),
+]
 OnlyTasks = Annotated[
     list[str] | None, typer.Option("--task", metavar="SLUG", help="Only this task. Repeatable.")
 ]

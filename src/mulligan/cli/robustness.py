@@ -8,6 +8,7 @@ import typer
 
 from mulligan.cli.diagnosis import Html, present, run_derived
 from mulligan.cli.options import (
+    Agents,
     BenchmarkFile,
     Budget,
     Judge,
@@ -33,12 +34,7 @@ class Channel(StrEnum):
 
 def robustness(
     file: BenchmarkFile,
-    agent: Annotated[
-        list[str],
-        typer.Option(
-            help="module:function, provider:model, a URL or recorded:FILE#ID. Repeatable."
-        ),
-    ],
+    agent: Agents,
     channel: Annotated[
         list[Channel] | None, typer.Option(help="What to vary. Repeatable. Default: all four.")
     ] = None,

@@ -15,6 +15,7 @@ from mulligan.cli.gate import (
     write_reports,
 )
 from mulligan.cli.options import (
+    Agents,
     BenchmarkFile,
     Budget,
     Cluster,
@@ -38,12 +39,7 @@ RunPath = Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")]
 
 def run(
     file: BenchmarkFile,
-    agent: Annotated[
-        list[str],
-        typer.Option(
-            help="module:function, provider:model, a URL or recorded:FILE#ID. Repeatable."
-        ),
-    ],
+    agent: Agents,
     task: OnlyTasks = None,
     split: OnlySplit = None,
     trials: Trials = None,
