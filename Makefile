@@ -35,7 +35,7 @@ bench: .venv/.dev $(INSPECT)/.installed
 
 schema: .venv/.base
 	$(BIN)/python -c "import json; from mulligan.core.task import Benchmark; \
-	print(json.dumps(Benchmark.model_json_schema(), indent=1))" > docs/benchmark.schema.json
+	print(json.dumps(Benchmark.model_json_schema(), indent=1))" > docs/reference/benchmark.schema.json
 
 docs: .venv/.dev
 	$(BIN)/python -m tests.manual.write_commands

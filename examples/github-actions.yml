@@ -1,5 +1,5 @@
 # Copy to .github/workflows/agent-gate.yml. It expects benchmark.json and baseline.json in the
-# repository, and Mulligan among the project's requirements. See docs/gate.md.
+# repository, and Mulligan among the project's requirements. See docs/guides/gate.md.
 name: Agent gate
 
 on: pull_request

@@ -1,7 +1,6 @@
 """What is published beside the code must match it."""
 
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +11,7 @@ import mulligan
 from mulligan.core.task import Benchmark
 
 ROOT = Path(__file__).parents[1]
-SCHEMA = ROOT / "docs/benchmark.schema.json"
+SCHEMA = ROOT / "docs/reference/benchmark.schema.json"
 
 
 def test_the_json_schema_is_current():
@@ -23,12 +22,6 @@ def test_the_json_schema_accepts_the_shared_example(shared):
     example = json.loads((shared / "examples/shipping-fee.benchmark.json").read_text())
     validator = jsonschema.Draft202012Validator(json.loads(SCHEMA.read_text()))
     assert [error.message for error in validator.iter_errors(example)] == []
-
-
-def test_every_link_in_the_manual_leads_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
 
 
 def test_every_public_name_loads():

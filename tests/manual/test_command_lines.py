@@ -2,27 +2,25 @@
 
 import re
 from functools import cache
-from pathlib import Path
 
 import pytest
 
 from tests.commands import commands, is_group, options, spellings
+from tests.manual.pages import FENCED, PAGES
 from tests.manual.write_commands import PAGE, page
 
-ROOT = Path(__file__).parents[2]
-_FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
 known = cache(commands)
 
 
 def command_lines(text):
     """What follows `mulligan` in code, and spans such as `evals run --out` that leave it out."""
-    for language, block in _FENCED.findall(text):
+    for language, block in FENCED.findall(text):
         if language not in ("python", "toml", "json"):
             joined = block.replace("\\\n", " ")
             yield from re.findall(
                 r"(?:^ *|\$ |run: |[|&] |=\S+ )mulligan +(.*)", joined, re.MULTILINE
             )
-    for span in re.findall(r"`([^`]+)`", _FENCED.sub("", text)):
+    for span in re.findall(r"`([^`]+)`", FENCED.sub("", text)):
         first, *rest = span.split() or [""]
         if first == "mulligan" and rest:
             yield " ".join(rest)
@@ -46,18 +44,17 @@ def unknown_words(line):
     ]
 
 
-def test_the_reference_is_current():
+def test_the_page_of_commands_is_current():
     assert PAGE.read_text(encoding="utf-8") == page(), "run: make docs"
 
 
-def test_the_reference_shows_what_help_prints(cli):
+def test_the_page_of_commands_shows_what_help_prints(cli):
     printed = cli("evals", "accept", "--help").out
     assert " ".join(printed.split()) in " ".join(page().split())
 
 
 def test_every_command_line_in_the_manual_is_real():
-    pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    lines = [(p.name, line) for p in pages for line in command_lines(p.read_text(encoding="utf-8"))]
+    lines = [(p.name, line) for p in PAGES for line in command_lines(p.read_text(encoding="utf-8"))]
     assert len(lines) > 100
     assert [(*each, unknown_words(each[1])) for each in lines if unknown_words(each[1])] == []
 

@@ -1,4 +1,4 @@
-"""The guide and the README, followed to the letter in a real shell."""
+"""The walk-through and the README, followed to the letter in a real shell."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
+from tests.manual.pages import README, ROOT
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")]
 
@@ -30,10 +30,11 @@ def shell(script):
     return done.stdout
 
 
-def test_the_guide():
+def test_the_walkthrough():
     """A Python block is the file that its first line names; a text block is part of the output."""
     printed = ""
-    for language, block in blocks((ROOT / "docs/guide.md").read_text(encoding="utf-8")):
+    page = ROOT / "docs/start/walkthrough.md"
+    for language, block in blocks(page.read_text(encoding="utf-8")):
         if language == "sh":
             printed = shell(block)
         elif language == "python":
@@ -45,7 +46,7 @@ def test_the_guide():
 
 
 def test_the_readme_s_way_from_logs_to_a_gate():
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    readme = README.read_text(encoding="utf-8")
     section = readme.partition("## From your logs to a gate\n")[2].partition("\n## ")[0]
     written = dict(blocks(section))
     Path("my_agent.py").write_text(written["python"])

@@ -1,4 +1,4 @@
-"""Write docs/commands.md from each command's --help: python -m tests.manual.write_commands"""
+"""Write the page of commands from each one's --help: python -m tests.manual.write_commands"""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ import typer
 
 from tests.commands import commands, is_group
 
-PAGE = Path(__file__).parents[2] / "docs/commands.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/commands.md"
 OPENING = """\
 # Commands
 
