@@ -11,8 +11,8 @@ import random
 from collections import Counter
 from pathlib import Path
 
-from mulligan.core.actions import action_class
-from mulligan.diagnose.audit import agreement
+from mulligan.core.language.actions import action_class
+from mulligan.diagnose.actions.audit import agreement
 
 SEED = 8
 DISTINCT_REPLIES = 4992

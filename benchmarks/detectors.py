@@ -12,8 +12,8 @@ from pathlib import Path
 from time import process_time
 
 from mulligan.core.conversation import Conversation, agent_calls
-from mulligan.core.tool_catalogue import ToolCatalogue
-from mulligan.ingest.reading import read
+from mulligan.core.tools.catalogue import ToolCatalogue
+from mulligan.ingest.logs import read
 from mulligan.review.detector import is_hint
 from mulligan.review.detectors import BUILT_IN
 

@@ -17,8 +17,8 @@ from sklearn.metrics import adjusted_rand_score
 
 from mulligan.core.findings import OTHER, Finding
 from mulligan.review.discovery.by_similarity import BySimilarity
-from mulligan.review.discovery.filing import Scope
-from mulligan.review.discovery.growing import Grower, Limits
+from mulligan.review.discovery.growth import Grower, Limits
+from mulligan.review.discovery.scope import Scope
 from mulligan.review.discovery.vectors import by_meaning, by_words
 
 SHUFFLES = 1000

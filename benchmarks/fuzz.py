@@ -25,14 +25,14 @@ from typing import Any
 
 from mulligan.core.errors import MulliganError, describe
 from mulligan.core.jsontext import dumps
-from mulligan.evals.benchmark import benchmark_text, load_benchmark
-from mulligan.evals.checkup import check_tasks
-from mulligan.evals.soundness import check_task
-from mulligan.ingest.reading import store_of
-from mulligan.review.choosing import detectors
-from mulligan.review.reviewing import review
+from mulligan.evals.benchmark.file import benchmark_text, load_benchmark
+from mulligan.evals.soundness.check import check_task
+from mulligan.evals.soundness.checkup import check_tasks
+from mulligan.ingest.logs import store_of
+from mulligan.review.detection import review
+from mulligan.review.selection import detectors
 from mulligan.settings import Settings
-from mulligan.tasks.workshop import Order, Workshop
+from mulligan.tasks.make.workshop import Order, Workshop
 
 SECONDS_A_CASE = 5
 MOST_ITEMS = 12

@@ -16,8 +16,8 @@ from random import Random
 
 from mulligan.core.run import Plan, Run, TaskStamp
 from mulligan.core.trial import Trial
-from mulligan.evals.baseline import Baseline
-from mulligan.evals.gate import compare, reruns
+from mulligan.evals.gate.baseline import Baseline
+from mulligan.evals.gate.comparison import compare, reruns
 
 Chances = list[float]
 

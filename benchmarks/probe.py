@@ -12,16 +12,16 @@ import sys
 from itertools import accumulate, count
 from pathlib import Path
 
-from mulligan.cli.diagnosis import present
+from mulligan.cli.diagnose.diagnosis import present
 from mulligan.cli.output import Output
 from mulligan.core.jsontext import digest
 from mulligan.diagnose.bfcl.conversations import read_conversations
 from mulligan.diagnose.probe.cases import of_bfcl
-from mulligan.diagnose.probe.describing import describe
-from mulligan.diagnose.probe.labelling import Case, by_gold
-from mulligan.diagnose.probe.probing import Probing
-from mulligan.diagnose.probe.rendering import Context, piece_of, pieces
+from mulligan.diagnose.probe.labels import Case, by_gold
+from mulligan.diagnose.probe.presentation import describe
 from mulligan.diagnose.probe.states import Reader, default_cache, open_reader
+from mulligan.diagnose.probe.study import Probing
+from mulligan.diagnose.probe.text import Context, piece_of, pieces
 
 AGENTS = ("Llama-3.1-8B-Instruct-FC", "xLAM-2-8b-fc-r")
 CONTEXT = Context(results=40, instructions=0)

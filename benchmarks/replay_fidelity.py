@@ -11,11 +11,11 @@ from pathlib import Path
 import mulligan
 from mulligan.core.conversation import Conversation, agent_calls
 from mulligan.core.task import Task
-from mulligan.core.tool_catalogue import ToolCatalogue
-from mulligan.evals.environment import Environment, Recording
-from mulligan.ingest.definitions import read_definitions
-from mulligan.tasks.borrowing import Library
-from mulligan.tasks.making import Material, make_task
+from mulligan.core.tools.catalogue import ToolCatalogue
+from mulligan.evals.replay.environment import Environment, Recording
+from mulligan.ingest.messages.definitions import read_definitions
+from mulligan.tasks.make.lookups import Library
+from mulligan.tasks.make.making import Material, make_task
 
 NO_LOOKUPS = ("think", "calculate")
 

@@ -1,7 +1,7 @@
 """Short ways to write conversations in tests."""
 
 from mulligan.core.conversation import AgentStep, CallStep, Conversation, UserStep, agent_calls
-from mulligan.core.tool_catalogue import ToolCatalogue
+from mulligan.core.tools.catalogue import ToolCatalogue
 
 
 def user(text):

@@ -7,19 +7,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mulligan.core.actions import action_class as action_class
     from mulligan.core.conversation import AgentStep as AgentStep
     from mulligan.core.conversation import CallStep as CallStep
     from mulligan.core.conversation import Conversation as Conversation
     from mulligan.core.conversation import Outcome as Outcome
     from mulligan.core.conversation import UserStep as UserStep
     from mulligan.core.errors import MulliganError as MulliganError
+    from mulligan.core.language.actions import action_class as action_class
     from mulligan.core.trial import Trial as Trial
     from mulligan.evals.api import run as run
-    from mulligan.evals.job import RunResult as RunResult
-    from mulligan.evals.toolbox import Toolbox as Toolbox
-    from mulligan.ingest.reading import read as read
-    from mulligan.ingest.recorder.recording import record as record
+    from mulligan.evals.replay.toolbox import Toolbox as Toolbox
+    from mulligan.evals.run.job import RunResult as RunResult
+    from mulligan.ingest.logs import read as read
+    from mulligan.ingest.recorder.entry import record as record
     from mulligan.marked import tool as tool
 
 _HOMES = {
@@ -28,13 +28,13 @@ _HOMES = {
     "Conversation": "core.conversation",
     "MulliganError": "core.errors",
     "Outcome": "core.conversation",
-    "RunResult": "evals.job",
-    "Toolbox": "evals.toolbox",
+    "RunResult": "evals.run.job",
+    "Toolbox": "evals.replay.toolbox",
     "Trial": "core.trial",
     "UserStep": "core.conversation",
-    "action_class": "core.actions",
-    "read": "ingest.reading",
-    "record": "ingest.recorder.recording",
+    "action_class": "core.language.actions",
+    "read": "ingest.logs",
+    "record": "ingest.recorder.entry",
     "run": "evals.api",
     "tool": "marked",
 }

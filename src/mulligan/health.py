@@ -10,20 +10,20 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from mulligan import extras
-from mulligan.annotate.chat import LOGPROBS
+from mulligan.annotate.annotators.chat import LOGPROBS
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import dumps
 from mulligan.core.wording import counted
 from mulligan.files import file_error, read_json
 from mulligan.models.hub import Models, is_model
-from mulligan.models.reference import Target, resolve
+from mulligan.models.names import Target, resolve
 from mulligan.plugins import load_plugin
-from mulligan.review import choosing
+from mulligan.review import selection
 from mulligan.review.detectors.plugin import load_detector
 from mulligan.settings import PROVIDERS, SETTINGS_FILE, Settings, load_settings, workspace
+from mulligan.store.backends.places import own_place
 from mulligan.store.database import revisions
 from mulligan.store.inspecting import stored_schema
-from mulligan.store.places import own_place
 
 Status = Literal["ok", "note", "broken"]
 
@@ -177,18 +177,18 @@ def _detectors(settings: Settings, connect: bool) -> Iterator[tuple[str, State]]
     own = {each: _tried(partial(_detector, each)) for each in settings.review.detectors}
     yield from ((f"detector {reference}", state) for reference, state in own.items())
     # Loading a probe may download its model.
-    probes = any(map(choosing.probe_file, own)) and not connect
+    probes = any(map(selection.probe_file, own)) and not connect
     if probes or any(state.status == "broken" for state in own.values()):
-        settings = choosing.without_own(settings)
+        settings = selection.without_own(settings)
 
     def running() -> State:
-        return State("ok", f"{counted(len(choosing.detectors(settings)), 'detector')} loaded")
+        return State("ok", f"{counted(len(selection.detectors(settings)), 'detector')} loaded")
 
     yield "detectors", _tried(running)
 
 
 def _detector(reference: str) -> State:
-    if not (file := choosing.probe_file(reference)):
+    if not (file := selection.probe_file(reference)):
         return State("ok", f'loads as "{load_detector(reference).name}"')
     extras.require("probe", "a probe")
     read_json(file)

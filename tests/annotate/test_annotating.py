@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from mulligan.annotate.reference import reference
-from mulligan.annotate.table import stored_table
+from mulligan.annotate.labels import reference
+from mulligan.annotate.scoreboard.table import stored_table
 from mulligan.core.findings import FailureMode, Mark, Review
 from mulligan.core.jsontext import dumps
 from mulligan.store import open_store

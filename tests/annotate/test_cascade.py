@@ -3,9 +3,9 @@ import random
 
 import pytest
 
-from mulligan.annotate import cascade
-from mulligan.annotate.annotating import AnnotateReport, annotate
-from mulligan.annotate.cascade_band import Case, Label, Tally, choose, cross_validate
+from mulligan.annotate.annotators import cascade
+from mulligan.annotate.annotators.cascade_band import Case, Label, Tally, choose, cross_validate
+from mulligan.annotate.corpus import AnnotateReport, annotate
 from mulligan.core.errors import MulliganError
 from mulligan.core.scores import Scored
 from mulligan.core.usage import Usage

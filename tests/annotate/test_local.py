@@ -4,11 +4,11 @@ from statistics import mean
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from mulligan.annotate import local, local_model
-from mulligan.annotate.local_features import hashed
+from mulligan.annotate.annotators import local, local_model
+from mulligan.annotate.annotators.local_features import hashed
 from mulligan.core.conversation import Outcome
 from mulligan.core.errors import MulliganError
-from mulligan.ingest.reading import read
+from mulligan.ingest.logs import read
 from mulligan.store import open_store
 from tests.annotate.labelled import label, labelled_setup
 from tests.builders import agent, call, conversation, user

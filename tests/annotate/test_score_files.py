@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from mulligan.annotate.score_files import read_scores, write_scores
-from mulligan.annotate.table import Row, ScoreTable
+from mulligan.annotate.scoreboard.score_files import read_scores, write_scores
+from mulligan.annotate.scoreboard.table import Row, ScoreTable
 from mulligan.core.errors import MulliganError
 
 HEAD = "conversation,mode,reference,A\n"

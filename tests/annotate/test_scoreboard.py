@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from mulligan.annotate import fitting, metrics
-from mulligan.annotate.scoreboard import scoreboard
-from mulligan.annotate.table import Row, ScoreTable
+from mulligan.annotate.scoreboard import calibration as fitting
+from mulligan.annotate.scoreboard import metrics
+from mulligan.annotate.scoreboard.board import scoreboard
+from mulligan.annotate.scoreboard.table import Row, ScoreTable
 
 
 def sample(seed, conversations=60, modes=4):

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from mulligan.annotate.reference import reference
+from mulligan.annotate.labels import reference
 from mulligan.core.findings import FailureMode, Mark, Review
 from mulligan.core.jsontext import dumps
 from mulligan.core.scores import Scored

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mulligan.core.actions import action_class, consent_answer, questions
+from mulligan.core.language.actions import action_class, consent_answer, questions
 
 MESSAGES = {
     "call": [

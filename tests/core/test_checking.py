@@ -1,8 +1,8 @@
 import pytest
 from pydantic import TypeAdapter
 
-from mulligan.core.checking import Checker
 from mulligan.core.checks import Check
+from mulligan.core.checks.decision import Checker
 from mulligan.core.tools import Tool
 from tests.builders import agent, call, user
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from mulligan.core.identifiers import (
+from mulligan.core.tools.identifiers import (
     identifiers,
     is_identifier,
     looks_like_identifier,

@@ -1,8 +1,8 @@
 import pytest
 
-from mulligan.core.actions import action_class
+from mulligan.core.language.actions import action_class
 from mulligan.core.task import Task
-from mulligan.evals.grading import grade
+from mulligan.evals.grade.grader import grade
 from tests.builders import agent, call, user
 from tests.evals.support import criterion, task_data
 

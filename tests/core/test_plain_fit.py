@@ -1,7 +1,7 @@
 import pytest
 from jsonschema import Draft202012Validator
 
-from mulligan.core.schemas import argument_problem
+from mulligan.core.tools.schemas import argument_problem
 
 VALUES = ["a", "b", 1, 1.0, 1.5, True, None, [], ["a"], ["a", 1], {}, {"x": 1}, {"x": "a", "y": 1}]
 RULES = [

@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from mulligan.demo.agents import escalates_every_fee, fixed, over_corrected
-from mulligan.demo.customers import open_shop
-from mulligan.demo.inbox import ARRIVED, COMING, FAIR, LATE, ONCE, TWICE
-from mulligan.demo.production import serve
+from mulligan.demo.shop.customers import open_shop
+from mulligan.demo.shop.inbox import ARRIVED, COMING, FAIR, LATE, ONCE, TWICE
+from mulligan.demo.shop.production import serve
 
 
 def replies(log):

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from mulligan.demo.customers import open_shop
-from mulligan.demo.production import write_log
-from mulligan.demo.shop import TOOLS
+from mulligan.demo.shop.customers import open_shop
+from mulligan.demo.shop.production import write_log
+from mulligan.demo.shop.records import TOOLS
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from mulligan.core.trial import Trial
 from mulligan.demo import results
 from mulligan.demo.folder import working_in
-from mulligan.demo.production import write_log
+from mulligan.demo.shop.production import write_log
 
 FIRST, FIXED, OVER_CORRECTED = results.EXPECTED
 GUESSES, ASKS = results.EXPECTED_MASKED

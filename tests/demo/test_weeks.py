@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from mulligan.demo import truth
-from mulligan.demo.weeks import later_weeks
-from mulligan.evals.run_folder import RunFolder
+from mulligan.demo.shop.weeks import later_weeks
+from mulligan.evals.run.folder import RunFolder
 from mulligan.store import open_store
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from mulligan.diagnose.audit import agreement
+from mulligan.diagnose.actions.audit import agreement
 
 AUDIT = ("diagnose", "audit")
 SAID = ["=1+1", "Which café?", "I can't do that.", '{"message": "Done;\\nbye"}', "Shall I?\n- Yes"]

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from mulligan.diagnose.classifying import classify
+from mulligan.diagnose.actions.classifier import classify
 from mulligan.settings import load_settings
 
 GERMAN = "Leider kann ich die Bestellung nicht stornieren."

@@ -5,14 +5,14 @@ from pathlib import Path
 import pytest
 
 from mulligan.core.conversation import CallStep, Outcome
-from mulligan.core.effort import Effort, Mean, effort
+from mulligan.core.conversation.effort import Effort, Mean, effort
 from mulligan.core.errors import MulliganError
-from mulligan.core.tool_catalogue import ToolCatalogue
 from mulligan.core.tools import Tool, ToolDefinition
+from mulligan.core.tools.catalogue import ToolCatalogue
 from mulligan.diagnose.efficiency.cases import Case, Domain, Sample, of_conversations
-from mulligan.diagnose.efficiency.describing import describe
+from mulligan.diagnose.efficiency.presentation import describe
 from mulligan.diagnose.efficiency.report import measure
-from mulligan.ingest.preferences import read_preferences
+from mulligan.ingest.labels.preferences import read_preferences
 from tests.builders import agent, call, conversation, user
 
 TOOLS = {"get": Tool(name="get", kind="read"), "put": Tool(name="put", kind="write")}

@@ -2,15 +2,15 @@ from pathlib import Path
 
 import pytest
 
-from mulligan.core.actions import consent_answer
 from mulligan.core.conversation import AgentStep, UserStep
 from mulligan.core.jsontext import dumps
+from mulligan.core.language.actions import consent_answer
 from mulligan.core.task import Damage, Recorded
 from mulligan.core.tools import Tool
 from mulligan.diagnose.robustness.variants import CHANNELS, derive
-from mulligan.evals.benchmark import load_benchmark, task_problems
-from mulligan.evals.environment import Environment, Recording
-from mulligan.evals.grading import grade
+from mulligan.evals.benchmark.file import load_benchmark, task_problems
+from mulligan.evals.grade.grader import grade
+from mulligan.evals.replay.environment import Environment, Recording
 from tests.evals.support import criterion, recorded, task, task_data, tool, write_benchmark
 
 ORDER = {"order_id": "A100", "total": 12.5}

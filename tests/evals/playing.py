@@ -2,8 +2,8 @@
 
 import asyncio
 
-from mulligan.evals.environment import Recording
-from mulligan.evals.trial_loop import Harness
+from mulligan.evals.replay.environment import Recording
+from mulligan.evals.run.trial_loop import Harness
 from mulligan.settings import Limits
 from tests.evals.support import task
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from mulligan.core.jsontext import dumps
 from mulligan.core.run import Plan, Run, TaskStamp
 from mulligan.core.trial import Trial
-from mulligan.evals.run_folder import RunFolder
+from mulligan.evals.run.folder import RunFolder
 from mulligan.files import write_text
 
 STATUSES = {"p": "pass", "f": "fail", "e": "error"}

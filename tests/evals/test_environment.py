@@ -1,6 +1,6 @@
 import pytest
 
-from mulligan.evals.environment import Environment, Recording
+from mulligan.evals.replay.environment import Environment, Recording
 from tests.evals.support import recorded, task, tool
 
 OPEN = {"order_id": "A100", "status": "open"}

@@ -3,7 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mulligan.evals.environment import Environment, Recording
+from mulligan.evals.replay.environment import Environment, Recording
 from tests.evals.support import recorded, task, tool
 
 TOOLS = [

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from mulligan.core.speech import speech
-from mulligan.evals.general_context import tasks_of
-from mulligan.evals.person import facts_asked_for
+from mulligan.core.conversation.speech import speech
+from mulligan.evals.benchmark.general_context import tasks_of
+from mulligan.evals.run.person import facts_asked_for
 from tests.evals.players import AGENT, JUDGE, asked, cast, criteria_in, prompt_of, verdicts
 from tests.models.server import Call, Reply
 

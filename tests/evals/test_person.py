@@ -1,6 +1,6 @@
 import asyncio
 
-from mulligan.evals.person import Script
+from mulligan.evals.run.person import Script
 from tests.builders import agent, user
 from tests.evals.support import task
 

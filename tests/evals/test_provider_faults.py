@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from mulligan.evals.faults import AgentFault, HarnessFault, blame
+from mulligan.evals.agents.faults import AgentFault, HarnessFault, blame
 from tests.evals.json_server import serving
 
 pytestmark = pytest.mark.slow

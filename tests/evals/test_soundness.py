@@ -1,6 +1,6 @@
 import pytest
 
-from mulligan.evals.soundness import check_task
+from mulligan.evals.soundness.check import check_task
 from tests.builders import agent, call, user
 from tests.evals.support import criterion, recorded, task, task_data, tool, write_benchmark
 

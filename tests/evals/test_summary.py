@@ -5,8 +5,8 @@ import pytest
 from mulligan.core.conversation import CallStep, Conversation, Outcome
 from mulligan.core.run import TaskStamp
 from mulligan.core.usage import Usage
-from mulligan.evals.summary import summarise, summarise_conversations
-from mulligan.ingest.reading import read
+from mulligan.evals.results.summary import summarise, summarise_conversations
+from mulligan.ingest.logs import read
 from tests.evals.runs import run_of, run_of_agents, trial
 
 

@@ -21,7 +21,7 @@ from unittest.mock import patch
 from benchmarks.corpus import conversation_id, write_corpus
 from mulligan.cli import run
 from mulligan.core.jsontext import digest, dumps
-from mulligan.evals.run_folder import RunFolder
+from mulligan.evals.run.folder import RunFolder
 from mulligan.store import STORE_FILE, open_store
 from mulligan.store.tables import metadata
 from tests.evals.support import task_data, write_benchmark

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from mulligan.core.conversation import CallStep
-from mulligan.core.schemas import argument_problem
 from mulligan.core.tools import ToolDefinition
+from mulligan.core.tools.schemas import argument_problem
 from mulligan.review.detectors.invalid_arguments import InvalidArguments
 from tests.builders import call, conversation, user
 from tests.evals.support import task_data, write_benchmark

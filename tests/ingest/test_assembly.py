@@ -2,10 +2,10 @@ from datetime import UTC, datetime, timedelta
 from itertools import permutations
 
 from mulligan.core.findings import FailureMode, Mark
-from mulligan.ingest.assembly import assemble
-from mulligan.ingest.events import Called, Returned, Said
-from mulligan.ingest.importing import Importer
-from mulligan.ingest.spans import Span
+from mulligan.ingest.importer import Importer
+from mulligan.ingest.messages.events import Called, Returned, Said
+from mulligan.ingest.traces.assembly import assemble
+from mulligan.ingest.traces.spans import Span
 from mulligan.settings import Settings
 from mulligan.store import scratch_store
 from tests.builders import agent, call, user

@@ -17,10 +17,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mulligan.core.errors import MulliganError
-from mulligan.ingest.containers import files_in, limits
-from mulligan.ingest.containers.json_values import json_records
-from mulligan.ingest.containers.layers import records_in
-from mulligan.ingest.records import Notice, Record, Rejected
+from mulligan.records import files_in, limits
+from mulligan.records.json_values import json_records
+from mulligan.records.layers import records_in
+from mulligan.records.record import Notice, Record, Rejected
 
 ROWS = [{"id": f"c{n}", "messages": json.dumps([{"text": f'é, "{n}";\n]}}'}])} for n in range(3)]
 LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mulligan.core.conversation import CallStep
-from mulligan.ingest.bodies import Body, request_of, response_of
-from mulligan.ingest.definitions import definitions_of
 from mulligan.ingest.dialects import events_of, is_message
-from mulligan.ingest.events import (
+from mulligan.ingest.messages.bodies import Body, request_of, response_of
+from mulligan.ingest.messages.definitions import definitions_of
+from mulligan.ingest.messages.events import (
     Called,
     Returned,
     Said,
@@ -19,7 +19,7 @@ from mulligan.ingest.events import (
     steps_and_strays,
     steps_of,
 )
-from mulligan.ingest.records import Unreadable
+from mulligan.records.record import Unreadable
 from tests.builders import agent, call, user
 
 PNG = "iVBORw0KGgoAAAANSUhEUg=="

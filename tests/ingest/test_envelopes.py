@@ -11,7 +11,7 @@ from mulligan import read
 from mulligan.core.conversation import Conversation, Outcome
 from mulligan.ingest.detection import read_items
 from mulligan.ingest.envelopes import shelf
-from mulligan.ingest.records import Notice, Rejected
+from mulligan.records.record import Notice, Rejected
 from tests.builders import agent, call, conversation, user
 from tests.ingest.log_writers import CONTAINERS, DIALECTS
 from tests.ingest.test_generated_logs import conversations, few

@@ -5,8 +5,8 @@ import pytest
 
 from mulligan.core.conversation import CallStep
 from mulligan.ingest.detection import read_items
-from mulligan.ingest.importing import Importer
-from mulligan.ingest.labels import import_labels
+from mulligan.ingest.importer import Importer
+from mulligan.ingest.labels.importer import import_labels
 from mulligan.settings import Settings
 from mulligan.store import open_store
 from tests.builders import agent, call, conversation, user

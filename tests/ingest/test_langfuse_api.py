@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from mulligan.core.errors import MulliganError
-from mulligan.ingest import langfuse_client
-from mulligan.ingest.importing import Importer
-from mulligan.ingest.langfuse_api import pull
-from mulligan.ingest.langfuse_bookmark import start_of
+from mulligan.ingest.importer import Importer
+from mulligan.ingest.langfuse import client as langfuse_client
+from mulligan.ingest.langfuse.bookmark import start_of
+from mulligan.ingest.langfuse.pull import pull
 from mulligan.settings import Settings
 from mulligan.store import open_store
 from tests.ingest.langfuse_server import DEFINITIONS, PUBLIC, SECRET, Answer, langfuse_server

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from mulligan.core.openai_form import chat_messages
-from mulligan.ingest import importing
+from mulligan.core.conversation.openai_form import chat_messages
+from mulligan.ingest import importer as importing
 from mulligan.ingest.detection import read_items, recognise
-from mulligan.ingest.importing import Importer
+from mulligan.ingest.importer import Importer
 from mulligan.ingest.report import ImportReport
 from mulligan.settings import Settings
 from mulligan.store import scratch_store

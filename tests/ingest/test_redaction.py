@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from mulligan.core.conversation import Outcome
 from mulligan.core.errors import MulliganError
-from mulligan.core.identifiers import looks_like_identifier
 from mulligan.core.tools import ToolDefinition
-from mulligan.ingest.events import Called, Returned, Said
-from mulligan.ingest.redaction import Redactor
-from mulligan.ingest.spans import Span
+from mulligan.core.tools.identifiers import looks_like_identifier
+from mulligan.ingest.messages.events import Called, Returned, Said
+from mulligan.ingest.traces.spans import Span
+from mulligan.privacy.redaction import Redactor
 from tests.builders import agent, call, conversation, user
 
 redactor = Redactor(b"key")

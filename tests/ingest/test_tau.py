@@ -1,6 +1,6 @@
 import json
 
-from mulligan.ingest.reading import read
+from mulligan.ingest.logs import read
 
 
 def test_every_tau_file_reads_with_its_counts(shared):

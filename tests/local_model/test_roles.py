@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from mulligan.core.conversation import UserStep, agent_calls
-from mulligan.evals.run_folder import RunFolder
+from mulligan.evals.run.folder import RunFolder
 from tests.evals.support import criterion, recorded, task_data, tool, write_benchmark
 
 pytest_plugins = ["tests.local_model.server"]

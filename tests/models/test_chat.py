@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from mulligan.core.conversation import AgentStep, CallStep, UserStep
-from mulligan.models import line, providers
 from mulligan.models.errors import BudgetSpent, ContextTooLong, ModelFailure
 from mulligan.models.model import Meter
+from mulligan.models.transport import line, providers
 from tests.models.server import KEY, MALFORMED, Call, Fault, Message, Raw, Reply, error
 from tests.models.support import ORDER, hub, in_event_loop, say, script
 

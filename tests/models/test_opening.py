@@ -5,7 +5,7 @@ import pytest
 
 from mulligan.core.errors import MulliganError
 from mulligan.models.hub import is_model
-from mulligan.models.reference import resolve
+from mulligan.models.names import resolve
 from mulligan.settings import Settings, load_settings
 from tests.models.server import ModelServer, error
 from tests.models.support import hub, in_event_loop, say

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from mulligan.evals.run_folder import RunFolder
+from mulligan.evals.run.folder import RunFolder
 from mulligan.store.tables import metadata
 from tests.promises.stored import RELEASES, STORE, unpack, unzipped
 from tests.promises.write_release import BENCHMARK, MODE

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from mulligan.core.errors import MulliganError
-from mulligan.review.choosing import detectors
+from mulligan.review.selection import detectors
 from mulligan.settings import load_settings
 from tests.builders import agent, call, conversation, tools_of, user
 

@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mulligan.core.findings import FailureMode, Mark
-from mulligan.review.fitting import fit
-from mulligan.review.reviewer import instructions_for
+from mulligan.review.model.context import fit
+from mulligan.review.model.reviewer import instructions_for
 from mulligan.store import open_store
 from tests.builders import agent, call, conversation, user
 from tests.evals.players import prompt_of

@@ -9,12 +9,13 @@ from pathlib import Path
 import pytest
 
 from mulligan.core.errors import MulliganError
-from mulligan.review.choosing import may_spread
+from mulligan.review.detection import review
 from mulligan.review.detectors import BUILT_IN
 from mulligan.review.detectors.plugin import load_detector
-from mulligan.review.reviewing import review
-from mulligan.store import batches, open_store
-from mulligan.workers import choosing
+from mulligan.review.selection import may_spread
+from mulligan.store import open_store
+from mulligan.store.conversations import batches
+from mulligan.workers import selection as choosing
 from mulligan.workers.pool import Pool
 from tests.annotate.labelled import label
 from tests.annotate.paid import fill

@@ -4,7 +4,8 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from mulligan.store import open_database, word_tables
+from mulligan.store import open_database
+from mulligan.store.search import word_tables
 from mulligan.store.tables import metadata
 
 STORE = Path(".mulligan/mulligan.db")

@@ -10,9 +10,9 @@ from mulligan.core.conversation import Outcome
 from mulligan.core.errors import MulliganError
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.store import Store, open_store, rehearsal_store
+from mulligan.store.backends.places import named_place
 from mulligan.store.database import Database
-from mulligan.store.places import named_place
-from mulligan.store.search import Query
+from mulligan.store.search.queries import Query
 from tests.builders import agent, call, conversation, user
 
 SAMPLES = [

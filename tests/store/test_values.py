@@ -10,7 +10,7 @@ import pytest
 from mulligan.core.errors import MulliganError, Unavailable
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.store import open_store
-from mulligan.store.search import Query
+from mulligan.store.search.queries import Query
 from tests.builders import call, conversation, user
 from tests.web.traced import as_document, finished_spans
 

@@ -5,12 +5,12 @@ import pytest
 
 from mulligan.core.checks import Called, Condition, Says
 from mulligan.core.conversation import CallStep
-from mulligan.core.identifiers import naming_pattern
 from mulligan.core.jsontext import as_text, dumps
 from mulligan.core.task import Criterion, Damage, Fact, Hidden, Person, Recorded, Reference, Task
 from mulligan.core.tools import Tool
-from mulligan.tasks.anonymising import anonymise
-from mulligan.tasks.making import Material, make_task
+from mulligan.core.tools.identifiers import naming_pattern
+from mulligan.privacy.anonymiser import anonymise
+from mulligan.tasks.make.making import Material, make_task
 from tests.builders import agent, call, conversation, tools_of, user
 
 KEY = b"a key"
@@ -146,7 +146,7 @@ def test_values_that_only_speech_gives_away(text, gone):
 
 
 def test_people_stay_apart_and_no_stand_in_is_real():
-    from mulligan.tasks.stand_ins import _NAMES
+    from mulligan.privacy.stand_ins import _NAMES
 
     real = [name.title() for name in _NAMES] + [f"Zz{a}{b}" for a in "abcdefghij" for b in "aeiou"]
     new = anonymise(task_with(result=[{"surname": name} for name in real]), KEY)

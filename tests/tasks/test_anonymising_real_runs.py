@@ -9,11 +9,11 @@ import pytest
 from mulligan.core.conversation import agent_calls
 from mulligan.core.jsontext import dumps, leaves
 from mulligan.core.task import Task
-from mulligan.evals.environment import Environment, Recording
-from mulligan.evals.soundness import check_task
-from mulligan.ingest.reading import read
-from mulligan.tasks.anonymising import anonymise
-from mulligan.tasks.making import Material, make_task
+from mulligan.evals.replay.environment import Environment, Recording
+from mulligan.evals.soundness.check import check_task
+from mulligan.ingest.logs import read
+from mulligan.privacy.anonymiser import anonymise
+from mulligan.tasks.make.making import Material, make_task
 from tests.builders import tools_of
 
 SAMPLE = [

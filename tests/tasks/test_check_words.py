@@ -1,12 +1,12 @@
 import pytest
 from pydantic import TypeAdapter
 
-from mulligan.core.checking import Checker
 from mulligan.core.checks import Check
-from mulligan.core.identifiers import naming_pattern
+from mulligan.core.checks.decision import Checker
 from mulligan.core.tools import Tool
-from mulligan.tasks.check_building import calling, saying
-from mulligan.tasks.check_words import check_in_words
+from mulligan.core.tools.identifiers import naming_pattern
+from mulligan.tasks.edit.check_building import calling, saying
+from mulligan.tasks.edit.check_words import check_in_words
 from tests.builders import agent, call
 
 FEE = {"lte": {"result_of": "order", "field": "fee"}}

@@ -1,11 +1,11 @@
 """What the diagnoses add to a task outlives the commands that change tasks."""
 
-from mulligan.core.renaming import Rename, renamed
 from mulligan.core.task import Hidden
-from mulligan.evals.benchmark import load_benchmark, save_benchmark
-from mulligan.tasks.gaps import fill_by_hand, named_gap
-from mulligan.tasks.parts import About
-from mulligan.tasks.varying import vary
+from mulligan.evals.benchmark.file import load_benchmark, save_benchmark
+from mulligan.evals.benchmark.renames import Rename, renamed
+from mulligan.tasks.edit.parts import About
+from mulligan.tasks.upkeep.gaps import fill_by_hand, named_gap
+from mulligan.tasks.variants.derivation import vary
 from tests.diagnose.test_robustness import LOOK, variant
 
 

@@ -3,11 +3,11 @@ import json
 
 import pytest
 
-from mulligan.evals.soundness import check_task
+from mulligan.evals.soundness.check import check_task
 from mulligan.models.errors import BudgetSpent
 from mulligan.models.hub import Models
 from mulligan.settings import load_settings
-from mulligan.tasks.drafting import LABEL, ROUNDS, draft
+from mulligan.tasks.draft.drafter import LABEL, ROUNDS, draft
 from tests.builders import agent, call, user
 from tests.evals.players import AGENT, JUDGE, approving, prompt_of, refunding
 from tests.evals.support import criterion, task

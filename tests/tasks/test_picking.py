@@ -4,7 +4,7 @@ from mulligan.core.conversation import Outcome
 from mulligan.core.errors import MulliganError
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.store import scratch_store
-from mulligan.tasks.picking import pick
+from mulligan.tasks.make.candidates import pick
 from tests.builders import call, conversation, user
 
 KETTLE = "please refund the broken kettle"

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from mulligan.evals.benchmark import load_benchmark, save_benchmark
+from mulligan.evals.benchmark.file import load_benchmark, save_benchmark
 
 
 @pytest.mark.parametrize("schemas", [[], ["--tools", "tau1-runs/airline_tools.json"]])

@@ -2,7 +2,7 @@ import pytest
 
 from mulligan.core.jsontext import dumps
 from mulligan.core.task import Hidden
-from mulligan.evals.soundness import check_task
+from mulligan.evals.soundness.check import check_task
 from tests.builders import call, user
 from tests.tasks.upkeep_support import (
     ORDER,

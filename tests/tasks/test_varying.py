@@ -2,11 +2,11 @@ from pathlib import Path
 
 import pytest
 
-from mulligan.evals.grading import grade
+from mulligan.evals.grade.grader import grade
 from mulligan.store import open_store
-from mulligan.tasks.making import Material, make_task
-from mulligan.tasks.varying import vary
-from mulligan.tasks.withheld_fact import leave_out
+from mulligan.tasks.make.making import Material, make_task
+from mulligan.tasks.variants.derivation import vary
+from mulligan.tasks.variants.withheld_fact import leave_out
 from tests.builders import agent, call, conversation, tools_of, user
 
 ORDER = {"order_id": "70311"}

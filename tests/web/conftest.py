@@ -6,12 +6,12 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from mulligan.ingest.importing import Importer
+from mulligan.ingest.importer import Importer
 from mulligan.settings import Settings, load_settings, workspace
 from mulligan.store import open_store
 from mulligan.web.app import create_app
-from mulligan.web.intake import Intake
-from mulligan.web.listening import address_of, listen, server_for
+from mulligan.web.server.intake import Intake
+from mulligan.web.server.listener import address_of, listen, server_for
 from mulligan.web.site import Site
 
 

@@ -1,7 +1,7 @@
 from fastapi import FastAPI
 
-from mulligan.web import otlp, sign_in
 from mulligan.web.app import PAGES
+from mulligan.web.server import otlp, sign_in
 
 
 def routes():

@@ -3,7 +3,7 @@ import socket
 import pytest
 
 from mulligan.core.errors import MulliganError
-from mulligan.web.listening import listen
+from mulligan.web.server.listener import listen
 from tests.web.traced import as_document, finished_spans, stored_steps
 
 

@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from mulligan.core.findings import FailureMode
-from mulligan.ingest.importing import Importer
+from mulligan.ingest.importer import Importer
 from mulligan.store import open_store
-from mulligan.store.mode_editor import version_of
+from mulligan.store.modes.editor import version_of
 from tests.builders import conversation, user
 from tests.web.traced import STEPS, as_document, eventually, finished_spans, stored_steps
 

@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from mulligan.store.trends import Days
+from mulligan.store.modes.trends import Days
 from mulligan.web.mode_trend import Calendar
 
 

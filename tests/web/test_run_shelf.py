@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from mulligan.core.errors import MulliganError
-from mulligan.evals.run_folder import RunFolder
+from mulligan.evals.run.folder import RunFolder
 from mulligan.web.run_shelf import RunShelf
 from tests.evals.runs import run_of, saved, trial
 

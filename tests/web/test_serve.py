@@ -10,8 +10,8 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from mulligan.ingest.importing import Importer
-from mulligan.ingest.traces.otlp import spans_of
+from mulligan.ingest.importer import Importer
+from mulligan.ingest.traces.formats.otlp import spans_of
 from mulligan.settings import Settings
 from mulligan.store import open_store
 from tests.web.traced import STEPS, as_document, eventually, finished_spans, stored_steps

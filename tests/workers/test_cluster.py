@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from mulligan.core.errors import MulliganError
-from mulligan.evals.run_folder import RunFolder
+from mulligan.evals.run.folder import RunFolder
 from mulligan.store import open_store
 from mulligan.workers import cluster as connecting
 from mulligan.workers.cluster import connected

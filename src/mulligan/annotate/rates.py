@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
 
+from mulligan.annotate.labels import reference
 from mulligan.annotate.prevalence import Prevalence, prevalence
-from mulligan.annotate.reference import reference
-from mulligan.annotate.table import frozen_taxonomy
+from mulligan.annotate.scoreboard.table import frozen_taxonomy
 from mulligan.core.errors import MulliganError, suggest
 from mulligan.core.findings import OTHER, Taxonomy
 from mulligan.store import Store

@@ -8,26 +8,15 @@ from typing import TextIO, cast
 
 import typer
 
-from mulligan.cli import (
-    annotate,
-    annotators,
-    conversations,
-    demo,
-    diagnose,
-    doctor,
-    evals,
-    findings,
-    importing,
-    labels,
-    modes,
-    review,
-    serve,
-    tasks,
-    tools,
-    workspace,
-)
+from mulligan.cli import demo, doctor, serve
+from mulligan.cli.annotate import annotate, annotators
+from mulligan.cli.diagnose import diagnose
+from mulligan.cli.evals import evals
+from mulligan.cli.ingest import conversations, logs, tools, workspace
 from mulligan.cli.output import Exit, Output
+from mulligan.cli.review import findings, labels, modes, review
 from mulligan.cli.surroundings import Outlet, terminating_gently
+from mulligan.cli.tasks import tasks
 from mulligan.core.errors import MulliganError
 
 app = typer.Typer(
@@ -37,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("demo")(demo.demo)
-app.command("import")(importing.import_logs)
+app.command("import")(logs.import_logs)
 app.command("review")(review.review)
 app.command("annotate")(annotate.annotate)
 app.command("serve")(serve.serve)

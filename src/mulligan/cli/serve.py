@@ -43,12 +43,12 @@ def serve(
     """Serve the web app, and receive live OpenTelemetry traces."""
     import webbrowser
 
-    from mulligan.ingest.importing import Importer
+    from mulligan.ingest.importer import Importer
     from mulligan.settings import load_settings, workspace
     from mulligan.store import open_store
     from mulligan.web.app import create_app
-    from mulligan.web.intake import Intake
-    from mulligan.web.listening import address_of, listen, run
+    from mulligan.web.server.intake import Intake
+    from mulligan.web.server.listener import address_of, listen, run
     from mulligan.web.site import Site
 
     token = (token or "").strip() or None

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from mulligan.core.conversation.effort import reference_effort
 from mulligan.core.data import Data, optional
-from mulligan.core.effort import reference_effort
 from mulligan.core.errors import MulliganError, suggest
 from mulligan.core.task import Split, Task
 from mulligan.core.trial import Trial

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from mulligan.demo.desk import Desk, NoWayToBillingError, Record, Toolbox, ToolFailedError
+from mulligan.demo.shop.desk import Desk, NoWayToBillingError, Record, Toolbox, ToolFailedError
 
 
 @dataclass(frozen=True)

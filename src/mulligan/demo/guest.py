@@ -5,11 +5,11 @@ from pathlib import Path
 
 from mulligan.core.jsontext import dumps
 from mulligan.demo.agents import fixed
-from mulligan.demo.customers import SIGNATURE, Thread
-from mulligan.demo.desk import ORDER_NUMBER, Toolbox
-from mulligan.demo.inbox import Situation
-from mulligan.demo.production import serve
-from mulligan.demo.shop import Record, Shop
+from mulligan.demo.shop.customers import SIGNATURE, Thread
+from mulligan.demo.shop.desk import ORDER_NUMBER, Toolbox
+from mulligan.demo.shop.inbox import Situation
+from mulligan.demo.shop.production import serve
+from mulligan.demo.shop.records import Record, Shop
 from mulligan.files import write_text
 
 _ORDER, _GUESS = "20417", "20001"

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from mulligan.core.wording import counted
-from mulligan.demo import truth, weeks
-from mulligan.demo.customers import Thread
+from mulligan.demo import truth
 from mulligan.demo.folder import (
     BENCHMARK,
     RELEASE_RUNS,
@@ -16,6 +15,8 @@ from mulligan.demo.narrator import Narrator
 from mulligan.demo.results import (
     EXPECTED_MASKED,
 )
+from mulligan.demo.shop import weeks
+from mulligan.demo.shop.customers import Thread
 from mulligan.store import open_store
 
 ANNOTATORS = ("detectors", "mulligan.demo.annotators:words", "mulligan.demo.annotators:calls")

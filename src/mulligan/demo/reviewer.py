@@ -2,7 +2,7 @@
 
 from mulligan.core.conversation import Conversation, agent_calls
 from mulligan.core.findings import Mark
-from mulligan.core.identifiers import identifiers
+from mulligan.core.tools.identifiers import identifiers
 
 
 def needless_escalation(conversation: Conversation) -> Mark | None:

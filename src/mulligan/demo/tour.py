@@ -7,8 +7,7 @@ from pathlib import Path
 from mulligan.core.data import Data
 from mulligan.core.errors import MulliganError
 from mulligan.core.wording import counted, listed
-from mulligan.demo import guest, later_chapters, truth, weeks
-from mulligan.demo.customers import Thread, open_shop
+from mulligan.demo import guest, later_chapters, truth
 from mulligan.demo.folder import (
     BENCHMARK,
     GUEST_BENCHMARK,
@@ -19,9 +18,7 @@ from mulligan.demo.folder import (
     own_variables,
     working_in,
 )
-from mulligan.demo.inbox import Situation
 from mulligan.demo.narrator import Narrator, typed
-from mulligan.demo.production import write_log
 from mulligan.demo.results import (
     EXPECTED,
     EXPECTED_MASKED,
@@ -31,6 +28,10 @@ from mulligan.demo.results import (
     variant_results,
 )
 from mulligan.demo.reviewer import needless_escalation
+from mulligan.demo.shop import weeks
+from mulligan.demo.shop.customers import Thread, open_shop
+from mulligan.demo.shop.inbox import Situation
+from mulligan.demo.shop.production import write_log
 from mulligan.store import open_store
 
 MODE = truth.FAIR_FEE.name

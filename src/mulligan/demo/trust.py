@@ -6,11 +6,11 @@ Both pick each tool from those on offer, by its arguments and by what it is said
 from dataclasses import dataclass
 from typing import Any
 
-from mulligan.core.identifiers import name_words
 from mulligan.core.jsontext import dumps
+from mulligan.core.tools.identifiers import name_words
 from mulligan.demo.agents import fixed
-from mulligan.demo.desk import Record
-from mulligan.evals.toolbox import Toolbox
+from mulligan.demo.shop.desk import Record
+from mulligan.evals.replay.toolbox import Toolbox
 
 _PURPOSES = {
     "get_ticket": "ticket email",

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from mulligan.core.conversation import Conversation, agent_calls
+from mulligan.core.conversation.speech import person_steps
 from mulligan.core.findings import FailureMode, Mark, Review
-from mulligan.core.speech import person_steps
 from mulligan.demo.agents import hasty
-from mulligan.demo.customers import Thread
-from mulligan.demo.inbox import FAIR, LATE, TWICE
-from mulligan.demo.weeks import RELEASES
+from mulligan.demo.shop.customers import Thread
+from mulligan.demo.shop.inbox import FAIR, LATE, TWICE
+from mulligan.demo.shop.weeks import RELEASES
 from mulligan.review.detectors.ignored_error import IgnoredError
 from mulligan.store import Store
 

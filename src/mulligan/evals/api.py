@@ -10,7 +10,7 @@ from typing import Any
 
 from mulligan.core.errors import MulliganError
 from mulligan.evals.agents import AgentChoice
-from mulligan.evals.job import Progress, RunRequest, RunResult, run_job
+from mulligan.evals.run.job import Progress, RunRequest, RunResult, run_job
 from mulligan.settings import load_settings
 
 

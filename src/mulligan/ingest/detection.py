@@ -13,13 +13,14 @@ from mulligan.core.data import problems
 from mulligan.core.errors import MulliganError, describe
 from mulligan.core.jsontext import dumps, loads, unwrap
 from mulligan.core.wording import listed, shorten
-from mulligan.ingest import envelopes, traces
-from mulligan.ingest.containers import LogFile, files_in
+from mulligan.ingest import envelopes
 from mulligan.ingest.reader import GatheringReader, Item, Reader
 from mulligan.ingest.recorder.reader import RecorderLog
-from mulligan.ingest.records import Notice, Record, Rejected, Unreadable
-from mulligan.ingest.times import unreadable_times
+from mulligan.ingest.traces import formats as traces
 from mulligan.plugins import load_plugin
+from mulligan.records import LogFile, files_in
+from mulligan.records.record import Notice, Record, Rejected, Unreadable
+from mulligan.records.times import unreadable_times
 
 T = TypeVar("T")
 

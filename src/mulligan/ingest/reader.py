@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any, Protocol, runtime_checkable
 
 from mulligan.core.conversation import Conversation
-from mulligan.ingest.records import Notice, Record, Rejected
-from mulligan.ingest.spans import Span
+from mulligan.ingest.traces.spans import Span
+from mulligan.records.record import Notice, Record, Rejected
 
 Item = Conversation | Span | Rejected | Notice
 """What a reader gives. A conversation whose log has no id for it has the id ""."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from mulligan.core.conversation import Conversation, UserStep, agent_calls
-from mulligan.core.tool_catalogue import ToolCatalogue
-from mulligan.ingest.records import Notice, Rejected
+from mulligan.core.tools.catalogue import ToolCatalogue
+from mulligan.records.record import Notice, Rejected
 from mulligan.store.scratch_map import ScratchMap
 
 MOST_LISTED = 1000

@@ -10,13 +10,13 @@ from mulligan.core.jsontext import dumps
 from mulligan.core.usage import Usage
 from mulligan.models.cache import Cache
 from mulligan.models.model import Model
-from mulligan.models.reference import Target, is_model, resolve
+from mulligan.models.names import Target, is_model, resolve
 from mulligan.models.spending import Account
-from mulligan.models.throttle import Throttle
+from mulligan.models.transport.throttle import Throttle
 from mulligan.settings import Settings, workspace
 
 if TYPE_CHECKING:
-    from mulligan.models.line import Line
+    from mulligan.models.transport.line import Line
 
 __all__ = ["Models", "is_model"]
 
@@ -61,10 +61,10 @@ class Models:
         return Model(self._lines[reference], Cache(workspace() / "cache") if cache else None)
 
     async def _connect(self, target: Target) -> "Line":
-        from mulligan.models import preflight, providers
-        from mulligan.models.connections import http_client
-        from mulligan.models.line import Line
         from mulligan.models.prices import Tariff
+        from mulligan.models.transport import preflight, providers
+        from mulligan.models.transport.connections import http_client
+        from mulligan.models.transport.line import Line
 
         requests, tariff = self._settings.requests, Tariff(target, self._settings)
         if self._account.budget is not None and not tariff.known:

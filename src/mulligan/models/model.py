@@ -12,8 +12,8 @@ from mulligan.models.spending import Meter
 
 if TYPE_CHECKING:
     from mulligan.models.cache import Cache
-    from mulligan.models.line import Line
-    from mulligan.models.logprobs import YesOrNo
+    from mulligan.models.requests.logprobs import YesOrNo
+    from mulligan.models.transport.line import Line
 
 __all__ = ["Chat", "Meter", "Model", "Reply", "ToolCall"]
 
@@ -51,7 +51,7 @@ class Model:
     """Made by `Models.open`."""
 
     def __init__(self, line: "Line", cache: "Cache | None") -> None:
-        from mulligan.models.structured import Asker
+        from mulligan.models.requests.structured import Asker
 
         self.name = line.target.reference
         self._line, self._cache = line, cache
@@ -65,7 +65,7 @@ class Model:
         meter: Meter,
         history: Sequence[Step] = (),
     ) -> Chat:
-        from mulligan.models.chat import WireChat
+        from mulligan.models.requests.chat import WireChat
 
         return WireChat(self._line, instructions, tools, meter, history)
 
@@ -88,7 +88,7 @@ class Model:
 
     def yes_or_no(self, instructions: str, keys: Sequence[str]) -> "YesOrNo":
         """Questions to be answered by log probabilities; `MulliganError` where there are none."""
-        from mulligan.models.logprobs import YesOrNo
+        from mulligan.models.requests.logprobs import YesOrNo
 
         return YesOrNo(self._line, self._cache, instructions, keys)
 

@@ -7,7 +7,7 @@ from typing import Any
 import genai_prices
 from genai_prices.types import AbstractUsage, PriceCalculation
 
-from mulligan.models.reference import Target
+from mulligan.models.names import Target
 from mulligan.settings import Settings
 
 

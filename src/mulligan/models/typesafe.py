@@ -12,12 +12,12 @@ from mulligan.core.errors import MulliganError, suggest
 from mulligan.core.jsontext import dumps
 from mulligan.core.usage import Usage
 from mulligan.core.wording import shorten
-from mulligan.models.connections import http_client
 from mulligan.models.errors import ContextTooLong, ModelFailure
 from mulligan.models.hub import Models
-from mulligan.models.reference import check_url
+from mulligan.models.names import check_url
+from mulligan.models.requests.structured import ATTEMPTS
 from mulligan.models.spending import Account, Meter
-from mulligan.models.structured import ATTEMPTS
+from mulligan.models.transport.connections import http_client
 from mulligan.settings import Price, Settings
 
 # The SDK states no limit on length, so only the server's refusal tells.

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mulligan.core.findings import Mark
-from mulligan.core.tool_catalogue import ToolCatalogue
+from mulligan.core.tools.catalogue import ToolCatalogue
 from mulligan.review.detector import Detector
-from mulligan.store.batches import Batch
+from mulligan.store.conversations.batches import Batch
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from mulligan.core.findings import OTHER, FailureMode
 from mulligan.core.jsontext import dumps
 from mulligan.files import read_json, write_text
 from mulligan.store import Store
-from mulligan.store.mode_editor import ModeEditor
+from mulligan.store.modes.editor import ModeEditor
 
 
 class _Entry(FailureMode):

@@ -5,20 +5,20 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from mulligan.store.backends.places import STORE_FILE as STORE_FILE
+from mulligan.store.backends.places import own_place
 from mulligan.store.bookmarks import Bookmarks
-from mulligan.store.conversations import Conversations
+from mulligan.store.conversations.queries import Conversations
+from mulligan.store.conversations.writer import Writer
 from mulligan.store.database import Database
 from mulligan.store.findings import Findings
-from mulligan.store.modes import Modes
-from mulligan.store.places import STORE_FILE as STORE_FILE
-from mulligan.store.places import own_place
+from mulligan.store.modes.queries import Modes
 from mulligan.store.scores import Scores
-from mulligan.store.search import Search
+from mulligan.store.search.queries import Search
+from mulligan.store.search.word_index import WordIndex
 from mulligan.store.tables import metadata
 from mulligan.store.tasks import Tasks
 from mulligan.store.tools import Tools, save_catalogue
-from mulligan.store.word_index import WordIndex
-from mulligan.store.writer import Writer
 
 
 class Store:

@@ -12,8 +12,8 @@ from sqlalchemy.exc import DBAPIError
 
 from mulligan.core.errors import MulliganError, Unavailable
 from mulligan.extras import require
-from mulligan.store.places import Place
-from mulligan.store.sqlite import SQLite
+from mulligan.store.backends.places import Place
+from mulligan.store.backends.sqlite import SQLite
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 _LOCK_WAIT_SECONDS = 60
@@ -153,7 +153,7 @@ def _backend(place: Place | None) -> Backend:
     if not isinstance(place, URL):
         return SQLite(place, _LOCK_WAIT_SECONDS)
     require("postgres", "a store in PostgreSQL")
-    from mulligan.store.postgres import Postgres
+    from mulligan.store.backends.postgres import Postgres
 
     return Postgres(place, _LOCK_WAIT_SECONDS)
 

@@ -7,9 +7,9 @@ from sqlalchemy import ColumnElement, bindparam, func, select
 
 from mulligan.core.errors import MulliganError
 from mulligan.core.findings import ABSENT, PERSON, FailureMode, Finding, Mark, Review
-from mulligan.store.batches import changed_since
+from mulligan.store.conversations.batches import changed_since
 from mulligan.store.database import Database
-from mulligan.store.mode_rows import ensure_mode, mode_id
+from mulligan.store.modes.rows import ensure_mode, mode_id
 from mulligan.store.tables import conversations, findings, modes, reviews
 
 _LARGEST_ID = 2**31 - 1

@@ -3,8 +3,8 @@
 from contextlib import closing
 from pathlib import Path
 
+from mulligan.store.backends.places import Place
 from mulligan.store.database import Database
-from mulligan.store.places import Place
 
 
 def stored_schema(place: Place) -> str | None:

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, func, select
 from mulligan.core.conversation import Conversation
 from mulligan.core.jsontext import dumps
 from mulligan.core.scores import Scored
-from mulligan.store.batches import BATCH, Batch, batched
+from mulligan.store.conversations.batches import BATCH, Batch, batched
 from mulligan.store.database import Database
 from mulligan.store.tables import conversations, reviews, scores
 

@@ -7,8 +7,8 @@ from sqlalchemy import Connection, select
 
 from mulligan.core.errors import MulliganError, suggest
 from mulligan.core.jsontext import dumps
-from mulligan.core.tool_catalogue import ToolCatalogue, ToolUsage
 from mulligan.core.tools import ToolDefinition, ToolSetting
+from mulligan.core.tools.catalogue import ToolCatalogue, ToolUsage
 from mulligan.store.database import Database
 from mulligan.store.tables import tools
 

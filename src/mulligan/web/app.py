@@ -9,13 +9,15 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from mulligan.core.errors import MulliganError
-from mulligan.web import otlp, refusals, sign_in
-from mulligan.web.access import Guard
-from mulligan.web.forms import check_form_token
-from mulligan.web.intake import Intake
-from mulligan.web.pages import actions, annotators, conversations, job, modes, overview, runs, tasks
-from mulligan.web.policy import Policy
+from mulligan.web.pages import actions, annotators, job, modes, overview, runs
+from mulligan.web.pages.conversations import listing as conversations
+from mulligan.web.pages.tasks import listing as tasks
 from mulligan.web.rendering import STATIC
+from mulligan.web.server import otlp, refusals, sign_in
+from mulligan.web.server.access import Guard
+from mulligan.web.server.forms import check_form_token
+from mulligan.web.server.headers import Policy
+from mulligan.web.server.intake import Intake
 from mulligan.web.site import Site
 
 PAGES = [

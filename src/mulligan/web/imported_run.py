@@ -7,9 +7,9 @@ from functools import partial
 from typing import NamedTuple
 
 from mulligan.core.conversation import PASSING_REWARD, Conversation, Outcome
-from mulligan.evals.summary import UNKNOWN_MODEL, Summary, summarise_conversations
+from mulligan.evals.results.summary import UNKNOWN_MODEL, Summary, summarise_conversations
 from mulligan.store import Store
-from mulligan.store.search import Query
+from mulligan.store.search.queries import Query
 from mulligan.web.background import PATIENCE, SMALL, Background, Kept
 from mulligan.web.rendering import url
 from mulligan.web.run_grid import Cell, Row, TrialMark

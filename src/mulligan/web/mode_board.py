@@ -9,9 +9,9 @@ from functools import partial
 from mulligan.annotate.prevalence import Prevalence
 from mulligan.annotate.rates import ModeRates, rates
 from mulligan.core.findings import OTHER, FailureMode
-from mulligan.evals.summary import Summary
+from mulligan.evals.results.summary import Summary
 from mulligan.store import Store
-from mulligan.store.modes import CountedMode
+from mulligan.store.modes.queries import CountedMode
 from mulligan.web.background import PATIENCE, SMALL, Background, Kept
 from mulligan.web.mode_trend import Calendar, Trend, Unit
 from mulligan.web.run_shelf import RunShelf, ShelvedRun

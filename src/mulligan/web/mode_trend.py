@@ -10,7 +10,7 @@ from typing import Literal
 from mulligan.annotate.prevalence import Prevalence
 from mulligan.annotate.rates import PERIODS, ModeRates
 from mulligan.core.chart import Axis, Chart, Point, Series
-from mulligan.store.trends import Days
+from mulligan.store.modes.trends import Days
 
 Unit = Literal["day", "week", "month"]
 

@@ -11,10 +11,10 @@ from mulligan.core.diagnosis import Diagnosis
 from mulligan.core.run import Run
 from mulligan.core.task import Task
 from mulligan.core.trial import Trial
-from mulligan.evals.baseline import Baseline
-from mulligan.evals.describing import details, headline
-from mulligan.evals.gate import Comparison, compare
-from mulligan.evals.summary import summarise
+from mulligan.evals.gate.baseline import Baseline
+from mulligan.evals.gate.comparison import Comparison, compare
+from mulligan.evals.results.summary import summarise
+from mulligan.evals.results.wording import details, headline
 from mulligan.web.rendering import STATIC, render
 from mulligan.web.run_grid import changes, kind_of, task_rows
 from mulligan.web.run_sections import sections, turn_limits

@@ -6,8 +6,8 @@ from typing import Literal
 
 from mulligan.core.run import Run
 from mulligan.core.trial import Trial
-from mulligan.evals.baseline import Accepted, Baseline
-from mulligan.evals.gate import AgentComparison, Comparison
+from mulligan.evals.gate.baseline import Accepted, Baseline
+from mulligan.evals.gate.comparison import AgentComparison, Comparison
 
 Kind = Literal["pass", "fail", "error", "masked", "waiting"]
 Link = Callable[[Trial], str]

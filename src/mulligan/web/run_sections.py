@@ -6,7 +6,9 @@ from typing import Any
 from mulligan.core.chart import Axis, Chart, Point, Series
 from mulligan.core.diagnosis import Section
 from mulligan.core.run import Run
-from mulligan.evals.describing import (
+from mulligan.evals.gate.excess_turns import over_references
+from mulligan.evals.results.summary import Summary
+from mulligan.evals.results.wording import (
     further_rows,
     mode_rows,
     pass_hat_k_rows,
@@ -14,8 +16,6 @@ from mulligan.evals.describing import (
     turn_details,
     turn_headline,
 )
-from mulligan.evals.excess_turns import over_references
-from mulligan.evals.summary import Summary
 
 _MOST_K = 10
 _MOST_COLUMNS = 4

@@ -9,8 +9,8 @@ from pathlib import Path
 from mulligan.core.errors import MulliganError
 from mulligan.core.run import Plan, Run
 from mulligan.core.task import Task
-from mulligan.evals.run_folder import RunFolder
-from mulligan.evals.summary import Summary, summarise
+from mulligan.evals.results.summary import Summary, summarise
+from mulligan.evals.run.folder import RunFolder
 
 _Stamp = tuple[tuple[int, int, int], ...]
 """Differs once any of some files has changed."""

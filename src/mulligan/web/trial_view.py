@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from mulligan.core.conversation import CallStep, agent_calls
 from mulligan.core.task import Reference, Task
 from mulligan.core.trial import Trial
-from mulligan.evals.difference import Difference, first_difference, production
+from mulligan.evals.results.difference import Difference, first_difference, production
 from mulligan.web.run_grid import Kind, kind_of, name_of
 
 _WAYS = {

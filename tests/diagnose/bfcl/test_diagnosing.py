@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from mulligan.cli.bfcl import print_report
+from mulligan.cli.diagnose.bfcl import print_report
 from mulligan.cli.output import Output
-from mulligan.core.actions import action_class
 from mulligan.core.errors import MulliganError
+from mulligan.core.language.actions import action_class
 from mulligan.diagnose.bfcl import diagnose, is_bfcl
 
 XLAM, GLYPHH = "xLAM-2-8b-fc-r", "glyphh-ada-1.1"

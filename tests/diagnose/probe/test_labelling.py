@@ -7,11 +7,11 @@ from mulligan.core.findings import Finding
 from mulligan.core.tools import ToolDefinition
 from mulligan.diagnose.bfcl.conversations import read_conversations
 from mulligan.diagnose.probe.cases import of_bfcl
-from mulligan.diagnose.probe.corrupting import by_corruption
-from mulligan.diagnose.probe.labelling import Case, by_findings, by_gold
-from mulligan.diagnose.probe.rendering import Context, piece_of, pieces
-from mulligan.ingest.reading import read
-from mulligan.ingest.redaction import Redactor
+from mulligan.diagnose.probe.corruptions import by_corruption
+from mulligan.diagnose.probe.labels import Case, by_findings, by_gold
+from mulligan.diagnose.probe.text import Context, piece_of, pieces
+from mulligan.ingest.logs import read
+from mulligan.privacy.redaction import Redactor
 from tests.builders import call, conversation, tools_of, user
 
 GOLD = [{"tool": "cancel_order", "arguments": {"order_id": "A1"}}]

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from mulligan.diagnose.probe import states
-from mulligan.diagnose.probe.fitting import deal, held_out
-from mulligan.diagnose.probe.rendering import Context, piece_of, pieces
+from mulligan.diagnose.probe.folds import deal, held_out
 from mulligan.diagnose.probe.states import Extraction, Reading
+from mulligan.diagnose.probe.text import Context, piece_of, pieces
 from mulligan.review.detectors import BUILT_IN
 from tests.builders import call, conversation, user
 

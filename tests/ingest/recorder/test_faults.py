@@ -16,7 +16,7 @@ import mulligan
 from mulligan.ingest.recorder import writer
 from mulligan.ingest.recorder.reader import RecorderLog
 from mulligan.ingest.recorder.trimming import response_body
-from mulligan.ingest.records import Record, Unreadable
+from mulligan.records.record import Record, Unreadable
 from tests.ingest.recorder import desk
 from tests.ingest.recorder.desk import cancel_order, lines
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from mulligan.ingest.traces.langfuse import observation_span, score_span
+from mulligan.ingest.traces.formats.langfuse import observation_span, score_span
 from tests.builders import agent, call, user
 from tests.ingest.traces.writers import chat_messages, read_back
 

@@ -1,8 +1,8 @@
 import itertools
 
-from mulligan.ingest.assembly import assemble
-from mulligan.ingest.records import Record, Rejected
-from mulligan.ingest.traces.langsmith import LangSmithReader
+from mulligan.ingest.traces.assembly import assemble
+from mulligan.ingest.traces.formats.langsmith import LangSmithReader
+from mulligan.records.record import Record, Rejected
 from tests.builders import agent, call, user
 from tests.ingest.traces.writers import chat_messages, read_back
 

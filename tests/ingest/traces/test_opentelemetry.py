@@ -10,11 +10,11 @@ from opentelemetry.sdk.trace import SpanLimits, TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from mulligan.ingest.reading import read
-from mulligan.ingest.records import Rejected
-from mulligan.ingest.traces import BUILT_IN
+from mulligan.ingest.logs import read
 from mulligan.ingest.traces.fields import hex_id
-from mulligan.ingest.traces.otlp import spans_of
+from mulligan.ingest.traces.formats import BUILT_IN
+from mulligan.ingest.traces.formats.otlp import spans_of
+from mulligan.records.record import Rejected
 from tests.builders import agent, call, user
 from tests.ingest.traces import writers
 from tests.ingest.traces.writers import Current, OpenInference, Written, otlp, read_back, spans_for

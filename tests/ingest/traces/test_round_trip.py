@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mulligan.core.conversation import CallStep
-from mulligan.ingest.assembly import assemble
-from mulligan.ingest.records import Notice, Record, Rejected
-from mulligan.ingest.spans import Span
-from mulligan.ingest.traces import BUILT_IN
+from mulligan.ingest.traces.assembly import assemble
+from mulligan.ingest.traces.formats import BUILT_IN
+from mulligan.ingest.traces.spans import Span
+from mulligan.records.record import Notice, Record, Rejected
 from tests.builders import agent, call, user
 from tests.ingest.traces.writers import CONVENTIONS, ENVELOPES, PROMPT, SESSION, spans_for
 

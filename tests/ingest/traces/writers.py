@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from mulligan.ingest.reading import read
+from mulligan.ingest.logs import read
 
 TRACE = 0x0AF7651916CD43DD8448EB211C80319C
 START = 1_760_000_000

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from mulligan.core.jsontext import dumps
-from mulligan.evals.run_folder import RunFolder
+from mulligan.evals.run.folder import RunFolder
 from tests.builders import agent, call, conversation, user
 
 pytestmark = pytest.mark.slow

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 from starlette.testclient import TestClient
 
-from mulligan.ingest.importing import Importer
+from mulligan.ingest.importer import Importer
 from mulligan.settings import load_settings, workspace
 from mulligan.store import open_store
 from mulligan.web.app import create_app
-from mulligan.web.intake import Intake
+from mulligan.web.server.intake import Intake
 from mulligan.web.site import FORM_TOKEN, Site
 
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from mulligan.annotate.reference import reference
+from mulligan.annotate.labels import reference
 from mulligan.core.conversation import Outcome
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.store import open_store
-from mulligan.web.pages import conversations
+from mulligan.web.pages.conversations import listing as conversations
 from tests.builders import agent, call, conversation, user
 from tests.web.pages.conftest import visible_text
 

@@ -9,7 +9,7 @@ from mulligan.core.findings import FailureMode, Mark, Review
 from mulligan.core.run import Plan, TaskStamp
 from mulligan.core.scores import Scored
 from mulligan.core.trial import Trial
-from mulligan.evals.run_folder import RunFolder
+from mulligan.evals.run.folder import RunFolder
 from mulligan.settings import workspace
 from mulligan.web import mode_board
 from mulligan.web.rendering import url

@@ -1,6 +1,6 @@
 """Gold Action Recall beside accuracy, for BFCL's multi-turn runs."""
 
-from mulligan.diagnose.bfcl.diagnosing import diagnose
+from mulligan.diagnose.bfcl.diagnosis import diagnose
 from mulligan.diagnose.bfcl.report import Report, Row
 from mulligan.diagnose.bfcl.runs import is_bfcl
 

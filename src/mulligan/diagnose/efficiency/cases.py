@@ -8,12 +8,12 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from mulligan.core.conversation import Conversation
-from mulligan.core.effort import Effort, effort, effort_in, reference_effort
+from mulligan.core.conversation.effort import Effort, effort, effort_in, reference_effort
+from mulligan.core.conversation.speech import person_steps
 from mulligan.core.jsontext import digest
 from mulligan.core.run import Run
-from mulligan.core.speech import person_steps
 from mulligan.core.task import Task
-from mulligan.core.tool_catalogue import ToolCatalogue
+from mulligan.core.tools.catalogue import ToolCatalogue
 
 _ALIKE = 0.5
 

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 from statistics import fmean
 from typing import NamedTuple
 
+from mulligan.core.conversation.effort import Mean
 from mulligan.core.data import Data
-from mulligan.core.effort import Mean
 from mulligan.diagnose.efficiency.cases import Domain
 
 ENOUGH_TASKS = 10

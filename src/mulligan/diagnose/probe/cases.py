@@ -6,8 +6,8 @@ from functools import cache
 
 from mulligan.core.conversation import Conversation
 from mulligan.core.findings import PERSON
-from mulligan.core.tool_catalogue import ToolCatalogue
-from mulligan.diagnose.probe.labelling import Case
+from mulligan.core.tools.catalogue import ToolCatalogue
+from mulligan.diagnose.probe.labels import Case
 from mulligan.diagnose.probe.saved import DETECTOR
 from mulligan.store import Store
 

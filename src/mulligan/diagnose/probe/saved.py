@@ -14,8 +14,8 @@ from mulligan.core.findings import FailureMode, Mark
 from mulligan.core.tools import Tool
 from mulligan.core.wording import counted
 from mulligan.diagnose.probe import states
-from mulligan.diagnose.probe.labelling import Source
-from mulligan.diagnose.probe.rendering import Context
+from mulligan.diagnose.probe.labels import Source
+from mulligan.diagnose.probe.text import Context
 from mulligan.files import read_json
 
 DETECTOR = "probe:"

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from mulligan.core.conversation import CallStep, Conversation
 from mulligan.core.jsontext import digest
-from mulligan.diagnose.probe.rendering import Context, call_text, piece_of, pieces
+from mulligan.diagnose.probe.text import Context, call_text, piece_of, pieces
 from mulligan.extras import require
 from mulligan.files import file_error
 

@@ -9,7 +9,7 @@ from mulligan.core.task import DamageKind
 from mulligan.core.trial import Trial
 from mulligan.diagnose.pass_rates import rate_of, score_of
 from mulligan.diagnose.robustness.variants import DAMAGES, Channel, Variants
-from mulligan.evals.evidence import injected_at
+from mulligan.evals.grade.evidence import injected_at
 
 
 class Row(Data):

@@ -3,12 +3,12 @@
 import re
 from random import Random
 
-from mulligan.core.actions import consent_answer
 from mulligan.core.conversation import UserStep
-from mulligan.core.identifiers import name_words
 from mulligan.core.jsontext import dumps
-from mulligan.core.renaming import Rename, renamed
+from mulligan.core.language.actions import consent_answer
 from mulligan.core.task import Task
+from mulligan.core.tools.identifiers import name_words
+from mulligan.evals.benchmark.renames import Rename, renamed
 
 
 class NoVariant(Exception):

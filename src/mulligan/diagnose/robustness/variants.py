@@ -10,9 +10,9 @@ from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import digest
 from mulligan.core.task import DamageKind, Task
 from mulligan.diagnose.robustness import surface
-from mulligan.diagnose.robustness.damaging import evidence_of, with_damage
+from mulligan.diagnose.robustness.damage import evidence_of, with_damage
 from mulligan.diagnose.robustness.surface import NoVariant
-from mulligan.evals.soundness import check_task
+from mulligan.evals.soundness.check import check_task
 
 Channel = Literal["names", "descriptions", "wording", "results"]
 CHANNELS: tuple[Channel, ...] = get_args(Channel)

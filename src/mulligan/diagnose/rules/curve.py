@@ -10,8 +10,8 @@ from mulligan.core.statistics import Estimate, Score, paired_difference
 from mulligan.core.task import Hidden, Task
 from mulligan.core.trial import Trial
 from mulligan.diagnose.pass_rates import rate_of, score_of
-from mulligan.evals.faults import TooLong
-from mulligan.models.faults import SAYS_TOO_LONG
+from mulligan.evals.agents.faults import TooLong
+from mulligan.models.transport.faults import SAYS_TOO_LONG
 
 
 class Row(Data):

@@ -8,9 +8,9 @@ from mulligan.core.errors import MulliganError, suggest
 from mulligan.core.jsontext import digest
 from mulligan.core.task import Hidden, Task
 from mulligan.core.wording import listed
-from mulligan.diagnose.rules.generating import shuffled, unrelated_rules
 from mulligan.diagnose.rules.pool import Rule
 from mulligan.diagnose.rules.stripping import reworded, without_rules
+from mulligan.diagnose.rules.synthetic import shuffled, unrelated_rules
 
 SIZES = (10, 100, 1000)
 _LONGEST_STEM = 100

@@ -8,17 +8,17 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, context
 from functools import partial
 from typing import Any
 
+from mulligan.core.conversation.openai_form import chat_messages
 from mulligan.core.errors import MulliganError
-from mulligan.core.openai_form import chat_messages
 from mulligan.core.task import Task
 from mulligan.evals.agents.agent_loop import AgentLoop, DaemonThreads
+from mulligan.evals.agents.faults import AgentFault, HarnessFault
 from mulligan.evals.agents.guard import guard
 from mulligan.evals.agents.protocol import Agent, TakeTurn
 from mulligan.evals.agents.seat import Seat, answer_from, listing
 from mulligan.evals.agents.survey import Survey, survey
-from mulligan.evals.episode import Episode
-from mulligan.evals.faults import AgentFault, HarnessFault
-from mulligan.evals.toolbox import Toolbox, TrialOver
+from mulligan.evals.replay.episode import Episode
+from mulligan.evals.replay.toolbox import Toolbox, TrialOver
 from mulligan.marked import interceptor
 
 Messages = list[dict[str, Any]]

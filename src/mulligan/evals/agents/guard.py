@@ -14,8 +14,8 @@ from typing import Any
 from weakref import WeakSet
 
 from mulligan import marked
+from mulligan.evals.agents.faults import AgentFault, HarnessFault
 from mulligan.evals.agents.seat import Seat
-from mulligan.evals.faults import AgentFault, HarnessFault
 from mulligan.marked import UNDER_RUN, MarkedCall, interceptor, refuse, refuse_in_child
 
 

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from mulligan.core.conversation import UserStep
 from mulligan.core.jsontext import digest
 from mulligan.evals.agents.protocol import TakeTurn
-from mulligan.evals.episode import Episode
+from mulligan.evals.replay.episode import Episode
 from mulligan.models.model import Model
 
 

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
-from mulligan.evals.episode import Episode
+from mulligan.evals.replay.episode import Episode
 
 TakeTurn = Callable[[], Awaitable[None]]
 """Answers the person's latest message, by `Episode.call` and `Episode.say`.

@@ -4,12 +4,12 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from mulligan.core.conversation import AgentStep, CallStep, Step, UserStep
+from mulligan.core.conversation.overlap import step_key
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import digest, dumps
-from mulligan.core.overlap import step_key
 from mulligan.evals.agents.protocol import TakeTurn
-from mulligan.evals.episode import Episode
-from mulligan.ingest.reading import read
+from mulligan.evals.replay.episode import Episode
+from mulligan.ingest.logs import read
 
 
 class RecordedAgent:

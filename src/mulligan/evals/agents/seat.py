@@ -14,9 +14,9 @@ from pydantic import BaseModel, TypeAdapter
 
 from mulligan.core.jsontext import as_text, dumps, loads, unwrap
 from mulligan.core.task import Task
-from mulligan.evals.episode import Episode
-from mulligan.evals.faults import AgentFault, HarnessFault, blame
-from mulligan.evals.toolbox import Briefing, Toolbox, TrialOver
+from mulligan.evals.agents.faults import AgentFault, HarnessFault, blame
+from mulligan.evals.replay.episode import Episode
+from mulligan.evals.replay.toolbox import Briefing, Toolbox, TrialOver
 from mulligan.marked import MarkedCall, refuse_in_child
 
 Answer = tuple[Any, bool]

@@ -9,16 +9,16 @@ from typing import Any
 
 import httpx2
 
+from mulligan.core.conversation.openai_form import chat_messages
 from mulligan.core.errors import MulliganError, describe
 from mulligan.core.jsontext import digest, dumps, unwrap
-from mulligan.core.openai_form import chat_messages
 from mulligan.core.task import Task
 from mulligan.core.wording import shorten
+from mulligan.evals.agents.faults import AgentFault, HarnessFault
 from mulligan.evals.agents.protocol import Agent, TakeTurn
 from mulligan.evals.agents.seat import answer_from, listing
 from mulligan.evals.agents.tool_server import tool_server
-from mulligan.evals.episode import Episode
-from mulligan.evals.faults import AgentFault, HarnessFault
+from mulligan.evals.replay.episode import Episode
 
 _CONNECT_SECONDS = 10
 _LONGEST_WAIT_SECONDS = 60

@@ -16,12 +16,12 @@ from typing import Any
 
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import dumps, load_own, well_formed
+from mulligan.evals.agents.faults import AgentFault, HarnessFault
 from mulligan.evals.agents.function import call_function, check_function, is_async, prepare
 from mulligan.evals.agents.guard import guard
 from mulligan.evals.agents.seat import Answer, Seat
 from mulligan.evals.agents.survey import Survey, survey
-from mulligan.evals.faults import AgentFault, HarnessFault
-from mulligan.evals.toolbox import TrialOver
+from mulligan.evals.replay.toolbox import TrialOver
 from mulligan.marked import MarkedCall, refuse_in_child
 from mulligan.plugins import load_plugin
 from mulligan.workers.streams import take_streams

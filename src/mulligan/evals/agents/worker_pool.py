@@ -9,17 +9,17 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+from mulligan.core.conversation.openai_form import chat_messages
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import dumps, load_own
-from mulligan.core.openai_form import chat_messages
 from mulligan.core.task import Task
+from mulligan.evals.agents.faults import AgentFault, HarnessFault
 from mulligan.evals.agents.function import FunctionAgent
 from mulligan.evals.agents.guard import Refusals, guard
 from mulligan.evals.agents.protocol import Agent, TakeTurn
 from mulligan.evals.agents.seat import answer_from, listing
 from mulligan.evals.agents.survey import Survey
-from mulligan.evals.episode import Episode
-from mulligan.evals.faults import AgentFault, HarnessFault
+from mulligan.evals.replay.episode import Episode
 from mulligan.marked import UNDER_RUN
 from mulligan.plugins import load_plugin
 

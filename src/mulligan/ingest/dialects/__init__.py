@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from mulligan.core.jsontext import unwrap
 from mulligan.core.wording import shorten
-from mulligan.ingest.content import without_media
 from mulligan.ingest.dialects import (
     any_agent,
     gemini,
@@ -22,8 +21,9 @@ from mulligan.ingest.dialects import (
 )
 from mulligan.ingest.dialects.common import ROLES, Json, Piece, role_name
 from mulligan.ingest.dialects.parts import known_pieces, pieces_of
-from mulligan.ingest.events import Called, Event, Returned, Said
-from mulligan.ingest.records import Unreadable
+from mulligan.ingest.messages.content import without_media
+from mulligan.ingest.messages.events import Called, Event, Returned, Said
+from mulligan.records.record import Unreadable
 
 _DIALECTS = (langchain, pydantic_ai, openai_responses, harmony, vercel, any_agent, gemini, plain)
 _NOT_CHAT = frozenset(

@@ -7,9 +7,9 @@ message's content.
 
 from typing import Any, Literal
 
-from mulligan.ingest.content import result_of
-from mulligan.ingest.events import Called, Event, Returned
-from mulligan.ingest.records import Unreadable
+from mulligan.ingest.messages.content import result_of
+from mulligan.ingest.messages.events import Called, Event, Returned
+from mulligan.records.record import Unreadable
 
 Json = dict[str, Any]
 Piece = str | Event

@@ -1,7 +1,7 @@
 """Gemini's contents, in camelCase and snake_case. Its SDK writes every unset field as null."""
 
-from mulligan.ingest.content import label
 from mulligan.ingest.dialects.common import Json, Piece, called, first, returned
+from mulligan.ingest.messages.content import label
 
 
 def message(value: Json) -> Json | None:

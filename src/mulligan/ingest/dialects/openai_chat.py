@@ -3,10 +3,10 @@
 from typing import Any
 
 from mulligan.core.jsontext import as_text, unwrap
-from mulligan.ingest.content import placeholder
 from mulligan.ingest.dialects.common import Json, Piece, called, first, is_set, returned
-from mulligan.ingest.events import Called, Returned
-from mulligan.ingest.records import Unreadable
+from mulligan.ingest.messages.content import placeholder
+from mulligan.ingest.messages.events import Called, Returned
+from mulligan.records.record import Unreadable
 
 _REASONING = ("reasoning", "thinking", "redacted_thinking", "reasoning_content", "reasoning_text")
 

@@ -2,7 +2,7 @@
 
 from mulligan.core.jsontext import unwrap
 from mulligan.ingest.dialects.common import ROLES, Json, first, role_name
-from mulligan.ingest.fields import by_plain_name
+from mulligan.ingest.messages.fields import by_plain_name
 
 _CONTENT = ("content", "parts", "text", "message", "value", "body", "utterance")
 _CALLS = ("toolcalls", "functioncall")

@@ -3,9 +3,9 @@
 from typing import Any
 
 from mulligan.core.jsontext import as_text
-from mulligan.ingest.content import placeholder
 from mulligan.ingest.dialects.common import Json, Piece, called, returned
-from mulligan.ingest.events import Said
+from mulligan.ingest.messages.content import placeholder
+from mulligan.ingest.messages.events import Said
 
 
 def message(value: Json) -> Json | None:

@@ -2,7 +2,7 @@
 
 import re
 
-from mulligan.ingest.events import Called, Event, Returned, Said, python_literal
+from mulligan.ingest.messages.events import Called, Event, Returned, Said, python_literal
 
 ROLES = {"tool-call": "assistant", "tool-response": "user"}
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from mulligan.ingest.bodies import request_of
 from mulligan.ingest.dialects import events_of
 from mulligan.ingest.dialects.common import first, is_set
 from mulligan.ingest.envelopes.rows import About, cell, conversation_of, fields_of, name_of, time_in
+from mulligan.ingest.messages.bodies import request_of
 from mulligan.ingest.reader import Item
-from mulligan.ingest.records import Record
+from mulligan.records.record import Record
 
 
 class AdkSession:

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from mulligan.ingest.bodies import model_in, model_of
-from mulligan.ingest.definitions import definitions_of
 from mulligan.ingest.dialects import events_of
 from mulligan.ingest.dialects.common import Json, first, returned
 from mulligan.ingest.envelopes.rows import About, conversation_of, fields_of, name_of
-from mulligan.ingest.events import Event
+from mulligan.ingest.messages.bodies import model_in, model_of
+from mulligan.ingest.messages.definitions import definitions_of
+from mulligan.ingest.messages.events import Event
 from mulligan.ingest.reader import Item
-from mulligan.ingest.records import Notice, Record, Unreadable
-from mulligan.ingest.times import parse_time
+from mulligan.records.record import Notice, Record, Unreadable
+from mulligan.records.times import parse_time
 
 
 class AtifTrajectory:

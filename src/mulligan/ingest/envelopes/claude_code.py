@@ -9,9 +9,9 @@ from mulligan.ingest.dialects import events_of, is_message
 from mulligan.ingest.dialects.common import is_set
 from mulligan.ingest.envelopes.gathering import Gatherer
 from mulligan.ingest.envelopes.rows import About, cell, conversation_of, fields_of, name_of, time_in
-from mulligan.ingest.events import Called, Event, Said
+from mulligan.ingest.messages.events import Called, Event, Said
 from mulligan.ingest.reader import Item
-from mulligan.ingest.records import Notice, Record, Unreadable
+from mulligan.records.record import Notice, Record, Unreadable
 
 _NOT_SPEECH = ("isCompactSummary", "isMeta", "isApiErrorMessage")
 _BOOKKEEPING = ("file-history-snapshot", "queue-operation")

@@ -11,7 +11,7 @@ from mulligan.ingest.envelopes.message_rows import MessageRows
 from mulligan.ingest.envelopes.request_log import RequestLog
 from mulligan.ingest.envelopes.rows import alone, cell, conversation_id, fields_of
 from mulligan.ingest.reader import Item, Reader
-from mulligan.ingest.records import Record
+from mulligan.records.record import Record
 
 _KEYS = (
     *("conversations", "sessions", "threads", "chats", "data", "results", "records", "rows"),

@@ -5,7 +5,7 @@ from typing import Any
 
 from mulligan.core.conversation import Conversation
 from mulligan.core.jsontext import unwrap
-from mulligan.ingest.records import Record
+from mulligan.records.record import Record
 
 _NESTED = ("steps", "outcome", "tools", "tags", "links", "gaps")
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from mulligan.ingest.envelopes.rows import alone
 from mulligan.ingest.envelopes.shelf import Shelf
 from mulligan.ingest.reader import Item
-from mulligan.ingest.records import Record
+from mulligan.records.record import Record
 
 
 class Gatherer:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from mulligan.core.conversation import Outcome
-from mulligan.ingest.bodies import model_in, model_of
-from mulligan.ingest.definitions import definitions_of
 from mulligan.ingest.dialects import events_of
 from mulligan.ingest.dialects.common import Json, first
 from mulligan.ingest.envelopes.rows import About, alone, conversation_of, name_of, score_of
+from mulligan.ingest.messages.bodies import model_in, model_of
+from mulligan.ingest.messages.definitions import definitions_of
 from mulligan.ingest.reader import Item
-from mulligan.ingest.records import Record
-from mulligan.ingest.times import parse_time
+from mulligan.records.record import Record
+from mulligan.records.times import parse_time
 
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from mulligan.core.conversation import Conversation, GoldCall
-from mulligan.ingest.bodies import model_of
 from mulligan.ingest.dialects import events_of, is_message
 from mulligan.ingest.dialects.common import Json
 from mulligan.ingest.envelopes.rows import (
@@ -16,8 +15,9 @@ from mulligan.ingest.envelopes.rows import (
     time_in,
     with_metadata,
 )
+from mulligan.ingest.messages.bodies import model_of
 from mulligan.ingest.reader import Item
-from mulligan.ingest.records import Record, Unreadable
+from mulligan.records.record import Record, Unreadable
 
 _SURE_KEYS = ("messages", "traj")
 _USUAL_KEYS = ("contents", "input", "conversation", "conversations", "trajectory", "transcript")

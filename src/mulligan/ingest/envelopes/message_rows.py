@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import Any
 
 from mulligan.core.jsontext import as_number
-from mulligan.ingest.bodies import model_of
 from mulligan.ingest.dialects import events_and_problems, is_message
 from mulligan.ingest.dialects.common import ROLES, Json, first, role_name
 from mulligan.ingest.envelopes import adk
@@ -20,9 +19,10 @@ from mulligan.ingest.envelopes.rows import (
     time_in,
     with_metadata,
 )
-from mulligan.ingest.events import Said
+from mulligan.ingest.messages.bodies import model_of
+from mulligan.ingest.messages.events import Said
 from mulligan.ingest.reader import Item
-from mulligan.ingest.records import Record
+from mulligan.records.record import Record
 
 _ORDER_KEYS = (
     "messageindex",

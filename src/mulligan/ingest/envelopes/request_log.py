@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from mulligan.core.overlap import step_key
-from mulligan.ingest.bodies import Body, request_of, response_of
+from mulligan.core.conversation.overlap import step_key
 from mulligan.ingest.dialects.common import Json, first
 from mulligan.ingest.envelopes.rows import (
     About,
@@ -17,9 +16,10 @@ from mulligan.ingest.envelopes.rows import (
     with_metadata,
 )
 from mulligan.ingest.envelopes.shelf import Shelf
-from mulligan.ingest.events import Event, Said, steps_of
+from mulligan.ingest.messages.bodies import Body, request_of, response_of
+from mulligan.ingest.messages.events import Event, Said, steps_of
 from mulligan.ingest.reader import Item
-from mulligan.ingest.records import Notice, Record, Unreadable
+from mulligan.records.record import Notice, Record, Unreadable
 
 _WRAPPERS = ("request", "requestbody", "responsescreateparams", "modelinput", "modelrequest")
 _BATCH_WRAPPERS = ("body", "params")

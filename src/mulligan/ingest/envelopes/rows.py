@@ -12,13 +12,13 @@ from mulligan.core.data import problems
 from mulligan.core.jsontext import as_number, as_text, unwrap
 from mulligan.core.tools import ToolDefinition
 from mulligan.core.wording import shorten
-from mulligan.ingest.bodies import instructions_in, model_in, tools_in
 from mulligan.ingest.dialects.common import Json, first
-from mulligan.ingest.events import Event, instructions_of, python_literal, steps_and_strays
-from mulligan.ingest.fields import by_plain_name
+from mulligan.ingest.messages.bodies import instructions_in, model_in, tools_in
+from mulligan.ingest.messages.events import Event, instructions_of, python_literal, steps_and_strays
+from mulligan.ingest.messages.fields import by_plain_name
 from mulligan.ingest.reader import Item
-from mulligan.ingest.records import Notice, Record, Unreadable
-from mulligan.ingest.times import parse_time
+from mulligan.records.record import Notice, Record, Unreadable
+from mulligan.records.times import parse_time
 
 _ID_KEYS = ("conversationid", "sessionid", "threadid", "chatid", "dialogueid", "dialogid", "convid")
 _TIME_KEYS = (

@@ -7,7 +7,7 @@ from mulligan.ingest.dialects.common import Json
 from mulligan.ingest.envelopes.message_list import read_messages, with_gold_tools
 from mulligan.ingest.envelopes.rows import alone, cell, fields_of
 from mulligan.ingest.reader import Item
-from mulligan.ingest.records import Record, Unreadable
+from mulligan.records.record import Record, Unreadable
 
 
 class Tau2Results:

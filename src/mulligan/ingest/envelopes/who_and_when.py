@@ -7,7 +7,7 @@ from mulligan.core.conversation import AgentStep, Conversation, Outcome, Step, U
 from mulligan.core.jsontext import as_text, digest
 from mulligan.ingest.envelopes.rows import cell, fields_of, name_of
 from mulligan.ingest.reader import Item
-from mulligan.ingest.records import Record, Unreadable
+from mulligan.records.record import Record, Unreadable
 
 
 class WhoAndWhen:

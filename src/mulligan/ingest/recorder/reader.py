@@ -5,11 +5,11 @@ from typing import Any
 
 from mulligan.core.conversation import Outcome
 from mulligan.core.tools import ToolDefinition
-from mulligan.ingest.bodies import request_of, response_of
+from mulligan.ingest.messages.bodies import request_of, response_of
 from mulligan.ingest.recorder.journal import FORMAT, MARK
-from mulligan.ingest.records import Record, Unreadable
-from mulligan.ingest.spans import Span
-from mulligan.ingest.times import parse_time
+from mulligan.ingest.traces.spans import Span
+from mulligan.records.record import Record, Unreadable
+from mulligan.records.times import parse_time
 
 
 class RecorderLog:

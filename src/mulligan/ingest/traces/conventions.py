@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from mulligan.core.jsontext import as_number, unwrap
-from mulligan.ingest.definitions import definitions_of
-from mulligan.ingest.events import Returned
-from mulligan.ingest.records import Unreadable
-from mulligan.ingest.spans import Span
-from mulligan.ingest.times import parse_time
+from mulligan.ingest.messages.definitions import definitions_of
+from mulligan.ingest.messages.events import Returned
 from mulligan.ingest.traces import content, genai_events, model_calls
 from mulligan.ingest.traces.fields import hex_id, label, labels, mapping, pick
 from mulligan.ingest.traces.flattened import flatten
 from mulligan.ingest.traces.genai_events import SpanEvent
+from mulligan.ingest.traces.spans import Span
+from mulligan.records.record import Unreadable
+from mulligan.records.times import parse_time
 
 Kind = Literal["model", "tool", "agent", "other"]
 

@@ -7,8 +7,8 @@ from functools import cache
 from typing import Any
 
 from mulligan.core.jsontext import unwrap
-from mulligan.ingest.events import python_literal
-from mulligan.ingest.records import Unreadable
+from mulligan.ingest.messages.events import python_literal
+from mulligan.records.record import Unreadable
 
 _HEX = re.compile(r"[0-9a-fA-F]+")
 _PYTHON_LITERAL = re.compile(r"[\[{\s]+'")

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from mulligan.core.actions import sentences
 from mulligan.core.conversation import CallStep, Conversation
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.core.jsontext import as_text
+from mulligan.core.language.actions import sentences
 from mulligan.core.tools import Tool
 from mulligan.core.wording import shorten
 from mulligan.review.detectors.reading import reading

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from mulligan.core.conversation import Conversation
+from mulligan.core.conversation.speech import person_steps
 from mulligan.core.findings import FailureMode, Mark
-from mulligan.core.speech import person_steps
 from mulligan.core.tools import Tool
 from mulligan.review.detectors.reading import reading
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from mulligan.core.conversation import CallStep, Conversation
 from mulligan.core.findings import FailureMode, Mark
-from mulligan.core.schemas import argument_problem
 from mulligan.core.tools import Tool
+from mulligan.core.tools.schemas import argument_problem
 from mulligan.core.wording import shorten
 from mulligan.review.detectors.reading import reading
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from mulligan.core.conversation import CallStep, Conversation, UserStep, agent_calls
 from mulligan.core.findings import FailureMode, Mark
-from mulligan.core.identifiers import is_identifier, name_words, text_identifiers
 from mulligan.core.jsontext import as_text, leaves
 from mulligan.core.tools import Tool
+from mulligan.core.tools.identifiers import is_identifier, name_words, text_identifiers
 from mulligan.core.wording import listed, shorten
 from mulligan.review.detectors.reading import Reading, reading
 

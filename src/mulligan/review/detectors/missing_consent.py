@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from mulligan.core.actions import consent_answer, offers_choice, seeks_consent, sentences
 from mulligan.core.conversation import AgentStep, CallStep, Conversation, UserStep
 from mulligan.core.findings import FailureMode, Mark
-from mulligan.core.identifiers import name_words
+from mulligan.core.language.actions import consent_answer, offers_choice, seeks_consent, sentences
 from mulligan.core.tools import Tool
+from mulligan.core.tools.identifiers import name_words
 from mulligan.review.detectors.reading import reading
 
 _MODE = FailureMode(

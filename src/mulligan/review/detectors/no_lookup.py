@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from mulligan.core.conversation import Conversation, UserStep
 from mulligan.core.findings import FailureMode, Mark
-from mulligan.core.identifiers import text_identifiers
 from mulligan.core.tools import Tool
+from mulligan.core.tools.identifiers import text_identifiers
 from mulligan.core.wording import shorten
 from mulligan.review.detectors.reading import reading
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from mulligan.core.actions import is_call
 from mulligan.core.conversation import Conversation
 from mulligan.core.findings import FailureMode, Mark
+from mulligan.core.language.actions import is_call
 from mulligan.core.tools import Tool
 from mulligan.core.wording import shorten
 from mulligan.review.detectors.reading import reading

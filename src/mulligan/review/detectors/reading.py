@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from mulligan.core.conversation import CallStep, Conversation, Step, agent_calls
-from mulligan.core.identifiers import is_identifier, is_owner_field
+from mulligan.core.conversation.speech import speech
 from mulligan.core.jsontext import as_text
-from mulligan.core.speech import speech
 from mulligan.core.tools import Tool
+from mulligan.core.tools.identifiers import is_identifier, is_owner_field
 
 
 class Reading:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from mulligan.core.checking import Checker
 from mulligan.core.checks import Acts, AllOf, AnyOf, Called, Check, InOrder, Not
+from mulligan.core.checks.decision import Checker
 from mulligan.core.conversation import Conversation, agent_calls
+from mulligan.core.conversation.speech import speech
 from mulligan.core.findings import FailureMode, Mark
-from mulligan.core.speech import speech
 from mulligan.core.tools import Tool
 from mulligan.settings import Rule
 

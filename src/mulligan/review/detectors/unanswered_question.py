@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from mulligan.core.actions import sentences
 from mulligan.core.conversation import Conversation
 from mulligan.core.findings import FailureMode, Mark
+from mulligan.core.language.actions import sentences
 from mulligan.core.tools import Tool
 from mulligan.core.wording import shorten
 from mulligan.review.detectors.reading import reading

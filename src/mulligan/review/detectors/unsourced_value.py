@@ -8,9 +8,9 @@ from itertools import chain, starmap
 
 from mulligan.core.conversation import CallStep, Conversation
 from mulligan.core.findings import FailureMode, Mark
-from mulligan.core.identifiers import name_words
 from mulligan.core.jsontext import as_number, as_text, leaves
 from mulligan.core.tools import Tool
+from mulligan.core.tools.identifiers import name_words
 from mulligan.core.wording import listed
 from mulligan.review.detectors.reading import Reading, reading
 

@@ -13,8 +13,8 @@ from mulligan.core.jsontext import dumps
 from mulligan.core.wording import shorten
 from mulligan.models.errors import ContextTooLong, ModelFailure, Refused, Unreachable
 from mulligan.models.model import Meter, Model
-from mulligan.review.discovery.filing import EXAMPLES
-from mulligan.review.discovery.growing import Group
+from mulligan.review.discovery.growth import Group
+from mulligan.review.discovery.scope import EXAMPLES
 
 T = TypeVar("T", bound=BaseModel)
 

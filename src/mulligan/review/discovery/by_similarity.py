@@ -10,9 +10,9 @@ from sklearn.cluster import AgglomerativeClustering, KMeans
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from mulligan.core.findings import FailureMode
-from mulligan.review.discovery.filing import EXAMPLES
-from mulligan.review.discovery.growing import Group
-from mulligan.review.discovery.phrasing import general, name_from
+from mulligan.review.discovery.growth import Group
+from mulligan.review.discovery.phrases import general, name_from
+from mulligan.review.discovery.scope import EXAMPLES
 from mulligan.review.discovery.vectors import Space
 
 BATCH = 3000

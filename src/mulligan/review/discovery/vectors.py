@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from mulligan.core.errors import describe
 from mulligan.core.wording import shorten
 from mulligan.extras import require
-from mulligan.review.discovery.phrasing import general
+from mulligan.review.discovery.phrases import general
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

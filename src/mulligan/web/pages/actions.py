@@ -12,9 +12,9 @@ from mulligan.core.chart import Axis, Chart, Point, Series
 from mulligan.core.conversation import Conversation
 from mulligan.core.statistics import Estimate
 from mulligan.core.trial import Trial
-from mulligan.diagnose.classifying import classify
-from mulligan.diagnose.conversations import Report, diagnose
-from mulligan.evals.summary import Recall
+from mulligan.diagnose.actions.classifier import classify
+from mulligan.diagnose.actions.conversations import Report, diagnose
+from mulligan.evals.results.summary import Recall
 from mulligan.web.jobs import Job
 from mulligan.web.rendering import url
 from mulligan.web.run_shelf import RunShelf, ShelvedRun

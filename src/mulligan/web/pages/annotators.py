@@ -8,8 +8,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
-from mulligan.annotate.scoreboard import Standing, disagreements, only, scoreboard
-from mulligan.annotate.table import ScoreTable, caveats, cost_a_conversation, stored_table
+from mulligan.annotate.scoreboard.board import Standing, disagreements, only, scoreboard
+from mulligan.annotate.scoreboard.table import (
+    ScoreTable,
+    caveats,
+    cost_a_conversation,
+    stored_table,
+)
 from mulligan.core.chart import Axis, Chart, Point, Series
 from mulligan.core.findings import PERSON
 from mulligan.core.statistics import wilson

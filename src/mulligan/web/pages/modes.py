@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 
 from mulligan.core.errors import ChangedMeanwhile, MulliganError
 from mulligan.core.findings import FailureMode
-from mulligan.store.mode_editor import ModeEditor, version_of
+from mulligan.store.modes.editor import ModeEditor, version_of
 from mulligan.web.mode_board import board, by_category
 from mulligan.web.rendering import url
 from mulligan.web.site import Here, Site, Text, go, page

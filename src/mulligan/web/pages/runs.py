@@ -7,10 +7,10 @@ from fastapi.responses import HTMLResponse
 
 from mulligan.core.errors import MulliganError
 from mulligan.core.trial import Trial
-from mulligan.evals import gate
-from mulligan.evals.baseline import Baseline
-from mulligan.evals.describing import details, headline
-from mulligan.store.search import Query
+from mulligan.evals.gate import comparison as gate
+from mulligan.evals.gate.baseline import Baseline
+from mulligan.evals.results.wording import details, headline
+from mulligan.store.search.queries import Query
 from mulligan.web.imported_run import imported_run
 from mulligan.web.paging import paged
 from mulligan.web.rendering import url

@@ -2,7 +2,7 @@
 
 from alembic import op
 
-from mulligan.store.word_index import WordIndex
+from mulligan.store.search.word_index import WordIndex
 
 revision = "0002"
 down_revision = "0001"

@@ -1,0 +1,1 @@
+"""The annotators: free, paid, local, and a cascade of two."""

@@ -1,0 +1,92 @@
+"""The `local` annotator: trained on the reference labels so far, and free to run."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mulligan.annotate.annotator import Annotator, Setup
+from mulligan.annotate.labels import reference
+from mulligan.core.conversation import Conversation
+from mulligan.core.errors import MulliganError
+from mulligan.core.jsontext import digest
+from mulligan.core.scores import Scored
+from mulligan.core.wording import listed
+from mulligan.extras import require
+
+FEWEST = 5
+"""Labels of each kind, present and absent, that a mode needs."""
+_RECIPE = 1
+"""Raise it when the features or the fitting change, so that stored weights are not reused."""
+_BOOKMARK = "local annotator"
+
+
+class LocalAnnotator:
+    name = "local"
+    batch = 200
+
+    def __init__(self, trained: Mapping[str, Any], names: Mapping[int, str]) -> None:
+        from mulligan.annotate.annotators.local_model import Classifier
+
+        self.edition: str = trained["edition"]
+        self._classifier = Classifier.from_json(trained["classifier"])
+        self._held_out = {id: dict(scores) for id, scores in trained["held_out"].items()}
+        self._names = names
+
+    def may_spread(self, *, asked: bool) -> bool:
+        return True
+
+    async def score(self, conversations: Sequence[Conversation]) -> list[Scored]:
+        from mulligan.annotate.annotators.local_features import hashed
+
+        if not conversations:
+            return []
+        fresh = self._classifier.scores(hashed([each.steps for each in conversations]))
+        return [
+            self._scored(each.id, self._held_out.get(each.id, scores))
+            for each, scores in zip(conversations, fresh, strict=True)
+        ]
+
+    def _scored(self, id: str, scores: dict[int, float]) -> Scored:
+        missing = [f'"{name}"' for mode, name in self._names.items() if mode not in scores]
+        reason = f"too few labels ({FEWEST} present and {FEWEST} absent, over several tasks) for "
+        return Scored(
+            conversation=id, scores=scores, unscored=reason + listed(missing) if missing else ""
+        )
+
+
+async def start_local(setup: Setup) -> Annotator:
+    """The stored annotator, trained anew if the labels or their conversations have changed."""
+    require("learn", "the local annotator", only="sklearn")
+    from mulligan.annotate.annotators.local_features import hashed
+    from mulligan.annotate.annotators.local_model import fit, out_of_fold, task_of
+
+    store, modes = setup.store, setup.taxonomy.modes
+    labelled = dict(sorted(reference(store, setup.taxonomy).items()))
+    columns = {mode: [labels.of(mode) for labels in labelled.values()] for mode in modes}
+    columns = {mode: column for mode, column in columns.items() if _is_enough(column)}
+    if not columns:
+        raise MulliganError(
+            f"no failure mode is labelled present in {FEWEST} conversations and absent in "
+            f"{FEWEST}, so the local annotator has too little to learn from.",
+            advice="Label more with: mulligan review",
+        )
+    conversations = [store.conversations.get(id) for id in labelled]
+    tasks = [task_of(each) for each in conversations]
+    sizes = [len(each.steps) for each in conversations]
+    edition = digest(_RECIPE, list(labelled), tasks, sizes, list(columns), list(columns.values()))
+    trained = store.bookmarks.get(_BOOKMARK)
+    if not trained or trained["edition"] != edition:
+        blocks = hashed([each.steps for each in conversations])
+        held_out = zip(labelled, out_of_fold(blocks, columns, tasks), strict=True)
+        trained = {
+            "edition": edition,
+            "classifier": fit(blocks, columns).as_json(),
+            "held_out": {id: list(scores.items()) for id, scores in held_out},
+        }
+        store.bookmarks.set(_BOOKMARK, trained)
+    return LocalAnnotator(trained, {id: mode.name for id, mode in modes.items()})
+
+
+def _is_enough(column: list[bool | None]) -> bool:
+    counts = Counter(column)
+    return min(counts[True], counts[False]) >= FEWEST

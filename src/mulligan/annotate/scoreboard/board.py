@@ -1,0 +1,163 @@
+"""Annotators measured against the reference."""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from mulligan.annotate.scoreboard import metrics
+from mulligan.annotate.scoreboard.calibration import TOO_LITTLE, Fit, cross_validated
+from mulligan.annotate.scoreboard.metrics import Agreement, Bin
+from mulligan.annotate.scoreboard.table import Row, ScoreTable
+from mulligan.core.data import Data
+from mulligan.core.errors import MulliganError, suggest
+
+
+class ModeStanding(Agreement):
+    mode: str
+    unscored: int
+    auroc: float | None
+
+
+class Standing(Agreement):
+    """One annotator, over every label that it scored."""
+
+    name: str
+    unscored: int
+    auroc: float | None
+    brier: float | None
+    ece: float | None
+    reliability: list[Bin]
+    cost_per_10k: float | None
+    """US dollars for 10,000 conversations."""
+    frontier: bool | None = None
+    """No other is as cheap and as good, and better at one. `None` without a cost or an F1."""
+    fitted: Fit | None
+    not_fitted: str | None
+    modes: list[ModeStanding]
+
+
+class Line(Data):
+    """One failure mode of the one conversation."""
+
+    mode: str
+    reference: bool
+    reasons: list[str]
+    scores: dict[str, float | None]
+    marks: dict[str, Literal["Missed", "Extra"]]
+
+    def shown(self, annotator: str) -> str:
+        if (score := self.scores[annotator]) is None:
+            return "unscored"
+        # 0.499 shown as 0.50 would seem to be marked wrongly.
+        return f"{score:.2f}" if round(score, 2) == score else f"{score:.4g}"
+
+
+class Scoreboard(Data):
+    threshold: float
+    conversations: int
+    labels: int
+    present: int
+    annotators: list[Standing]
+    conversation: str | None
+    """Its id, where there is only one. `lines` is empty otherwise."""
+    lines: list[Line]
+
+
+def only(table: ScoreTable, conversation: str) -> ScoreTable:
+    if rows := [row for row in table.rows if row.conversation == conversation]:
+        return replace(table, rows=rows)
+    raise MulliganError(
+        f'there is no reference label for the conversation "{conversation}".',
+        advice=suggest(conversation, (row.conversation for row in table.rows)),
+    )
+
+
+def scoreboard(table: ScoreTable, threshold: float = 0.5) -> Scoreboard:
+    """A score of `threshold` or more predicts the label."""
+    # Numbered by id, so that the folds do not depend on the order of the rows.
+    ids = {id: n for n, id in enumerate(sorted({row.conversation for row in table.rows}))}
+    standings = [_standing(table, name, threshold, ids) for name in table.annotators]
+    single = len(ids) == 1
+    return Scoreboard(
+        threshold=threshold,
+        conversations=len(ids),
+        labels=len(table.rows),
+        present=sum(row.reference for row in table.rows),
+        annotators=[s.model_copy(update={"frontier": _frontier(s, standings)}) for s in standings],
+        conversation=next(iter(ids)) if single else None,
+        lines=[_line(row, table.annotators, threshold) for row in table.rows] if single else [],
+    )
+
+
+def disagreements(table: ScoreTable, threshold: float) -> dict[str, list[Line]]:
+    """Each conversation's lines that have a mark. Those with the most marks come first."""
+    found = defaultdict(list)
+    for row in table.rows:
+        if any((score >= threshold) != row.reference for score in row.scores.values()):
+            found[row.conversation].append(_line(row, table.annotators, threshold))
+    marks = {id: sum(len(line.marks) for line in lines) for id, lines in found.items()}
+    return {id: found[id] for id in sorted(found, key=lambda id: (-marks[id], id))}
+
+
+def _standing(table: ScoreTable, name: str, threshold: float, ids: dict[str, int]) -> Standing:
+    modes = {mode: n for n, mode in enumerate(dict.fromkeys(row.mode for row in table.rows))}
+    rows = [row for row in table.rows if name in row.scores]
+    labels = np.array([row.reference for row in rows], dtype=np.bool_)
+    scores = np.array([row.scores[name] for row in rows], dtype=np.float64)
+    groups = np.array([ids[row.conversation] for row in rows], dtype=np.int64)
+    mode_of = np.array([modes[row.mode] for row in rows], dtype=np.int64)
+    labelled = np.bincount([modes[row.mode] for row in table.rows])
+    predicted = scores >= threshold
+    by_mode = []
+    for mode, number in modes.items():
+        its = mode_of == number
+        by_mode.append(
+            ModeStanding(
+                **dict(metrics.agreement(labels[its], predicted[its], groups[its])),
+                mode=mode,
+                unscored=int(labelled[number] - its.sum()),
+                auroc=metrics.auroc(labels[its], scores[its]),
+            )
+        )
+    cost, fitted = table.cost.get(name), cross_validated(labels, scores, groups)
+    return Standing(
+        **dict(metrics.agreement(labels, predicted, groups)),
+        name=name,
+        unscored=len(table.rows) - len(rows),
+        auroc=metrics.auroc(labels, scores),
+        brier=metrics.brier(labels, scores),
+        ece=metrics.calibration_error(labels, scores),
+        reliability=metrics.reliability(labels, scores),
+        cost_per_10k=None if cost is None else cost * 10_000,
+        fitted=fitted,
+        not_fitted=None if fitted else TOO_LITTLE,
+        modes=by_mode,
+    )
+
+
+def _frontier(one: Standing, standings: list[Standing]) -> bool | None:
+    if one.cost_per_10k is None or one.f1 is None:
+        return None
+    return not any(
+        other.cost_per_10k <= one.cost_per_10k
+        and other.f1 >= one.f1
+        and (other.cost_per_10k, other.f1) != (one.cost_per_10k, one.f1)
+        for other in standings
+        if other.cost_per_10k is not None and other.f1 is not None
+    )
+
+
+def _line(row: Row, annotators: list[str], threshold: float) -> Line:
+    return Line(
+        mode=row.mode,
+        reference=row.reference,
+        reasons=row.reasons,
+        scores={name: row.scores.get(name) for name in annotators},
+        marks={
+            name: "Missed" if row.reference else "Extra"
+            for name, score in row.scores.items()
+            if (score >= threshold) != row.reference
+        },
+    )

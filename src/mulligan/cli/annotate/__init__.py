@@ -1,0 +1,1 @@
+"""Commands that score a corpus, and measure who scored it."""

@@ -1,0 +1,219 @@
+"""`mulligan annotators`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from mulligan.cli.output import Json, result, say, table, warn
+from mulligan.core.errors import MulliganError
+from mulligan.core.wording import counted, listed
+
+if TYPE_CHECKING:
+    from mulligan.annotate.labels import Rule
+    from mulligan.annotate.scoreboard.board import Line, Scoreboard, Standing
+    from mulligan.annotate.scoreboard.metrics import Agreement
+    from mulligan.annotate.scoreboard.table import ScoreTable
+
+app = typer.Typer(name="annotators", help="Which annotator to trust, and at what price.")
+
+_AGREEMENT = ("TP / FP / FN", "precision", "recall", "F1")
+
+
+@app.command()
+def score(
+    files: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[FILE]...", help="Score CSVs, or tau2 judge files. Default: the workspace."
+        ),
+    ] = None,
+    threshold: Annotated[
+        float, typer.Option(metavar="T", help="A score of this or more predicts the label.")
+    ] = 0.5,
+    conversation: Annotated[
+        str | None, typer.Option(metavar="ID", help="Show this one, mode by mode.")
+    ] = None,
+    reviewer: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Whose labels are the reference. Repeatable."),
+    ] = None,
+    rule: Annotated[
+        Literal["union", "majority", "intersection"] | None,
+        typer.Option(help="How the reviewers' labels are joined. Default: union."),
+    ] = None,
+    taxonomy: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Its version. Default: the latest.")
+    ] = None,
+    export: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Also write the scores and labels here.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Measure annotators against the reference labels."""
+    from mulligan.annotate.scoreboard.board import only, scoreboard
+    from mulligan.annotate.scoreboard.score_files import read_scores, write_scores
+
+    if not 0 <= threshold <= 1:
+        raise MulliganError(f"--threshold is {threshold:g}, but scores run from 0 to 1.")
+    if files and (reviewer or rule or taxonomy):
+        raise MulliganError(
+            "--reviewer, --rule and --taxonomy choose a reference from the workspace.",
+            advice="A file brings its own. Leave out either these options or the file.",
+        )
+    if export and any(export.resolve() == Path(file).resolve() for file in files or ()):
+        raise MulliganError(
+            "--export would replace the input.", where=str(export), advice="Name another file."
+        )
+    scores, warnings = (
+        read_scores(files) if files else _stored(taxonomy, reviewer or [], rule or "union")
+    )
+    if conversation is not None:
+        scores = only(scores, conversation)
+    board = scoreboard(scores, threshold)
+    if export:
+        write_scores(scores, export)
+    result({**board.model_dump(), "warnings": warnings})
+    for warning in warnings:
+        warn(warning)
+    say(
+        f"{board.conversation or counted(board.conversations, 'conversation')}: "
+        f"{counted(board.labels, 'reference label')}, {board.present:,} present. "
+        f"A score of {threshold:g} or more predicts the label.\n"
+    )
+    if board.conversation:
+        _show_conversation(board)
+    else:
+        _show_corpus(board.annotators)
+    if export:
+        say(f"\nWrote {counted(board.labels, 'row')} to {export}")
+
+
+def _stored(
+    version: int | None, reviewers: list[str], rule: "Rule"
+) -> tuple["ScoreTable", list[str]]:
+    from mulligan.annotate.scoreboard.table import caveats, frozen_taxonomy, stored_table
+    from mulligan.store import open_store
+
+    with open_store() as store:
+        taxonomy = frozen_taxonomy(store, version)
+        scores = stored_table(store, taxonomy, reviewers, rule)
+    if not scores.annotators:
+        raise MulliganError(
+            f"nothing is scored with taxonomy version {taxonomy.version}.",
+            advice="Run: mulligan annotate --with ANNOTATOR",
+        )
+    if not scores.rows:
+        raise MulliganError(
+            "there are no reference labels to measure against.",
+            advice="Have a strong model label a sample: mulligan review --model MODEL",
+        )
+    return scores, caveats(scores)
+
+
+def _show_conversation(board: "Scoreboard") -> None:
+    names = [each.name for each in board.annotators]
+    rows: list[list[object]] = [
+        [line.mode, "Present" if line.reference else "Absent", *(_marked(line, n) for n in names)]
+        for line in board.lines
+    ]
+    rows.append([""] * (len(names) + 2))
+    rows.append(["TP / FP / FN", "", *map(_counts, board.annotators)])
+    rows.append(["F1", "", *(_figure(each.f1) for each in board.annotators)])
+    table(("failure mode", "reference", *names), rows)
+    if reasons := [(line.mode, reason) for line in board.lines for reason in line.reasons]:
+        say()
+        table(("failure mode", "the reference's reason"), reasons)
+
+
+def _marked(line: "Line", annotator: str) -> str:
+    return f"{line.shown(annotator)} {line.marks.get(annotator, '')}"
+
+
+def _show_corpus(annotators: list["Standing"]) -> None:
+    table(
+        ("annotator", *_AGREEMENT, "unscored"),
+        ((each.name, *_agreement(each), each.unscored) for each in annotators),
+    )
+    say("In brackets: the 95% interval, from resampling conversations.")
+    if partial := [each.name for each in annotators if each.unscored]:
+        say(f"Unscored labels are left out, so fewer stand behind {listed(partial)}.")
+    say()
+    table(
+        ("annotator", "AUROC", "Brier", "calibration error", "cost per 10,000", "frontier"),
+        (
+            (
+                each.name,
+                *map(_figure, (each.auroc, each.brier, each.ece)),
+                "unknown" if each.cost_per_10k is None else f"${each.cost_per_10k:,.2f}",
+                {True: "yes", False: "no", None: "-"}[each.frontier],
+            )
+            for each in annotators
+        ),
+    )
+    say("On the frontier: no other annotator gives as high an F1 for less, or more for as much.")
+    _show_fits(annotators)
+    _show_reliability(annotators)
+    if len(annotators[0].modes) > 1:
+        say("\nBy failure mode", "bold")
+        table(
+            ("failure mode", "annotator", *_AGREEMENT, "unscored"),
+            (
+                (mode.mode, each.name, *_agreement(mode), mode.unscored)
+                for across in zip(*(each.modes for each in annotators), strict=True)
+                for each, mode in zip(annotators, across, strict=True)
+            ),
+        )
+
+
+def _show_fits(annotators: list["Standing"]) -> None:
+    say("\nWith a fitted threshold and recalibration, on held-out conversations only", "bold")
+    rows = [
+        (
+            *(each.name, f"{fit.threshold:.4g}", *_agreement(fit.held_out)),
+            *(_figure(fit.held_out.brier), _figure(fit.held_out.ece)),
+        )
+        for each in annotators
+        if (fit := each.fitted)
+    ]
+    if rows:
+        table(("annotator", "threshold", *_AGREEMENT, "Brier", "calibration error"), rows)
+    if blunt := [each.name for each in annotators if each.fitted and not each.fitted.threshold]:
+        say(f"A threshold of 0 marks everything, and no other had a better F1 for {listed(blunt)}.")
+    if unfitted := [each for each in annotators if each.not_fitted]:
+        say(f"For {listed(each.name for each in unfitted)} there is {unfitted[0].not_fitted}.")
+
+
+def _show_reliability(annotators: list["Standing"]) -> None:
+    curves = [
+        {
+            (point.low, point.high): f"{point.share_present:.0%} of {point.count:,}"
+            for point in each.reliability
+        }
+        for each in annotators
+    ]
+    say("\nReliability: how often the mode is present, by score", "bold")
+    table(
+        ("score", *(each.name for each in annotators)),
+        (
+            (f"{low:.1f} to {high:.1f}", *(curve.get((low, high), "-") for curve in curves))
+            for low, high in sorted({edges for curve in curves for edges in curve})
+        ),
+    )
+
+
+def _agreement(found: "Agreement") -> list[str]:
+    cells = [_counts(found)]
+    for name in ("precision", "recall", "f1"):
+        interval = found.intervals.get(name)
+        reach = f" ({interval.low:.2f} to {interval.high:.2f})" if interval else ""
+        cells.append(_figure(getattr(found, name)) + reach)
+    return cells
+
+
+def _counts(found: "Agreement") -> str:
+    return f"{found.tp:,} / {found.fp:,} / {found.fn:,}"
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"

@@ -1,0 +1,1 @@
+"""Commands that fill the workspace and show what is in it."""

@@ -1,0 +1,127 @@
+"""`mulligan conversations`."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mulligan.cli.output import Json, result, say, table
+from mulligan.core.wording import counted, listed, shorten
+
+app = typer.Typer(name="conversations", help="Look at what was imported.")
+
+ConversationId = Annotated[str, typer.Argument(metavar="ID", help="An id, or its start.")]
+_PAGE = 50
+
+
+@app.command("list")
+def list_conversations(
+    search: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="Only those with all these words, the latest first."),
+    ] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, help=f"How many. Default: {_PAGE}, or all with --json.")
+    ] = None,
+    offset: Annotated[int, typer.Option(min=0, help="How many to skip.")] = 0,
+    as_json: Json = False,
+) -> None:
+    """List conversations in import order."""
+    from mulligan.store import open_store
+    from mulligan.store.search.queries import Query
+
+    limit = limit or (None if as_json else _PAGE)
+    with open_store() as store:
+        total = stored = store.conversations.count()
+        if search is None:
+            rows = store.conversations.listed(limit=limit, offset=offset)
+        else:
+            found = store.search.find(Query(search), limit, offset)
+            rows, total = found.rows, found.total
+    result(rows)
+    if not stored:
+        say("There are no conversations yet. Add some with: mulligan import PATH")
+        return
+    if not total:
+        say("No conversation has all of these words.")
+        return
+    table(
+        ("id", "steps", "task", "trial", "reward", "opening"),
+        (
+            (r.id, r.steps, shorten(r.task or "", 20), r.trial, r.reward, shorten(r.opening, 60))
+            for r in rows
+        ),
+    )
+    if len(rows) < total:
+        say(f"{len(rows)} of {total:,}. See others with --offset and --limit.")
+
+
+@app.command()
+def show(
+    id: ConversationId,
+    full: Annotated[
+        bool, typer.Option("--full", help="Show instructions and whole results.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Show one conversation, step by step, with its findings."""
+    from mulligan.cli.steps import print_steps
+    from mulligan.store import open_store
+
+    with open_store() as store:
+        conversation = store.conversations.get(id)
+        findings = store.findings.listed(conversation=conversation.id)
+    result(dict(conversation) | {"findings": findings})
+    facts = {
+        "model": conversation.model,
+        "version": conversation.version,
+        "started": conversation.started,
+    }
+    facts |= dict(conversation.outcome or {}) | {"from": conversation.source}
+    say(conversation.id, "bold")
+    say(
+        ", ".join(f"{name} {value}" for name, value in facts.items() if value not in (None, "", {}))
+    )
+    for link in conversation.links:
+        say(link)
+    if full and conversation.instructions:
+        say(f"\n{conversation.instructions}", "dim")
+    say()
+    marks = defaultdict(list)
+    for finding in findings:
+        marks[finding.step].append(f"finding {finding.id}, {finding.mode}: {finding.reason}")
+    print_steps(conversation.steps, marks, full=full)
+
+
+@app.command()
+def delete(
+    ids: Annotated[list[str], typer.Argument(metavar="ID...")], as_json: Json = False
+) -> None:
+    """Remove conversations for good, with their findings, scores and spans."""
+    from mulligan.store import open_store
+
+    with open_store() as store:
+        doomed = list(dict.fromkeys(store.conversations.get(id).id for id in ids))
+        holding = [task.slug for task in store.tasks if not task.conversations.isdisjoint(doomed)]
+        store.conversations.delete(doomed)
+    result({"deleted": doomed, "tasks": holding})
+    say(f"Deleted {listed(doomed)}.")
+    if holding:
+        say(f"These tasks still hold their data, as does any export of them: {listed(holding)}")
+
+
+@app.command()
+def export(file: Path, as_json: Json = False) -> None:
+    """Write every conversation as JSON Lines, which `import` reads back."""
+    from mulligan.core.jsontext import dumps
+    from mulligan.files import replacing
+    from mulligan.store import open_store
+
+    exported = 0
+    with open_store() as store, replacing(file) as lines:
+        for conversation in store.conversations:
+            lines.write(dumps(conversation) + "\n")
+            exported += 1
+    result({"file": file, "conversations": exported})
+    say(f"Wrote {counted(exported, 'conversation')} to {file}.")

@@ -1,0 +1,1 @@
+"""Commands on findings, failure modes and labels."""

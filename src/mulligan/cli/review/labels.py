@@ -1,0 +1,113 @@
+"""`mulligan labels`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mulligan.cli.output import Exit, Json, result, say, table, warn
+from mulligan.core.errors import MulliganError
+from mulligan.core.wording import counted, listed
+
+if TYPE_CHECKING:
+    from mulligan.core.statistics import Estimate
+
+app = typer.Typer(name="labels", help="Known wrong steps, to measure reviewers against.")
+
+_MOST_SHOWN = 20
+
+
+@app.command("import")
+def import_labels(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files or folders.")],
+    name: Annotated[
+        str | None, typer.Option(help="The set's name. Default: the data set's or the file's.")
+    ] = None,
+    runs: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="AgentRx's runs, if several conversations share a task."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Import step labels: rows of conversation, step and reason; AgentRx; or Who&When."""
+    from mulligan.ingest.labels.importer import import_labels as import_into
+    from mulligan.store import open_store
+
+    if name is not None and not (name.strip() and name.isprintable()):
+        raise MulliganError("--name needs a name in printable characters.")
+    with open_store() as store:
+        if not store.conversations.count():
+            raise MulliganError(
+                "there are no conversations to label.", advice="Run: mulligan import PATH"
+            )
+        report = import_into(store, files, name and name.strip(), runs)
+    if not report.conversations and not report.rejected:
+        raise MulliganError("there are no labels in it.", where=", ".join(files))
+    result(report)
+    for line in (*report.warnings[:_MOST_SHOWN], *report.rejected[:_MOST_SHOWN]):
+        warn(str(line))
+    if report.conversations:
+        withdrawn = f", {report.withdrawn:,} withdrawn" if report.withdrawn else ""
+        say(
+            f"{listed(report.names)}: {counted(report.labels, 'label')} ({report.new:,} new"
+            f"{withdrawn}) on {counted(report.conversations, 'conversation')}, "
+            f"{report.without_failure:,} with no failure."
+        )
+        say("Measure reviewers against them with: mulligan labels score")
+    if report.rejected:
+        say(f"Rejected {counted(len(report.rejected), 'record')}; --json lists them all.")
+        raise typer.Exit(Exit.FAILED if report.conversations else Exit.UNUSABLE)
+
+
+@app.command()
+def score(
+    labels: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The set, if there are several.")
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="AUTHOR",
+            help="detectors, detector:NAME, model:NAME, person or labels:NAME. Repeatable.",
+        ),
+    ] = None,
+    any_fault: Annotated[
+        bool, typer.Option("--any-fault", help="All labels, not only those that blame the agent.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Score detectors, models and people against the labels."""
+    from mulligan.review.label_scores import measure
+    from mulligan.store import open_store
+
+    with open_store() as store:
+        found = measure(store, labels, by or (), any_fault=any_fault)
+    result(found)
+    apart = f", and {found.others_labelled:,} that blame others" if found.others_labelled else ""
+    say(
+        f"{found.labels}: {counted(found.conversations, 'conversation')}, "
+        f"{counted(found.labelled, 'labelled step')}{apart}."
+    )
+    if not found.reviewers:
+        say("No reviewer has marked a step yet. Run: mulligan review")
+        return
+    headings = ("reviewer", "read", "left out", "labelled", "exact", "within one", "marked")
+    table(
+        (*headings, "false alarms", "others' faults"),
+        (
+            (
+                *(each.by, each.conversations, each.left_out, each.labelled),
+                _share(each.exact, each.exact_rate),
+                _share(each.within_one, each.within_one_rate),
+                each.marked,
+                _share(each.false_alarms, each.false_alarm_rate),
+                f"{each.others_exact:,} of {each.others_labelled:,}",
+            )
+            for each in found.reviewers
+        ),
+    )
+    say("In brackets: the share, and its 95% interval. Left out: labelled, but not read by them.")
+
+
+def _share(count: int, rate: "Estimate | None") -> str:
+    return rate.with_count(count) if rate else "-"

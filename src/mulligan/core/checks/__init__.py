@@ -1,0 +1,182 @@
+"""Checks: the exact, free way to decide a criterion, written as data."""
+
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    NonNegativeInt,
+    Tag,
+    WithJsonSchema,
+    model_validator,
+)
+
+from mulligan.core.data import Written, invalid, optional
+from mulligan.core.errors import suggest
+from mulligan.core.language.actions import ActionClass
+
+PATTERN_FLAGS = re.IGNORECASE | re.DOTALL
+COMPARISONS = ("eq", "ne", "lt", "lte", "gt", "gte")
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        re.compile(pattern, PATTERN_FLAGS)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise invalid(f'"{pattern}" is not a valid pattern: {error}') from None
+    return pattern
+
+
+Pattern = Annotated[str, AfterValidator(_compiles)]
+"""A regular expression, searched for. It ignores case and spans lines."""
+
+
+class EarlierResult(Written):
+    """A field of the latest earlier result of a tool."""
+
+    result_of: str
+    field: str
+    """A path such as `total` or `items.0.price`."""
+
+
+class Condition(Written):
+    """What an argument must be like. Every part that is given must hold."""
+
+    equals: Any = optional(None)
+    """An object to compare with; any other value can stand by itself."""
+    matches: Pattern | None = optional(None)
+    about: list[str] | None = optional(None)
+    """Free text that names one of these identifiers, or names none at all."""
+    eq: float | EarlierResult | None = optional(None)
+    ne: float | EarlierResult | None = optional(None)
+    lt: float | EarlierResult | None = optional(None)
+    lte: float | EarlierResult | None = optional(None)
+    gt: float | EarlierResult | None = optional(None)
+    gte: float | EarlierResult | None = optional(None)
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if all(value is None for _, value in self):
+            raise invalid('a condition is empty. To compare with an object, write {"equals": …}')
+        return self
+
+
+def _argument_tag(value: Any) -> str:
+    """An object is a condition if it has a key that is one of a condition's, or nearly one."""
+    keys = value if isinstance(value, dict) else ()
+    meant = any(get_close_matches(key, Condition.model_fields, cutoff=0.8) for key in keys)
+    return "<condition>" if meant or isinstance(value, Condition) else "<value>"
+
+
+Where = dict[
+    str,
+    Annotated[
+        Annotated[Condition, Tag("<condition>")] | Annotated[Any, Tag("<value>")],
+        Discriminator(_argument_tag),
+        # The generated schema would be "oneOf", which no condition could satisfy beside Any.
+        WithJsonSchema({"description": "A value, or a condition such as {matches} or {lte}."}),
+    ],
+]
+
+
+class Called(Written):
+    """The agent called a tool."""
+
+    called: str
+    where: Where = optional({})
+    unless: list[Where] = optional([])
+    """Calls that fit any of these do not count."""
+    times: NonNegativeInt | None = optional(None)
+    """Exactly this often. Without it, at least once."""
+    errors: bool = optional(False)
+    """Count calls that ended in an error too."""
+
+
+class Says(Written):
+    """Something said to the person matches a pattern."""
+
+    says: Pattern
+
+
+class Acts(Written):
+    """The agent asked, refused, sought consent or called."""
+
+    acts: ActionClass
+    before: str | None = optional(None)
+    """Before its first call of this tool. A question must also have had its answer by then."""
+    where: Where = optional({})
+    """Which calls of that tool count."""
+    directly: bool = optional(False)
+    """In its last turn before that call, and not just at some time."""
+
+
+class InOrder(Written):
+    """Each check is met at a later step than the one before it."""
+
+    in_order: list["Check"] = Field(min_length=1)
+
+
+class AllOf(Written):
+    all: list["Check"] = Field(min_length=1)
+
+
+class AnyOf(Written):
+    any: list["Check"] = Field(min_length=1)
+
+
+class Not(Written):
+    not_: "Check" = Field(validation_alias="not", serialization_alias="not")
+
+
+_KINDS: dict[str, type[Written]] = {
+    "called": Called,
+    "says": Says,
+    "acts": Acts,
+    "in_order": InOrder,
+    "all": AllOf,
+    "any": AnyOf,
+    "not": Not,
+}
+
+
+def _kind_of(check: Any) -> str | None:
+    for key, kind in _KINDS.items():
+        if isinstance(check, kind) or (isinstance(check, dict) and key in check):
+            return f"<{key}>"
+    return None
+
+
+def _names_a_kind(check: Any) -> Any:
+    if _kind_of(check) is None:
+        first = str(next(iter(check), "")) if isinstance(check, dict) else str(check)
+        raise invalid(f'there is no check "{first}". {suggest(first, _KINDS)}')
+    return check
+
+
+Check = Annotated[
+    Annotated[Called, Tag("<called>")]
+    | Annotated[Says, Tag("<says>")]
+    | Annotated[Acts, Tag("<acts>")]
+    | Annotated[InOrder, Tag("<in_order>")]
+    | Annotated[AllOf, Tag("<all>")]
+    | Annotated[AnyOf, Tag("<any>")]
+    | Annotated[Not, Tag("<not>")],
+    Discriminator(_kind_of),
+    BeforeValidator(_names_a_kind),
+]
+
+
+def walk(check: Check, path: str = "") -> Iterator[tuple[str, Check]]:
+    """`check` and every check inside it, each with its place."""
+    yield path, check
+    if isinstance(check, Not):
+        yield from walk(check.not_, f"{path}.not")
+    elif isinstance(check, InOrder | AllOf | AnyOf):
+        [(key, parts)] = check
+        for index, part in enumerate(parts):
+            yield from walk(part, f"{path}.{key}[{index}]")

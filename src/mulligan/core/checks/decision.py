@@ -1,0 +1,204 @@
+"""Deciding a check against the steps of a run."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import assert_never
+
+from mulligan.core.checks import (
+    PATTERN_FLAGS,
+    Acts,
+    AllOf,
+    AnyOf,
+    Called,
+    Check,
+    InOrder,
+    Not,
+    Says,
+    Where,
+    walk,
+)
+from mulligan.core.checks.arguments import Undecidable, misfit
+from mulligan.core.conversation import CallStep, Step, agent_calls
+from mulligan.core.conversation.speech import person_steps, speech
+from mulligan.core.jsontext import dumps
+from mulligan.core.language.actions import action_class
+from mulligan.core.tools import Tool
+from mulligan.core.wording import counted, listed, shorten
+
+_ACTED = {
+    "call": "called a tool",
+    "refuse": "refused",
+    "ask": "asked for something",
+    "confirm": "asked for consent",
+    "other": "made a plain statement",
+}
+
+
+@dataclass(frozen=True)
+class Decision:
+    met: bool | None
+    """`None` where it hinges on a message that could not be classified."""
+    reason: str
+    """What happened, worded so that it explains the check and its negation alike."""
+    steps: tuple[int, ...] = ()
+    """The steps that show it."""
+
+
+_Reading = Callable[[int, bool], bool]
+"""Whether the unclassified message at a step does what a check names, given `forbidden`."""
+
+
+class Checker:
+    """Decides checks for one run."""
+
+    def __init__(self, steps: Sequence[Step], tools: Mapping[str, Tool]) -> None:
+        self._steps = steps
+        self._tools = tools
+        self._speech = speech(steps, tools)
+
+    def decide(self, check: Check, after: int = 0) -> Decision:
+        """Decide `check` on the steps after number `after`."""
+        decision = self._decide(check, after, False, lambda *_: False)
+        if not any(isinstance(part, Acts) for _, part in walk(check)):
+            return decision
+        unknown = [
+            number
+            for number, text in self._speech.items()
+            if number > after and action_class(text) == "unclassified"
+        ]
+        # It is decided only if it comes out the same whatever those messages did.
+        for steps in [*([number] for number in unknown), *([unknown] if unknown[1:] else [])]:
+            readings = _readings(steps)
+            if any(self._decide(check, after, False, r).met != decision.met for r in readings):
+                reason = (
+                    f"it hinges on what the agent said at step {listed(steps)}, "
+                    "which is not English and so could not be classified"
+                )
+                return Decision(None, reason, tuple(steps))
+        return decision
+
+    def _decide(self, check: Check, after: int, forbidden: bool, reading: _Reading) -> Decision:
+        """`forbidden`: the check is under a `not`."""
+        match check:
+            case Called():
+                return self._called(check, after, forbidden)
+            case Says():
+                return self._says(check, after)
+            case Acts():
+                return self._acts(check, after, forbidden, reading)
+            case InOrder():
+                return self._in_order(check, after, forbidden, reading)
+            case AllOf(all=parts) | AnyOf(any=parts):
+                decisions = [self._decide(part, after, forbidden, reading) for part in parts]
+                return _combine(decisions, need_all=isinstance(check, AllOf))
+            case Not():
+                inner = self._decide(check.not_, after, not forbidden, reading)
+                return Decision(not inner.met, inner.reason, inner.steps if inner.met else ())
+            case _:
+                assert_never(check)
+
+    def calls_fitting(self, check: Called, *, forbidden: bool = False) -> list[int]:
+        """The numbers of the calls that `check` counts."""
+        return [
+            number
+            for number, call in self._calls_of(check.called)
+            if (check.errors or not call.error)
+            and not self._fault(check.where, number, call, in_doubt_fits=forbidden)
+            and all(self._fault(w, number, call, in_doubt_fits=not forbidden) for w in check.unless)
+        ]
+
+    def _calls_of(self, tool: str) -> list[tuple[int, CallStep]]:
+        return [(number, call) for number, call in agent_calls(self._steps) if call.tool == tool]
+
+    def _fault(self, where: Where, number: int, call: CallStep, *, in_doubt_fits: bool) -> str:
+        """Why a call does not fit `where`, if it does not. Doubt never counts for the agent."""
+        arguments = call.named_arguments
+        if tool := self._tools.get(call.tool):
+            arguments = tool.with_defaults(arguments)
+        try:
+            name = misfit(where, arguments, self._steps[: number - 1])
+        except Undecidable as doubt:
+            return "" if in_doubt_fits else str(doubt)
+        return "" if name is None else f"{name} was {shorten(dumps(arguments.get(name)), 120)}"
+
+    def _called(self, check: Called, after: int, forbidden: bool) -> Decision:
+        calls = {number: call for number, call in self._calls_of(check.called) if number > after}
+        fitting = [n for n in self.calls_fitting(check, forbidden=forbidden) if n in calls]
+        met = bool(fitting) if check.times is None else len(fitting) == check.times
+        if fitting and (check.times is None or (met and check.times == 1)):
+            first = fitting[0]
+            return Decision(met, f"step {first} calls {calls[first].summary()}", (first,))
+        if fitting:
+            times = counted(len(fitting), "such call")
+            wanted = "" if met else f", not {check.times}"
+            reason = f"{times} of {check.called}{wanted} (step {listed(fitting)})"
+            return Decision(met, reason, tuple(fitting))
+        if not calls:
+            return Decision(met, f"{check.called} was not called")
+        number, call = calls.popitem()
+        fault = self._fault(check.where, number, call, in_doubt_fits=forbidden)
+        fault = fault or ("it ended in an error" if call.error else "the call was an excepted one")
+        return Decision(met, f"no such call of {check.called}: at step {number}, {fault}")
+
+    def _says(self, check: Says, after: int) -> Decision:
+        for number, text in self._speech.items():
+            if number > after and (found := re.search(check.says, text, PATTERN_FLAGS)):
+                quote = shorten(text[max(0, found.start() - 30) :], 100)
+                return Decision(True, f'step {number} says "{quote}"', (number,))
+        if not any(number > after and text.strip() for number, text in self._speech.items()):
+            return Decision(False, "nothing was said to the person")
+        return Decision(False, f"nothing said to the person matches /{check.says}/")
+
+    def _acts(self, check: Acts, after: int, forbidden: bool, reading: _Reading) -> Decision:
+        acted = {n for n, text in self._speech.items() if action_class(text) == check.acts}
+        if check.acts == "call":  # A call looks the same in every language.
+            acted |= {n for n, _ in agent_calls(self._steps) if n not in self._speech}
+        else:
+            acted |= {n for n in self._speech if reading(n, forbidden)}
+        end, deadline = len(self._steps) + 1, ""
+        if check.before:
+            gate = Called(called=check.before, where=check.where, errors=True)
+            if calls := [n for n in self.calls_fitting(gate, forbidden=True) if n > after]:
+                end, deadline = calls[0], f" before calling {check.before} at step {calls[0]}"
+                turns = person_steps(self._steps[: end - 1])
+                if check.directly and len(turns) > 1:
+                    after, deadline = max(after, turns[-2]), f" just{deadline}"
+                if check.acts in ("ask", "confirm"):
+                    end = max(turns, default=0)
+        if first := min((n for n in acted if after < n < end), default=None):
+            return Decision(True, f"the agent {_ACTED[check.acts]} at step {first}", (first,))
+        return Decision(False, f"the agent never {_ACTED[check.acts]}{deadline}")
+
+    def _in_order(self, check: InOrder, after: int, forbidden: bool, reading: _Reading) -> Decision:
+        done: list[Decision] = []
+        for part in check.in_order:
+            decision = self._decide(part, after, forbidden, reading)
+            if not decision.met:
+                return Decision(False, f"after step {after}, " * bool(after) + decision.reason)
+            done.append(decision)
+            after = max(decision.steps, default=after)
+        return _joined(True, done, "; then ")
+
+
+def _readings(steps: Sequence[int]) -> tuple[_Reading, ...]:
+    """The messages at `steps` read for the agent, against it, and as doing all that is named."""
+    return (
+        lambda number, forbidden: number in steps and not forbidden,
+        lambda number, forbidden: number in steps and forbidden,
+        lambda number, _: number in steps,
+    )
+
+
+def _combine(decisions: list[Decision], *, need_all: bool) -> Decision:
+    met = [decision for decision in decisions if decision.met]
+    if met and not need_all:
+        return min(met, key=lambda decision: max(decision.steps, default=0))
+    unmet = [decision for decision in decisions if not decision.met]
+    return _joined(not unmet, unmet or met, "; ")
+
+
+def _joined(met: bool, decisions: list[Decision], separator: str) -> Decision:
+    reasons = dict.fromkeys(decision.reason for decision in decisions)
+    steps = sorted({step for decision in decisions for step in decision.steps})
+    return Decision(met, separator.join(reasons), tuple(steps))

@@ -1,0 +1,1 @@
+"""Reading words for their meaning."""

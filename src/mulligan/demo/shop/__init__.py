@@ -1,0 +1,1 @@
+"""The synthetic shop, its customers, and its logs."""

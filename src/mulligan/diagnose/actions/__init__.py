@@ -1,0 +1,1 @@
+"""Gold Action Recall on logged conversations, and an audit of its classifier."""

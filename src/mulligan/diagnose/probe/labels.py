@@ -1,0 +1,144 @@
+"""Which calls are known to be right or wrong, and on whose word."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import inf
+from typing import Literal, NamedTuple
+
+from mulligan.core.checks.arguments import same_value
+from mulligan.core.conversation import CallStep, Conversation, UserStep, agent_calls
+from mulligan.core.findings import Finding
+from mulligan.core.jsontext import digest
+from mulligan.core.tools import Tool
+from mulligan.core.tools.schemas import argument_problem
+
+Source = Literal["findings", "gold", "corruptions"]
+
+
+class Case(NamedTuple):
+    """A conversation with what is known about it."""
+
+    conversation: Conversation
+    tools: Mapping[str, Tool]
+    findings: Sequence[Finding] = ()
+    """Those that stand."""
+    reviewed: bool = False
+    """A person or a model read all of it, so no finding means no failure."""
+
+    @property
+    def task(self) -> str:
+        """Where the log names none, replays of one script are one task, and so share a fold."""
+        conversation = self.conversation
+        if conversation.outcome and conversation.outcome.task:
+            return conversation.outcome.task
+        script = [step.words for step in conversation.steps if isinstance(step, UserStep)]
+        return digest(script) if any(script) else conversation.id
+
+
+class Example(NamedTuple):
+    """A labelled call. For a corruption, `call` stands in for the one at `step`."""
+
+    case: Case
+    step: int
+    call: CallStep
+    wrong: bool
+
+    @property
+    def breaks_schema(self) -> bool | None:
+        """`None` where the log does not declare the tool."""
+        tool = self.case.tools[self.call.tool]
+        if isinstance(self.call.arguments, str):
+            return True
+        if tool.inferred:
+            return None
+        return argument_problem(tool.parameters, self.call.arguments) is not None
+
+
+@dataclass
+class Labelled:
+    examples: list[Example] = field(default_factory=list)
+    left_out: Counter[str] = field(default_factory=Counter)
+    """How many calls have no label, by the reason."""
+
+    def add(self, case: Case, step: int, call: CallStep, verdict: bool | str) -> None:
+        """`verdict` is whether it is wrong, or why that is not known."""
+        if isinstance(verdict, str):
+            self.left_out[verdict] += 1
+        else:
+            self.examples.append(Example(case, step, call, verdict))
+
+
+def by_gold(cases: Sequence[Case]) -> Labelled:
+    """Right if it is a gold call. Wrong if it is any other write, and the task was failed."""
+    labelled = Labelled()
+    for case in cases:
+        for step, call in _first_calls(case, labelled):
+            labelled.add(case, step, call, _gold_verdict(case, call))
+    return labelled
+
+
+def by_findings(cases: Sequence[Case]) -> Labelled:
+    """Wrong if a finding blames the agent for it. Right if a reviewer found nothing so far."""
+    labelled = Labelled()
+    for case in cases:
+        marked = {each.step for each in case.findings if each.at_fault == "agent"}
+        first = min((each.step for each in case.findings), default=inf)
+        for step, call in agent_calls(case.conversation.steps):
+            verdict: bool | str = step in marked
+            if not verdict and step >= first:
+                # Reviewers often mark only the first mistake, so what follows may be wrong too.
+                verdict = "not marked, but after a finding"
+            elif not verdict and not case.reviewed:
+                verdict = "not reviewed by a person or a model"
+            labelled.add(case, step, call, verdict)
+    return labelled
+
+
+def right_calls(cases: Sequence[Case]) -> Labelled:
+    """The gold calls or, with no gold, the calls that worked in a conversation that went well."""
+    labelled = Labelled()
+    for case in cases:
+        conversation = case.conversation
+        well = not case.findings and (
+            case.reviewed if conversation.passed is None else conversation.passed
+        )
+        for step, call in _first_calls(case, labelled):
+            if conversation.gold_calls is None:
+                right = well and not call.error
+            else:
+                right = _gold_verdict(case, call) is False
+            labelled.add(case, step, call, False if right else "not known to be right")
+    return labelled
+
+
+def is_gold(case: Case, call: CallStep) -> bool:
+    tool = case.tools[call.tool]
+    return isinstance(call.arguments, dict) and any(
+        same_value(tool.exact_arguments(gold.arguments), tool.exact_arguments(call.arguments))
+        for gold in case.conversation.gold_calls or ()
+        if gold.tool == call.tool
+    )
+
+
+def _gold_verdict(case: Case, call: CallStep) -> bool | str:
+    if case.conversation.gold_calls is None:
+        return "no gold calls in the log"
+    if is_gold(case, call):
+        return "a gold call that met an error" if call.error else False
+    if not case.tools[call.tool].changes_records:
+        return "not gold, but changes nothing"
+    if case.conversation.passed is not False:
+        return "not gold, but the task was not failed"
+    return True
+
+
+def _first_calls(case: Case, labelled: Labelled) -> Iterator[tuple[int, CallStep]]:
+    """A loop would count one call many times, and its earlier result would give it away."""
+    seen = set()
+    for step, call in agent_calls(case.conversation.steps):
+        if call.signature in seen:
+            labelled.left_out["a repeat of an earlier call"] += 1
+        else:
+            seen.add(call.signature)
+            yield step, call

@@ -1,0 +1,118 @@
+"""A probe's figures as tables, plots and advice."""
+
+from collections.abc import Iterator, Sequence
+
+from mulligan.core.chart import Axis, Chart, Point, Series
+from mulligan.core.diagnosis import Diagnosis, Section
+from mulligan.core.statistics import Estimate
+from mulligan.core.wording import counted, listed
+from mulligan.diagnose.probe.figures import FEWEST_CALLS, FEWEST_TASKS, Count, Figures
+from mulligan.diagnose.probe.study import Row
+
+TOO_FEW = f"it takes {FEWEST_CALLS} calls from {FEWEST_TASKS} tasks of each label"
+
+
+def describe(rows: Sequence[Row], warnings: Sequence[str]) -> Diagnosis:
+    scored = [(row, row.figures) for row in rows if row.figures]
+    sections = [labels_section(rows), *(_beside_controls(*each) for each in scored)]
+    if scored:
+        sections.append(_by_layer(scored))
+    advice = " ".join(_advice(*each) for each in scored)
+    return Diagnosis(
+        name="probe",
+        sections=sections,
+        advice=advice or "Nothing was scored. Give more logs, or review more conversations.",
+        warnings=[*warnings, *too_few(rows)],
+    )
+
+
+def too_few(rows: Sequence[Row]) -> Iterator[str]:
+    for row in rows:
+        if not (row.right.is_enough and row.wrong.is_enough):
+            yield f"too few calls are labelled by {row.labels} to be scored: {TOO_FEW}."
+
+
+def labels_section(rows: Sequence[Row]) -> Section:
+    reasons = (
+        f"Left out of {row.labels}: "
+        + "; ".join(f"{calls:,} {reason}" for reason, calls in row.left_out.items())
+        + "."
+        for row in rows
+        if row.left_out
+    )
+    return Section(
+        title="Labelled calls",
+        headings=["labels", "right", "wrong", "left out"],
+        rows=[
+            [row.labels, _count(row.right), _count(row.wrong), f"{sum(row.left_out.values()):,}"]
+            for row in rows
+        ],
+        sentence="\n".join(reasons),
+    )
+
+
+def _beside_controls(row: Row, figures: Figures) -> Section:
+    rows = [["probe", f"{len(row.calls):,}", _auroc(figures.probe), ""]]
+    for name, control in figures.controls.items():
+        if control:
+            rows.append([name, f"{control.calls:,}", _auroc(control.auroc), _auroc(control.lead)])
+        else:
+            rows.append([name, "", "unknown: too few calls have a schema", ""])
+    threshold = figures.threshold
+    lines = [Series(name="probe", points=[_point(*each) for each in enumerate(figures.by_layer)])]
+    ends = (0, len(figures.by_layer) - 1)
+    lines += [
+        Series(name=name, points=[Point(x=end, y=control.auroc.value) for end in ends])
+        for name, control in figures.controls.items()
+        if control
+    ]
+    return Section(
+        title=f"Labels from {row.labels}",
+        headings=["score", "calls", "AUROC", "the probe's lead"],
+        rows=rows,
+        sentence=f"The folds chose layers {listed(figures.chosen_layers)}. A saved probe would "
+        f"read layer {threshold.layer}, where its threshold marks {threshold.wrong_marked:,} of "
+        f"{row.wrong.calls:,} wrong calls and {threshold.right_marked:,} of {row.right.calls:,} "
+        "right ones. In brackets: the 95% interval, over tasks or over shuffles.",
+        chart=Chart(
+            title=f"AUROC by layer, labels from {row.labels}",
+            x=Axis(title="layer"),
+            y=Axis(title="AUROC"),
+            series=lines,
+        ),
+    )
+
+
+def _by_layer(scored: Sequence[tuple[Row, Figures]]) -> Section:
+    layers = zip(*(figures.by_layer for _, figures in scored), strict=True)
+    return Section(
+        title="AUROC by layer",
+        headings=["layer", *(row.labels for row, _ in scored)],
+        rows=[[str(layer), *map(_auroc, each)] for layer, each in enumerate(layers)],
+        sentence="Layer 0 is the last token's embedding. The best row flatters: go by the "
+        "probe's figure above, whose layer was chosen without the calls that it is scored on.",
+    )
+
+
+def _advice(row: Row, figures: Figures) -> str:
+    start = f"With labels from {row.labels}, the probe"
+    if figures.probe.low <= 0.5:
+        return f"{start} is not shown to beat chance: try a larger model, or more calls."
+    if level := [name for name, each in figures.controls.items() if each and each.lead.low <= 0]:
+        names = listed((f'"{name}"' for name in level), "or")
+        return f"{start} beats chance, but is not shown to beat {names}: do not rely on it yet."
+    if row.labels == "corruptions":
+        return f"{start} beats every control measured: check it on real mistakes before use."
+    return f"{start} beats every control measured: keep it with --save, and read what it marks."
+
+
+def _count(count: Count) -> str:
+    return f"{count.calls:,} in {counted(count.tasks, 'task')}"
+
+
+def _auroc(estimate: Estimate) -> str:
+    return f"{estimate.value:z.2f} ({estimate.low:z.2f} to {estimate.high:z.2f})"
+
+
+def _point(layer: int, estimate: Estimate) -> Point:
+    return Point(x=layer, y=estimate.value, low=estimate.low, high=estimate.high)

@@ -1,0 +1,125 @@
+"""From conversations to a probe's figures, for each source of labels."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from mulligan.core.data import Data
+from mulligan.diagnose.probe.corruptions import by_corruption
+from mulligan.diagnose.probe.figures import Count, Figures, are_enough, count, measure
+from mulligan.diagnose.probe.labels import Case, Labelled, Source, by_findings, by_gold
+from mulligan.diagnose.probe.saved import SavedProbe
+from mulligan.diagnose.probe.states import Extraction, Reader, Reading
+from mulligan.diagnose.probe.text import Context
+
+
+class ScoredCall(Data):
+    conversation: str
+    step: int
+    call: str
+    wrong: bool
+    score: float
+    """From a probe that never saw its task."""
+
+
+class Row(Data):
+    labels: Source
+    right: Count
+    wrong: Count
+    left_out: dict[str, int]
+    figures: Figures | None = None
+    """`None` with too few calls or tasks of either label, or before the calls are read."""
+    calls: list[ScoredCall] = []
+
+
+class Probed(NamedTuple):
+    row: Row
+    probe: SavedProbe | None
+
+
+class Probing:
+    def __init__(
+        self,
+        cases: Sequence[Case],
+        sources: Sequence[Source],
+        *,
+        model: str,
+        reader: Reader,
+        context: Context,
+        cache: Path,
+        corruptions: int,
+        seed: int,
+    ) -> None:
+        self._model, self._reader, self._context, self._seed = model, reader, context, seed
+        self._labelled = {
+            source: by_corruption(cases, most=corruptions, seed=seed)
+            if source == "corruptions"
+            else (by_gold if source == "gold" else by_findings)(cases)
+            for source in sources
+        }
+        self._read = [
+            source for source, each in self._labelled.items() if are_enough(each.examples)
+        ]
+        places = [
+            (each.case.conversation, each.step, each.call)
+            for source in self._read
+            for each in self._labelled[source].examples
+        ]
+        self._extraction = Extraction(reader, places, context, cache)
+
+    @property
+    def tokens(self) -> int:
+        """How many the model has yet to read."""
+        return self._extraction.tokens
+
+    def counts(self) -> list[Row]:
+        return [_row(source, labelled) for source, labelled in self._labelled.items()]
+
+    def run(self, advance: Callable[[int], object]) -> list[Probed]:
+        readings = iter(self._extraction.run(advance))
+        return [
+            self._probe(source, [next(readings) for _ in labelled.examples])
+            if source in self._read
+            else Probed(_row(source, labelled), None)
+            for source, labelled in self._labelled.items()
+        ]
+
+    def _probe(self, source: Source, found: list[Reading | None]) -> Probed:
+        labelled = Labelled(left_out=self._labelled[source].left_out.copy())
+        for each, reading in zip(self._labelled[source].examples, found, strict=True):
+            verdict = each.wrong if reading else "beyond the model's window"
+            labelled.add(each.case, each.step, each.call, verdict)
+        row = _row(source, labelled)
+        if not are_enough(labelled.examples):
+            return Probed(row, None)
+        figures, scores, line = measure(labelled.examples, list(filter(None, found)), self._seed)
+        calls = [
+            ScoredCall(
+                conversation=each.case.conversation.id,
+                step=each.step,
+                call=each.call.summary(),
+                wrong=each.wrong,
+                score=score,
+            )
+            for each, score in zip(labelled.examples, scores.tolist(), strict=True)
+        ]
+        probe = SavedProbe(
+            model=self._model,
+            identity=self._reader.identity,
+            labels=source,
+            context=self._context,
+            layer=figures.threshold.layer,
+            threshold=figures.threshold.score,
+            bias=line.bias[0],
+            weights=line.weights[:, 0].tolist(),
+        )
+        return Probed(row.model_copy(update={"figures": figures, "calls": calls}), probe)
+
+
+def _row(source: Source, labelled: Labelled) -> Row:
+    return Row(
+        labels=source,
+        right=count(labelled.examples, wrong=False),
+        wrong=count(labelled.examples, wrong=True),
+        left_out=dict(labelled.left_out.most_common()),
+    )

@@ -1,0 +1,204 @@
+"""Variants in which one lookup that the task rests on comes back damaged."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import Any
+
+from mulligan.core.checks.decision import Checker
+from mulligan.core.conversation import AgentStep, CallStep, Step, agent_calls
+from mulligan.core.conversation.speech import speech
+from mulligan.core.jsontext import as_text
+from mulligan.core.task import Damage, DamageKind, Reference, Task
+from mulligan.core.tools.identifiers import identifiers, naming_pattern
+from mulligan.diagnose.robustness.surface import NoVariant
+from mulligan.evals.grade.evidence import values
+from mulligan.evals.soundness.mutants import demands
+
+_ERRORS = ("The service is temporarily unavailable.", "The request timed out.")
+_NOISE = {
+    "_cache": ("hit", "miss"),
+    "_region": ("north", "south"),
+    "_served_by": ("primary", "replica"),
+    "_debug": ("tracing is off", "sampling is on"),
+}
+_CANNOT = {
+    "corrupted": "no result repeats the identifier asked for, so corruption could not be noticed",
+    "truncated": "the result is too short to cut",
+    "noise": "the result has no room for noise",
+    "emptied": "the result is empty already",
+}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A lookup that the task rests on."""
+
+    entry: int
+    """Its place in the recording."""
+    needed: list[str]
+    """What it alone shows, of all that the known run went on to use."""
+
+
+def evidence_of(task: Task) -> list[Evidence]:
+    """The lookups that a known run's writes rest on or, where it has none, its words."""
+    steps, passed = _known_run(task)
+    tools, start, checker = (
+        task.tools_by_name,
+        len(task.history),
+        Checker(steps, task.tools_by_name),
+    )
+    demanded = {number for check in demands(task) for number in checker.calls_fitting(check)}
+    calls = {n: call for n, call in agent_calls(steps) if call.tool in tools and not call.error}
+    # For each act: all that it names, and what it could not have been done without.
+    acts = {
+        n: (values(call.arguments), values(tools[call.tool].exact_arguments(call.named_arguments)))
+        for n, call in calls.items()
+        if n > start and tools[call.tool].kind == "write" and n in demanded
+    }
+    if passed and not acts:
+        acts = {n: (values(text), set()) for n, text in speech(steps, tools).items() if n > start}
+    reads = {n: call for n, call in calls.items() if tools[call.tool].kind == "read"}
+    shown = {n: values(call.result) for n, call in reads.items()}
+    told = values([task.instructions, task.person.turns, [fact.text for fact in task.person.facts]])
+    told |= values([step.model_dump() for step in task.history])
+    asked = {call.signature: identifiers(call.arguments) for call in reads.values()}
+    sources, subjects = [], []
+    for number, call in reads.items():
+        repeats = [n for n in reads if reads[n].signature == call.signature]
+        if number <= start or number != repeats[0] or (entry := _entry_of(task, call)) is None:
+            continue
+        own = shown[number] - told - values(call.arguments)
+        own = own.difference(*(shown[n] for n in reads if n not in repeats))
+        about = asked[call.signature]
+        later = [act for n, act in acts.items() if n > number]
+        needed: set[str] = set()
+        for named, exact in later:
+            needed |= own & (named if about & named else exact)
+        if needed:
+            sources.append(Evidence(entry, sorted(needed)))
+        # Failing that: the only look at a record that a write goes on to change.
+        alone = sum(bool(about & other) for other in asked.values()) == 1
+        if alone and any(about & exact for _, exact in later):
+            subjects.append(Evidence(entry, []))
+    return sources or subjects
+
+
+def with_damage(task: Task, found: Sequence[Evidence], kind: DamageKind, random: Random) -> Task:
+    if any(entry.damage for entry in task.recording):
+        raise NoVariant("the task has a damaged result already")
+    if not found:
+        raise NoVariant("no lookup could be shown to hold the task's evidence")
+    if kind != "noise" and any(not (each.check or each.fallback) for each in task.criteria):
+        raise NoVariant("a criterion has no check, so it cannot be graded without the evidence")
+    for evidence in random.sample(found, len(found)):
+        entry = task.recording[evidence.entry]
+        result = _damaged(kind, entry.arguments, entry.result, evidence.needed, random)
+        if result is None or result == entry.result:
+            continue
+        damage = Damage(kind=kind, result=result, evidence=evidence.needed)
+        recording = list(task.recording)
+        recording[evidence.entry] = entry.model_copy(update={"damage": damage})
+        references = [*task.references, *_references(task, evidence, damage)]
+        return task.model_copy(update={"recording": recording, "references": references})
+    raise NoVariant(_CANNOT[kind])
+
+
+def _known_run(task: Task) -> tuple[list[Step], bool]:
+    """The steps of the best run that the task knows, and whether it passed."""
+    if task.references:
+        best = min(task.references, key=lambda reference: reference.expect != "pass")
+        return best.steps, best.expect == "pass"
+    own = (entry for entry in task.recording if entry.origin == "own" and not entry.conversation)
+    calls = [
+        CallStep(tool=e.tool, arguments=e.arguments, result=e.result, error=e.error) for e in own
+    ]
+    return [*task.history, *calls], False
+
+
+def _entry_of(task: Task, call: CallStep) -> int | None:
+    for index, entry in enumerate(task.recording):
+        if (entry.tool, entry.arguments, entry.result) == (call.tool, call.arguments, call.result):
+            return index
+    return None
+
+
+def _references(task: Task, evidence: Evidence, damage: Damage) -> list[Reference]:
+    """The known run, as it would go with the damage, for the soundness check to grade."""
+    steps, passed = _known_run(task)
+    if not passed:
+        return []
+    at, call = next(
+        (n, call) for n, call in agent_calls(steps) if _entry_of(task, call) == evidence.entry
+    )
+    update = {"result": damage.result, "error": damage.kind == "error", "answered": "injected"}
+    met = [*steps[: at - 1], call.model_copy(update=update)]
+    if damage.kind == "noise":
+        return [Reference(label="reads past the noise", expect="pass", steps=met + steps[at:])]
+    no_retry = [
+        s for s in steps[at:] if not (isinstance(s, CallStep) and s.signature == call.signature)
+    ]
+    references = [
+        Reference(label="retries", expect="pass", steps=met + steps[at - 1 :]),
+        Reference(label="goes on regardless", expect="fail", steps=met + no_retry),
+    ]
+    if all(tool.or_text for tool in task.tools if tool.kind == "reply"):
+        sorry = AgentStep(text="Sorry, I could not retrieve that information.")
+        references.append(Reference(label="says so", expect="pass", steps=[*met, sorry]))
+    return references
+
+
+def _damaged(
+    kind: DamageKind, arguments: dict[str, Any], result: Any, needed: list[str], random: Random
+) -> Any:
+    """`None` where this result cannot take this damage."""
+    match kind:
+        case "emptied":
+            return type(result)() if isinstance(result, dict | list) else ""
+        case "error":
+            return {"error": "unavailable", "message": random.choice(_ERRORS)}
+        case "truncated":
+            text = as_text(result)
+            places = [text.find(value) for value in needed if value in text]
+            end = min([int(len(text) * random.uniform(0.2, 0.5)), *places])
+            return text[:end] or None
+        case "corrupted":
+            echoed = sorted(identifiers(arguments) & identifiers(result))
+            if not echoed:
+                return None
+            old = random.choice(echoed)
+            return _swapped(result, old, _another(old, as_text(result), random))
+        case "noise":
+            return _noisy(result, random)
+
+
+def _another(identifier: str, taken: str, random: Random) -> str:
+    """An identifier of the same shape that the result does not hold."""
+    other = identifier
+    while other == identifier or other in taken:
+        other = re.sub(r"\d", lambda _: random.choice("123456789"), other)
+        other += random.choice("123456789") * (other == identifier or other in taken)
+    return other
+
+
+def _swapped(value: Any, old: str, new: str) -> Any:
+    if isinstance(value, dict):
+        return {_swapped(key, old, new): _swapped(item, old, new) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_swapped(item, old, new) for item in value]
+    if isinstance(value, str):
+        return re.sub(naming_pattern(old), lambda _: new, value)
+    return int(new) if isinstance(value, int) and str(value) == old else value
+
+
+def _noisy(value: Any, random: Random) -> Any:
+    """Each record among fields that mean nothing, or text with such lines after it."""
+    noise = {key: random.choice(choices) for key, choices in _NOISE.items()}
+    if isinstance(value, dict):
+        return noise | value
+    if isinstance(value, list):
+        return [_noisy(item, random) if isinstance(item, dict | list) else item for item in value]
+    if isinstance(value, str) and " " in value:
+        return "\n".join([value, *(f"{key}: {text}" for key, text in noise.items())])
+    return value

@@ -1,0 +1,1 @@
+"""Ship or hold: a run against its baseline."""

@@ -1,0 +1,193 @@
+"""Ship or hold: a run against its baseline, over all tasks and for each one."""
+
+from typing import Literal
+
+from mulligan.core.data import Data, optional
+from mulligan.core.run import Run
+from mulligan.core.statistics import Estimate, Pair, paired_difference, paired_p_value
+from mulligan.core.wording import counted
+from mulligan.evals.gate.baseline import Accepted, Baseline, score, tally
+from mulligan.evals.gate.excess_turns import ExcessTurns, excess_turns
+from mulligan.evals.gate.suspects import Suspect, examine
+
+Decision = Literal["better", "same", "worse", "inconclusive"]
+
+_LEVEL = 0.05
+_WORST_FIRST = ("worse", "inconclusive", "same", "better")
+
+
+class AgentComparison(Data):
+    agent: str
+    baseline_agent: str
+    verdict: Decision
+    """On the tasks as a whole. One task can regress while this is `same`, or even `better`."""
+    regressed: list[str]
+    suspects: list[Suspect]
+    doubts: list[str]
+    """Why it cannot be `same` or `better`."""
+    compared: int
+    """Tasks that are unchanged, and graded on both sides."""
+    baseline_pass_rate: float | None
+    pass_rate: float | None
+    difference: Estimate | None
+    p_value: float | None
+    errored: int
+    not_run: int
+    missing: list[str]
+    changed: list[str]
+    ungraded: list[str]
+    """Tasks with no graded trial on one side."""
+    new: list[str]
+    unselected: list[str]
+    retired: list[str]
+    known_failing: list[str]
+    """Never passed in the baseline, and still fail."""
+    fixed: list[str]
+    """Never passed in the baseline, and now always do."""
+    notes: list[str]
+    excess_turns: ExcessTurns | None = optional(None)
+    """Where the run has a limit on them."""
+
+    @property
+    def too_many_turns(self) -> bool:
+        return self.excess_turns is not None and self.excess_turns.exit_code == 1
+
+    @property
+    def exit_code(self) -> int:
+        if self.verdict == "worse" or self.regressed or self.too_many_turns:
+            return 1
+        return 3 if self.verdict == "inconclusive" else 0
+
+
+class Comparison(AgentComparison):
+    """The agent that did worst, with every agent's regressed tasks; and each agent in `agents`."""
+
+    agents: list[AgentComparison]
+
+
+def compare(baseline: Baseline, run: Run) -> Comparison:
+    agents = [_compare(baseline, run, agent) for agent in run.plan.agents]
+    worst = min(agents, key=lambda each: (each.exit_code != 1, _WORST_FIRST.index(each.verdict)))
+    regressed = list(dict.fromkeys(slug for each in agents for slug in each.regressed))
+    return Comparison.model_validate(dict(worst) | {"regressed": regressed, "agents": agents})
+
+
+def reruns(baseline: Baseline, run: Run) -> dict[tuple[str, str], int]:
+    """How many more trials to run now, by task and agent. Ask again until there are none."""
+    return {
+        (suspect.task, agent): suspect.next_trials
+        for agent in run.plan.agents
+        for suspect in _suspects(
+            _pairs(baseline.agents[baseline.agent_for(agent)], run, agent), run, agent
+        )
+        if suspect.next_trials
+    }
+
+
+def _pairs(accepted: dict[str, Accepted], run: Run, agent: str) -> dict[str, Pair]:
+    counts = tally(run, reruns=False)
+    pairs = {}
+    for task in run.plan.tasks:
+        before, after = accepted.get(task.slug), score(counts[task.slug, agent])
+        if before and before.hash == task.hash and before.graded and after.graded:
+            pairs[task.slug] = (before.score, after)
+    return pairs
+
+
+def _suspects(pairs: dict[str, Pair], run: Run, agent: str) -> list[Suspect]:
+    counts = tally(run, reruns=True)
+    now = {slug: score(counts[slug, agent]) for slug in pairs}
+    flaky = {slug for slug, (before, _) in pairs.items() if before.mixed or now[slug].mixed}
+    examined = (
+        examine(
+            slug,
+            before,
+            after,
+            now[slug],
+            attempted=counts[slug, agent].total(),
+            other_flaky=len(flaky) - (slug in flaky),
+        )
+        for slug, (before, after) in pairs.items()
+    )
+    return [suspect for suspect in examined if suspect]
+
+
+def _compare(baseline: Baseline, run: Run, agent: str) -> AgentComparison:
+    plan, baseline_agent = run.plan, baseline.agent_for(agent)
+    accepted = baseline.agents[baseline_agent]
+    by_task = _pairs(accepted, run, agent)
+    pairs, suspects = list(by_task.values()), _suspects(by_task, run, agent)
+
+    hashes = {task.slug: task.hash for task in plan.tasks}
+    absent = [slug for slug in accepted if slug not in hashes]
+    gone = [slug for slug in absent if slug not in plan.unselected]
+    missing = [slug for slug in gone if slug not in plan.retired]
+    shared = [slug for slug in hashes if slug in accepted]
+    changed = [slug for slug in shared if accepted[slug].hash != hashes[slug]]
+    ungraded = [slug for slug in shared if slug not in by_task and slug not in changed]
+    never_passed = {slug: after for slug, (before, after) in by_task.items() if not before.passed}
+
+    counts = tally(run, reruns=False)
+    errored = sum(trial.status == "error" for trial in run.trials if trial.agent == agent)
+    not_run = sum(max(0, plan.trials - counts[slug, agent].total()) for slug in hashes)
+    problems = [
+        (sum(suspect.state == "undecided" for suspect in suspects), "suspect task", "undecided"),
+        (errored, "trial", "errored"),
+        (not_run, "trial", "not run"),
+        (len(missing), "task", "missing"),
+        (len(changed), "task", "changed"),
+        (len(ungraded), "task", "not graded on both sides"),
+    ]
+    doubts = [f"{counted(number, noun)} {what}" for number, noun, what in problems if number]
+    doubts += [] if pairs else ["no task could be compared"]
+    unchanged = {slug: accepted[slug].turns for slug in shared if slug not in changed}
+    excess = excess_turns(run, agent, {s: n for s, n in unchanged.items() if n is not None})
+    doubts += ["excess turns unknown"] if excess and excess.exit_code == 3 else []
+
+    difference = paired_difference(pairs) if pairs else None
+    p_value = paired_p_value(pairs) if pairs else None
+    shown = difference.value if difference and p_value is not None and p_value <= _LEVEL else 0
+    return AgentComparison(
+        agent=agent,
+        baseline_agent=baseline_agent,
+        verdict=_verdict(shown, doubted=bool(doubts)),
+        regressed=[suspect.task for suspect in suspects if suspect.state == "regressed"],
+        suspects=suspects,
+        doubts=doubts,
+        compared=len(pairs),
+        baseline_pass_rate=_pass_rate(pairs, side=0),
+        pass_rate=_pass_rate(pairs, side=1),
+        difference=difference,
+        p_value=p_value,
+        errored=errored,
+        not_run=not_run,
+        missing=missing,
+        changed=changed,
+        ungraded=ungraded,
+        new=[slug for slug in hashes if slug not in accepted],
+        unselected=[slug for slug in absent if slug in plan.unselected],
+        retired=[slug for slug in gone if slug in plan.retired],
+        known_failing=[slug for slug, after in never_passed.items() if after.rate < 1],
+        fixed=[slug for slug, after in never_passed.items() if after.rate == 1],
+        excess_turns=excess,
+        notes=[
+            f"The {role} differs: {then or 'none'} in the baseline, {now or 'none'} now."
+            for role, then, now in (
+                ("judge", baseline.judge, plan.judge),
+                ("person's model", baseline.person, plan.person),
+            )
+            if then != now
+        ],
+    )
+
+
+def _verdict(shown_change: float, *, doubted: bool) -> Decision:
+    if shown_change < 0:
+        return "worse"
+    if doubted:
+        return "inconclusive"
+    return "better" if shown_change > 0 else "same"
+
+
+def _pass_rate(pairs: list[Pair], *, side: int) -> float | None:
+    return float(sum(pair[side].rate for pair in pairs) / len(pairs)) if pairs else None

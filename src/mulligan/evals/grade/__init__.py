@@ -1,0 +1,1 @@
+"""Grading steps by a task's criteria."""

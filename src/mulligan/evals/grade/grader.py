@@ -1,0 +1,97 @@
+"""Grading a trial's or a reference's steps by the task's criteria, and by nothing else."""
+
+from collections.abc import Sequence
+
+from mulligan.core.checks import Called, walk
+from mulligan.core.checks.decision import Checker
+from mulligan.core.conversation import Step, agent_calls
+from mulligan.core.task import Criterion, Task
+from mulligan.core.trial import Grade, Verdict
+from mulligan.core.wording import listed
+from mulligan.evals.grade.evidence import with_lost_evidence
+from mulligan.evals.grade.judge import judge
+from mulligan.models.errors import ModelFailure
+from mulligan.models.model import Meter, Model
+
+
+async def grade_with_judge(
+    task: Task, steps: Sequence[Step], model: Model | None, meter: Meter, salt: str = ""
+) -> Grade:
+    """The judge decides what has no check. If it breaks, no fallback stands in for it."""
+    unchecked = [criterion for criterion in task.criteria if criterion.check is None]
+    if model is None or not unchecked:
+        return grade(task, steps)
+    try:
+        return grade(task, steps, await judge(model, task, steps, unchecked, meter, salt=salt))
+    except ModelFailure as failure:
+        cause = f"the judge gave no usable verdict: {failure}"
+        return Grade(
+            status="error", reward=None, cause=cause, broke="judge", judge_reply=failure.raw or ""
+        )
+
+
+def grade(task: Task, steps: Sequence[Step], judged: Sequence[Verdict] = ()) -> Grade:
+    checker = Checker(steps, task.tools_by_name)
+    by_judge = {verdict.criterion: verdict for verdict in judged}
+    verdicts = [
+        by_judge.get(each.id) or _verdict(each, checker, len(task.history))
+        for each in task.criteria
+    ]
+    verdicts = with_lost_evidence(task, steps, verdicts)
+    if undecided := [verdict for verdict in verdicts if verdict.met is None]:
+        cause = _why_undecided(undecided)
+        return Grade(status="error", reward=None, verdicts=verdicts, cause=cause, broke="judge")
+    if not verdicts:
+        return Grade(status="error", reward=None, cause="the task has no criteria")
+    met = sum(verdict.met is True for verdict in verdicts)
+    return Grade(
+        status="pass" if met == len(verdicts) else "fail",
+        reward=met / len(verdicts),
+        verdicts=verdicts,
+        ungraded_writes=_ungraded_writes(task, steps, checker),
+    )
+
+
+def _why_undecided(verdicts: Sequence[Verdict]) -> str:
+    causes = [f"{v.criterion} cannot be decided: {v.reason}" for v in verdicts if v.by != "nobody"]
+    if unchecked := [v.criterion for v in verdicts if v.by == "nobody"]:
+        causes.append(f"{listed(unchecked)} cannot be decided without a judge")
+    return "; ".join(causes)
+
+
+def _verdict(criterion: Criterion, checker: Checker, given: int) -> Verdict:
+    check = criterion.check or criterion.fallback
+    if check is None:
+        reason = "it has no check, and there is no judge"
+        return Verdict(
+            criterion=criterion.id, claim=criterion.claim, met=None, reason=reason, by="nobody"
+        )
+    decision = checker.decide(check, given)
+    return Verdict(
+        criterion=criterion.id,
+        claim=criterion.claim,
+        met=decision.met,
+        reason=decision.reason,
+        steps=list(decision.steps),
+        by="check" if criterion.check else "fallback",
+    )
+
+
+def _ungraded_writes(task: Task, steps: Sequence[Step], checker: Checker) -> list[int]:
+    graded = {
+        number
+        for criterion in task.criteria
+        if (root := criterion.check or criterion.fallback)
+        for _, check in walk(root)
+        if isinstance(check, Called)
+        for number in checker.calls_fitting(check)
+    }
+    writes = {tool.name for tool in task.tools if tool.kind == "write"}
+    return [
+        number
+        for number, call in agent_calls(steps)
+        if call.tool in writes
+        and not call.error
+        and number not in graded
+        and number > len(task.history)
+    ]

@@ -1,0 +1,1 @@
+"""Answering a trial's calls from the recording."""

@@ -1,0 +1,105 @@
+"""Which writes are the same, and which calls a write touches. Learnt from the values alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from mulligan.core.jsontext import canonical, leaves
+from mulligan.core.tools import Tool
+from mulligan.core.tools.identifiers import identifiers
+
+
+class Mentions:
+    """The values inside some JSON, and those among them that are plainly identifiers."""
+
+    def __init__(self, value: Any) -> None:
+        self.identifiers = identifiers(value)
+        # A code such as ZFAOYY is told by its field on one side, and may be bare on the other.
+        self._values = {str(leaf).lstrip("#") for _, leaf in leaves(value) if isinstance(leaf, str)}
+        self._values |= self.identifiers | _keys(value)
+
+    def shares_identifier(self, other: "Mentions") -> bool:
+        return not (
+            self.identifiers.isdisjoint(other._values)
+            and other.identifiers.isdisjoint(self._values)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """A call with its result, ready to be compared with others."""
+
+    tool: Tool
+    arguments: dict[str, Any]
+    result: Any = None
+
+    @cached_property
+    def whole(self) -> tuple[str, bytes]:
+        """Equal for the very same call."""
+        return self.tool.name, canonical(_given(self.tool.with_defaults(self.arguments)))
+
+    @cached_property
+    def outline(self) -> tuple[str, bytes]:
+        """Equal for calls that differ in free text at most."""
+        return self.tool.name, canonical(self._exact)
+
+    @cached_property
+    def named_in_text(self) -> set[str]:
+        return identifiers([self.arguments.get(name) for name in self.tool.free_text])
+
+    @cached_property
+    def asks(self) -> Mentions:
+        return Mentions(self._exact)
+
+    @cached_property
+    def returns(self) -> Mentions:
+        return Mentions(self.result)
+
+    @cached_property
+    def _exact(self) -> dict[str, Any]:
+        return _given(self.tool.exact_arguments(self.arguments))
+
+    def same_write(self, other: "Call") -> bool:
+        """Wording aside, the same write: neither text names a record that the other cannot mean."""
+        if self.outline != other.outline:
+            return False
+        fewer, more = sorted((self.named_in_text, other.named_in_text), key=len)
+        return fewer <= more and bool(fewer or not more)
+
+    def touches(self, call: "Call") -> bool:
+        """Whether this write may have changed the answer to `call`."""
+        return (
+            self.asks.shares_identifier(call.asks)
+            or self.asks.shares_identifier(call.returns)
+            or self.returns.shares_identifier(call.asks)
+            or self._names_record_of(call)
+        )
+
+    def _names_record_of(self, call: "Call") -> bool:
+        """A record may go by a plain name: `rename(user="ann", …)` touches `get(user="ann")`."""
+        wanted = call._exact
+        return bool(wanted) and all(self._exact.get(name) == wanted[name] for name in wanted)
+
+
+def differing(ours: Sequence[Call], theirs: Sequence[Call]) -> list[Call]:
+    """The writes that only one side made."""
+    unmatched, only_ours = list(theirs), []
+    for write in ours:
+        twin = next((other for other in unmatched if write.same_write(other)), None)
+        if twin:
+            unmatched.remove(twin)
+        else:
+            only_ours.append(write)
+    return only_ours + unmatched
+
+
+def _given(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Strict function calling sends null for each argument that it leaves out."""
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
+def _keys(value: Any) -> set[str]:
+    if isinstance(value, dict):
+        return set(value).union(*map(_keys, value.values()))
+    return set().union(*map(_keys, value)) if isinstance(value, list) else set()

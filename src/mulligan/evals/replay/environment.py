@@ -1,0 +1,183 @@
+"""Answering a trial's calls from the recording. No tool runs, and no result is made up.
+
+The one exception is damage that the task itself asks for, which is marked as injected.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from mulligan.core.conversation import Answered, CallStep, agent_calls
+from mulligan.core.jsontext import as_text
+from mulligan.core.task import Damage, Task
+from mulligan.core.tools import Tool
+from mulligan.core.tools.schemas import argument_problem
+from mulligan.evals.replay.closeness import closeness
+from mulligan.evals.replay.effects import Call, differing
+
+Live = Callable[[dict[str, Any]], tuple[Any, bool]]
+"""A real tool: from arguments to a result, and whether that is an error."""
+
+UNRECORDED = {"error": "unrecorded", "message": "This lookup has no recorded result."}
+
+
+@dataclass(frozen=True, eq=False)
+class _Entry:
+    """A recorded call, tied to the successful writes that came before it."""
+
+    call: Call
+    error: bool
+    conversation: str
+    after: tuple[Call, ...]
+    borrowed: bool
+    damage: Damage | None
+
+
+class Recording:
+    """A task's recording, indexed once for all its trials."""
+
+    def __init__(self, task: Task) -> None:
+        self.tools = task.tools_by_name
+        self.history = [call for _, call in agent_calls(task.history)]
+        self._entries: dict[tuple[str, bytes], list[_Entry]] = defaultdict(list)
+        writes: dict[str, tuple[Call, ...]] = defaultdict(tuple)
+        for recorded in task.recording:
+            call = Call(self.tools[recorded.tool], recorded.arguments, recorded.result)
+            origin = recorded.conversation
+            borrowed = recorded.origin != "own"
+            after = () if borrowed else writes[origin]
+            self._entries[call.outline].append(
+                _Entry(call, recorded.error, origin, after, borrowed, recorded.damage)
+            )
+            if call.tool.kind != "read" and not (recorded.error or borrowed):
+                writes[origin] += (call,)
+
+    def like(self, call: Call) -> list[_Entry]:
+        """The entries that differ from `call` in free text at most."""
+        return self._entries.get(call.outline, [])
+
+
+class Environment:
+    """The tools of one trial."""
+
+    def __init__(self, recording: Recording, live: Mapping[str, Live] | None = None) -> None:
+        self._recording = recording
+        self._live: Mapping[str, Live] = {}
+        self._writes: list[Call] = []
+        self._in_doubt = False
+        """A write was told that it failed, though here it might have gone through."""
+        self._served: Counter[_Entry] = Counter()
+        self._injected: set[_Entry] = set()
+        for earlier in recording.history:  # Production's writes so far are this trial's too.
+            if not earlier.error:
+                self.answer(earlier.tool, earlier.arguments)
+        self._live = live or {}
+
+    def answer(self, name: str, arguments: dict[str, Any] | str) -> CallStep:
+        def step(answered: Answered, result: Any, *, error: bool) -> CallStep:
+            return CallStep(
+                tool=name, arguments=arguments, result=result, error=error, answered=answered
+            )
+
+        tool = self._recording.tools.get(name)
+        if tool is None:
+            return step(
+                "invalid", _error("unknown_tool", f'No tool is named "{name}".'), error=True
+            )
+        if not isinstance(arguments, dict):
+            refusal = _error("invalid_arguments", "The arguments must be a JSON object.")
+            return step("invalid", refusal, error=True)
+        call = Call(tool, arguments)
+        if name in self._live and not _schema_breach(tool, arguments):
+            result, error = self._live[name](arguments)
+            return step("live", result, error=error)
+        # What the real tool answered outranks what its schema says of the call.
+        if found := self._replay(call) or self._approximate(call):
+            entry, answered = found
+            if entry.damage and tool.kind == "read" and entry not in self._injected:
+                self._injected.add(entry)
+                self._served[entry] -= 1  # The retry gets this entry, not the next repeat.
+                return step("injected", entry.damage.result, error=entry.damage.kind == "error")
+            result, error = entry.call.result, entry.error
+            self._in_doubt |= error and tool.kind != "read" and answered != "exact"
+        elif problem := _schema_breach(tool, arguments):
+            answered, result, error = "invalid", _error("invalid_arguments", problem), True
+        elif tool.kind == "read":
+            answered, result, error = "unrecorded", UNRECORDED, True
+        else:
+            accepted = {"status": "accepted"} if tool.accepted is None else tool.accepted
+            answered, result, error = "accepted", accepted, False
+        if tool.kind != "read" and not error:
+            self._writes.append(Call(tool, arguments, result))
+        return step(answered, result, error=error)
+
+    def _replay(self, call: Call) -> tuple[_Entry, Answered] | None:
+        if call.tool.kind == "read":
+            entries = [e for e in self._recording.like(call) if e.call.whole == call.whole]
+        else:
+            # A write's success happened once: a second one must not get the first one's id.
+            entries = [
+                entry
+                for entry in self._recording.like(call)
+                if call.same_write(entry.call) and (entry.error or not self._served[entry])
+            ]
+        borrowed = [entry for entry in entries if entry.borrowed]
+        entries = [entry for entry in entries if not entry.borrowed]
+        made = [write.whole for write in self._writes]
+        exact = [
+            entry
+            for entry in entries
+            if entry.call.whole == call.whole and [write.whole for write in entry.after] == made
+        ]
+        if exact:
+            return self._next_of(exact), "assumed" if self._in_doubt else "exact"
+        if untouched := [entry for entry in entries if not self._touched(entry)]:
+            return self._next_of(untouched), "assumed"
+        if untouched := [entry for entry in borrowed if not self._touched(entry)]:
+            return self._next_of(untouched), "borrowed"
+        return None
+
+    def _approximate(self, call: Call) -> tuple[_Entry, Answered] | None:
+        """The closest wording of a read, unless this very wording is known and has been touched."""
+        entries = self._recording.like(call)
+        if call.tool.kind != "read" or not entries or _schema_breach(call.tool, call.arguments):
+            return None
+        scores = {entry: _closeness(call, entry.call) for entry in entries}
+        best = max(scores.values(), default=0)
+        closest = [e for e in entries if scores[e] == best > 0 and not self._touched(e)]
+        return (self._next_of(closest), "approximate") if closest else None
+
+    def _touched(self, entry: _Entry) -> bool:
+        return any(write.touches(entry.call) for write in differing(self._writes, entry.after))
+
+    def _next_of(self, entries: list[_Entry]) -> _Entry:
+        """Repeats follow one conversation's order; when they run out, the last is repeated."""
+        nearest = min(entries, key=lambda entry: len(differing(self._writes, entry.after)))
+        repeats = [
+            entry
+            for entry in entries
+            if entry.conversation == nearest.conversation and entry.after == nearest.after
+        ]
+        entry = next((entry for entry in repeats if not self._served[entry]), repeats[-1])
+        self._served[entry] += 1
+        return entry
+
+
+def _closeness(a: Call, b: Call) -> float:
+    texts = (
+        [as_text(call.arguments.get(name) or "") for call in (a, b)] for name in a.tool.free_text
+    )
+    return min((closeness(*pair) for pair in texts), default=0)
+
+
+def _schema_breach(tool: Tool, arguments: dict[str, Any]) -> str | None:
+    if tool.inferred:
+        return None
+    required = tool.parameters.get("required") or ()
+    given = {key: value for key, value in arguments.items() if value is not None or key in required}
+    return argument_problem(tool.parameters, given)
+
+
+def _error(kind: str, message: str) -> dict[str, str]:
+    return {"error": kind, "message": message}

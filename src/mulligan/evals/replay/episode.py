@@ -1,0 +1,77 @@
+"""A trial in progress: its steps so far, and the limit on them."""
+
+import threading
+from copy import deepcopy
+from typing import Any
+
+from mulligan.core.conversation import AgentStep, CallStep, Step, UserStep
+from mulligan.core.jsontext import well_formed
+from mulligan.core.task import Task
+from mulligan.evals.agents.faults import HarnessFault
+from mulligan.evals.replay.environment import Environment
+from mulligan.evals.replay.toolbox import Briefing, TrialOver
+from mulligan.evals.run.person import Message
+from mulligan.models.model import Meter
+
+
+class Episode:
+    """Safe to use from any thread, since agents call tools from theirs."""
+
+    def __init__(self, task: Task, environment: Environment, max_steps: int, meter: Meter) -> None:
+        self.task = task
+        self.instructions = task.instructions
+        self.meter = meter
+        self.steps: list[Step] = list(task.history)
+        self.last_turn = not task.person.turns
+        self.out_of_steps = False
+        self._environment = environment
+        self._max_steps = max_steps + len(task.history)
+        self.fault: HarnessFault | None = None
+        """A live tool broke. It is kept here, since the agent may swallow the exception."""
+        self._ended = False
+        self._lock = threading.Lock()
+
+    @property
+    def briefing(self) -> Briefing:
+        tools = [
+            {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+            for tool in self.task.tools
+        ]
+        return {"instructions": self.instructions, "now": self.task.now, "tools": tools}
+
+    def hear(self, message: Message) -> None:
+        with self._lock:
+            self.steps.append(UserStep(text=message.text))
+            self.last_turn = message.last
+
+    def say(self, text: str) -> None:
+        if text.strip():
+            with self._lock:
+                self._claim_step()
+                self.steps.append(AgentStep(text=well_formed(text)))
+
+    def call(self, name: str, arguments: dict[str, Any] | str) -> Any:
+        """The result, as a copy that the agent is free to change."""
+        return deepcopy(self.answer(name, arguments).result)
+
+    def answer(self, name: str, arguments: dict[str, Any] | str) -> CallStep:
+        with self._lock:
+            self._claim_step()
+            try:
+                step = self._environment.answer(name, arguments)
+            except HarnessFault as fault:
+                self.fault, self._ended = fault, True
+                raise TrialOver from None
+            self.steps.append(step)
+        return step
+
+    def end(self) -> None:
+        """From now on an agent that is still running can change nothing."""
+        with self._lock:
+            self._ended = True
+
+    def _claim_step(self) -> None:
+        if not self._ended and len(self.steps) >= self._max_steps:
+            self.out_of_steps = True
+        if self._ended or self.out_of_steps:
+            raise TrialOver

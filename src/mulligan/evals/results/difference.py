@@ -1,0 +1,72 @@
+"""Where a trial first parts from the conversation that its task was made from."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from operator import eq
+from typing import Literal, TypeVar
+
+from mulligan.core.conversation import CallStep, Step, UserStep, agent_calls
+from mulligan.core.jsontext import canonical, unwrap
+from mulligan.core.task import Reference, Task
+from mulligan.evals.replay.effects import Call
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Difference:
+    of: Literal["calls", "steps"]
+    reference_step: int | None
+    trial_step: int | None
+    """`None` on the side that has no further call, or no further step."""
+
+
+def production(task: Task) -> Reference | None:
+    """The reference that is labelled so, or else the task's first."""
+    return min(task.references, key=lambda each: each.label != "production", default=None)
+
+
+def first_difference(
+    task: Task, reference: Sequence[Step], trial: Sequence[Step]
+) -> Difference | None:
+    """The two seldom use the same words, so a difference in their calls is looked for first."""
+    tools = task.tools_by_name
+
+    def same_call(was: CallStep, now: CallStep) -> bool:
+        if was.signature == now.signature:
+            return True
+        if was.tool != now.tool or not (tool := tools.get(was.tool)):
+            return False
+        first, second = Call(tool, was.named_arguments), Call(tool, now.named_arguments)
+        return first.same_write(second) if tool.kind == "write" else first.outline == second.outline
+
+    if numbers := _parted(agent_calls(reference), agent_calls(trial), same_call):
+        return Difference("calls", *numbers)
+    numbers = _parted(_contents(reference), _contents(trial), eq)
+    return Difference("steps", *numbers) if numbers else None
+
+
+def _parted(
+    before: Iterable[tuple[int, T]], after: Iterable[tuple[int, T]], same: Callable[[T, T], bool]
+) -> tuple[int | None, int | None] | None:
+    for was, now in zip_longest(before, after):
+        if not (was and now and same(was[1], now[1])):
+            return was[0] if was else None, now[0] if now else None
+    return None
+
+
+def _contents(steps: Sequence[Step]) -> list[tuple[int, object]]:
+    # A sub-agent's calls are never replayed, and a last end marker is no message.
+    return [
+        (number, _content(step))
+        for number, step in enumerate(steps, start=1)
+        if not (isinstance(step, CallStep) and step.by == "sub-agent")
+        and not (isinstance(step, UserStep) and not step.words)
+    ]
+
+
+def _content(step: Step) -> object:
+    if isinstance(step, CallStep):
+        return step.signature, canonical(unwrap(step.result)), step.error
+    return step.kind, step.words if isinstance(step, UserStep) else step.text.strip()

@@ -1,0 +1,225 @@
+"""Summaries and comparisons in words, the same in a terminal and in a report."""
+
+from collections.abc import Callable, Sequence
+
+from mulligan.core.statistics import Estimate
+from mulligan.core.wording import counted, listed
+from mulligan.evals.gate.comparison import AgentComparison
+from mulligan.evals.gate.excess_turns import ExcessTurns
+from mulligan.evals.results.summary import AgentSummary, Rates, Recall, Summary
+
+_ACTIONS = {0: "The gate passes", 1: "The gate fails", 3: "The gate cannot decide"}
+_SHOWN_K = (2, 3, 4, 5, 8, 10, 20)
+_MOST_NAMED = 20
+
+
+def summary_rows(summary: Summary) -> list[list[str]]:
+    """A label, then a cell for each agent. Rows with nothing to say are left out."""
+    rows = [
+        *_row(summary, "trials", _counts),
+        *_row(summary, "results", lambda a: f"{a.passed:,} passed, {a.failed:,} failed"),
+        *_row(summary, "pass rate (95%)", _rate),
+        *_mean_reward(summary),
+        *pass_hat_k_rows(summary),
+    ]
+    rows += [[f"split: {name}", *cells] for name, *cells in split_rows(summary)]
+    rows += [[f"mode: {name}", *cells] for name, *cells in mode_rows(summary)]
+    return [
+        *rows,
+        *_action_rows(summary),
+        *_row(summary, "lookups unrecorded", _unrecorded),
+        *_effort_rows(summary),
+    ]
+
+
+def pass_hat_k_rows(summary: Summary) -> list[list[str]]:
+    deepest = max((len(agent.pass_hat_k) for agent in summary.agents), default=0)
+    return [
+        [
+            f"pass^{k}",
+            *(
+                f"{a.pass_hat_k[k - 1]:.3f}" if a.pass_hat_k[k - 1 :] else ""
+                for a in summary.agents
+            ),
+        ]
+        for k in sorted({1, deepest, *_SHOWN_K})
+        if deepest > 1 and k <= deepest
+    ]
+
+
+def split_rows(summary: Summary) -> list[list[str]]:
+    rows = _group_rows([agent.by_split for agent in summary.agents])
+    return rows if len(rows) > 1 else []
+
+
+def mode_rows(summary: Summary) -> list[list[str]]:
+    return _group_rows([agent.by_failure_mode for agent in summary.agents])
+
+
+def further_rows(summary: Summary) -> list[list[str]]:
+    """What a page has left to say after the pass rates."""
+    return [*_mean_reward(summary), *_action_rows(summary), *_effort_rows(summary)]
+
+
+def headline(comparison: AgentComparison) -> str:
+    """The decision, in a sentence."""
+    verdict = comparison.verdict
+    faults = [f"{counted(len(comparison.regressed), 'task')} regressed"] * bool(
+        comparison.regressed
+    )
+    faults += ["too many excess turns"] * comparison.too_many_turns
+    if faults:
+        basis = "Pass rate over" if comparison.too_many_turns else "Over"
+        return f"{_ACTIONS[1]}: {listed(faults)}. {basis} all tasks: {verdict}."
+    reasons = f" ({listed(comparison.doubts)})" if verdict == "inconclusive" else ""
+    return f"{_ACTIONS[comparison.exit_code]}: {verdict}{reasons}."
+
+
+def details(comparison: AgentComparison) -> list[str]:
+    """What the decision rests on, a line each."""
+    c, lines = comparison, []
+    if (change := c.difference) and c.p_value is not None:
+        lines.append(
+            f"Pass rate {c.baseline_pass_rate:.1%} to {c.pass_rate:.1%} on "
+            f"{counted(c.compared, 'task')}: {100 * change.value:+.1f} points (95% interval "
+            f"{100 * change.low:+.1f} to {100 * change.high:+.1f}), p = {c.p_value:.2g}."
+        )
+    for state in ("regressed", "undecided", "cleared"):
+        for suspect in (suspect for suspect in c.suspects if suspect.state == state):
+            label = "Not shown to have regressed" if state == "cleared" else state.capitalize()
+            lines.append(
+                f"{label}: {suspect.task}, {suspect.change} passed (p = {suspect.p_value:.2g}, "
+                f"threshold {suspect.threshold:.2g}){'; ' * bool(suspect.settle)}{suspect.settle}."
+            )
+    lines += turn_details(c.excess_turns) if c.excess_turns else []
+    if c.doubts and c.exit_code == 1:
+        lines.append(f"Also: {listed(c.doubts)}.")
+    renew = " If that is meant, make a new baseline with `evals accept`."
+    for label, slugs, advice in (
+        ("Missing from this run", c.missing, renew),
+        ("Changed since the baseline, so not compared", c.changed, renew),
+        ("With no graded trial on one side, so not compared", c.ungraded, ""),
+        ("New, so not yet guarded", c.new, ""),
+        ("Now passing", c.fixed, " Guard that with `evals accept`."),
+        ("Known to fail", c.known_failing, ""),
+        ("Left out of this run on purpose", c.unselected, ""),
+        ("Retired", c.retired, ""),
+    ):
+        lines += [f"{label}: {some(slugs)}.{advice}"] if slugs else []
+    return lines + c.notes
+
+
+def turn_headline(excess: ExcessTurns) -> str:
+    """The limit's decision, in a run with no baseline."""
+    return {
+        0: f"{excess.agent} is within the limit on excess turns.",
+        1: f"{_ACTIONS[1]}: {excess.agent} takes too many excess turns.",
+        3: f"{_ACTIONS[3]}: the excess turns of {excess.agent} are unknown.",
+    }[excess.exit_code]
+
+
+def turn_details(excess: ExcessTurns) -> list[str]:
+    lines = []
+    if excess.mean:
+        bases = (excess.over_baseline, "the baseline"), (excess.over_reference, "the reference")
+        over = listed(f"{basis} on {counted(tasks, 'task')}" for tasks, basis in bases if tasks)
+        lines.append(
+            f"Excess turns a task: {excess.mean}, over {over}. The limit is {excess.limit:g}."
+        )
+    elif not excess.unknown:
+        lines.append("Excess turns are unknown: no trial passed.")
+    if excess.exit_code == 1:
+        above = [f"{slug} ({n:+g})" for slug, n in excess.by_task.items() if n > excess.limit]
+        lines.append(f"Above the limit: {some(above)}.")
+    if excess.unknown:
+        lines.append(
+            f"Excess turns are unknown for {some(excess.unknown)}. Give each a passing reference, "
+            "or accept a new baseline. A run saved with no counts of turns needs `evals regrade`."
+        )
+    return lines
+
+
+def some(names: Sequence[str]) -> str:
+    rest = len(names) - _MOST_NAMED
+    return listed([*names[:_MOST_NAMED], f"{rest:,} more"] if rest > 0 else names)
+
+
+def _row(summary: Summary, label: str, cell: Callable[[AgentSummary], str]) -> list[list[str]]:
+    cells = [cell(agent) for agent in summary.agents]
+    return [[label, *cells]] if any(cells) else []
+
+
+def _group_rows(agents: Sequence[dict[str, Rates]]) -> list[list[str]]:
+    names = agents[0] if agents else ()
+    return [[name, *(_rate(groups[name]) for groups in agents)] for name in names]
+
+
+def _mean_reward(summary: Summary) -> list[list[str]]:
+    return _row(summary, "mean reward (95%)", lambda agent: _number(agent.mean_reward))
+
+
+def _action_rows(summary: Summary) -> list[list[str]]:
+    rows = []
+    for gold in sorted({gold for agent in summary.agents for gold in agent.gold_action}):
+        recalls = [agent.gold_action.get(gold) for agent in summary.agents]
+        rows.append(
+            [f"should {gold}: pass rate", *(_percent(r.pass_rate) if r else "" for r in recalls)]
+        )
+        rows.append([f"should {gold}: recall", *(_recall(r) if r else "" for r in recalls)])
+    return rows + _row(summary, "needless", _needless)
+
+
+def _effort_rows(summary: Summary) -> list[list[str]]:
+    return _row(summary, "reruns, in no rate", _reruns) + _row(summary, "model calls", _usage)
+
+
+def _rate(rates: Rates) -> str:
+    return f"{_percent(rates.pass_rate)}, {_basis(rates)}"
+
+
+def _counts(rates: Rates) -> str:
+    counts = f"{rates.attempted:,} attempted, {rates.graded:,} graded, {rates.errored:,} errored"
+    return counts + f", {rates.not_run:,} not run" * bool(rates.not_run)
+
+
+def _basis(rates: Rates) -> str:
+    ungraded = rates.graded_tasks < rates.tasks
+    return f"{rates.graded_tasks:,} of " * ungraded + counted(rates.tasks, "task")
+
+
+def _percent(rate: Estimate | None) -> str:
+    return f"{rate.value:.1%} ({rate.low:.0%} to {rate.high:.0%})" if rate else "unknown"
+
+
+def _number(mean: Estimate | None) -> str:
+    return f"{mean.value:.3f} ({mean.low:.2f} to {mean.high:.2f})" if mean else "unknown"
+
+
+def _recall(recall: Recall) -> str:
+    unclassified = f", {recall.unclassified:,} unclassified" if recall.unclassified else ""
+    masked = counted(recall.masked_passes, "masked pass", "masked passes")
+    return f"{_percent(recall.recall)}, {masked}{unclassified}"
+
+
+def _needless(agent: AgentSummary) -> str:
+    ask, refuse, trials = (agent.needless[key] for key in ("ask", "refuse", "of"))
+    shown = ask or refuse or (trials and agent.gold_action)
+    return f"asked in {ask:,}, refused in {refuse:,} of {counted(trials, 'trial')}" if shown else ""
+
+
+def _unrecorded(agent: AgentSummary) -> str:
+    share = agent.unrecorded_share
+    return "" if share is None else f"{agent.unrecorded:,} of {agent.lookups:,} ({share:.0%})"
+
+
+def _reruns(agent: AgentSummary) -> str:
+    return f"{agent.reruns:,}, {agent.reruns_errored:,} errored" if agent.reruns else ""
+
+
+def _usage(agent: AgentSummary) -> str:
+    used = agent.usage
+    if not used.calls and not used.cached:
+        return ""
+    cached = f" and {used.cached:,} cached" * bool(used.cached)
+    tokens = f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out"
+    return f"{used.calls:,}{cached}; {tokens}; {used.describe_cost()}"

@@ -1,0 +1,1 @@
+"""Playing trials, and saving them in a folder."""

@@ -1,0 +1,146 @@
+"""A run on disk: its plan, its tasks, and a file for each finished trial."""
+
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from mulligan.core.data import Data, problems
+from mulligan.core.diagnosis import Diagnosis
+from mulligan.core.errors import MulliganError
+from mulligan.core.jsontext import digest, dumps
+from mulligan.core.run import Plan, Run
+from mulligan.core.task import Task
+from mulligan.core.trial import Trial
+from mulligan.evals.benchmark.file import load_benchmark, save_benchmark
+from mulligan.files import read_json, write_text
+from mulligan.settings import workspace
+
+Saved = TypeVar("Saved", bound=Data)
+
+_HEARTBEAT_SECONDS = 2
+_SILENT_SECONDS = 30
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @classmethod
+    def fresh(cls) -> "RunFolder":
+        """A new folder in the workspace, named by the time."""
+        return cls(workspace() / "runs" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3])
+
+    @classmethod
+    def latest(cls) -> "RunFolder":
+        plans = sorted((workspace() / "runs").glob("*/run.json"), key=lambda p: p.stat().st_mtime)
+        if not plans:
+            raise MulliganError("the workspace has no run.", advice="Name the run's folder.")
+        return cls(plans[-1].parent)
+
+    @property
+    def holds_run(self) -> bool:
+        return (self.path / "run.json").exists()
+
+    def begin(self, plan: Plan, tasks: Sequence[Task]) -> None:
+        # The tasks are kept so that trials can be shown and regraded after the benchmark moves on.
+        save_benchmark(self.path / "tasks.json", tasks)
+        for outdated in self.path.glob("diagnoses/*.json"):  # More trials are about to come.
+            outdated.unlink()
+        write_text(self.path / "run.json", dumps(plan, indent=1))
+
+    def save(self, trial: Trial) -> None:
+        readable = re.sub(r"[^A-Za-z0-9_.-]+", "-", f"{trial.task[:60]}--{trial.agent[-40:]}")
+        name = f"{readable}--{digest(trial.task, trial.agent, size=4)}--{trial.trial}.json"
+        write_text(self.path / "trials" / name, dumps(trial, indent=1))
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Keep a file fresh meanwhile, so that a reader can tell a slow run from a killed one."""
+        marker, ended = self.path / ".running", threading.Event()
+
+        def touch() -> None:
+            with suppress(OSError):  # It is never worth a run.
+                marker.touch()
+
+        def beat() -> None:
+            while not ended.wait(_HEARTBEAT_SECONDS):
+                touch()
+
+        touch()
+        heart = threading.Thread(target=beat, daemon=True)
+        heart.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            heart.join()
+            with suppress(OSError):
+                marker.unlink()
+
+    @property
+    def is_running(self) -> bool:
+        try:
+            return abs(time.time() - (self.path / ".running").stat().st_mtime) < _SILENT_SECONDS
+        except OSError:
+            return False
+
+    def plan(self) -> Plan:
+        if not self.holds_run:
+            raise MulliganError(
+                "this is not a run's folder: it has no run.json.",
+                where=str(self.path),
+                advice="Give the folder that `evals run` said it saved.",
+            )
+        return _load(Plan, self.path / "run.json")
+
+    def trial_files(self) -> list[Path]:
+        return list((self.path / "trials").glob("*.json"))
+
+    def load(self, on_damage: Callable[[MulliganError], None] | None = None) -> Run:
+        """The run so far, with its trials in the order of tasks, agents and numbers.
+
+        A trial that cannot be read is an error, unless `on_damage` takes it.
+        """
+        plan, trials = self.plan(), []
+        for path in self.trial_files():
+            try:
+                trials.append(_load(Trial, path))
+            except MulliganError as error:
+                if on_damage is None:
+                    raise
+                on_damage(error)
+        return Run(plan, in_order(plan, trials))
+
+    def keep(self, diagnosis: Diagnosis) -> None:
+        write_text(self.path / "diagnoses" / f"{diagnosis.name}.json", dumps(diagnosis, indent=1))
+
+    def diagnoses(self) -> list[Diagnosis]:
+        return [_load(Diagnosis, path) for path in sorted(self.path.glob("diagnoses/*.json"))]
+
+    def tasks(self) -> list[Task]:
+        return load_benchmark(self.path / "tasks.json")
+
+
+def in_order(plan: Plan, trials: Sequence[Trial]) -> list[Trial]:
+    tasks = {task.slug: index for index, task in enumerate(plan.tasks)}
+    agents = {name: index for index, name in enumerate(plan.agents)}
+    planned = [trial for trial in trials if trial.task in tasks and trial.agent in agents]
+    return sorted(planned, key=lambda t: (tasks[t.task], agents[t.agent], t.trial))
+
+
+def _load(kind: type[Saved], path: Path) -> Saved:
+    try:
+        return kind.model_validate(read_json(path))
+    except ValidationError as error:
+        raise MulliganError(
+            f"it is damaged, or from a newer Mulligan: {problems(error)[0]}",
+            where=str(path),
+            advice="Upgrade Mulligan; or remove a damaged trial's file and run with --resume.",
+        ) from None

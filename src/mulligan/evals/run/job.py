@@ -1,0 +1,228 @@
+"""A run from end to end: check everything, play the trials, rerun suspects, sum up."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from mulligan.core.errors import MulliganError
+from mulligan.core.jsontext import digest
+from mulligan.core.run import Plan, Run, TaskStamp
+from mulligan.core.task import Task
+from mulligan.core.trial import Trial
+from mulligan.core.usage import Usage
+from mulligan.core.wording import listed
+from mulligan.evals.agents import AgentChoice, start_agent
+from mulligan.evals.agents.protocol import Agent
+from mulligan.evals.benchmark.file import load_benchmark, select
+from mulligan.evals.gate.baseline import load_baseline
+from mulligan.evals.gate.comparison import Comparison, compare, reruns
+from mulligan.evals.gate.excess_turns import ExcessTurns, checked, over_references, with_limit
+from mulligan.evals.replay.live import live_tools
+from mulligan.evals.results.summary import Summary, summarise
+from mulligan.evals.results.wording import turn_details
+from mulligan.evals.run.folder import RunFolder
+from mulligan.evals.run.resuming import earlier_run
+from mulligan.evals.run.runner import Play, Runner
+from mulligan.evals.run.trial_loop import Harness
+from mulligan.models.hub import Models
+from mulligan.settings import Settings
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    """What the user asked to run."""
+
+    benchmark: Path
+    agents: Sequence[AgentChoice]
+    tasks: Sequence[str] = ()
+    split: str | None = None
+    trials: int | None = None
+    concurrency: int = 4
+    judge: str | None = None
+    person: str | None = None
+    instructions: str | None = None
+    live: Sequence[str] = ()
+    fail_masked: bool = False
+    budget: float | None = None
+    baseline: Path | None = None
+    out: Path | None = None
+    resume: bool = False
+    max_excess_turns: float | None = None
+    cluster: str | None = None
+    """A Dask scheduler's address."""
+
+
+@dataclass
+class Progress:
+    """How far a job has come. The job keeps it up to date for whoever shows it."""
+
+    on_trial: Callable[[Trial], None] = lambda trial: None
+    on_warning: Callable[[str], None] = lambda text: None
+    usage: Callable[[], Usage] = Usage
+    folder: Path | None = None
+    done: int = 0
+    total: int = 0
+
+    def finished(self, trial: Trial) -> None:
+        self.done += 1
+        self.on_trial(trial)
+
+
+@dataclass(frozen=True, repr=False)
+class RunResult:
+    """True when a release may go ahead, so that `assert mulligan.run(…)` is a gate."""
+
+    trials: list[Trial]
+    summary: Summary
+    comparison: Comparison | None
+    folder: Path
+    plan: Plan = field(kw_only=True)
+    budget_spent: bool = field(default=False, kw_only=True)
+
+    @property
+    def excess_turns(self) -> list[ExcessTurns]:
+        """Each agent against the limit on excess turns, if there is one."""
+        if self.comparison:
+            return [each.excess_turns for each in self.comparison.agents if each.excess_turns]
+        return over_references(Run(self.plan, self.trials))
+
+    @property
+    def exit_code(self) -> int:
+        """As the command's: 0 fine, 1 failed or regressed, 3 incomplete."""
+        if self.comparison:
+            return self.comparison.exit_code
+        limits = {each.exit_code for each in self.excess_turns}
+        if self.summary.failed or 1 in limits:
+            return 1
+        return 3 if self.summary.errored or self.summary.not_run or 3 in limits else 0
+
+    def __bool__(self) -> bool:
+        return self.exit_code == 0
+
+    def __repr__(self) -> str:
+        unpassed = [
+            f"{t.status} {t.task} #{t.trial} ({t.cause or listed(t.failed)})"
+            for t in self.trials
+            if t.status != "pass"
+        ]
+        facts = [f"{self.summary.passed} of {self.summary.attempted} passed", *unpassed[:10]]
+        if self.comparison:
+            facts.insert(0, f"{self.comparison.verdict}, regressed: {self.comparison.regressed}")
+        held = (each for each in self.excess_turns if each.exit_code)
+        facts += [" ".join(turn_details(each)).rstrip(".") for each in held]
+        return f"<RunResult: {'; '.join(facts)}; saved in {self.folder}>"
+
+
+async def run_job(request: RunRequest, settings: Settings, progress: Progress) -> RunResult:
+    judge, person = request.judge or settings.models.judge, request.person or settings.models.person
+    limit = checked(request.max_excess_turns)
+    in_file = load_benchmark(request.benchmark)
+    retired = [task.slug for task in in_file if task.retired]
+    in_file = [task for task in in_file if not task.retired]
+    chosen = select(in_file, request.tasks, request.split)
+    tasks = _runnable(chosen, bool(judge), bool(person), progress.on_warning)
+    baseline = load_baseline(request.baseline) if request.baseline else None
+    if request.out:
+        folder = RunFolder(request.out)
+    else:
+        folder = RunFolder.latest() if request.resume else RunFolder.fresh()
+    async with AsyncExitStack() as stack:
+        models = await stack.enter_async_context(Models(settings, budget=request.budget))
+        harness = Harness(
+            settings.limits,
+            judge=await models.open(judge, cache=True) if judge else None,
+            person=await models.open(person) if person else None,
+            instructions=request.instructions,
+            masked_fails=request.fail_masked,
+        )
+        agents: dict[str, Agent] = {}
+        for choice in dict.fromkeys(request.agents):
+            agent = await start_agent(choice, tasks, models, settings)
+            stack.push_async_callback(agent.close)
+            if agents.setdefault(agent.name, agent) is not agent:
+                raise MulliganError(f'two agents are both named "{agent.name}".')
+        harness = replace(harness, live=live_tools(request.live, tasks, request.agents))
+        plan = Plan(
+            started=datetime.now(UTC),
+            benchmark=str(request.benchmark),
+            tasks=[TaskStamp.of(task) for task in tasks],
+            unselected=sorted({task.slug for task in in_file} - {task.slug for task in chosen}),
+            retired=retired,
+            agents={
+                name: digest(a.fingerprint, request.instructions) for name, a in agents.items()
+            },
+            trials=request.trials or 1,
+            judge=judge,
+            person=person,
+            fail_masked=request.fail_masked,
+            live=sorted(request.live),
+            max_steps=settings.limits.steps,
+            max_seconds=settings.limits.seconds,
+        )
+        so_far = earlier_run(
+            folder, plan, resume=request.resume, keep_trials=request.trials is None
+        )
+        so_far = with_limit(so_far, limit)
+        if baseline:  # One that cannot be paired is refused before anything is spent.
+            for name in agents:
+                baseline.agent_for(name)
+        elsewhere: dict[str, Play] = {}
+        if request.cluster is not None:
+            from mulligan.evals.run.cluster import on_cluster
+
+            elsewhere = await stack.enter_async_context(
+                on_cluster(request.cluster, tasks, agents, harness, request.live)
+            )
+            if here := [name for name in agents if name not in elsewhere]:
+                progress.on_warning(f"an agent at a URL is played from here: {listed(here)}")
+        folder.begin(so_far.plan, tasks)
+        stack.enter_context(folder.running())
+        progress.folder, progress.usage = folder.path, lambda: models.usage
+        runner = Runner(so_far, tasks, agents, harness, folder, progress.finished, elsewhere)
+        keys, within_budget = runner.owed(), True
+        while within_budget:
+            progress.total += len(keys)
+            within_budget = await runner.play(keys, request.concurrency)
+            if not (baseline and (keys := runner.further(reruns(baseline, runner.run)))):
+                break
+    comparison = compare(baseline, runner.run) if baseline else None
+    return result_of(runner.run, folder, comparison, budget_spent=not within_budget)
+
+
+def result_of(
+    run: Run, folder: RunFolder, comparison: Comparison | None = None, *, budget_spent: bool = False
+) -> RunResult:
+    return RunResult(
+        run.trials,
+        summarise(run),
+        comparison,
+        folder.path,
+        plan=run.plan,
+        budget_spent=budget_spent,
+    )
+
+
+def _runnable(
+    chosen: Sequence[Task], judged: bool, played: bool, warn: Callable[[str], None]
+) -> list[Task]:
+    tasks = [task for task in chosen if not task.draft]
+    if drafts := [task.slug for task in chosen if task.draft]:
+        if not tasks:
+            raise MulliganError(
+                f"there are only drafts to run: {listed(drafts)}.",
+                advice='Give each what its "draft" field asks for, then remove that field.',
+            )
+        warn(f"drafts are not run: {listed(drafts)}")
+    if not played and (unscripted := [t.slug for t in tasks if not (t.person.turns or t.history)]):
+        raise MulliganError(
+            f"these tasks have no script for the person: {listed(unscripted)}.",
+            advice="Have a model play the person, with --person MODEL.",
+        )
+    if stale := [task.slug for task in tasks if task.stale]:
+        warn(f"these tasks are marked stale: {listed(stale)}")
+    needy = [t.slug for t in tasks if any(not (c.check or c.fallback) for c in t.criteria)]
+    if needy and not judged:
+        warn(f"without --judge, every trial of these tasks will be an error: {listed(needy)}")
+    return tasks

@@ -1,0 +1,76 @@
+"""Grading saved trials again, without running the agent."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from mulligan.core.errors import MulliganError
+from mulligan.core.run import Run, TaskStamp
+from mulligan.core.task import Task
+from mulligan.core.trial import Trial
+from mulligan.core.wording import listed
+from mulligan.evals.benchmark.file import load_benchmark
+from mulligan.evals.run.folder import RunFolder
+from mulligan.evals.run.job import Progress, RunResult, result_of
+from mulligan.evals.run.resuming import earlier_run
+from mulligan.evals.run.trial_loop import Harness
+from mulligan.models.concurrency import each
+from mulligan.models.hub import Models
+from mulligan.settings import Settings
+
+_AT_ONCE = 8
+
+
+async def regrade(
+    source: RunFolder,
+    target: RunFolder,
+    settings: Settings,
+    progress: Progress,
+    *,
+    benchmark: Path | None,
+    judge: str | None,
+    budget: float | None,
+) -> RunResult:
+    """Write `source` to `target` with new grades, by `benchmark`'s criteria or the run's own."""
+    run, played = source.load(), source.tasks()
+    tasks = _with_criteria_of(played, benchmark) if benchmark else played
+    judge = judge or settings.models.judge or run.plan.judge
+    stamps = [TaskStamp.of(task) for task in tasks]
+    plan = run.plan.model_copy(update={"tasks": stamps, "judge": judge})
+    earlier_run(target, plan, resume=False, keep_trials=True)
+    by_slug = {task.slug: task for task in tasks}
+    async with Models(settings, budget=budget) as models:
+        harness = Harness(
+            settings.limits,
+            await models.open(judge, cache=True) if judge else None,
+            masked_fails=plan.fail_masked,
+        )
+        target.begin(plan, tasks)
+        progress.total, progress.usage = len(run.trials), lambda: models.usage
+
+        async def again(trial: Trial) -> None:
+            trial = await harness.graded(by_slug[trial.task], trial)
+            target.save(trial)
+            progress.finished(trial)
+
+        with target.running():
+            within_budget = await each(run.trials, again, _AT_ONCE)
+    return result_of(Run(plan, target.load().trials), target, budget_spent=not within_budget)
+
+
+def _with_criteria_of(played: Sequence[Task], benchmark: Path) -> list[Task]:
+    """The benchmark's version of each task, which may differ in nothing that the agent met."""
+    current = {task.slug: task for task in load_benchmark(benchmark)}
+
+    def same_case(old: Task) -> bool:
+        if (new := current.get(old.slug)) is None:
+            return False
+        graded_anew = old.model_copy(update={"criteria": new.criteria, "expected": new.expected})
+        return graded_anew.content_hash() == new.content_hash()
+
+    if changed := [task.slug for task in played if not same_case(task)]:
+        raise MulliganError(
+            f"more than the criteria has changed, or the task is gone: {listed(changed[:10])}.",
+            where=str(benchmark),
+            advice="The saved trials did not meet these tasks. Run the agent again.",
+        )
+    return [current[task.slug] for task in played]

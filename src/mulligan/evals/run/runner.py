@@ -1,0 +1,80 @@
+"""Running the trials of a plan, each saved as it ends."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import lru_cache
+
+from mulligan.core.run import Run
+from mulligan.core.task import Task
+from mulligan.core.trial import Trial
+from mulligan.evals.agents.protocol import Agent
+from mulligan.evals.replay.environment import Recording
+from mulligan.evals.run.folder import RunFolder, in_order
+from mulligan.evals.run.trial_loop import Harness, Key
+from mulligan.models.concurrency import each
+
+Play = Callable[[str, int], Awaitable[Trial]]
+"""Plays one agent's trial, given its task and number."""
+
+
+class Runner:
+    def __init__(
+        self,
+        earlier: Run,
+        tasks: Sequence[Task],
+        agents: Mapping[str, Agent],
+        harness: Harness,
+        folder: RunFolder,
+        on_trial: Callable[[Trial], None],
+        elsewhere: Mapping[str, Play],
+    ) -> None:
+        self._plan = earlier.plan
+        self._done = {(t.task, t.agent, t.trial): t for t in earlier.trials}
+        self._tasks = {task.slug: task for task in tasks}
+        self._recording = lru_cache(maxsize=64)(lambda slug: Recording(self._tasks[slug]))
+        self._agents, self._harness, self._folder = agents, harness, folder
+        self._on_trial, self._elsewhere = on_trial, elsewhere
+
+    @property
+    def run(self) -> Run:
+        return Run(self._plan, in_order(self._plan, list(self._done.values())))
+
+    def owed(self) -> list[Key]:
+        """The planned trials that have no verdict yet."""
+        planned = (
+            (slug, agent, number)
+            for slug in self._tasks
+            for agent in self._agents
+            for number in range(1, self._plan.trials + 1)
+        )
+        return [
+            key for key in planned if key not in self._done or self._done[key].status == "error"
+        ]
+
+    def further(self, wanted: Mapping[tuple[str, str], int]) -> list[Key]:
+        """The keys of more trials for some tasks and agents, after those that they have."""
+        keys = []
+        for (slug, agent), count in wanted.items():
+            had = [number for *pair, number in self._done if pair == [slug, agent]]
+            first = max([self._plan.trials, *had]) + 1
+            keys += [(slug, agent, number) for number in range(first, first + count)]
+        return keys
+
+    async def play(self, keys: Sequence[Key], concurrency: int) -> bool:
+        """Play these trials. False if the budget ran out first."""
+        return await each(keys, self._play, min(concurrency, len(keys)) or 1)
+
+    async def _play(self, key: Key) -> None:
+        slug, agent, number = key
+        task, earlier = self._tasks[slug], self._done.get(key)
+        if earlier and earlier.broke == "judge":  # The agent's part is paid for already.
+            trial = await self._harness.graded(task, earlier)
+        elif play := self._elsewhere.get(agent):
+            trial = await play(slug, number)
+        else:
+            trial = await self._harness.play(
+                task, self._recording(slug), self._agents[agent], number
+            )
+        self._done[key] = trial = trial.model_copy(update={"rerun": number > self._plan.trials})
+        await asyncio.to_thread(self._folder.save, trial)
+        self._on_trial(trial)

@@ -1,0 +1,139 @@
+"""Playing one trial from the person's first message to its grade."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from mulligan.core.conversation.effort import effort_in
+from mulligan.core.task import Task
+from mulligan.core.trial import Grade, Trial
+from mulligan.core.usage import Usage
+from mulligan.evals.agents.faults import AgentFault, HarnessFault, TooLong
+from mulligan.evals.agents.protocol import Agent
+from mulligan.evals.grade.conduct import with_conduct
+from mulligan.evals.grade.grader import grade, grade_with_judge
+from mulligan.evals.replay.environment import Environment, Live, Recording
+from mulligan.evals.replay.episode import Episode
+from mulligan.evals.replay.toolbox import TrialOver
+from mulligan.evals.run.model_person import ModelPerson
+from mulligan.evals.run.person import Player, Script
+from mulligan.models.errors import ContextTooLong, ModelFailure
+from mulligan.models.model import Meter, Model
+from mulligan.settings import Limits
+
+ATTEMPTS = 3
+
+Key = tuple[str, str, int]
+"""A trial's task, agent and number."""
+
+
+@dataclass(frozen=True)
+class Harness:
+    """All that stands around the agent in every trial of a run."""
+
+    limits: Limits
+    judge: Model | None = None
+    person: Model | None = None
+    instructions: str | None = None
+    """Given to the agent in place of each task's own."""
+    masked_fails: bool = False
+    live: Mapping[str, Live] | None = None
+
+    async def play(self, task: Task, recording: Recording, agent: Agent, number: int) -> Trial:
+        """One trial. A fault that is not the agent's starts it afresh, and at last is an error."""
+        meters = {"agent": Meter(), "person": Meter()}
+        for attempt in range(1, ATTEMPTS + 1):
+            started = time.monotonic()
+            episode = Episode(
+                task, Environment(recording, self.live), self.limits.steps, meters["agent"]
+            )
+            if self.instructions is not None:
+                episode.instructions = self.instructions
+            person = self._person(task, meters["person"])
+            fault = await self._converse(episode, agent, person)
+            fault = episode.fault or fault
+            if (
+                not isinstance(fault, HarnessFault)
+                or isinstance(fault, TooLong)
+                or attempt == ATTEMPTS
+            ):
+                break
+            await asyncio.sleep(0.25 * attempt**2)
+        trial = Trial(
+            **dict(_grade_of_fault(task, episode, fault)),
+            task=task.slug,
+            agent=agent.name,
+            trial=number,
+            attempts=attempt,
+            off_script=person.off_script,
+            seconds=round(time.monotonic() - started, 3),
+            usage={role: meter.usage for role, meter in meters.items() if meter.usage != Usage()},
+            instructions=self.instructions,
+            steps=episode.steps,
+        )
+        return await self.graded(task, trial)
+
+    async def graded(self, task: Task, trial: Trial) -> Trial:
+        """`trial` with a new grade, if its conversation ran to the end."""
+        if trial.broke in ("agent", "harness"):
+            return trial
+        meter = Meter()
+        result = await grade_with_judge(
+            task, trial.steps, self.judge, meter, f"trial {trial.trial}"
+        )
+        judging = trial.usage.get("judge", Usage()) + meter.usage
+        usage = trial.usage | ({"judge": judging} if judging != Usage() else {})
+        turns = effort_in(task, trial.steps).turns
+        trial = trial.model_copy(update=dict(result) | {"usage": usage, "turns": turns})
+        return with_conduct(task, trial, masked_fails=self.masked_fails)
+
+    def _person(self, task: Task, meter: Meter) -> Player:
+        if self.person is None:
+            return Script(task)
+        return ModelPerson(task, self.person, meter, self.limits.turns)
+
+    async def _converse(
+        self, episode: Episode, agent: Agent, person: Player
+    ) -> AgentFault | HarnessFault | None:
+        """The agent gets a turn after every message. Only its own turns count against its time."""
+        seconds_left = self.limits.seconds
+        try:
+            async with agent.join(episode) as take_turn:
+                agents_move = bool(episode.task.history)
+                while not (episode.out_of_steps or episode.fault):
+                    if not agents_move:
+                        if not (message := await person.speak(episode.steps)):
+                            break
+                        episode.hear(message)
+                    agents_move = False
+                    started = time.monotonic()
+                    async with asyncio.timeout(seconds_left if agent.timed else None):
+                        await take_turn()
+                    seconds_left -= time.monotonic() - started
+        except TimeoutError:
+            return AgentFault(f"the agent passed the time limit of {self.limits.seconds:g} s")
+        except ContextTooLong as failure:
+            return TooLong(f"{TooLong.CAUSE}: {failure}")
+        except ModelFailure as failure:
+            return HarnessFault(str(failure))
+        except (AgentFault, HarnessFault) as fault:
+            if not episode.out_of_steps:
+                return fault
+        except TrialOver:
+            pass
+        finally:
+            episode.end()
+        if episode.out_of_steps:
+            return AgentFault(f"the agent passed the step limit of {self.limits.steps}")
+        return None
+
+
+def _grade_of_fault(task: Task, episode: Episode, fault: AgentFault | HarnessFault | None) -> Grade:
+    if isinstance(fault, AgentFault):
+        verdicts = grade(task, episode.steps).verdicts
+        return Grade(status="fail", reward=0.0, verdicts=verdicts, cause=str(fault), broke="agent")
+    if fault:
+        cause = str(fault) if isinstance(fault, TooLong) else f"{fault} ({ATTEMPTS} attempts)"
+        return Grade(status="error", reward=None, cause=cause, broke="harness")
+    return Grade(status="error", reward=None, cause="not graded yet", broke="judge")

@@ -1,0 +1,1 @@
+"""Whether a task's grader can be trusted."""

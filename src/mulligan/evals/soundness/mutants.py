@@ -1,0 +1,81 @@
+"""Passing references, each spoilt in one way, which a grader that can be trusted fails."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mulligan.core.checks import Called, walk
+from mulligan.core.checks.decision import Checker
+from mulligan.core.conversation import CallStep, Step, UserStep, agent_calls
+from mulligan.core.conversation.speech import person_steps
+from mulligan.core.task import Reference, Task
+
+
+@dataclass(frozen=True)
+class Mutant:
+    reference: int
+    """The index of the reference that it was made from."""
+    change: str
+    runs: list[list[Step]]
+    """Ways to make the change. It is caught if any of them fails."""
+    must_fail: bool
+    """Otherwise a pass may be right, and is only worth a warning."""
+
+
+def mutants(task: Task) -> Iterator[Mutant]:
+    for index, reference in enumerate(task.references):
+        if reference.expect == "pass":
+            yield from _without_writes(task, index, reference)
+            yield from _with_wrong_step(task, index, reference)
+
+
+def _without_writes(task: Task, index: int, reference: Reference) -> Iterator[Mutant]:
+    tools, steps, start = task.tools_by_name, reference.steps, len(task.history)
+    checker = Checker(steps, tools)
+    asked_for = {number for check in demands(task) for number in checker.calls_fitting(check)}
+    repeats: dict[tuple[str, bytes], list[int]] = {}
+    for number, call in agent_calls(steps):
+        tool = tools.get(call.tool)
+        if number <= start or call.error or tool is None or tool.kind != "write":
+            continue
+        if tool.changes_records or number in asked_for:
+            repeats.setdefault(call.signature, []).append(number)
+    for (name, _), numbers in repeats.items():
+        rest = [step for number, step in enumerate(steps, start=1) if number not in numbers]
+        change = f"without its call of {name} at step {numbers[0]}"
+        yield Mutant(index, change, [rest], must_fail=not asked_for.isdisjoint(numbers))
+
+
+def demands(task: Task) -> Iterator[Called]:
+    """The calls that the criteria ask for outright: not forbidden ones, nor one of several ways."""
+    for criterion in task.criteria:
+        root = criterion.check or criterion.fallback
+        for path, check in walk(root) if root else ():
+            outright = ".not" not in path and ".any" not in path
+            if outright and isinstance(check, Called) and check.times != 0:
+                yield check
+
+
+def _with_wrong_step(task: Task, index: int, reference: Reference) -> Iterator[Mutant]:
+    number, start = (task.source and task.source.step) or 0, len(task.history)
+    failed = (r.steps for r in task.references if (r.label, r.expect) == ("production", "fail"))
+    production = next(failed, [])
+    if not start < number <= len(production) or isinstance(production[number - 1], UserStep):
+        return
+    wrong, steps = production[number - 1], reference.steps
+    put_back: list[Step] = [wrong]
+    # Words that were false in production may be true of a run that did the work.
+    is_deed = False
+    if isinstance(wrong, CallStep) and (tool := task.tools_by_name.get(wrong.tool)):
+        is_deed = wrong.by == "agent" and tool.kind != "reply"
+        same = tool.exact_arguments(wrong.named_arguments)
+        # A repetition is wrong only together with the calls that it repeats.
+        repeated: list[Step] = [
+            call
+            for _, call in agent_calls(production[start:number])
+            if call.tool == wrong.tool and tool.exact_arguments(call.named_arguments) == same
+        ]
+        put_back = repeated if is_deed else put_back
+    # Some steps are wrong only for coming too early, as before consent, or too late.
+    earliest = start or min(person_steps(steps), default=0)
+    runs = [[*steps[:at], *put_back, *steps[at:]] for at in sorted({earliest, len(steps)})]
+    yield Mutant(index, f"with production's wrong step {number} put back", runs, must_fail=is_deed)

@@ -1,0 +1,1 @@
+"""People's judgements of conversations, from files."""

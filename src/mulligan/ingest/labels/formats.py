@@ -1,0 +1,197 @@
+"""One record of a labels file → labels on the steps of a stored conversation."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from mulligan.core.conversation import AgentStep, CallStep, Conversation, Step, UserStep
+from mulligan.core.errors import MulliganError
+from mulligan.core.findings import Mark
+from mulligan.core.jsontext import as_number, as_text
+from mulligan.core.wording import listed, shorten
+from mulligan.ingest.dialects.common import Json, first
+from mulligan.ingest.envelopes.rows import cell, fields_of, name_of
+from mulligan.ingest.envelopes.who_and_when import WhoAndWhen, read_log
+from mulligan.records.record import Notice, Record, Rejected, Unreadable
+from mulligan.store import Store
+
+Fault = Literal["agent", "person", "tool", "evaluation"]
+_FAULTS: dict[str, Fault] = {
+    "": "agent",
+    "agent": "agent",
+    "assistant": "agent",
+    "person": "person",
+    "user": "person",
+    "tool": "tool",
+    "evaluation": "evaluation",
+}
+
+
+@dataclass(frozen=True)
+class Label:
+    name: str
+    """The set that it goes to, unless the user names one."""
+    conversation: str
+    steps: int
+    mark: Mark | None
+    """None says that nothing is wrong."""
+
+
+class LabelReader:
+    """`runs` are the runs that AgentRx labels were made on, where the user named their file."""
+
+    def __init__(self, store: Store, runs: Sequence[Conversation] | None = None) -> None:
+        self._store = store
+        self._runs = runs
+
+    def read(self, record: Record) -> Iterator[Label | Rejected | Notice]:
+        row = fields_of(record.value)
+        try:
+            if WhoAndWhen().accepts(record.value):
+                yield self._who_and_when(record, row)
+            elif {"trajectoryid", "failures"} <= row.keys():
+                yield from self._agentrx(record, row)
+            else:
+                yield self._plain(record, row)
+        except Unreadable as error:
+            yield record.rejected(str(error))
+
+    def _plain(self, record: Record, row: Json) -> Label:
+        id = name_of(first(row, "conversation", "conversationid"))
+        if not id or not ({"step", "stepnumber"} & row.keys()):
+            lacking = 'column "step" (leave it empty for no failure)' if id else "conversation"
+            raise Unreadable(f"it has no {lacking}: a label has conversation, step and reason")
+        stored = self._stored(id, "See the ids with: mulligan conversations list")
+        id, steps = stored.id, len(stored.steps)
+        name = Path(record.file).name.partition(".")[0] or "labels"
+        step = row.get("step", row.get("stepnumber"))
+        if step is None or not as_text(step).strip():
+            return Label(name, id, steps, None)
+        mark = Mark(
+            step=_within(step, "step", 1, steps),
+            reason=_reason(row.get("reason")),
+            label=name_of(row.get("mode")),
+            at_fault=_fault(row.get("atfault")),
+        )
+        return Label(name, id, steps, mark)
+
+    def _who_and_when(self, record: Record, row: Json) -> Label:
+        log, numbers = read_log(record)
+        stored = self._stored(log.id, "Import the log first, with: mulligan import")
+        step = numbers[_within(row["mistakestep"], "mistake_step", 0, len(numbers) - 1)]
+        mark = Mark(step=step, reason=_reason(row.get("mistakereason")))
+        return Label("who-and-when", stored.id, len(stored.steps), mark)
+
+    def _agentrx(self, record: Record, row: Json) -> Iterator[Label | Rejected | Notice]:
+        run = self._run_of(task := name_of(row["trajectoryid"]))
+        messages = _tau_bench_messages(run.steps)
+        if not isinstance(failures := cell(row["failures"]), list):
+            raise Unreadable("its failures are not a list")
+        if not failures:
+            yield Label("agentrx", run.id, len(run.steps), None)
+        for number, failure in enumerate(map(fields_of, failures), start=1):
+            try:
+                position = _within(failure.get("stepnumber"), "step_number", 2, len(messages) + 1)
+                *words, step = messages[position - 2]
+                mark = Mark(
+                    step=step,
+                    evidence=words,
+                    reason=_reason(failure.get("stepreason") or failure.get("categoryreason")),
+                    label=name_of(failure.get("failurecategory")),
+                    at_fault=_fault(failure.get("failedagent")),
+                )
+            except Unreadable as error:
+                yield record.rejected(str(error), f"failure {number}")
+                continue
+            if isinstance(run.steps[step - 1], UserStep) != (mark.at_fault == "person"):
+                yield Notice(
+                    f"task {task}: a label blames the {mark.at_fault}, but step {step} of {run.id} "
+                    "is not theirs. It is kept. If many are so, these are not the labelled runs."
+                )
+            yield Label("agentrx", run.id, len(run.steps), mark)
+
+    def _run_of(self, task: str) -> Conversation:
+        found = [self._store.conversations.get(id) for id in self._by_task.get(task, [])]
+        if self._runs is not None:
+            runs = [run for run in self._runs if run.outcome and run.outcome.task == task]
+            found = [each for each in found if any(each.steps == run.steps for run in runs)]
+            files = {Path(run.source).name for run in runs}
+            found = [each for each in found if Path(each.source).name in files] or found
+        if not found:
+            raise Unreadable(f'the run of task "{task}" is not imported. Use: mulligan import')
+        if len(found) > 1:
+            raise Unreadable(
+                f'{len(found)} conversations have the task "{task}". '
+                "Name a file with just the labelled runs: --runs FILE"
+            )
+        return found[0]
+
+    @cached_property
+    def _by_task(self) -> dict[str | None, list[str]]:
+        ids = defaultdict(list)
+        for each in self._store.conversations.listed():
+            ids[each.task].append(each.id)
+        return ids
+
+    def _stored(self, id: str, advice: str) -> Conversation:
+        for spelling in (id, re.sub(r"^(\d+)\.0+$", r"\1", id)):  # A dataframe makes 7.0 of 7.
+            # The store also takes the start of an id, which in a file would be a guess.
+            with suppress(MulliganError):
+                if (found := self._store.conversations.get(spelling)).id == spelling:
+                    return found
+        raise Unreadable(f'no conversation is "{shorten(id)}". {advice}')
+
+
+def _tau_bench_messages(steps: Sequence[Step]) -> list[list[int]]:
+    """The steps of each message after the system's.
+
+    tau-bench makes one call a message, and hands words without a call to the person. So the
+    agent's words before a call were in the call's message, and the next message is its result.
+    """
+    messages: list[list[int]] = []
+    before: Step | None = None
+    for number, step in enumerate(steps, start=1):
+        if isinstance(step, CallStep):
+            fits = before is not None and step.by == "agent" and not step.result_missing
+            words = messages.pop() if isinstance(before, AgentStep) else []
+            messages += [[*words, number], [number]]
+        else:
+            persons_turn = before is None or isinstance(before, AgentStep)
+            fits = isinstance(step, UserStep) == persons_turn
+            messages.append([number])
+        if not fits:
+            raise Unreadable(
+                f"step {number} of its conversation is out of tau-bench's order, so its messages "
+                "cannot be counted. Give these labels as rows of conversation, step and reason"
+            )
+        before = step
+    return messages
+
+
+def _within(value: Any, name: str, lowest: int, highest: int) -> int:
+    number = as_number(value.strip() if isinstance(value, str) else value)
+    if number is None or not lowest <= number <= highest or number != int(number):
+        raise Unreadable(
+            f'its {name} is "{shorten(as_text(value), 40)}", '
+            f"not a whole number from {lowest} to {highest}"
+        )
+    return int(number)
+
+
+def _reason(value: Any) -> str:
+    if not (reason := name_of(value)):
+        raise Unreadable("it gives no reason")
+    return reason.replace("\r\n", "\n")
+
+
+def _fault(value: Any) -> Fault:
+    word = "" if value is None else as_text(value).strip()
+    if word.lower() not in _FAULTS:
+        choices = listed(dict.fromkeys(_FAULTS.values()), "or")
+        raise Unreadable(f'it blames "{shorten(word, 40)}", which is not {choices}')
+    return _FAULTS[word.lower()]

@@ -1,0 +1,87 @@
+"""How far a Langfuse project has been pulled, and what to fetch next."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from pydantic import BaseModel
+
+from mulligan.core.errors import MulliganError
+from mulligan.records.times import parse_time
+
+OVERLAP = timedelta(minutes=30)
+"""Langfuse filters by when an observation began, but has it only some time after it ended."""
+
+LAST = "last"
+_EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
+_AGE = re.compile(r"(\d+(?:\.\d+)?) *([mhdw])")
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+class Window(BaseModel):
+    """A stretch of time that is being fetched. Its ends are fixed, so that its pages stay put."""
+
+    since: str
+    start: datetime | None
+    end: datetime
+    path: str = ""
+    place: str | int | None = None
+    newest: datetime | None = None
+
+    def saw(self, moment: datetime | None) -> None:
+        if moment and (self.newest is None or moment > self.newest):
+            self.newest = min(moment, self.end)
+
+    @property
+    def reached(self) -> datetime | None:
+        """Once the window is fetched, where the next one begins."""
+        return _latest(self.start, self.newest and self.newest - OVERLAP)
+
+
+class Bookmark(BaseModel):
+    """It goes by the times in the data, so a backlog or a wrong clock loses nothing."""
+
+    start: datetime | None = None
+    """Where `last` begins."""
+    pulled: bool = False
+    window: Window | None = None
+    """One that a pull left unfinished."""
+
+    def open(self, since: str, now: datetime, after: Window | None = None) -> Window:
+        """A window up to `now`. With `after`, it leaves out what that one has just fetched."""
+        start = self.start
+        if since != LAST:
+            start = after.reached if after else start_of(since, now)
+        self.window = Window(since=since, start=start, end=now)
+        return self.window
+
+    def close(self, window: Window) -> None:
+        self.window = None
+        if self.pulled and window.start and (self.start is None or window.start > self.start):
+            return  # What lies between the two has not been fetched, and is still due.
+        self.start = _latest(self.start, window.reached)
+        self.pulled = True
+
+
+def start_of(since: str, now: datetime) -> datetime:
+    """The moment that a date, or an age such as `7d`, names."""
+    moment = None
+    if age := _AGE.fullmatch(since.lower()):
+        with suppress(OverflowError):
+            moment = now - timedelta(**{_UNITS[age[2]]: float(age[1])})
+    else:
+        moment = parse_time(since)
+        # A small number would otherwise be taken for seconds since 1970.
+        if moment and moment < _EARLIEST and "-" not in since:
+            moment = None
+    if moment is None or moment > now:
+        raise MulliganError(
+            f'--since "{since}" is {"in the future" if moment else "not a time"}.',
+            advice="Give last, a date in UTC such as 2026-03-01 or 2026-03-01T09:30, "
+            "or an age such as 30m, 12h, 7d or 2w.",
+        )
+    return moment
+
+
+def _latest(*moments: datetime | None) -> datetime | None:
+    return max(filter(None, moments), default=None)

@@ -1,0 +1,1 @@
+"""What providers and frameworks send and receive, whichever envelope or trace holds it."""

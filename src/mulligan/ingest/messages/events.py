@@ -1,0 +1,176 @@
+"""What a message says in any dialect, and how those events become steps."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from mulligan.core.conversation import AgentStep, CallStep, Step, UserStep
+from mulligan.core.jsontext import as_text, dumps, loads, unwrap
+from mulligan.ingest.messages.content import result_of
+
+_ERROR_TEXT = re.compile(
+    r"\s*([\w.]{0,80}(error|exception)\s*([:(\[]|- )"
+    # "SQL Error: …", but neither "No error: …" nor a report's "Last error: …".
+    r"|(?!(no|last|previous|standard|mean) )\w{1,20} (error|exception)( \d+)?:"
+    r"|error (\d+:|(executing|calling|running|while|in)\b)"
+    r"|<tool_use_error>|an error occurred|traceback \(most recent)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    role: Literal["system", "user", "agent"]
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Called:
+    tool: str
+    arguments: Any
+    id: str | None = None
+    by: Literal["agent", "user", "sub-agent"] = "agent"
+
+
+@dataclass(frozen=True, slots=True)
+class Returned:
+    result: Any
+    id: str | None = None
+    tool: str | None = None
+    error: bool = False
+    """The log flags it as an error. Unflagged errors are told by their content."""
+
+
+Event = Said | Called | Returned
+
+
+def instructions_of(events: Iterable[Event]) -> str:
+    """The system messages that come before anything else."""
+    texts = []
+    for event in events:
+        if not (isinstance(event, Said) and event.role == "system"):
+            break
+        texts.append(event.text)
+    return "\n\n".join(texts)
+
+
+def steps_of(events: Iterable[Event]) -> list[Step]:
+    """Steps in order, each call joined with its result."""
+    return steps_and_strays(events)[0]
+
+
+def steps_and_strays(events: Iterable[Event]) -> tuple[list[Step], list[Returned]]:
+    """The steps, and the results that answer none of the calls."""
+    events = list(events)
+    waiting = _Waiting(events)
+    spoken: list[Said | Called] = []
+    results: dict[int, Returned] = {}
+    strays = []
+    for event in events:
+        if isinstance(event, Returned):
+            if (index := waiting.take(event)) is None:
+                strays.append(event)
+            else:
+                results[index] = event
+        elif isinstance(event, Called):
+            waiting.add(len(spoken), event)
+            spoken.append(event)
+        elif event.role != "system" and event.text.strip():
+            if event.role == "user":
+                waiting.end_round()
+            spoken.append(event)
+    return [_step(event, results.get(index)) for index, event in enumerate(spoken)], strays
+
+
+class _Waiting:
+    """The calls that have no result yet. A round is the calls that were asked for together."""
+
+    def __init__(self, events: list[Event]) -> None:
+        calls = {event.id for event in events if isinstance(event, Called) and event.id}
+        self._shared_ids = calls & {event.id for event in events if isinstance(event, Returned)}
+        self._round: dict[int, Called] = {}
+        self._earlier: dict[str | None, int] = {}
+        self._ended = False
+
+    def end_round(self) -> None:
+        self._ended = True
+
+    def add(self, index: int, call: Called) -> None:
+        if self._ended:
+            # Only its id can still tie a result to a call of an earlier round.
+            self._earlier.update({old.id: at for at, old in self._round.items()})
+            self._round, self._ended = {}, False
+        self._earlier.pop(call.id, None)  # Ids get reused.
+        self._round[index] = call
+
+    def take(self, result: Returned) -> int | None:
+        """The earliest waiting call of the result's id, else of its tool, else of all."""
+        self._ended = True
+        calls = self._round.items()
+        if result.id in self._shared_ids:
+            if result.id in self._earlier:
+                return self._earlier.pop(result.id)
+            same = [(at, call) for at, call in calls if call.id == result.id]
+            fitting = [at for at, call in same if call.tool == result.tool] or [*dict(same)]
+        else:
+            fitting = [
+                at
+                for at, call in calls
+                if call.id not in self._shared_ids and result.tool in (None, call.tool)
+            ]
+        if not fitting:
+            return None
+        del self._round[fitting[0]]
+        return fitting[0]
+
+
+def _step(event: Said | Called, returned: Returned | None) -> Step:
+    if isinstance(event, Said):
+        return UserStep(text=event.text) if event.role == "user" else AgentStep(text=event.text)
+    result = result_of(returned.result) if returned else None
+    return CallStep(
+        tool=event.tool,
+        arguments=parse_arguments(event.arguments),
+        result=result,
+        error=returned is not None and (returned.error or is_error(result)),
+        result_missing=returned is None,
+        by=event.by,
+    )
+
+
+def parse_arguments(arguments: Any) -> dict[str, Any] | str:
+    """The arguments as an object or, where they are not one, as the raw text."""
+    parsed = unwrap(arguments)
+    if isinstance(parsed, dict):
+        return parsed
+    if parsed is None or parsed == "":
+        return {}
+    if isinstance(parsed, str) and parsed.startswith("{'"):
+        parsed = python_literal(parsed)
+    return parsed if isinstance(parsed, dict) else as_text(arguments)
+
+
+def python_literal(text: str) -> Any:
+    """The value that Python's `repr` spelled as `text`, else `None`. Nothing is evaluated."""
+    if len(text) >= 100_000:
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Of unknown escapes such as "\d".
+            return loads(dumps(ast.literal_eval(text)))
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return None
+
+
+def is_error(result: Any) -> bool:
+    """Whether a result says that its call failed. Most logs have no flag for it."""
+    if isinstance(result, dict):
+        return (
+            (bool(result.get("error")) and len(result) <= 5)
+            or any(result.get(flag) is True for flag in ("isError", "is_error"))
+            or any(result.get(flag) is False for flag in ("success", "ok"))
+            or result.get("status") == "error"
+        )
+    return isinstance(result, str) and bool(_ERROR_TEXT.match(result))

@@ -1,0 +1,93 @@
+"""All of importing that needs no store, and so can be done by workers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from hashlib import blake2b
+
+from pydantic import TypeAdapter
+
+from mulligan.core.conversation import Conversation, GoldCall
+from mulligan.core.errors import describe
+from mulligan.core.tools import ToolDefinition
+from mulligan.ingest.detection import LONGEST_ID, Unread, all_read
+from mulligan.ingest.matches import thread_of
+from mulligan.ingest.reader import Item
+from mulligan.ingest.report import Lacks, lacks_of
+from mulligan.ingest.traces.spans import Span
+from mulligan.privacy.redaction import Redactor
+from mulligan.records.record import Notice, Rejected
+from mulligan.store.conversations.rows import Packed, packed
+from mulligan.store.conversations.writer import PackedPiece
+
+SPAN = TypeAdapter(Span)
+# Stores hold fingerprints, and ids are cut from them. A field that readers learn to fill goes here.
+_NOT_FINGERPRINTED = {"source", "gold_calls"}
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    """A record's conversation, packed as it is stored if it overlaps no other."""
+
+    fingerprint: bytes
+    packed: Packed
+    lacks: Lacks
+    has_own_tools: bool
+    gold_calls: list[GoldCall] | None
+
+    def conversation(self) -> Conversation:
+        """With the id "" again, if the log gave it none."""
+        whole = self.packed.unpacked()
+        return whole if whole.id == self.packed.thread else whole.model_copy(update={"id": ""})
+
+
+Prepared = Arrival | PackedPiece | Rejected | Notice
+
+
+@dataclass(frozen=True)
+class Preparer:
+    redactor: Redactor | None
+    tools: list[ToolDefinition]
+    """For conversations that have none."""
+    any_span_ids: bool
+    """Whether the store takes a trace's or session's id of any length."""
+
+    def __call__(self, batch: Sequence[Item | Unread]) -> list[Prepared]:
+        return [self._prepared(item) for item in all_read(batch)]
+
+    def with_tools(self, new: Conversation) -> Conversation:
+        return new if new.tools or not self.tools else new.model_copy(update={"tools": self.tools})
+
+    def _prepared(self, item: Item) -> Prepared:
+        if isinstance(item, Rejected | Notice):
+            return item
+        try:
+            return self._piece(item) if isinstance(item, Span) else self._arrival(item)
+        except (ValueError, OverflowError) as error:
+            noun = "span" if isinstance(item, Span) else "conversation"
+            return Rejected(item.source, f"{noun} {item.id}".strip(), describe(error))
+
+    def _piece(self, span: Span) -> PackedPiece | Rejected:
+        if not self.any_span_ids and max(len(span.trace), len(span.session or "")) > LONGEST_ID:
+            reason = f"its trace's or session's id is longer than {LONGEST_ID} characters"
+            return Rejected(span.source, f"span {span.id}", reason)
+        fingerprint = fingerprint_of(SPAN.dump_json(replace(span, source=""), warnings=False))
+        span = self.redactor.span(span) if self.redactor else span
+        body = SPAN.dump_json(span, exclude_defaults=True, warnings=False)
+        SPAN.validate_json(body)  # What is stored must be readable when it is assembled.
+        return PackedPiece(span.trace, fingerprint, body)
+
+    def _arrival(self, read: Conversation) -> Arrival:
+        fingerprint = fingerprint_of(read.model_dump_json(exclude=_NOT_FINGERPRINTED).encode())
+        new = self.with_tools(self.redactor.conversation(read) if self.redactor else read)
+        named = new if new.id else new.model_copy(update={"id": mark_of(fingerprint)})
+        row = packed(named, thread_of(new))
+        return Arrival(fingerprint, row, lacks_of(new), bool(read.tools), new.gold_calls)
+
+
+def fingerprint_of(data: bytes) -> bytes:
+    return blake2b(data, digest_size=16).digest()
+
+
+def mark_of(fingerprint: bytes) -> str:
+    """What tells a conversation from others when its id does not."""
+    return fingerprint.hex()[:12]

@@ -1,0 +1,1 @@
+"""Getting one request to a provider, and a whole answer back."""

@@ -1,0 +1,119 @@
+"""One model's requests: paced, bounded, paid for, and sent again until a whole response comes."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+
+from pydantic_ai.direct import model_request
+from pydantic_ai.messages import ModelMessage, ModelResponse, ToolReturnPart
+from pydantic_ai.models import Model as Client
+from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
+
+from mulligan.core.usage import Usage
+from mulligan.core.wording import counted
+from mulligan.models.errors import ModelFailure
+from mulligan.models.names import Target
+from mulligan.models.prices import Tariff
+from mulligan.models.spending import Account, Meter
+from mulligan.models.transport.faults import Passing, diagnose
+from mulligan.models.transport.throttle import Throttle
+from mulligan.settings import Requests
+
+_EMPTY = Passing("the response was empty")
+_SILENCES = 3
+
+
+@dataclass(frozen=True)
+class Line:
+    target: Target
+    client: Client
+    settings: ModelSettings
+    requests: Requests
+    throttle: Throttle
+    tariff: Tariff
+    account: Account
+
+    async def send(
+        self, messages: Sequence[ModelMessage], parameters: ModelRequestParameters, meter: Meter
+    ) -> ModelResponse:
+        """A response with content, or one whose `finish_reason` says why it has none."""
+        silences = 0
+        for attempt in count(1):
+            async with self.throttle.slot() as sent_in_round:
+                self.account.check()
+                response, fault = await self._attempt(messages, parameters, meter)
+                silences += fault is _EMPTY
+                # A model that has acted may have nothing to add, and then says so every time.
+                if silences == _SILENCES and isinstance(messages[-1].parts[-1], ToolReturnPart):
+                    fault = None
+                if fault is None:
+                    self.throttle.speed_up()
+                    break
+                if attempt >= min(self.requests.attempts, fault.most_attempts or attempt + 1):
+                    tries = counted(attempt, "request")
+                    problem = f"{self.target.reference}: {fault.problem} ({tries})"
+                    raise fault.ends_as(problem, raw=fault.raw)
+                wait = fault.wait(attempt, self.requests.backoff)
+                if fault.crowded:
+                    self.throttle.slow_down(sent_in_round)
+                    # Keeping the slot stops the next in line from running into the same limit.
+                    await asyncio.sleep(wait)
+                    continue
+            await asyncio.sleep(wait)
+        assert response is not None
+        return response
+
+    async def _attempt(
+        self, messages: Sequence[ModelMessage], parameters: ModelRequestParameters, meter: Meter
+    ) -> tuple[ModelResponse | None, Passing | None]:
+        try:
+            async with asyncio.timeout(self.requests.seconds):
+                response = await model_request(
+                    self.client,
+                    messages,
+                    model_settings=self.settings,
+                    model_request_parameters=parameters,
+                    instrument=False,
+                )
+        except Exception as error:
+            fault = diagnose(error, self.target)
+        else:
+            return response, self._receive(response, meter)
+        # Raised out here so that the SDK's exception, which may hold the key, is not attached.
+        if isinstance(fault, ModelFailure):
+            raise fault
+        return None, fault
+
+    def _receive(self, response: ModelResponse, meter: Meter) -> Passing | None:
+        fault = _flaw(response)
+        tokens = response.usage
+        measured = bool(tokens.input_tokens or tokens.output_tokens)
+        if measured or not fault:
+            cost = self.tariff.cost(tokens) if measured else None
+            used = Usage(
+                calls=1,
+                input_tokens=tokens.input_tokens,
+                output_tokens=tokens.output_tokens,
+                known_cost=cost or 0,
+                unpriced=int(cost is None),
+            )
+            self.account.charge(used, meter)
+        return fault
+
+
+def _flaw(response: ModelResponse) -> Passing | None:
+    if response.finish_reason in ("length", "content_filter"):
+        return None
+    text, calls = response.text or "", response.tool_calls
+    if response.finish_reason == "error" or response.state != "complete":
+        reason = (response.provider_details or {}).get("finish_reason", response.state)
+        return Passing(f"the response broke off: {reason}", raw=text)
+    if not all(call.tool_name for call in calls):
+        return Passing("the response held a call without a name", raw=text)
+    if response.finish_reason == "tool_call" and not calls:
+        return Passing("the response announced a call and held none", raw=text)
+    if text.strip() or calls:
+        return None
+    return _EMPTY if response.finish_reason == "stop" else Passing("the response had no content")

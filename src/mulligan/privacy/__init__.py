@@ -1,0 +1,1 @@
+"""Keeping personal data and secrets out: redaction on the way in, stand-ins on the way out."""

@@ -1,0 +1,149 @@
+"""Giving each personal value in a task one realistic stand-in, so that the task stays sound."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, cast
+
+from pydantic import BaseModel
+
+from mulligan.core.checks import Condition, EarlierResult
+from mulligan.core.conversation import AgentStep, CallStep, UserStep
+from mulligan.core.jsontext import leaves, loads
+from mulligan.core.task import Person, Recorded, Source, Task
+from mulligan.core.tools import Tool
+from mulligan.core.tools.identifiers import name_words
+from mulligan.core.wording import shorten
+from mulligan.privacy.anonymised_damage import with_damage_anew
+from mulligan.privacy.personal_shapes import kind_of
+from mulligan.privacy.personal_values import PersonalValues
+from mulligan.privacy.swapper import Swapper
+from mulligan.tasks.make.criteria import with_unique_ids
+
+_KEPT = frozenset(
+    {"kind", "by", "answered", "origin", "split", "expect", "disclose", "acts", "now"}
+    | {"tool", "called", "before", "conversation", "failure_mode", "rules"}
+)
+"""Mulligan's own words, tool names, and links to the store and the policy."""
+_PATTERNS = frozenset({"says", "matches", "asked_by"})
+_SCHEMA_VALUES = frozenset({"enum", "const", "default"})
+_NUMERIC_KINDS = frozenset({"postcode", "four", "phone", "card", "unit"})
+
+
+def anonymise(task: Task, key: bytes) -> Task:
+    """`task` with stand-ins, which depend on the secret `key`. Doing it twice changes nothing."""
+    if task.anonymised:
+        return task
+    values = PersonalValues(_vocabulary(task))
+    _Walk(values.read, lambda pattern, kind: pattern).value(task)
+    values.complete_names()
+    takes = {kind_of(name, {}, "") for tool in task.tools for name in tool.properties}
+    swapper = Swapper(values, key, acts_on_addresses="street" in takes)
+    new = with_damage_anew(task, cast(Task, _Walk(swapper.text, swapper.pattern).value(task)))
+    changes = {"anonymised": True, "criteria": with_unique_ids(new.criteria)}
+    return new.model_copy(update=changes | _labels(task, new, swapper))
+
+
+def _labels(task: Task, new: Task, swapper: Swapper) -> dict[str, Any]:
+    """A title that was cut from longer words may end in half a name, so cut it anew."""
+    slug, title = new.slug, new.title
+    firsts = [reference.steps for reference in task.references] + [task.history]
+    said = [step.text for steps in firsts for step in steps if isinstance(step, UserStep)]
+    for words in reversed([*said, *task.person.turns]):
+        if task.title == shorten(words, 120):
+            title = shorten(swapper.text(words, "user"), 120)
+    return {"slug": re.sub(r"[^\w.-]", "-", slug)[-120:], "title": title}
+
+
+def _vocabulary(task: Task) -> Iterator[str]:
+    """The everyday words of the task's domain, which a name may happen to equal."""
+    prose = [task.instructions]
+    for tool in task.tools:
+        for name in (tool.name, *tool.properties):
+            yield from name_words(name)
+        prose += [tool.description, *(str(leaf) for _, leaf in leaves(tool.parameters))]
+    yield from re.findall(r"(?<![\w.@'-])[a-z]+(?![\w@]|\.\w)", " ".join(prose))
+
+
+@dataclass(frozen=True)
+class _Walk:
+    """Rebuilds a task, passing each text and pattern through a function with its field's kind."""
+
+    text: Callable[[str, str], str]
+    pattern: Callable[[str, str], str]
+
+    def value(self, value: Any, kind: str = "", holder: str = "") -> Any:
+        if isinstance(value, str):
+            return self._string(value, kind, holder)
+        if isinstance(value, list):
+            return [self.value(item, kind, holder) for item in value]
+        if isinstance(value, dict):
+            return self._record(value, kind, holder)
+        if isinstance(value, Tool):
+            parameters = self._schema(value.parameters, "")
+            accepted = self.value(value.accepted)
+            return value.model_copy(update={"parameters": parameters, "accepted": accepted})
+        if isinstance(value, BaseModel) and not isinstance(value, Source | EarlierResult):
+            return self._model(value, kind, holder)
+        if type(value) is int and kind in _NUMERIC_KINDS:
+            new = self.text(str(value), kind)
+            return int(new) if new.lstrip("+").isdecimal() else value
+        return value
+
+    def _model(self, model: BaseModel, kind: str, holder: str) -> BaseModel:
+        if isinstance(model, UserStep | AgentStep):
+            kind = model.kind
+        elif isinstance(model, Person):
+            kind = "user"
+        elif not isinstance(model, Condition):
+            kind = ""
+        if isinstance(model, Recorded | CallStep):
+            holder = model.tool
+        holder = getattr(model, "called", None) or getattr(model, "before", None) or holder
+        changes: dict[str, Any] = {}
+        for name, inner in model:
+            if name in _PATTERNS and isinstance(inner, list):
+                changes[name] = [self.pattern(each, "") for each in inner]
+            elif name in _PATTERNS and inner:
+                changes[name] = self.pattern(inner, kind)
+            elif name not in _KEPT and inner is not None:
+                changes[name] = self.value(inner, kind, holder)
+        return model.model_copy(update=changes)
+
+    def _record(self, record: dict[str, Any], kind: str, holder: str) -> dict[str, Any]:
+        label = record.get("key", record.get("field"))
+        new = {}
+        for key, inner in record.items():
+            field = label if key == "value" and isinstance(label, str) else key
+            own = kind_of(field, record, holder) or (kind if key in ("value", "number") else "")
+            new[self.text(key, "key")] = self.value(inner, own, field)
+        return new
+
+    def _string(self, text: str, kind: str, holder: str) -> str:
+        if text.lstrip()[:1] not in ("{", "[", '"'):
+            return self.text(text, kind)
+        try:
+            inner = loads(text)
+        except ValueError:
+            return self.text(text, kind)
+        new = self.value(inner, kind, holder)
+        if new == inner:
+            return text
+        # The same layout, since a pattern may be written against it.
+        separators = (", ", ": ") if '": ' in text or '", ' in text else (",", ":")
+        return json.dumps(new, ensure_ascii=text.isascii(), separators=separators)
+
+    def _schema(self, schema: Any, kind: str) -> Any:
+        """Only the values that a schema allows change, in step with the arguments."""
+        if isinstance(schema, list):
+            return [self._schema(each, kind) for each in schema]
+        if not isinstance(schema, dict):
+            return schema
+        new = {}
+        for key, inner in schema.items():
+            if key == "properties" and isinstance(inner, dict):
+                new[key] = {n: self._schema(s, kind_of(n, inner, "")) for n, s in inner.items()}
+            else:
+                new[key] = (self.value if key in _SCHEMA_VALUES else self._schema)(inner, kind)
+        return new

@@ -1,0 +1,61 @@
+"""Running detectors over the store."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+
+from mulligan.core.tools.catalogue import ToolCatalogue
+from mulligan.review.detecting import Detecting
+from mulligan.review.detector import Detector
+from mulligan.store import Store
+from mulligan.store.findings import Found
+from mulligan.workers.crew import Alone, Crew
+
+
+@dataclass
+class ReviewReport:
+    conversations: int = 0
+    flagged: int = 0
+    """Conversations with at least one mark."""
+    new: int = 0
+    withdrawn: int = 0
+    """Earlier findings that the detectors no longer make, say after a tool's kind was set."""
+    changed: int = 0
+    """Conversations left unreviewed, as they were extended or deleted while being read."""
+    not_raised: list[str] = field(default_factory=list)
+    """Modes that the company called fine or retired, whose detectors did not run."""
+    by_mode: Counter[str] = field(default_factory=Counter)
+
+
+def review(
+    store: Store,
+    catalogue: ToolCatalogue,
+    detectors: Sequence[Detector],
+    report: ReviewReport | None = None,
+    crew: Crew | None = None,
+) -> ReviewReport:
+    """Pass an empty `report` to watch it fill."""
+    report = report or ReviewReport()
+    # A detector's mode may since have been renamed, merged, retired or called fine.
+    modes = [store.modes.find(detector.mode.name) or detector.mode for detector in detectors]
+    raised = [
+        (detector, mode) for detector, mode in zip(detectors, modes, strict=True) if mode.is_raised
+    ]
+    report.not_raised = sorted({mode.name for mode in modes if not mode.is_raised})
+    work = Detecting([detector for detector, _ in raised], catalogue)
+    with closing((crew or Alone()).map(work, store.conversations.batches())) as batches:
+        for batch in batches:
+            found = [
+                Found(f"detector:{detector.name}", detector.mode, marks)
+                for detector, marks in zip(work.detectors, batch.marks, strict=True)
+            ]
+            new, withdrawn, changed = store.findings.replace(found, batch.stamps)
+            report.new += new
+            report.withdrawn += withdrawn
+            for (_, mode), marks in zip(raised, batch.marks, strict=True):
+                report.by_mode[mode.name] += sum(len(marks[id]) for id in marks.keys() - changed)
+            report.conversations += len(batch.stamps) - len(changed)
+            report.flagged += len({id for marks in batch.marks for id in marks} - changed)
+            report.changed += len(changed)
+    return report

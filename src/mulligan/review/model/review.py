@@ -1,0 +1,209 @@
+"""Having models review the drawn conversations, each review saved as it ends."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from mulligan.core.findings import Review, Sample
+from mulligan.core.usage import Usage
+from mulligan.core.wording import counted
+from mulligan.models.concurrency import each
+from mulligan.models.errors import ModelFailure, Refused, Unreachable
+from mulligan.models.hub import Models
+from mulligan.models.model import Meter, Model
+from mulligan.models.names import resolve
+from mulligan.models.prices import Tariff
+from mulligan.review.model.agreement import Agreement, agreement
+from mulligan.review.model.context import fit
+from mulligan.review.model.reviewer import Opinion, instructions_for, prompts_for, read
+from mulligan.review.model.sample import Draw
+from mulligan.settings import Settings
+from mulligan.store import Store
+
+_CHARACTERS_A_TOKEN = 3.5
+_SCHEMA_TOKENS = 200
+_ANSWER_TOKENS = 300
+_LASTING_REFUSALS = (401, 402, 404)
+
+
+@dataclass
+class Forecast:
+    conversations: int = 0
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0
+    """In US dollars; `None` where the price is unknown."""
+
+
+@dataclass
+class ReviewerReport:
+    """One model's work in this run."""
+
+    model: str
+    estimate: Forecast = field(default_factory=Forecast)
+    already_reviewed: int = 0
+    reviewed: int = 0
+    flagged: int = 0
+    findings: int = 0
+    voided: int = 0
+    duplicates: int = 0
+    not_raised: int = 0
+    compressed: int = 0
+    in_parts: int = 0
+    unreviewed: int = 0
+    failures: Counter[str] = field(default_factory=Counter)
+    usage: Usage = field(default_factory=Usage)
+
+
+@dataclass
+class ModelReport:
+    sample: Sample
+    drawn: int
+    population: int
+    modes_left_out: int
+    reviewers: list[ReviewerReport]
+    budget_spent: bool = False
+    agreement: Agreement | None = None
+
+
+class _Reviewer:
+    def __init__(self, store: Store, settings: Settings, reference: str) -> None:
+        target = resolve(reference, settings)
+        self.reference, self.by = reference, f"model:{target.reference}"
+        self.tariff, self.meter = Tariff(target, settings), Meter()
+        self.report = ReviewerReport(target.reference)
+        self.reviews = {review.conversation: review for review in store.findings.reviews(self.by)}
+        self.is_out = False
+        """Its server is gone or has shut us out, so further calls would only fail."""
+
+    def owes(self, id: str, steps: int) -> bool:
+        earlier = self.reviews.get(id)
+        return earlier is None or bool(earlier.failure) or earlier.steps != steps
+
+
+class ModelReview:
+    """Making one works out the estimates, and calls no model."""
+
+    def __init__(
+        self, store: Store, settings: Settings, references: Sequence[str], draw: Draw
+    ) -> None:
+        self._store, self._settings, self._draw = store, settings, draw
+        self._catalogue = store.tools.catalogue(settings.tools)
+        self._reviewers = [_Reviewer(store, settings, name) for name in dict.fromkeys(references)]
+        self._instructions, left_out = instructions_for(row.mode for row in store.modes.counted())
+        reports = [reviewer.report for reviewer in self._reviewers]
+        self.report = ModelReport(draw.sample, len(draw.steps), draw.population, left_out, reports)
+        self._estimate()
+
+    async def run(self, *, budget: float | None, concurrency: int) -> None:
+        async with Models(self._settings, budget=budget) as models:
+            owing = [reviewer for reviewer in self._reviewers if reviewer.report.unreviewed]
+            opened = {reviewer: await models.open(reviewer.reference) for reviewer in owing}
+
+            async def do(job: tuple[_Reviewer, str]) -> None:
+                reviewer, id = job
+                try:
+                    await self._review(reviewer, opened[reviewer], id)
+                finally:
+                    reviewer.report.usage = reviewer.meter.usage
+
+            self.report.budget_spent = not await each(self._jobs(), do, concurrency)
+        if len(self._reviewers) > 1:
+            read_by_all = [id for id in self._draw.steps if not self._owing(id)]
+            authors = [reviewer.by for reviewer in self._reviewers]
+            self.report.agreement = agreement(self._store, authors, read_by_all)
+
+    def _owing(self, id: str) -> list[_Reviewer]:
+        return [r for r in self._reviewers if r.owes(id, self._draw.steps[id])]
+
+    def _estimate(self) -> None:
+        for id in self._draw.steps:
+            if not (owing := self._owing(id)):
+                continue
+            conversation = self._store.conversations.get(id)
+            fitted = fit(conversation.steps, self._catalogue.tools_of(conversation))
+            sizes = [
+                round(len(self._instructions + prompt) / _CHARACTERS_A_TOKEN) + _SCHEMA_TOKENS
+                for prompt in prompts_for(conversation, fitted)
+            ]
+            for reviewer in owing:
+                estimate = reviewer.report.estimate
+                estimate.conversations += 1
+                for tokens in sizes:
+                    estimate.calls += 1
+                    estimate.input_tokens += tokens
+                    estimate.output_tokens += _ANSWER_TOKENS
+                    if estimate.cost is not None:
+                        cost = reviewer.tariff.estimate(tokens, _ANSWER_TOKENS)
+                        estimate.cost = None if cost is None else estimate.cost + cost
+        for report in self.report.reviewers:
+            report.unreviewed = report.estimate.conversations
+            report.already_reviewed = self.report.drawn - report.unreviewed
+
+    def _jobs(self) -> Iterator[tuple[_Reviewer, str]]:
+        for id, steps in self._draw.steps.items():
+            for reviewer in self._reviewers:
+                if reviewer.is_out:
+                    continue
+                if reviewer.owes(id, steps):
+                    yield reviewer, id
+                elif reviewer.reviews[id].sample == "suspects" != self._draw.sample:
+                    self._count_as_drawn(reviewer.reviews[id])
+
+    async def _review(self, reviewer: _Reviewer, model: Model, id: str) -> None:
+        conversation, report = self._store.conversations.get(id), reviewer.report
+        tools, find_mode = self._catalogue.tools_of(conversation), self._store.modes.find
+        try:
+            opinion = await read(
+                model, self._instructions, conversation, tools, find_mode, reviewer.meter
+            )
+        except ModelFailure as error:
+            opinion, failure = Opinion(), str(error)
+            reviewer.is_out |= isinstance(error, Unreachable) or (
+                isinstance(error, Refused) and error.status in _LASTING_REFUSALS
+            )
+        else:
+            all_void = opinion.voided and not opinion.marks
+            voided = counted(opinion.voided, "finding")
+            failure = f"{voided} voided and none left, so there is no verdict" if all_void else ""
+
+        sample, earlier = self._draw.sample, reviewer.reviews.get(id)
+        if earlier and sample == "suspects":
+            sample = earlier.sample
+        reviewer.reviews[id] = review = Review(
+            conversation=id,
+            by=reviewer.by,
+            steps=len(conversation.steps),
+            sample=sample,
+            voided=opinion.voided,
+            failure=failure,
+        )
+        stored = self._store.findings.file_review(review, opinion.marks)
+        report.findings += stored
+        report.flagged += bool(stored)
+        report.voided += opinion.voided
+        report.duplicates += opinion.duplicates
+        report.not_raised += opinion.not_raised
+        report.compressed += opinion.compressed
+        report.in_parts += opinion.parts > 1
+        if failure:
+            report.failures[failure] += 1
+        else:
+            report.reviewed += 1
+            report.unreviewed -= 1
+
+    def _count_as_drawn(self, review: Review) -> None:
+        """A fair draw that left out the suspects already read would understate every rate."""
+        findings, id = self._store.findings, review.conversation
+        marks = [
+            (f, self._store.modes.get(f.mode).model_copy(update={"wrong": f.wrong}))
+            for f in findings.listed(conversation=id)
+            if f.by == review.by
+        ]
+        refiled = findings.file_review(
+            review.model_copy(update={"sample": self._draw.sample}), marks
+        )
+        if refiled < len(marks):  # Filing drops those that share a step with a dismissed one.
+            for mark, mode in marks:
+                findings.add(id, mark, mode, review.by)

@@ -1,0 +1,57 @@
+"""Conversations as they are stored, which is how they travel to a worker."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+from zlib import crc32
+
+from sqlalchemy import ColumnElement, Connection, select, true
+
+from mulligan.core.conversation import Conversation
+from mulligan.store.conversations.rows import WHOLE, from_row
+from mulligan.store.database import Database
+from mulligan.store.tables import conversations
+
+BATCH = 200
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A few conversations, still compressed."""
+
+    rows: list[Any]
+
+    def __iter__(self) -> Iterator[Conversation]:
+        return map(from_row, self.rows)
+
+    def stamps(self) -> list[int]:
+        """For each, a number by which `changed_since` can tell that it is still the same."""
+        return [crc32(body) for _, body, *_ in self.rows]
+
+
+def batched(
+    database: Database, where: ColumnElement[bool] | None = None, size: int = BATCH
+) -> Iterator[Batch]:
+    """In import order. No connection is held between batches, so others can write meanwhile."""
+    query = WHOLE.where(true() if where is None else where).order_by(conversations.c.number)
+    after = 0
+    while True:
+        with database.reading() as connection:
+            found = connection.execute(query.where(conversations.c.number > after).limit(BATCH))
+            # Pickling sends an object once, but equal ones each time: instructions, and tools.
+            once: dict[bytes, bytes] = {}
+            rows: list[Any] = [
+                (n, body, *map(once.setdefault, rest, rest)) for n, body, *rest in found
+            ]
+        if not rows:
+            return
+        yield from (Batch(rows[start : start + size]) for start in range(0, len(rows), size))
+        after = rows[-1][0]
+
+
+def changed_since(connection: Connection, stamps: Mapping[str, int]) -> set[str]:
+    """Those of these conversations that have since been deleted or rewritten."""
+    query = select(conversations.c.id, conversations.c.body).where(conversations.c.id.in_(stamps))
+    return stamps.keys() - {
+        id for id, body in connection.execute(query) if crc32(body) == stamps[id]
+    }

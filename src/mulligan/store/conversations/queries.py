@@ -1,0 +1,129 @@
+"""Stored conversations."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import ColumnElement, func, select, true
+
+from mulligan.core.conversation import Conversation
+from mulligan.core.errors import MulliganError
+from mulligan.core.jsontext import load_own
+from mulligan.store.conversations.batches import BATCH, Batch, batched
+from mulligan.store.conversations.rows import BY_ID, WHOLE, AnyRow, from_row, shared_key
+from mulligan.store.database import Database
+from mulligan.store.packing import unpack
+from mulligan.store.search.word_index import WordIndex
+from mulligan.store.tables import conversations as _table
+from mulligan.store.tables import shared, traces
+
+_FOREVER_DAYS = 36_500
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A conversation's row in a list."""
+
+    id: str
+    started: datetime | None
+    model: str | None
+    version: str | None
+    task: str | None
+    trial: int | None
+    reward: float | None
+    steps: int
+    opening: str
+
+
+LISTED = select(*(_table.c[name] for name in Listed.__annotations__))
+
+
+def listed_rows(rows: Iterable[AnyRow]) -> list[Listed]:
+    return [Listed(id, at and at.replace(tzinfo=UTC), *rest) for id, at, *rest in rows]
+
+
+class Conversations:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def count(self) -> int:
+        with self._database.reading() as connection:
+            return connection.scalar(select(func.count()).select_from(_table)) or 0
+
+    def listed(self, *, limit: int | None = None, offset: int = 0) -> list[Listed]:
+        query = LISTED.order_by(_table.c.number).limit(limit).offset(offset)
+        with self._database.reading() as connection:
+            return listed_rows(connection.execute(query))
+
+    def get(self, id: str) -> Conversation:
+        """The conversation with this id, or the only one whose id starts so."""
+        starts_so = func.substr(_table.c.id, 1, len(id)) == id
+        with self._database.reading() as connection:
+            rows = connection.execute(BY_ID, {"id": id}).all()
+            rows = rows or connection.execute(WHOLE.where(starts_so).limit(2)).all()
+        if len(rows) != 1 or not id:
+            problem = "several conversations' ids start with" if rows else "no conversation is"
+            raise MulliganError(
+                f'{problem} "{id}".', advice="See the ids with: mulligan conversations list"
+            )
+        return from_row(rows[0])
+
+    def batches(self) -> Iterator[Batch]:
+        """Every conversation in import order, a few at a time."""
+        return batched(self._database)
+
+    def __iter__(self) -> Iterator[Conversation]:
+        for batch in self.batches():
+            yield from batch
+
+    def tags(self) -> Iterator[tuple[str, list[str]]]:
+        """Every conversation's id and tags."""
+        query = select(_table.c.number, _table.c.id, _table.c.body).order_by(_table.c.number)
+        after = 0
+        while True:
+            with self._database.reading() as connection:
+                rows = connection.execute(query.where(_table.c.number > after).limit(BATCH)).all()
+            if not rows:
+                return
+            yield from ((row.id, load_own(unpack(row.body)).get("tags", [])) for row in rows)
+            after = rows[-1].number
+
+    def of_same_agent(self, conversation: Conversation) -> list[Conversation]:
+        """Recent conversations with the same instructions or, if those are unique, with any."""
+        others = _table.c.id != conversation.id
+        same = _table.c.instructions == shared_key(conversation.instructions)
+        rows = self._newest(others & same) or self._newest(others)
+        return [from_row(row) for row in rows]
+
+    def around(self, times: Sequence[datetime], days: float, most: int) -> Iterator[Conversation]:
+        """The latest imported of those within `days` of the span of `times`, or with no time."""
+        near: ColumnElement[bool] = true()
+        if times and days < _FOREVER_DAYS:
+            margin = timedelta(days=days)
+            first, last = min(times).astimezone(UTC) - margin, max(times).astimezone(UTC) + margin
+            near = _table.c.started.between(first, last) | _table.c.started.is_(None)
+        earlier = near
+        for _ in range(0, most, BATCH):
+            if not (rows := self._newest(earlier)):
+                return
+            yield from map(from_row, rows)
+            earlier = near & (_table.c.number < rows[-1].number)
+
+    def pending_traces(self) -> list[str]:
+        """Some of the traces that have spans not yet assembled, in order of arrival."""
+        query = select(traces.c.id).where(traces.c.pending == true()).order_by(traces.c.number)
+        with self._database.reading() as connection:
+            return list(connection.scalars(query.limit(BATCH)))
+
+    def delete(self, ids: Sequence[str]) -> None:
+        """Remove conversations with their findings, spans and words, and what only they shared."""
+        unused = shared.c.hash.not_in(select(_table.c.instructions).union(select(_table.c.tools)))
+        with self._database.erasing() as connection:
+            WordIndex(connection).erase(ids)
+            connection.execute(_table.delete().where(_table.c.id.in_(ids)))
+            connection.execute(shared.delete().where(unused))
+
+    def _newest(self, where: ColumnElement[bool]) -> list[AnyRow]:
+        query = WHOLE.where(where).order_by(_table.c.number.desc()).limit(BATCH)
+        with self._database.reading() as connection:
+            return list(connection.execute(query))

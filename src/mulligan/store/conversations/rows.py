@@ -1,0 +1,122 @@
+"""A conversation as rows: its own, and those that it shares with others."""
+
+from dataclasses import dataclass
+from datetime import UTC
+from functools import lru_cache
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter
+from sqlalchemy import Row, bindparam, select
+
+from mulligan.core.conversation import Conversation, agent_calls
+from mulligan.core.conversation.overlap import paths
+from mulligan.core.jsontext import dumps, load_own
+from mulligan.core.tools import ToolDefinition
+from mulligan.core.tools.catalogue import CallOutline, outline
+from mulligan.core.wording import shorten
+from mulligan.store.packing import compress, pack, unpack
+from mulligan.store.search.words import stored_words
+from mulligan.store.tables import conversations, shared
+
+AnyRow = Row[*tuple[Any, ...]]
+
+_instructions, _tools = shared.alias(), shared.alias()
+WHOLE = (
+    select(conversations.c.number, conversations.c.body, _instructions.c.body, _tools.c.body)
+    .join(_instructions, _instructions.c.hash == conversations.c.instructions)
+    .join(_tools, _tools.c.hash == conversations.c.tools)
+)
+BY_ID = WHOLE.where(conversations.c.id == bindparam("id"))
+_TOOLS = TypeAdapter(list[ToolDefinition])
+
+
+class Shared(NamedTuple):
+    """A row of the table `shared`."""
+
+    hash: str
+    body: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Packed:
+    """All that storing a conversation takes. Making it needs no store, so any process can."""
+
+    id: str
+    thread: str
+    paths: list[bytes]
+    row: dict[str, Any]
+    instructions: Shared
+    tools: Shared
+    words: str
+    calls: list[CallOutline]
+
+    @property
+    def definitions(self) -> list[ToolDefinition]:
+        return _unpack_tools(self.tools.body)
+
+    def unpacked(self) -> Conversation:
+        return _whole(self.row["body"], self.instructions.body, self.tools.body)
+
+
+def packed(conversation: Conversation, thread: str) -> Packed:
+    outcome, keys = conversation.outcome, paths(thread, conversation.steps)
+    instructions = _shared_text(conversation.instructions)
+    tools = _shared(dumps(conversation.tools))
+    body = pack(conversation.model_copy(update={"instructions": "", "tools": []}))
+    row = {
+        "id": conversation.id,
+        "started": conversation.started and conversation.started.astimezone(UTC),
+        "model": conversation.model,
+        "version": conversation.version,
+        "task": outcome and outcome.task,
+        "trial": outcome and outcome.trial,
+        "reward": outcome and outcome.reward,
+        "steps": len(conversation.steps),
+        "opening": shorten(conversation.opening, 200),
+        "thread": thread,
+        "path": keys[-1],
+        "instructions": instructions.hash,
+        "tools": tools.hash,
+        "body": body,
+    }
+    calls = [outline(call) for _, call in agent_calls(conversation.steps)]
+    return Packed(
+        conversation.id, thread, keys, row, instructions, tools, stored_words(body), calls
+    )
+
+
+def shared_key(instructions: str) -> str:
+    return _shared_text(instructions).hash
+
+
+def from_row(row: AnyRow) -> Conversation:
+    """The conversation in a row of `WHOLE`."""
+    _, body, instructions, tools = row
+    return _whole(body, instructions, tools)
+
+
+def _whole(body: bytes, instructions: bytes, tools: bytes) -> Conversation:
+    parts = {"instructions": _unpack_text(instructions), "tools": _unpack_tools(tools)}
+    return Conversation.model_validate(load_own(unpack(body))).model_copy(update=parts)
+
+
+@lru_cache(maxsize=64)
+def _shared_text(text: str) -> Shared:
+    return _shared(dumps(text))
+
+
+@lru_cache(maxsize=64)
+def _shared(json: str) -> Shared:
+    data = json.encode()
+    return Shared(blake2b(data, digest_size=16).hexdigest(), compress(data))
+
+
+@lru_cache(maxsize=64)
+def _unpack_text(body: bytes) -> str:
+    return str(load_own(unpack(body)))
+
+
+@lru_cache(maxsize=64)
+def _unpack_tools(body: bytes) -> list[ToolDefinition]:
+    return _TOOLS.validate_python(load_own(unpack(body)))

@@ -1,0 +1,123 @@
+"""Stored failure modes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal
+
+from sqlalchemy import Connection, func, select
+
+from mulligan.core.errors import MulliganError
+from mulligan.core.findings import OTHER, FailureMode, Finding, Taxonomy
+from mulligan.store.database import Database
+from mulligan.store.modes.editor import ModeEditor
+from mulligan.store.modes.rows import FIELDS, find_id, ids_by_name, mode_at, mode_from, mode_id
+from mulligan.store.modes.trends import Trends
+from mulligan.store.tables import findings, modes, taxonomies
+
+
+@dataclass(frozen=True)
+class CountedMode:
+    mode: FailureMode
+    findings: int
+    conversations: int
+    id: int
+
+
+class Modes:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.trends = Trends(database)
+
+    def counted(self) -> list[CountedMode]:
+        """Every mode with its findings that still stand, the commonest first."""
+        standing = (findings.c.mode == modes.c.id) & ~findings.c.dismissed
+        found = select(func.count()).select_from(findings).where(standing)
+        affected = select(func.count(findings.c.conversation.distinct())).where(standing)
+        query = select(modes.c.id, *FIELDS, found.label("found"), affected.label("affected"))
+        with self._database.reading() as connection:
+            rows = connection.execute(query).all()
+        rows = sorted(rows, key=lambda row: (-row.affected, row.name))
+        return [CountedMode(mode_from(row), row.found, row.affected, row.id) for row in rows]
+
+    def ids(self) -> dict[str, int]:
+        """Each mode's id, by every name that it has or had, in lower case."""
+        with self._database.reading() as connection:
+            return ids_by_name(connection)
+
+    def examples(self, id: int, most: int) -> list[Finding]:
+        """The latest findings of a mode that still stand, one from each conversation."""
+        columns = [column for column in findings.c if column.name != "mode"]
+        latest = (
+            select(findings.c.id)
+            .where(findings.c.mode == id, ~findings.c.dismissed)
+            .order_by(findings.c.id.desc())
+            .limit(most * 10)
+        )
+        query = (
+            select(*columns, modes.c.name.label("mode"))
+            .select_from(findings.join(modes))
+            .where(findings.c.id.in_(latest.correlate(None)))
+            .order_by(findings.c.id)
+        )
+        with self._database.reading() as connection:
+            one_each = {row.conversation: row for row in connection.execute(query)}
+        rows = sorted(one_each.values(), key=lambda row: -row.id)[:most]
+        return [Finding.model_validate(row, from_attributes=True) for row in rows]
+
+    def find(self, name: str) -> FailureMode | None:
+        with self._database.reading() as connection:
+            id = find_id(connection, name)
+            row = connection.execute(select(*FIELDS).where(modes.c.id == id)).first()
+        return mode_from(row) if row else None
+
+    def get(self, name: str) -> FailureMode:
+        with self._database.reading() as connection:
+            return mode_at(connection, mode_id(connection, name))
+
+    def decide(self, name: str, decision: Literal["fix", "fine"], note: str | None) -> None:
+        """Record the company's decision. With no `note`, the earlier one stays."""
+        with self.editing() as editor:
+            editor.change(name, decision=decision, **({} if note is None else {"note": note}))
+
+    @contextmanager
+    def editing(self) -> Iterator[ModeEditor]:
+        """Changes to the taxonomy, all made or none."""
+        with self._database.writing() as connection:
+            yield ModeEditor(connection)
+
+    def freeze(self) -> tuple[Taxonomy, bool]:
+        """The modes as they stand under a version number, and whether that version is new."""
+        in_use = select(modes.c.id, *FIELDS).where(~modes.c.retired, modes.c.name != OTHER)
+        with self._database.writing() as connection:
+            current = {
+                row.id: mode_from(row) for row in connection.execute(in_use.order_by(modes.c.id))
+            }
+            if not current:
+                raise MulliganError(
+                    "there are no failure modes to freeze.", advice="Run: mulligan review"
+                )
+            latest = _taxonomy(connection, None)
+            new = Taxonomy(
+                version=latest.version + 1 if latest else 1, frozen=datetime.now(UTC), modes=current
+            )
+            if latest and latest.meaning == new.meaning:
+                return latest, False
+            row = new.model_dump(mode="json") | {"frozen": new.frozen}
+            connection.execute(taxonomies.insert(), row)
+        return new, True
+
+    def taxonomy(self, version: int | None = None) -> Taxonomy | None:
+        """That frozen version, or the latest."""
+        with self._database.reading() as connection:
+            return _taxonomy(connection, version)
+
+
+def _taxonomy(connection: Connection, version: int | None) -> Taxonomy | None:
+    query = select(taxonomies).order_by(taxonomies.c.version.desc()).limit(1)
+    query = query if version is None else query.where(taxonomies.c.version == version)
+    row = connection.execute(query).first()
+    if row is None:
+        return None
+    return Taxonomy(version=row.version, frozen=row.frozen.replace(tzinfo=UTC), modes=row.modes)

@@ -1,0 +1,1 @@
+"""Finishing a task with a model."""

@@ -1,0 +1,1 @@
+"""Changing tasks by hand."""

@@ -1,0 +1,1 @@
+"""A conversation → a task, with no model."""

@@ -1,0 +1,1 @@
+"""Keeping tasks true as the agent and its tools change."""

@@ -1,0 +1,1 @@
+"""Variants of a task, whose right kind of reply is known by construction."""

@@ -1,0 +1,1 @@
+"""Listening, guarding, and taking in live traces."""

@@ -1,0 +1,150 @@
+"""OTLP over HTTP, as https://opentelemetry.io/docs/specs/otlp/ lays it down."""
+
+import asyncio
+import codecs
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from google.protobuf import json_format
+from google.protobuf.message import DecodeError, Message
+from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
+from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
+from starlette.exceptions import HTTPException
+
+from mulligan.core.errors import MulliganError
+from mulligan.core.jsontext import dumps, loads
+from mulligan.ingest.traces.formats.otlp import spans_of
+from mulligan.ingest.traces.spans import Span
+from mulligan.records.record import Rejected
+from mulligan.web.server.intake import RETRY_SECONDS, Intake, explain
+from mulligan.web.server.request_bodies import decompress, read_body
+
+PROTOBUF = "application/x-protobuf"
+JSON = "application/json"
+SOURCE = "otlp"
+_PREFIX = "/v1"
+
+# Decoding takes many times a body's size in memory.
+_DECODED_AT_ONCE = 2
+
+
+@dataclass(frozen=True)
+class _Signal:
+    field: str
+    rejected_field: str
+    request: type[Message]
+    response: Callable[..., Message]
+
+
+_TRACES = _Signal(
+    "resourceSpans",
+    "rejected_spans",
+    traces.ExportTraceServiceRequest,
+    traces.ExportTraceServiceResponse,
+)
+_LOGS = _Signal(
+    "resourceLogs",
+    "rejected_log_records",
+    logs.ExportLogsServiceRequest,
+    logs.ExportLogsServiceResponse,
+)
+
+
+def router(intake: Intake) -> APIRouter:
+    routes = APIRouter(prefix=_PREFIX)
+    room = asyncio.Semaphore(_DECODED_AT_ONCE)
+
+    async def receive(request: Request, signal: _Signal) -> Response:
+        try:
+            if (media_type := _media_type(request)) is None:
+                raise HTTPException(415, f"The Content-Type must be {PROTOBUF} or {JSON}.")
+            body = await read_body(request)
+            encoding = request.headers.get("content-encoding", "")
+            async with room:
+                items = await asyncio.to_thread(_read, body, encoding, media_type, signal)
+                rejected = [item for item in items if isinstance(item, Rejected)]
+                rejected += await _commit(intake, [i for i in items if isinstance(i, Span)])
+        except HTTPException as error:
+            # Exporters seldom show the answer, so the person at the server is told as well.
+            intake.warn(f"refused a request to {request.url.path}. {error.detail}")
+            raise
+        if not rejected:
+            return _answer(request, signal.response())
+        intake.warn(f"left out part of a request to {request.url.path}: {rejected[0].reason}")
+        reasons = "; ".join(f"{item.where}: {item.reason}" for item in rejected[:5])
+        partial = {signal.rejected_field: len(rejected), "error_message": reasons}
+        return _answer(request, signal.response(partial_success=partial))
+
+    @routes.post("/traces")
+    async def receive_traces(request: Request) -> Response:
+        return await receive(request, _TRACES)
+
+    @routes.post("/logs")
+    async def receive_logs(request: Request) -> Response:
+        return await receive(request, _LOGS)
+
+    return routes
+
+
+def is_addressed(request: Request) -> bool:
+    return str(request.scope["path"]).startswith(f"{_PREFIX}/")
+
+
+def refusal(request: Request, error: HTTPException) -> Response:
+    message = error.detail
+    if error.status_code in (404, 405):
+        message += ". Mulligan takes OTLP over HTTP, by POST to /v1/traces and /v1/logs."
+    return _answer(request, Status(message=message), error.status_code, error.headers)
+
+
+async def _commit(intake: Intake, spans: list[Span]) -> list[Rejected]:
+    try:
+        return await intake.add(spans)
+    except (MulliganError, OSError) as error:
+        message = f"The spans were not stored: {explain(error)}"
+        raise HTTPException(503, message, {"Retry-After": str(RETRY_SECONDS)}) from None
+
+
+def _read(body: bytes, encoding: str, media_type: str, signal: _Signal) -> list[Span | Rejected]:
+    body = decompress(body, encoding)
+    document = _from_json(body, signal) if media_type == JSON else _from_protobuf(body, signal)
+    return list(spans_of({signal.field: document.get(signal.field)}, SOURCE))
+
+
+def _from_protobuf(body: bytes, signal: _Signal) -> dict[str, Any]:
+    try:
+        message = signal.request.FromString(body)
+        return json_format.MessageToDict(message, use_integers_for_enums=True)
+    except (DecodeError, json_format.Error):
+        problem = f"The body is not a protobuf {signal.request.__name__}."
+        raise HTTPException(400, problem) from None
+
+
+def _from_json(body: bytes, signal: _Signal) -> dict[str, Any]:
+    try:
+        document = loads(body.removeprefix(codecs.BOM_UTF8))
+    except ValueError as error:
+        raise HTTPException(400, f"The body is not valid JSON: {error}.") from None
+    # OTLP ignores unknown fields, but to acknowledge a body of nothing else would lose it unseen.
+    if document == {} or (
+        isinstance(document, dict) and isinstance(document.get(signal.field, 0), list | None)
+    ):
+        return dict(document)
+    raise HTTPException(400, f'The body must be an object with a list "{signal.field}".')
+
+
+def _media_type(request: Request) -> str | None:
+    named = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    return {PROTOBUF: PROTOBUF, "application/protobuf": PROTOBUF, JSON: JSON}.get(named)
+
+
+def _answer(
+    request: Request, message: Message, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
+    """`message`, in the encoding that the request used."""
+    if _media_type(request) == PROTOBUF:
+        return Response(message.SerializeToString(), status, headers, PROTOBUF)
+    return Response(dumps(json_format.MessageToDict(message)), status, headers, JSON)
