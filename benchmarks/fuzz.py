@@ -32,7 +32,7 @@ from mulligan.ingest.logs import store_of
 from mulligan.review.detection import review
 from mulligan.review.selection import detectors
 from mulligan.settings import Settings
-from mulligan.tasks.make.workshop import Order, Workshop
+from mulligan.tasks.make.maker import Order, Workshop
 
 SECONDS_A_CASE = 5
 MOST_ITEMS = 12

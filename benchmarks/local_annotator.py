@@ -15,8 +15,7 @@ from time import process_time
 from sklearn.metrics import roc_auc_score
 
 from mulligan.annotate.annotators.local import LocalAnnotator
-from mulligan.annotate.annotators.local_features import hashed
-from mulligan.annotate.annotators.local_model import fit, out_of_fold, task_of
+from mulligan.annotate.annotators.local_model import fit, hashed, out_of_fold, task_of
 from mulligan.core.conversation import Conversation, agent_calls
 from mulligan.ingest.logs import read
 

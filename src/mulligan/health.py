@@ -22,8 +22,7 @@ from mulligan.review import selection
 from mulligan.review.detectors.plugin import load_detector
 from mulligan.settings import PROVIDERS, SETTINGS_FILE, Settings, load_settings, workspace
 from mulligan.store.backends.places import own_place
-from mulligan.store.database import revisions
-from mulligan.store.inspecting import stored_schema
+from mulligan.store.database import revisions, stored_schema
 
 Status = Literal["ok", "note", "broken"]
 

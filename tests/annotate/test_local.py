@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from mulligan.annotate.annotators import local, local_model
-from mulligan.annotate.annotators.local_features import hashed
+from mulligan.annotate.annotators.local_model import hashed
 from mulligan.core.conversation import Outcome
 from mulligan.core.errors import MulliganError
 from mulligan.ingest.logs import read

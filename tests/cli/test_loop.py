@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from mulligan.core.conversation.openai_form import chat_messages
+from mulligan.core.conversation.transcript import chat_messages
 from tests.builders import agent, call, user
 
 STEPS = [

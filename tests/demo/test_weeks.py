@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from mulligan.demo import truth
-from mulligan.demo.shop.weeks import later_weeks
+from mulligan.demo.shop.production import later_weeks
 from mulligan.evals.run.folder import RunFolder
 from mulligan.store import open_store
 

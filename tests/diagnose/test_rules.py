@@ -9,11 +9,10 @@ from mulligan.core.errors import MulliganError
 from mulligan.core.statistics import Estimate
 from mulligan.core.task import Person
 from mulligan.diagnose.rules.curve import Row
-from mulligan.diagnose.rules.hiding import Hiding, hide
 from mulligan.diagnose.rules.pool import Rule, read_pool
 from mulligan.diagnose.rules.presentation import describe
-from mulligan.diagnose.rules.stripping import reworded, without_rules
 from mulligan.diagnose.rules.synthetic import MOST_TASKS, abstract_tasks, unrelated_rules
+from mulligan.diagnose.rules.variants import Hiding, hide, reworded, without_rules
 from mulligan.evals.benchmark.file import save_benchmark
 from mulligan.evals.grade.grader import grade
 from tests.models.server import error

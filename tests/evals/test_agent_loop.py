@@ -2,7 +2,7 @@ import asyncio
 import inspect
 import threading
 
-from mulligan.evals.agents.agent_loop import AgentLoop
+from mulligan.evals.agents.function import AgentLoop
 
 
 def test_a_turn_given_up_while_the_loop_was_blocked_is_closed_and_never_begun():

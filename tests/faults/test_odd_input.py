@@ -8,7 +8,7 @@ import pytest
 from mulligan.core.conversation import CallStep
 from mulligan.core.tools import ToolDefinition
 from mulligan.core.tools.schemas import argument_problem
-from mulligan.review.detectors.invalid_arguments import InvalidArguments
+from mulligan.review.detectors.calls import InvalidArguments
 from tests.builders import call, conversation, user
 from tests.evals.support import task_data, write_benchmark
 

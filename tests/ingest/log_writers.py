@@ -10,7 +10,7 @@ import pyarrow
 import pyarrow.parquet
 import zstandard
 
-from mulligan.core.conversation.openai_form import chat_messages
+from mulligan.core.conversation.transcript import chat_messages
 
 
 def _dialect(user, agent, call):

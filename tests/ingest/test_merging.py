@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from mulligan import read
-from mulligan.core.conversation.openai_form import chat_messages
+from mulligan.core.conversation.transcript import chat_messages
 from mulligan.store import open_store
 from tests.builders import agent, call, user
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from mulligan.core.conversation.openai_form import chat_messages
+from mulligan.core.conversation.transcript import chat_messages
 from mulligan.ingest import importer as importing
 from mulligan.ingest.detection import read_items, recognise
 from mulligan.ingest.importer import Importer

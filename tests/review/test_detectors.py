@@ -3,10 +3,10 @@ import pytest
 from mulligan.core.conversation import CallStep
 from mulligan.core.tools import ToolDefinition
 from mulligan.review.detectors import BUILT_IN
-from mulligan.review.detectors.failed_write import FailedWrite
+from mulligan.review.detectors.calls import Loop
 from mulligan.review.detectors.invented_identifier import InventedIdentifier
-from mulligan.review.detectors.loop import Loop
 from mulligan.review.detectors.missing_consent import MissingConsent
+from mulligan.review.detectors.writes import FailedWrite
 from tests.builders import agent, call, conversation, tools_of, user
 
 ASK_FIRST = "Get the customer's confirmation before you change an order."

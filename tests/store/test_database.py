@@ -5,7 +5,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from mulligan.store import open_database
-from mulligan.store.search import word_tables
+from mulligan.store.search import word_index
 from mulligan.store.tables import metadata
 
 STORE = Path(".mulligan/mulligan.db")
@@ -13,7 +13,7 @@ STORE = Path(".mulligan/mulligan.db")
 
 def test_the_migrations_build_the_tables_that_the_code_uses():
     def declared(name, kind, parents):
-        return kind != "table" or not name.startswith(word_tables.TABLE)
+        return kind != "table" or not name.startswith(word_index.TABLE)
 
     with open_database(create=True) as database, database.reading() as connection:
         context = MigrationContext.configure(connection, opts={"include_name": declared})

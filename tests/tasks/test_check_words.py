@@ -5,8 +5,8 @@ from mulligan.core.checks import Check
 from mulligan.core.checks.decision import Checker
 from mulligan.core.tools import Tool
 from mulligan.core.tools.identifiers import naming_pattern
-from mulligan.tasks.edit.check_building import calling, saying
 from mulligan.tasks.edit.check_words import check_in_words
+from mulligan.tasks.edit.parts import calling, saying
 from tests.builders import agent, call
 
 FEE = {"lte": {"result_of": "order", "field": "fee"}}

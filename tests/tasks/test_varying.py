@@ -4,7 +4,7 @@ import pytest
 
 from mulligan.evals.grade.grader import grade
 from mulligan.store import open_store
-from mulligan.tasks.make.making import Material, make_task
+from mulligan.tasks.make.maker import Material, make_task
 from mulligan.tasks.variants.derivation import vary
 from mulligan.tasks.variants.withheld_fact import leave_out
 from tests.builders import agent, call, conversation, tools_of, user

@@ -18,7 +18,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-from mulligan.web.server import request_bodies
+from mulligan.web.server import otlp as request_bodies
 from tests.web.traced import (
     JSON,
     PROTOBUF,

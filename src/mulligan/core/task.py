@@ -1,5 +1,6 @@
 """A task, and the benchmark file that holds tasks."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, model_validator
@@ -195,3 +196,13 @@ class Benchmark(Written):
         if not isinstance(data, dict):
             raise invalid('a benchmark is an object with "format" and "tasks"')
         return data
+
+
+def with_unique_ids(criteria: Sequence[Criterion]) -> list[Criterion]:
+    unique: dict[str, Criterion] = {}
+    for criterion in criteria:
+        if criterion not in unique.values():
+            twins = sum(id.startswith(criterion.id) for id in unique)
+            id = f"{criterion.id}-{twins + 1}" if criterion.id in unique else criterion.id
+            unique[id] = criterion.model_copy(update={"id": id})
+    return list(unique.values())

@@ -6,7 +6,7 @@ from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 
 from mulligan.core.errors import MulliganError
-from mulligan.demo.shop.weeks import RELEASES
+from mulligan.demo.shop.production import RELEASES
 from mulligan.files import file_error, write_text
 from mulligan.settings import workspace
 from mulligan.store import STORE_FILE, open_store

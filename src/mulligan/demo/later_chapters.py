@@ -15,15 +15,17 @@ from mulligan.demo.narrator import Narrator
 from mulligan.demo.results import (
     EXPECTED_MASKED,
 )
-from mulligan.demo.shop import weeks
+from mulligan.demo.shop import production
 from mulligan.demo.shop.customers import Thread
 from mulligan.store import open_store
 
 ANNOTATORS = ("detectors", "mulligan.demo.annotators:words", "mulligan.demo.annotators:calls")
 
 
-def let_weeks_pass(narrator: Narrator, later: list[weeks.Served], threads: list[Thread]) -> None:
-    weeks.write_weeks_log(Path(WEEKS_LOG), later)
+def let_weeks_pass(
+    narrator: Narrator, later: list[production.Served], threads: list[Thread]
+) -> None:
+    production.write_weeks_log(Path(WEEKS_LOG), later)
     narrator.chapter(
         "8. Weeks pass",
         f"{counted(len(RELEASE_RUNS), 'release')} of the agent answer "
@@ -69,6 +71,6 @@ def run_releases(narrator: Narrator, tasks: list[str]) -> None:
         variants = [task.slug for task in store.tasks if task.variant]
     only = [word for slug in variants for word in ("--task", slug)]
     narrator.trials(VARIANTS_BENCHMARK, agents, VARIANTS_RUN, *only)
-    for version, agent in weeks.RELEASES.items():
+    for version, agent in production.RELEASES.items():
         name = f"{agent.__module__}:{agent.__name__}"
         narrator.trials(BENCHMARK, [name], RELEASE_RUNS[version], "--trials", "3")

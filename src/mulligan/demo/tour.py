@@ -28,7 +28,7 @@ from mulligan.demo.results import (
     variant_results,
 )
 from mulligan.demo.reviewer import needless_escalation
-from mulligan.demo.shop import weeks
+from mulligan.demo.shop import production as weeks
 from mulligan.demo.shop.customers import Thread, open_shop
 from mulligan.demo.shop.inbox import Situation
 from mulligan.demo.shop.production import write_log

@@ -9,8 +9,8 @@ from mulligan.core.findings import FailureMode, Mark, Review
 from mulligan.demo.agents import hasty
 from mulligan.demo.shop.customers import Thread
 from mulligan.demo.shop.inbox import FAIR, LATE, TWICE
-from mulligan.demo.shop.weeks import RELEASES
-from mulligan.review.detectors.ignored_error import IgnoredError
+from mulligan.demo.shop.production import RELEASES
+from mulligan.review.detectors.replies import IgnoredError
 from mulligan.store import Store
 
 AUTHOR = "labels:demo-by-construction"

@@ -6,14 +6,13 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, is_dataclass, replace
 from functools import lru_cache, partial
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel
 
 from mulligan.core.conversation import CallStep, Conversation, Step
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import dumps, loads
-from mulligan.ingest.traces.spans import Span
 from mulligan.privacy.sensitive import RULES, FieldKind, Kind, Rule, digits, field_kind, normal_form
 
 _STAND_IN = re.compile(
@@ -31,6 +30,7 @@ _LONG_NUMBER = re.compile(r"(?<![\w.])\d{7,19}(?!\w|\.\d)", re.ASCII)
 _WORD = re.compile(r"""[^\s"'`,;=()]{3,200}[^\s"'`,;=().?:]""")
 _CACHED_LENGTH = 50_000
 
+Span = TypeVar("Span")
 _Scalar = Callable[[str, FieldKind | None], str]
 
 

@@ -7,7 +7,8 @@ from functools import partial
 from itertools import chain, count
 from typing import IO
 
-from mulligan.records import archives, compression, limits
+from mulligan.records import compression, limits
+from mulligan.records import compression as archives
 from mulligan.records.json_values import json_records
 from mulligan.records.parquet import parquet_records
 from mulligan.records.record import Notice, Record, Rejected, Unreadable

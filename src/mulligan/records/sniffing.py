@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from mulligan.core.wording import counted, shorten
-from mulligan.records.archives import OFFICE_DOCUMENT
+from mulligan.records.compression import OFFICE_DOCUMENT
 from mulligan.records.record import Notice
 from mulligan.records.tables import Layout, layout_of
 from mulligan.records.text import PADDING, decoded

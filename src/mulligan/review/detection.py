@@ -1,16 +1,41 @@
-"""Running detectors over the store."""
+"""Running detectors over the store, a batch to a worker."""
 
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
+from mulligan.core.findings import Mark
 from mulligan.core.tools.catalogue import ToolCatalogue
-from mulligan.review.detecting import Detecting
 from mulligan.review.detector import Detector
 from mulligan.store import Store
+from mulligan.store.conversations.batches import Batch
 from mulligan.store.findings import Found
 from mulligan.workers.crew import Alone, Crew
+
+
+@dataclass(frozen=True)
+class Detected:
+    stamps: dict[str, int]
+    """Every conversation of the batch, by id."""
+    marks: list[dict[str, list[Mark]]]
+    """For each detector, the conversations that it marked."""
+
+
+@dataclass(frozen=True)
+class Detecting:
+    detectors: Sequence[Detector]
+    catalogue: ToolCatalogue
+
+    def __call__(self, batch: Batch) -> Detected:
+        found = Detected({}, [{} for _ in self.detectors])
+        for conversation, stamp in zip(batch, batch.stamps(), strict=True):
+            found.stamps[conversation.id] = stamp
+            tools = self.catalogue.tools_of(conversation)
+            for detector, marked in zip(self.detectors, found.marks, strict=True):
+                if marks := list(detector.detect(conversation, tools)):
+                    marked[conversation.id] = marks
+        return found
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Protocol
 
@@ -170,3 +170,11 @@ def _refuse_unfit_values(context: ExceptionContext) -> None:
         raise MulliganError(
             "a name or an id is too long for PostgreSQL.", advice="Keep it to 500 characters."
         )
+
+
+def stored_schema(place: Place) -> str | None:
+    """The version of its schema. None if there is no store yet."""
+    if isinstance(place, Path) and not place.exists():
+        return None
+    with closing(Database(place)) as database:
+        return database.revision()

@@ -18,7 +18,7 @@ def for_export(
     """The tasks of a benchmark, and the slugs of the drafts that it leaves out."""
     chosen = [task for task in store.tasks if split in (None, task.split)]
     if anonymise:
-        from mulligan.tasks.make.finishing import anonymised
+        from mulligan.tasks.make.maker import anonymised
 
         chosen = [anonymised(store, task) for task in chosen]
     tasks = [task for task in chosen if drafts or not task.draft]

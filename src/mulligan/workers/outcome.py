@@ -1,10 +1,21 @@
-"""What a call in another process came to, as bytes: its value, or what it raised."""
+"""A child process's line to its parent, and what a call there came to, as bytes."""
 
+import os
 import pickle
+import sys
 import traceback
-from typing import Any
+from typing import IO, Any
 
 from mulligan.core.errors import MulliganError, describe
+
+
+def take_streams() -> tuple[IO[bytes], IO[bytes]]:
+    """Input and output. From now on the user's code prints to stderr, and its input is empty."""
+    taken = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    sys.stdout = sys.stderr
+    return taken
 
 
 def returned(value: Any) -> bytes:

@@ -17,8 +17,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from itertools import count
 from typing import IO, Any
 
-from mulligan.workers.outcome import raised, returned
-from mulligan.workers.streams import take_streams
+from mulligan.workers.outcome import raised, returned, take_streams
 
 Handler = Callable[[Any], Awaitable[Any]]
 Opening = Callable[[], AbstractAsyncContextManager[Handler]]

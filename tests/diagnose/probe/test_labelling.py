@@ -7,8 +7,7 @@ from mulligan.core.findings import Finding
 from mulligan.core.tools import ToolDefinition
 from mulligan.diagnose.bfcl.conversations import read_conversations
 from mulligan.diagnose.probe.cases import of_bfcl
-from mulligan.diagnose.probe.corruptions import by_corruption
-from mulligan.diagnose.probe.labels import Case, by_findings, by_gold
+from mulligan.diagnose.probe.labels import Case, by_corruption, by_findings, by_gold
 from mulligan.diagnose.probe.text import Context, piece_of, pieces
 from mulligan.ingest.logs import read
 from mulligan.privacy.redaction import Redactor

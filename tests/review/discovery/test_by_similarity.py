@@ -1,7 +1,7 @@
 import pytest
 
 from mulligan.review.discovery import by_similarity, vectors
-from mulligan.review.discovery.phrases import name_from
+from mulligan.review.discovery.vectors import name_from
 from tests.review.discovery.support import filed, seed
 
 REFUNDS = [f"At step {n}, the agent refunded order #W10{n}4 without consent." for n in (3, 5, 7)]

@@ -5,8 +5,7 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field, create_model
 
 from mulligan.annotate.annotator import Annotator, Setup
-from mulligan.annotate.annotators.paid import PaidAnnotator
-from mulligan.annotate.annotators.showing import ABOUT_THE_LOG, described, key_of
+from mulligan.annotate.annotators.paid import ABOUT_THE_LOG, PaidAnnotator, described, key_of
 from mulligan.core.conversation.transcript import quoted
 from mulligan.core.findings import Taxonomy
 from mulligan.models.model import Meter, Model

@@ -3,8 +3,7 @@
 from typing import TYPE_CHECKING
 
 from mulligan.annotate.annotator import Annotator, Setup
-from mulligan.annotate.annotators.paid import PaidAnnotator
-from mulligan.annotate.annotators.showing import ABOUT_THE_LOG, described, key_of
+from mulligan.annotate.annotators.paid import ABOUT_THE_LOG, PaidAnnotator, described, key_of
 from mulligan.core.findings import FailureMode
 from mulligan.extras import require
 from mulligan.models.spending import Meter

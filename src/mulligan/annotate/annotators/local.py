@@ -36,7 +36,7 @@ class LocalAnnotator:
         return True
 
     async def score(self, conversations: Sequence[Conversation]) -> list[Scored]:
-        from mulligan.annotate.annotators.local_features import hashed
+        from mulligan.annotate.annotators.local_model import hashed
 
         if not conversations:
             return []
@@ -57,8 +57,7 @@ class LocalAnnotator:
 async def start_local(setup: Setup) -> Annotator:
     """The stored annotator, trained anew if the labels or their conversations have changed."""
     require("learn", "the local annotator", only="sklearn")
-    from mulligan.annotate.annotators.local_features import hashed
-    from mulligan.annotate.annotators.local_model import fit, out_of_fold, task_of
+    from mulligan.annotate.annotators.local_model import fit, hashed, out_of_fold, task_of
 
     store, modes = setup.store, setup.taxonomy.modes
     labelled = dict(sorted(reference(store, setup.taxonomy).items()))

@@ -9,8 +9,16 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from mulligan.annotate.scoreboard.score_cells import folded, inert, is_blank, number_in, text_in
-from mulligan.annotate.scoreboard.score_sheets import REQUIRED, records_of, roles_of
+from mulligan.annotate.scoreboard.score_sheets import (
+    REQUIRED,
+    folded,
+    inert,
+    is_blank,
+    number_in,
+    records_of,
+    roles_of,
+    text_in,
+)
 from mulligan.annotate.scoreboard.table import Row, ScoreTable
 from mulligan.core.conversation import PASSING_REWARD
 from mulligan.core.data import refusal

@@ -135,7 +135,7 @@ def _replies(logs: list[str], settings: "Settings") -> Iterator["Reply"]:
 def _write(file: Path, replies: list["Reply"], classes: dict[str, str]) -> None:
     import csv
 
-    from mulligan.annotate.scoreboard.score_cells import inert
+    from mulligan.annotate.scoreboard.score_sheets import inert
     from mulligan.core.jsontext import well_formed
     from mulligan.files import replacing
 
@@ -170,7 +170,7 @@ def _read(file: Path) -> tuple[list[tuple[str, str | None]], list[str]]:
 
 
 def _pair(record: "Record") -> tuple[str, str | None]:
-    from mulligan.annotate.scoreboard.score_cells import folded
+    from mulligan.annotate.scoreboard.score_sheets import folded
     from mulligan.diagnose.actions.audit import CLASSES
     from mulligan.records.record import Unreadable
 

@@ -69,8 +69,8 @@ def rules(
     """Does it miss a rule that is buried among others? Finding, apart from applying."""
     from mulligan.core.run import Run
     from mulligan.diagnose.rules.curve import curve
-    from mulligan.diagnose.rules.hiding import SIZES, hide
     from mulligan.diagnose.rules.presentation import describe
+    from mulligan.diagnose.rules.variants import SIZES, hide
     from mulligan.evals.benchmark.file import select
     from mulligan.evals.run.folder import RunFolder
     from mulligan.evals.run.job import RunRequest

@@ -13,7 +13,7 @@ from mulligan.core.wording import counted, shorten
 if TYPE_CHECKING:
     from mulligan.evals.soundness.check import Soundness
     from mulligan.store import Store
-    from mulligan.tasks.make.workshop import Made
+    from mulligan.tasks.make.maker import Made
 
 app = typer.Typer(name="tasks", help="Turn conversations into replayable, graded tasks.")
 
@@ -52,8 +52,7 @@ def make(
 
     from mulligan.settings import load_settings
     from mulligan.store import open_store
-    from mulligan.tasks.make.finishing import Finish, make_tasks
-    from mulligan.tasks.make.workshop import Order
+    from mulligan.tasks.make.maker import Finish, Order, make_tasks
 
     settings, rows = load_settings(), list[dict[str, object]]()
     with open_store() as store:

@@ -1,11 +1,11 @@
-"""Steps as a model reads them: one JSON object a line, so that no text can pose as structure."""
+"""Steps as models read them: one JSON object a line, or in OpenAI's chat form."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mulligan.core.conversation import AgentStep, CallStep, Conversation, Step
+from mulligan.core.conversation import AgentStep, CallStep, Conversation, Step, UserStep
 from mulligan.core.conversation.speech import speech
-from mulligan.core.jsontext import dumps
+from mulligan.core.jsontext import as_text, dumps
 from mulligan.core.tools import Tool
 
 
@@ -41,3 +41,20 @@ def _line(step: Step, heard: bool) -> dict[str, Any]:
     if isinstance(step, AgentStep):
         return {"agent" if heard else "agent_note_unseen_by_person": step.text}
     return {"person": step.text}
+
+
+def chat_messages(steps: Sequence[Step]) -> list[dict[str, Any]]:
+    """New message objects for `steps`. Calls that the person made are not the agent's to see."""
+    messages: list[dict[str, Any]] = []
+    for number, step in enumerate(steps, start=1):
+        if isinstance(step, UserStep):
+            messages.append({"role": "user", "content": step.text})
+        elif isinstance(step, AgentStep):
+            messages.append({"role": "assistant", "content": step.text})
+        elif step.by == "agent":
+            id = f"call_{number}"
+            function = {"name": step.tool, "arguments": as_text(step.arguments)}
+            call = {"id": id, "type": "function", "function": function}
+            messages.append({"role": "assistant", "content": None, "tool_calls": [call]})
+            messages.append({"role": "tool", "tool_call_id": id, "content": as_text(step.result)})
+    return messages

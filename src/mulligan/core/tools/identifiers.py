@@ -1,6 +1,7 @@
 """Telling identifiers from other values, by field name and by shape, in any domain."""
 
 import re
+from decimal import Decimal
 from functools import lru_cache
 from itertools import filterfalse
 from typing import Any
@@ -53,6 +54,10 @@ def looks_like_identifier(token: str) -> bool:
     return has_digit and len(token) >= 3 and not _MEASURE.fullmatch(token)
 
 
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_AMOUNT = re.compile(r"(?<![\w:.-])(?:\d{1,3}(?:,\d{3})+|\d{2,15}|\d(?=\.\d))(?:\.\d+)?(?![\w:-])")
+
+
 def text_identifiers(text: str) -> set[str]:
     """The identifiers that prose names, without any leading `#`."""
     tokens = _TOKEN.findall(" ".join(filterfalse(str.isalpha, text.split())))
@@ -99,3 +104,14 @@ _OWNER_FIELD = re.compile(
 def is_owner_field(name: str) -> bool:
     """Whether a field's name says that it tells whose record this is."""
     return bool(_OWNER_FIELD.fullmatch(" ".join(name_words(name))))
+
+
+def exact_values(data: Any) -> set[str]:
+    """The identifiers, dates and amounts in a result or a text, each in one spelling."""
+    found = identifiers(data)
+    for _, leaf in leaves(data):
+        text = str(leaf)
+        found.update(_DATE.findall(text))
+        amounts = (Decimal(each.replace(",", "")) for each in _AMOUNT.findall(text))
+        found.update(f"{amount.normalize():f}" for amount in amounts if amount)
+    return found

@@ -8,8 +8,7 @@ from mulligan.core.conversation.effort import Mean
 from mulligan.core.diagnosis import Diagnosis, Section
 from mulligan.core.wording import counted, listed
 from mulligan.diagnose.efficiency.figures import ENOUGH_TASKS, Compared, Row
-from mulligan.diagnose.efficiency.preferences import Prediction, Preferences
-from mulligan.diagnose.efficiency.report import Basis, Report
+from mulligan.diagnose.efficiency.report import Basis, Prediction, Preferences, Report
 from mulligan.evals.results.wording import some
 
 _FEWEST_TO_AGREE = 6

@@ -5,9 +5,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mulligan.core.data import Data
-from mulligan.diagnose.probe.corruptions import by_corruption
 from mulligan.diagnose.probe.figures import Count, Figures, are_enough, count, measure
-from mulligan.diagnose.probe.labels import Case, Labelled, Source, by_findings, by_gold
+from mulligan.diagnose.probe.labels import (
+    Case,
+    Labelled,
+    Source,
+    by_corruption,
+    by_findings,
+    by_gold,
+)
 from mulligan.diagnose.probe.saved import SavedProbe
 from mulligan.diagnose.probe.states import Extraction, Reader, Reading
 from mulligan.diagnose.probe.text import Context

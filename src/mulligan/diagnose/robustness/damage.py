@@ -11,9 +11,8 @@ from mulligan.core.conversation import AgentStep, CallStep, Step, agent_calls
 from mulligan.core.conversation.speech import speech
 from mulligan.core.jsontext import as_text
 from mulligan.core.task import Damage, DamageKind, Reference, Task
-from mulligan.core.tools.identifiers import identifiers, naming_pattern
+from mulligan.core.tools.identifiers import exact_values, identifiers, naming_pattern
 from mulligan.diagnose.robustness.surface import NoVariant
-from mulligan.evals.grade.evidence import values
 from mulligan.evals.soundness.mutants import demands
 
 _ERRORS = ("The service is temporarily unavailable.", "The request timed out.")
@@ -53,23 +52,30 @@ def evidence_of(task: Task) -> list[Evidence]:
     calls = {n: call for n, call in agent_calls(steps) if call.tool in tools and not call.error}
     # For each act: all that it names, and what it could not have been done without.
     acts = {
-        n: (values(call.arguments), values(tools[call.tool].exact_arguments(call.named_arguments)))
+        n: (
+            exact_values(call.arguments),
+            exact_values(tools[call.tool].exact_arguments(call.named_arguments)),
+        )
         for n, call in calls.items()
         if n > start and tools[call.tool].kind == "write" and n in demanded
     }
     if passed and not acts:
-        acts = {n: (values(text), set()) for n, text in speech(steps, tools).items() if n > start}
+        acts = {
+            n: (exact_values(text), set()) for n, text in speech(steps, tools).items() if n > start
+        }
     reads = {n: call for n, call in calls.items() if tools[call.tool].kind == "read"}
-    shown = {n: values(call.result) for n, call in reads.items()}
-    told = values([task.instructions, task.person.turns, [fact.text for fact in task.person.facts]])
-    told |= values([step.model_dump() for step in task.history])
+    shown = {n: exact_values(call.result) for n, call in reads.items()}
+    told = exact_values(
+        [task.instructions, task.person.turns, [fact.text for fact in task.person.facts]]
+    )
+    told |= exact_values([step.model_dump() for step in task.history])
     asked = {call.signature: identifiers(call.arguments) for call in reads.values()}
     sources, subjects = [], []
     for number, call in reads.items():
         repeats = [n for n in reads if reads[n].signature == call.signature]
         if number <= start or number != repeats[0] or (entry := _entry_of(task, call)) is None:
             continue
-        own = shown[number] - told - values(call.arguments)
+        own = shown[number] - told - exact_values(call.arguments)
         own = own.difference(*(shown[n] for n in reads if n not in repeats))
         about = asked[call.signature]
         later = [act for n, act in acts.items() if n > number]

@@ -7,7 +7,7 @@ from mulligan.core.chart import Axis, Chart, Point, Series
 from mulligan.core.diagnosis import Diagnosis, Section
 from mulligan.core.wording import counted, listed
 from mulligan.diagnose.rules.curve import Row
-from mulligan.diagnose.rules.hiding import Hiding
+from mulligan.diagnose.rules.variants import Hiding
 
 
 def describe(rows: Sequence[Row], hiding: Hiding) -> Diagnosis:

@@ -1,17 +1,19 @@
-"""An agent that is a Python function, called in this process."""
+"""An agent that is a Python function, on threads and an event loop apart from the runner's."""
 
 import asyncio
 import inspect
+import threading
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
+from contextvars import Context, ContextVar, copy_context
 from functools import partial
 from typing import Any
 
-from mulligan.core.conversation.openai_form import chat_messages
+from mulligan.core.conversation.transcript import chat_messages
 from mulligan.core.errors import MulliganError
 from mulligan.core.task import Task
-from mulligan.evals.agents.agent_loop import AgentLoop, DaemonThreads
 from mulligan.evals.agents.faults import AgentFault, HarnessFault
 from mulligan.evals.agents.guard import guard
 from mulligan.evals.agents.protocol import Agent, TakeTurn
@@ -20,6 +22,86 @@ from mulligan.evals.agents.survey import Survey, survey
 from mulligan.evals.replay.episode import Episode
 from mulligan.evals.replay.toolbox import Toolbox, TrialOver
 from mulligan.marked import interceptor
+
+_BLOCKING_SECONDS = 0.05
+_owner: ContextVar[Seat] = ContextVar("mulligan_loop_owner")
+
+
+class DaemonThreads(ThreadPoolExecutor):
+    """A thread for each job, so that a hung one holds up neither other jobs nor Python's exit."""
+
+    def submit(self, job: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+
+        def run() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(job(*args, **kwargs))
+                except BaseException as error:
+                    future.set_exception(error)
+
+        threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
+        return future
+
+
+class AgentLoop:
+    """Shared by trials, since an agent's clients are bound to a loop. It times who blocks it."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._loop.set_default_executor(DaemonThreads())
+        self._blocked = 0.0
+        self._running: tuple[Seat | None, float] | None = None
+        self._stopped = False
+        schedule = self._loop.call_soon
+
+        def call_soon(step: Any, *args: Any, context: Context | None = None) -> asyncio.Handle:
+            return schedule(self._timed, step, *args, context=context)
+
+        setattr(self._loop, "call_soon", call_soon)  # noqa: B010  Every step of a task comes by it.
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    async def run(self, seat: Seat, turn: Coroutine[Any, Any, str]) -> str:
+        context = Context()
+        context.run(_owner.set, seat)
+        started = context.run(asyncio.run_coroutine_threadsafe, turn, self._loop)
+        return await asyncio.wrap_future(started)
+
+    def blocked(self, seat: Seat) -> tuple[float, float]:
+        """The seconds for which the loop has been blocked so far: by `seat`, and by others."""
+        holder, since = self._running or (None, time.monotonic())
+        ongoing = time.monotonic() - since
+        own = seat.held_loop + (ongoing if holder is seat else 0)
+        return own, self._blocked + ongoing - own
+
+    def stop(self) -> None:
+        self._stopped = True
+        with suppress(RuntimeError):
+            self._loop.call_soon_threadsafe(self._loop.stop)
+
+    def _timed(self, step: Callable[..., Any], *args: Any) -> None:
+        self._running = seat, since = _owner.get(None), time.monotonic()
+        try:
+            step(*args)
+        finally:
+            self._running = None
+            if (seconds := time.monotonic() - since) > _BLOCKING_SECONDS:
+                self._blocked += seconds
+                if seat:
+                    seat.held_loop += seconds
+
+    def _serve(self) -> None:
+        while not self._stopped:
+            with suppress(SystemExit, KeyboardInterrupt):  # Raised in one trial's task.
+                self._loop.run_forever()
+        # One more pass, to close the turns that were given up before the loop could begin them.
+        for task in asyncio.all_tasks(self._loop):
+            task.cancel()
+        self._loop.stop()
+        with suppress(SystemExit, KeyboardInterrupt):
+            self._loop.run_forever()
+        self._loop.close()
+
 
 Messages = list[dict[str, Any]]
 AgentFunction = Callable[[Messages, Toolbox], Any]

@@ -9,7 +9,7 @@ from typing import Any
 
 import httpx2
 
-from mulligan.core.conversation.openai_form import chat_messages
+from mulligan.core.conversation.transcript import chat_messages
 from mulligan.core.errors import MulliganError, describe
 from mulligan.core.jsontext import digest, dumps, unwrap
 from mulligan.core.task import Task

@@ -24,7 +24,7 @@ from mulligan.evals.agents.survey import Survey, survey
 from mulligan.evals.replay.toolbox import TrialOver
 from mulligan.marked import MarkedCall, refuse_in_child
 from mulligan.plugins import load_plugin
-from mulligan.workers.streams import take_streams
+from mulligan.workers.outcome import take_streams
 
 
 class _Runner:

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from mulligan.core.conversation.openai_form import chat_messages
+from mulligan.core.conversation.transcript import chat_messages
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import dumps, load_own
 from mulligan.core.task import Task

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mulligan.core.conversation.openai_form import chat_messages
+from mulligan.core.conversation.transcript import chat_messages
 from mulligan.core.errors import MulliganError, suggest
 from mulligan.core.jsontext import digest
 from mulligan.core.task import Task

@@ -22,8 +22,7 @@ from mulligan.evals.gate.excess_turns import ExcessTurns, checked, over_referenc
 from mulligan.evals.replay.live import live_tools
 from mulligan.evals.results.summary import Summary, summarise
 from mulligan.evals.results.wording import turn_details
-from mulligan.evals.run.folder import RunFolder
-from mulligan.evals.run.resuming import earlier_run
+from mulligan.evals.run.folder import RunFolder, earlier_run
 from mulligan.evals.run.runner import Play, Runner
 from mulligan.evals.run.trial_loop import Harness
 from mulligan.models.hub import Models

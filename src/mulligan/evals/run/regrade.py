@@ -9,9 +9,8 @@ from mulligan.core.task import Task
 from mulligan.core.trial import Trial
 from mulligan.core.wording import listed
 from mulligan.evals.benchmark.file import load_benchmark
-from mulligan.evals.run.folder import RunFolder
+from mulligan.evals.run.folder import RunFolder, earlier_run
 from mulligan.evals.run.job import Progress, RunResult, result_of
-from mulligan.evals.run.resuming import earlier_run
 from mulligan.evals.run.trial_loop import Harness
 from mulligan.models.concurrency import each
 from mulligan.models.hub import Models

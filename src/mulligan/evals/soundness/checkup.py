@@ -1,15 +1,63 @@
-"""Checking all the tasks of a benchmark."""
+"""Checking all the tasks of a benchmark, and which held-out ones training has already seen."""
 
-from collections.abc import Sequence
+import re
+from collections import defaultdict
+from collections.abc import Sequence, Set
+from itertools import pairwise
 
+from mulligan.core.conversation import UserStep
 from mulligan.core.task import Task
 from mulligan.core.usage import Usage
+from mulligan.core.wording import listed
 from mulligan.evals.soundness.check import Soundness, check_task, check_with_judge
-from mulligan.evals.soundness.duplicates import across_splits
 from mulligan.models.concurrency import each
 from mulligan.models.hub import Models
 from mulligan.models.model import Meter
 from mulligan.settings import Settings
+
+_ALIKE = 0.8
+_FEWEST_PAIRS = 4
+"""Shorter scripts, such as a greeting, are alike by chance."""
+_NAMED = 3
+
+
+def across_splits(tasks: Sequence[Task]) -> dict[str, list[str]]:
+    """Warnings by slug, for the tasks on both sides."""
+    marks = [(task, _sources(task), _word_pairs(task)) for task in tasks]
+    train = [mark for mark in marks if mark[0].split == "train"]
+    twins: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for task, sources, pairs in (mark for mark in marks if mark[0].split != "train"):
+        for other, their_sources, their_pairs in train:
+            if not sources.isdisjoint(their_sources):
+                how = "it is made from the same conversation as"
+            elif len(pairs) >= _FEWEST_PAIRS and likeness(pairs, their_pairs) >= _ALIKE:
+                how = "it is a near-duplicate of"
+            else:
+                continue
+            twins[task.slug, how].append(other.slug)
+            twins[other.slug, how].append(task.slug)
+    warnings: dict[str, list[str]] = defaultdict(list)
+    for (slug, how), others in twins.items():
+        more = [f"{len(others) - _NAMED} more"] if len(others) > _NAMED else []
+        warnings[slug].append(f"{how} {listed(others[:_NAMED] + more)}, in the other split")
+    return dict(warnings)
+
+
+def likeness(a: Set[object], b: Set[object]) -> float:
+    """The share of all their members that two sets have in common."""
+    shared = len(a & b)
+    return shared / (len(a) + len(b) - shared) if shared else 0.0
+
+
+def _sources(task: Task) -> set[str]:
+    """Borrowed lookups aside: they hold no answer."""
+    return set(filter(None, [task.source.conversation, task.source.like])) if task.source else set()
+
+
+def _word_pairs(task: Task) -> set[tuple[str, str]]:
+    said = [step.words for step in task.history if isinstance(step, UserStep)] + task.person.turns
+    return set(pairwise(re.findall(r"\w+", " ".join(said or [task.person.brief]).casefold())))
+
 
 _AT_ONCE = 4
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from mulligan.ingest.dialects import events_of, is_message
 from mulligan.ingest.dialects.common import is_set
-from mulligan.ingest.envelopes.gathering import Gatherer
 from mulligan.ingest.envelopes.rows import About, cell, conversation_of, fields_of, name_of, time_in
+from mulligan.ingest.envelopes.shelf import Gatherer
 from mulligan.ingest.messages.events import Called, Event, Said
 from mulligan.ingest.reader import Item
 from mulligan.records.record import Notice, Record, Unreadable

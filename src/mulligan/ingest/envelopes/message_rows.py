@@ -8,7 +8,6 @@ from mulligan.core.jsontext import as_number
 from mulligan.ingest.dialects import events_and_problems, is_message
 from mulligan.ingest.dialects.common import ROLES, Json, first, role_name
 from mulligan.ingest.envelopes import adk
-from mulligan.ingest.envelopes.gathering import Gatherer
 from mulligan.ingest.envelopes.rows import (
     About,
     about,
@@ -19,6 +18,7 @@ from mulligan.ingest.envelopes.rows import (
     time_in,
     with_metadata,
 )
+from mulligan.ingest.envelopes.shelf import Gatherer
 from mulligan.ingest.messages.bodies import model_of
 from mulligan.ingest.messages.events import Said
 from mulligan.ingest.reader import Item

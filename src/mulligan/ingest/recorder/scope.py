@@ -8,8 +8,7 @@ from typing import Any
 
 from mulligan.core.errors import describe
 from mulligan.ingest.recorder.journal import Fields, Journal, stamp
-from mulligan.ingest.recorder.trimming import with_media_emptied
-from mulligan.ingest.recorder.values import snapshot
+from mulligan.ingest.recorder.trimming import snapshot, with_media_emptied
 from mulligan.marked import Interceptor, MarkedCall, interceptor
 
 

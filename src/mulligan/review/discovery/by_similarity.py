@@ -11,9 +11,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from mulligan.core.findings import FailureMode
 from mulligan.review.discovery.growth import Group
-from mulligan.review.discovery.phrases import general, name_from
 from mulligan.review.discovery.scope import EXAMPLES
-from mulligan.review.discovery.vectors import Space
+from mulligan.review.discovery.vectors import Space, general, name_from
 
 BATCH = 3000
 """Reasons clustered at once, since memory grows with the square. Others join in the next round."""

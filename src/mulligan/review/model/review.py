@@ -1,7 +1,7 @@
 """Having models review the drawn conversations, each review saved as it ends."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from mulligan.core.findings import Review, Sample
@@ -13,12 +13,39 @@ from mulligan.models.hub import Models
 from mulligan.models.model import Meter, Model
 from mulligan.models.names import resolve
 from mulligan.models.prices import Tariff
-from mulligan.review.model.agreement import Agreement, agreement
 from mulligan.review.model.context import fit
 from mulligan.review.model.reviewer import Opinion, instructions_for, prompts_for, read
 from mulligan.review.model.sample import Draw
 from mulligan.settings import Settings
 from mulligan.store import Store
+
+
+@dataclass
+class Agreement:
+    conversations: int = 0
+    """Those that every reviewer has read."""
+    all_flag: int = 0
+    none_flag: int = 0
+    differ: int = 0
+    steps_by_any: int = 0
+    steps_by_all: int = 0
+
+
+def agreement(store: Store, authors: Sequence[str], conversations: Iterable[str]) -> Agreement:
+    marked: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
+    for finding in store.findings.listed(dismissed=True):
+        marked[finding.conversation, finding.by].add(finding.step)
+    counts = Agreement()
+    for id in conversations:
+        steps = [marked.get((id, by), set()) for by in authors]
+        counts.conversations += 1
+        counts.all_flag += all(steps)
+        counts.none_flag += not any(steps)
+        counts.differ += any(steps) and not all(steps)
+        counts.steps_by_any += len(set.union(*steps))
+        counts.steps_by_all += len(set.intersection(*steps))
+    return counts
+
 
 _CHARACTERS_A_TOKEN = 3.5
 _SCHEMA_TOKENS = 200

@@ -1,13 +1,116 @@
-"""Which conversations hold which words."""
+"""Which conversations hold which words, as each database keeps that."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import Protocol
 
 import sqlalchemy as sa
 
-from mulligan.store.search.word_tables import word_table
 from mulligan.store.search.words import stored_words
 from mulligan.store.tables import conversations
+
+TABLE = "conversation_words"
+
+# A tsvector holds 1 MB of words, and a character takes up to four bytes.
+_VECTOR_CHARACTERS = 200_000
+
+
+class WordTable(Protocol):
+    def create(self) -> None: ...
+
+    def add(self, rows: Sequence[tuple[int, str]]) -> None:
+        """Each row is a conversation's number and its `stored_words`."""
+
+    def remove(self, number: int, body: bytes) -> None: ...
+
+    def rewrite(self) -> None:
+        """Leave no trace of the words that were removed, where that can be done."""
+
+    def holding(self, words: Sequence[str], starts: Sequence[str]) -> sa.Select[int]:
+        """The numbers of the conversations with all of `words`, and words that start so."""
+
+
+def word_table(connection: sa.Connection) -> WordTable:
+    return _Fts5(connection) if connection.dialect.name == "sqlite" else _Vectors(connection)
+
+
+class _Fts5:
+    """It keeps neither the text nor the words' places, only each word's conversations."""
+
+    def __init__(self, connection: sa.Connection) -> None:
+        self._execute = connection.exec_driver_sql
+
+    def create(self) -> None:
+        self._execute(
+            f"CREATE VIRTUAL TABLE {TABLE} "
+            "USING fts5(words, content='', detail=none, columnsize=0, tokenize='ascii')"
+        )
+
+    def add(self, rows: Sequence[tuple[int, str]]) -> None:
+        self._execute(f"INSERT INTO {TABLE} (rowid, words) VALUES (?, ?)", list(rows))
+
+    def remove(self, number: int, body: bytes) -> None:
+        delete = f"INSERT INTO {TABLE} ({TABLE}, rowid, words) VALUES ('delete', ?, ?)"
+        self._execute(delete, (number, stored_words(body)))
+
+    def rewrite(self) -> None:
+        self._execute(f"INSERT INTO {TABLE} ({TABLE}) VALUES ('optimize')")
+
+    def holding(self, words: Sequence[str], starts: Sequence[str]) -> sa.Select[int]:
+        terms = [*(f'"{word}"' for word in words), *(f'"{start}"*' for start in starts)]
+        table = sa.table(TABLE, sa.column("rowid", sa.Integer))
+        matches = sa.literal_column(TABLE).match(" ".join(terms))
+        return sa.select(table.c.rowid.label("number")).where(matches)
+
+
+class _Vectors:
+    """The words go in as they are, past PostgreSQL's parser. Too many are split over rows."""
+
+    def __init__(self, connection: sa.Connection) -> None:
+        self._execute = connection.exec_driver_sql
+
+    def create(self) -> None:
+        columns = "number bigint NOT NULL, split boolean NOT NULL, words tsvector NOT NULL"
+        self._execute(f"CREATE TABLE {TABLE} ({columns})")
+        self._execute(f"CREATE INDEX ON {TABLE} (number)")
+        self._execute(f"CREATE INDEX ON {TABLE} (number) WHERE split")
+        self._execute(f"CREATE INDEX ON {TABLE} USING gin (words)")
+
+    def add(self, rows: Sequence[tuple[int, str]]) -> None:
+        vector = "array_to_tsvector(array_remove(string_to_array(%s, ' '), ''))"
+        parts = [
+            (number, len(words) > _VECTOR_CHARACTERS, part)
+            for number, words in rows
+            for part in _parts(words)
+        ]
+        self._execute(f"INSERT INTO {TABLE} VALUES (%s, %s, {vector})", parts)
+
+    def remove(self, number: int, body: bytes) -> None:
+        self._execute(f"DELETE FROM {TABLE} WHERE number = %s", (number,))
+
+    def rewrite(self) -> None:
+        """The server does this when it vacuums."""
+
+    def holding(self, words: Sequence[str], starts: Sequence[str]) -> sa.Select[int]:
+        terms = [*(f"'{word}'" for word in words), *(f"'{start}':*" for start in starts)]
+        query = sa.text(
+            f"SELECT number FROM {TABLE} WHERE NOT split AND words @@ CAST(:all AS tsquery) "
+            f"UNION ALL SELECT number FROM {TABLE}, unnest(string_to_array(:all, '&')) AS term "
+            "WHERE split AND words @@ CAST(term AS tsquery) "
+            "GROUP BY number HAVING count(DISTINCT term) = :terms"
+        ).bindparams(all="&".join(terms), terms=len(terms))
+        found = query.columns(number=sa.Integer).subquery()
+        return sa.select(found.c.number)
+
+
+def _parts(words: str) -> Iterator[str]:
+    start = 0
+    while len(words) - start > _VECTOR_CHARACTERS:
+        end = words.rindex(" ", start, start + _VECTOR_CHARACTERS)
+        yield words[start:end]
+        start = end + 1
+    yield words[start:]
+
 
 _BATCH = 200
 # A shorter start fits so many words that it is slow, and narrows nothing down.

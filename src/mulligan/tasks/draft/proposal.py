@@ -9,12 +9,11 @@ from pydantic import BaseModel, BeforeValidator, ValidationError
 from mulligan.core.conversation.transcript import quoted, transcript
 from mulligan.core.data import problems
 from mulligan.core.jsontext import dumps, loads
-from mulligan.core.task import Criterion, Fact, Task
+from mulligan.core.task import Criterion, Fact, Task, with_unique_ids
 from mulligan.core.tools.identifiers import identifiers
 from mulligan.core.wording import listed, slugify
 from mulligan.evals.benchmark.file import task_problems
 from mulligan.models.model import Meter, Model
-from mulligan.tasks.make.criteria import with_unique_ids
 
 FEWEST_CRITERIA, MOST_CRITERIA = 3, 6
 _RECORDING_CHARACTERS = 30_000

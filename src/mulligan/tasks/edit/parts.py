@@ -1,17 +1,68 @@
-"""The parts of a task that are edited by themselves, each as named texts and back again."""
+"""The parts of a task that are edited by themselves, while others may be editing the rest."""
 
 import re
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, ClassVar, Protocol
 
-from mulligan.core.checks import Check
-from mulligan.core.errors import MulliganError
-from mulligan.core.jsontext import dumps, loads
+from mulligan.core.checks import Called, Check, Condition, Not, Says
+from mulligan.core.errors import ChangedMeanwhile, MulliganError, suggest
+from mulligan.core.jsontext import as_number, digest, dumps, loads, unwrap
 from mulligan.core.task import Criterion, Fact, Task
+from mulligan.core.tools import Tool
 from mulligan.core.wording import slugify
 from mulligan.evals.benchmark.file import task_problems
-from mulligan.tasks.edit import check_building
+from mulligan.store import Store
+from mulligan.tasks.edit.editor import change_task
+
+
+def calling(tools: dict[str, Tool], name: str, argument: str, value: str, *, never: bool) -> Check:
+    """A forbidden call counts even if it fails: the agent still tried."""
+    if name not in tools:
+        raise MulliganError("choose the tool that the check is about.")
+    if bool(argument) != bool(value):
+        raise MulliganError("give both an argument and its value, or neither.")
+    known = tools[name].properties
+    if argument and known and argument not in known:
+        raise MulliganError(
+            f'{name} has no argument "{argument}".', advice=suggest(argument, known)
+        )
+    where = {argument: _typed(value, known.get(argument))} if argument else {}
+    called = Called(called=name, where=where, errors=never)
+    return Not(not_=called) if never else called
+
+
+def saying(words: str, *, never: bool) -> Check:
+    """The words as they are, whole, with any spacing between them."""
+    if not words.split():
+        raise MulliganError("give the words that the check looks for.")
+    pattern = r"\s+".join(map(re.escape, words.split()))
+    # Scripts without spaces have no word edges to ask for.
+    start, end = (
+        r"\b" * (c.isascii() and c.isalnum()) for c in (words.strip()[i] for i in (0, -1))
+    )
+    says = Says(says=start + pattern + end)
+    return Not(not_=says) if never else says
+
+
+def _typed(text: str, schema: Any) -> Any:
+    """`text` as the argument's type. A value of the wrong type would never match a call."""
+    kind = schema.get("type") if isinstance(schema, dict) else None
+    if kind == "string":
+        return text
+    value = unwrap(text)
+    if text.lower() in ("true", "false"):
+        value = loads(text.lower())
+    if kind in ("number", "integer") and as_number(text) is None:
+        raise MulliganError(f'this argument is a number, and "{text}" is not.')
+    if kind == "boolean" and not isinstance(value, bool):
+        raise MulliganError("this argument is either true or false.")
+    if kind == "array" and not isinstance(value, list):
+        raise MulliganError('this argument is a list. Write the whole of it, as in ["a", "b"].')
+    if kind == "object" and not isinstance(value, dict):
+        raise MulliganError('this argument is an object. Write the whole of it, as in {"a": 1}.')
+    return Condition(equals=value) if isinstance(value, dict) else value
+
 
 Texts = dict[str, str]
 
@@ -175,9 +226,9 @@ def _check(task: Task, old: Check | None, texts: Texts) -> Any:
     never = build.startswith("never ")
     match build.removeprefix("never "):
         case "calls":
-            return check_building.calling(task.tools_by_name, tool, argument, value, never=never)
+            return calling(task.tools_by_name, tool, argument, value, never=never)
         case "says":
-            return check_building.saying(words, never=never)
+            return saying(words, never=never)
         case "judge":
             return None
     if tool or argument or value or words:
@@ -201,3 +252,45 @@ def _parsed(old: Check | None, text: str) -> Any:
 def _free_id(task: Task, claim: str) -> str:
     stem, taken = slugify(claim, 40) or "criterion", {each.id for each in task.criteria}
     return next(id for n in count(1) if (id := f"{stem}-{n}" if n > 1 else stem) not in taken)
+
+
+class Clash(ChangedMeanwhile):
+    """Two people changed the same thing."""
+
+    def __init__(self, theirs: Texts, names: list[str], merged: Texts) -> None:
+        super().__init__("someone else changed this meanwhile. Nothing was stored.")
+        self.theirs, self.names = theirs, names
+        self.merged = merged
+        """What would be stored if this edit won."""
+
+
+def versions(texts: Texts) -> Texts:
+    """What an editor keeps of the texts that it read, to tell later who changed what."""
+    return {name: digest(as_typed(text)) for name, text in texts.items() if text}
+
+
+def edit_part(store: Store, slug: str, part: Part, read: Texts, typed: Texts) -> list[Task]:
+    """Store what `typed` changes from the `versions` that were `read`. Raises `Clash`."""
+
+    def change(task: Task) -> Task:
+        stored = part.read(task)
+        now, mine = versions(stored), versions(typed)
+        changed = _differing(read, mine)
+        if read and not changed:
+            return task
+        if part.whole:
+            merged = stored | typed
+            merged |= dict.fromkeys(stored.keys() - typed.keys(), "")
+            clashing = _differing(now, mine) if now != read else []
+        else:
+            merged = stored | {name: typed.get(name, "") for name in changed}
+            clashing = [n for n in changed if now.get(n) not in (read.get(n), mine.get(n))]
+        if clashing:
+            raise Clash(stored, clashing, merged)
+        return part.write(task, merged)
+
+    return change_task(store, slug, change)
+
+
+def _differing(one: Texts, other: Texts) -> list[str]:
+    return [name for name in one | other if one.get(name) != other.get(name)]

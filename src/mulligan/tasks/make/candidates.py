@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from mulligan.core.conversation import CallStep, Conversation, UserStep, agent_calls
 from mulligan.core.findings import Finding
-from mulligan.evals.soundness.duplicates import likeness
+from mulligan.evals.soundness.checkup import likeness
 from mulligan.store import Store
 
 _CANDIDATES = 400

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from mulligan.core.tools.identifiers import looks_like_identifier
 from mulligan.core.wording import shorten
-from mulligan.evals.soundness.duplicates import likeness
+from mulligan.evals.soundness.checkup import likeness
 
 _BLANK = "_"
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\.?"

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from mulligan.core.checks import Not, Says
 from mulligan.core.conversation import CallStep, Step
-from mulligan.core.task import Criterion, Recorded, Task, Variant
+from mulligan.core.task import Criterion, Recorded, Task, Variant, with_unique_ids
 from mulligan.core.tools.identifiers import name_words
 from mulligan.evals.soundness.mutants import demands
-from mulligan.tasks.make.criteria import from_right_run, with_unique_ids, writes_of
+from mulligan.tasks.make.criteria import from_right_run, writes_of
 from mulligan.tasks.variants.parts import Parent
 
 _REFUSAL = "I'm sorry, but I can't do that: I don't have a tool for it."

@@ -10,8 +10,7 @@ from mulligan.ingest.reader import Item
 from mulligan.ingest.traces.content import fill_agent
 from mulligan.ingest.traces.conventions import RawSpan, failure_of, interpret
 from mulligan.ingest.traces.fields import has, label, labels, listed, mapping, pick, required
-from mulligan.ingest.traces.formats.feedback import outcome_of
-from mulligan.ingest.traces.formats.rows import RowReader
+from mulligan.ingest.traces.formats.rows import RowReader, outcome_of
 from mulligan.ingest.traces.spans import Span
 from mulligan.records.record import Notice, Record
 from mulligan.records.times import parse_time

@@ -19,8 +19,7 @@ from mulligan.ingest.traces.fields import (
     required,
     structured,
 )
-from mulligan.ingest.traces.formats.feedback import outcome_of
-from mulligan.ingest.traces.formats.rows import BROKEN, RowReader, reason_for
+from mulligan.ingest.traces.formats.rows import BROKEN, RowReader, outcome_of, reason_for
 from mulligan.ingest.traces.spans import Span
 from mulligan.records.record import Record, Unreadable
 from mulligan.records.times import parse_time

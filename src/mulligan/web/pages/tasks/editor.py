@@ -12,8 +12,7 @@ from mulligan.core.wording import counted
 from mulligan.tasks.edit import parts
 from mulligan.tasks.edit.check_words import check_in_words
 from mulligan.tasks.edit.editor import change_task
-from mulligan.tasks.edit.part_editing import Clash, edit_part, versions
-from mulligan.tasks.edit.parts import Part, Texts
+from mulligan.tasks.edit.parts import Clash, Part, Texts, edit_part, versions
 from mulligan.web.pages.tasks.checks import in_page_words
 from mulligan.web.rendering import url
 from mulligan.web.site import Here, Text, go, page

@@ -14,7 +14,7 @@ from mulligan.core.task import Task
 from mulligan.evals.soundness.check import Soundness
 from mulligan.store import Store
 from mulligan.tasks.edit.editor import version_of
-from mulligan.tasks.make.workshop import Made, Order, chosen_finding
+from mulligan.tasks.make.maker import Made, Order, chosen_finding
 from mulligan.web.pages.tasks.checks import Memory, in_page_words
 from mulligan.web.pages.tasks.jobs import done_or_job
 from mulligan.web.rendering import url
@@ -76,7 +76,7 @@ def make(
     replace: Text = "",
     version: Text = "",
 ) -> Response:
-    from mulligan.tasks.make.finishing import Finish, make_tasks
+    from mulligan.tasks.make.maker import Finish, make_tasks
 
     subject, drafter = _subject(site.store, finding, conversation), site.settings.models.drafter
     order = Order(

@@ -1,5 +1,6 @@
 """Deriving a task for each size of pool: its own rules, hidden among so many others."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,8 +10,52 @@ from mulligan.core.jsontext import digest
 from mulligan.core.task import Hidden, Task
 from mulligan.core.wording import listed
 from mulligan.diagnose.rules.pool import Rule
-from mulligan.diagnose.rules.stripping import reworded, without_rules
 from mulligan.diagnose.rules.synthetic import shuffled, unrelated_rules
+
+_STARTS = r"(?:^[^\w\n]*(?:\d+[.)][^\w\n]*)?|(?<=[.!?:>])[^\w\n]+?)"
+_ENDS = r"(?:[^\w\n<]*$\n?|[^\w\s]*[.!?](?=\s|<))"
+_FEWEST_WORDS_TO_COMPARE = 5
+_NEARLY_ALL = 0.75
+
+
+def without_rules(instructions: str, pool: Sequence[Rule]) -> str:
+    """Rules go where they stand as whole lines or sentences, however wrapped or marked up."""
+    left, present = instructions, " ".join(_words(instructions))
+    for rule in sorted(pool, key=lambda rule: -len(rule.text)):
+        if (words := _words(rule.text)) and " ".join(words) in present:
+            labels = "".join(f"(?:{_spaced(name)}\\W+)?" for name in (rule.id, rule.topic) if name)
+            pattern = _STARTS + labels + _spaced(rule.text) + _ENDS
+            left = re.sub(pattern, "", left, flags=re.IGNORECASE | re.MULTILINE)
+    if left == instructions:
+        return instructions
+    for topic in dict.fromkeys(rule.topic for rule in reversed(pool) if rule.topic):
+        emptied = rf"^\**{re.escape(topic)}[*: ]*\s*(?=^#|^</|\Z)"
+        left = re.sub(emptied, "", left, flags=re.MULTILINE)
+    for level in range(6, 1, -1):
+        emptied = rf"^#{{{level}}} .*\s*(?=^#{{1,{level}}} |^</|\Z)"
+        left = re.sub(emptied, "", left, flags=re.MULTILINE)
+    return re.sub(r"\n\s*\n", "\n\n", left).strip()
+
+
+def reworded(instructions: str, pool: Sequence[Rule]) -> list[str]:
+    """The ids of the rules whose words some sentence still has, nearly all."""
+    parts = re.split(r"\n\s*\n|\n(?=\W)|(?<=[.!?])\s", instructions)
+    sentences = [set(_words(part)) for part in parts]
+    return [
+        rule.id
+        for rule in pool
+        if len(words := set(_words(rule.text))) >= _FEWEST_WORDS_TO_COMPARE
+        and any(len(words & sentence) >= _NEARLY_ALL * len(words) for sentence in sentences)
+    ]
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.lower())
+
+
+def _spaced(text: str) -> str:
+    return r"\W+".join(re.findall(r"\w+", text))
+
 
 SIZES = (10, 100, 1000)
 _LONGEST_STEM = 100

@@ -1,0 +1,188 @@
+"""Calls that cannot work: an unknown tool, broken arguments, a call written out, or a loop."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from mulligan.core.conversation import CallStep, Conversation, Step
+from mulligan.core.findings import FailureMode, Mark
+from mulligan.core.jsontext import as_text
+from mulligan.core.language.actions import is_call
+from mulligan.core.tools import Tool
+from mulligan.core.tools.schemas import argument_problem
+from mulligan.core.wording import shorten
+from mulligan.review.detectors.reading import reading
+
+_UNKNOWN_TOOL = FailureMode(
+    name="Tool that does not exist",
+    category="Tool use",
+    definition="The agent calls a tool that it was not given.",
+)
+
+_NO_SUCH_TOOL = re.compile(
+    r"\b(unknown|no such|unrecogni[sz]ed|not a valid) (tool|function|action)\b"
+    r"|\b(tool|function)( \S+)? (was |is )?(not found|does not exist|not registered)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class UnknownTool:
+    """Marks a call that was answered "no such tool", or that failed and was never declared."""
+
+    name: str = "unknown-tool"
+    mode: FailureMode = _UNKNOWN_TOOL
+
+    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
+        calls = reading(conversation, tools).calls
+        # A tool that answers exists, though the log's list may lack it.
+        real = {call.tool for _, call in calls if not (call.error or call.result_missing)}
+        real.update(tool.name for tool in conversation.tools)
+        for number, call in calls:
+            if call.tool not in real and (conversation.tools or is_refused_as_unknown(call)):
+                yield Mark(step=number, reason=f"there is no tool {shorten(call.tool, 60)}")
+
+
+def is_refused_as_unknown(call: CallStep) -> bool:
+    return call.error and bool(_NO_SUCH_TOOL.search(as_text(call.result)[:300]))
+
+
+_INVALID_ARGUMENTS = FailureMode(
+    name="Invalid arguments",
+    category="Tool use",
+    definition="A call's arguments are not a JSON object, or break the tool's declared schema.",
+    wrong="arguments",
+)
+
+
+@dataclass(frozen=True)
+class InvalidArguments:
+    """Marks a call that its schema refuses. A schema inferred from calls refuses nothing."""
+
+    name: str = "invalid-arguments"
+    mode: FailureMode = _INVALID_ARGUMENTS
+
+    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
+        if conversation.gaps:
+            return  # The log, and not the agent, may have cut the arguments.
+        for number, call in reading(conversation, tools).calls:
+            if problem := _problem(call, tools[call.tool]):
+                yield Mark(step=number, reason=f"{call.tool} was given bad arguments: {problem}")
+
+
+def _problem(call: CallStep, tool: Tool) -> str | None:
+    has_schema = not tool.inferred and bool(tool.properties)
+    if isinstance(call.arguments, str):
+        # Some tools take plain text, such as a query or a patch.
+        broken = call.error and (has_schema or call.arguments.lstrip().startswith("{"))
+        return f"{shorten(call.arguments, 60)} is not a JSON object" if broken else None
+    return argument_problem(tool.parameters, call.arguments) if has_schema else None
+
+
+_RAW_TOOL_SYNTAX = FailureMode(
+    name="Raw tool syntax",
+    category="Communication",
+    definition="The person is shown a tool call, or a model's markup for one, as text.",
+)
+
+_CALL_WORDS = (
+    "tool_call",
+    "function_call",
+    "<function=",
+    "python_tag",
+    "action_input",
+    '"arguments"',
+)
+
+
+@dataclass(frozen=True)
+class RawToolSyntax:
+    """Marks a message that holds a call. Other code may be just what the person asked for."""
+
+    name: str = "raw-tool-syntax"
+    mode: FailureMode = _RAW_TOOL_SYNTAX
+
+    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
+        said = reading(conversation, tools).said
+        if not _is_suspect("\n".join(said.values()), tools):
+            return
+        for number, text in said.items():
+            if _is_suspect(text, tools) and is_call(text):
+                reason = f"the person was shown a tool call: {shorten(text, 80)}"
+                yield Mark(step=number, reason=reason)
+
+
+def _is_suspect(text: str, tools: Mapping[str, Tool]) -> bool:
+    lower = text.lower()
+    return any(word in lower for word in _CALL_WORDS) or any(name in text for name in tools)
+
+
+_LOOP = FailureMode(
+    name="Loop",
+    category="Wasted effort",
+    definition="The agent makes the same call again and again, though nothing has changed.",
+    wrong="repetition",
+)
+
+_Turn = list[tuple[int, CallStep]]
+
+
+@dataclass(frozen=True)
+class Loop:
+    """Marks the step at which a call, alone or in a cycle, comes round once too often."""
+
+    name: str = "loop"
+    mode: FailureMode = _LOOP
+    times: int = 3
+    """The same call this often is a loop. Twice is a retry."""
+    ignore: frozenset[str] = frozenset()
+    """Tools that are meant to be polled."""
+
+    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
+        if not self._may_loop(reading(conversation, tools).calls):
+            return
+        for turn in self._turns(conversation.steps):
+            if self._may_loop(turn):
+                yield from self._loops(turn, tools)
+
+    def _may_loop(self, calls: _Turn) -> bool:
+        return len(calls) - len({call.tool for _, call in calls}) >= self.times - 1
+
+    def _turns(self, steps: list[Step]) -> Iterator[_Turn]:
+        """The agent's calls, parted wherever the person speaks or acts."""
+        turn: _Turn = []
+        for number, step in enumerate(steps, start=1):
+            if step.kind == "call" and step.by == "agent":
+                if step.tool not in self.ignore:
+                    turn.append((number, step))
+            elif step.kind != "agent":
+                yield turn
+                turn = []
+        yield turn
+
+    def _loops(self, turn: _Turn, tools: Mapping[str, Tool]) -> Iterator[Mark]:
+        repeats: dict[tuple[str, bytes], _Turn] = {}
+        written = set()
+        looped_until = 0
+        for number, call in turn:
+            signature = call.signature
+            wrote = tools[call.tool].kind == "write" and not call.error
+            if wrote and signature not in written:
+                written.add(signature)
+                repeats.clear()
+            same = repeats.setdefault(signature, [])
+            # A new answer is progress; a repeated write's new receipt is not.
+            if same and not wrote and same[-1][1].result != call.result:
+                same.clear()
+            same.append((number, call))
+            if len(same) < self.times:
+                continue
+            # Calls that began before the last loop ended are part of its cycle.
+            if same[0][0] > looped_until:
+                yield Mark(
+                    step=number,
+                    reason=f"{call.summary(60)} was called {self.times} times "
+                    "with nothing changed between",
+                    evidence=[earlier for earlier, _ in same[:-1]],
+                )
+            looped_until = number

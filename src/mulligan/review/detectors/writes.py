@@ -1,0 +1,112 @@
+"""Writes that failed, came too early, or were carried out twice."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from mulligan.core.conversation import Conversation
+from mulligan.core.findings import FailureMode, Mark
+from mulligan.core.jsontext import as_text
+from mulligan.core.tools import Tool
+from mulligan.core.wording import shorten
+from mulligan.review.detectors.reading import reading, records, subject
+
+_FAILED_WRITE = FailureMode(
+    name="Failed write",
+    category="Tool use",
+    definition="The agent tries to change something, and the tool answers with an error.",
+    wrong="arguments",
+)
+
+
+@dataclass(frozen=True)
+class FailedWrite:
+    """Marks each write that failed. Its evidence is any earlier failure of the same call."""
+
+    name: str = "failed-write"
+    mode: FailureMode = _FAILED_WRITE
+
+    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
+        failures: dict[tuple[str, bytes], int] = {}
+        for number, call in reading(conversation, tools).errors:
+            if tools[call.tool].kind == "write":
+                first = failures.setdefault(call.signature, number)
+                said = shorten(as_text(call.result or ""), 120) or "no reason was recorded"
+                yield Mark(
+                    step=number,
+                    reason=f"{call.tool} failed: {said}",
+                    evidence=[first] if first != number else [],
+                )
+
+
+_BLOCKING_WRITE = FailureMode(
+    name="Write that blocks the next",
+    category="Tool use",
+    definition="The agent changes a record, and a different change to that record is then refused "
+    "and never made.",
+)
+
+
+@dataclass(frozen=True)
+class BlockingWrite:
+    """Marks the write that succeeded. Its evidence is the one that was refused."""
+
+    name: str = "blocking-write"
+    mode: FailureMode = _BLOCKING_WRITE
+
+    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
+        read = reading(conversation, tools)
+        if not read.errors:
+            return
+        last_success: dict[str, tuple[int, str]] = {}
+        blocked: dict[str, Mark] = {}
+        for number, call in read.calls:
+            if not (tools[call.tool].changes_records and (record := subject(call))):
+                continue
+            if not call.error:
+                # The record can still be changed, so nothing had locked it.
+                blocked.pop(record, None)
+                last_success[record] = number, call.tool
+            elif record in last_success and last_success[record][1] != call.tool:
+                step, tool = last_success[record]
+                reason = f"after {tool} changed {record}, {call.tool} was refused"
+                blocked.setdefault(record, Mark(step=step, reason=reason, evidence=[number]))
+        yield from blocked.values()
+
+
+_REPEATED_WRITE = FailureMode(
+    name="Same write twice",
+    category="Tool use",
+    definition="The agent repeats a write that had already succeeded.",
+    wrong="repetition",
+)
+
+
+@dataclass(frozen=True)
+class RepeatedWrite:
+    """Marks the second success of a write. Its evidence is the first."""
+
+    name: str = "repeated-write"
+    mode: FailureMode = _REPEATED_WRITE
+
+    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
+        calls = reading(conversation, tools).calls
+        writes = [(number, call) for number, call in calls if tools[call.tool].changes_records]
+        if len({call.tool for _, call in writes}) == len(writes):
+            return
+        done: dict[tuple[str, bytes], int] = {}
+        for number, call in writes:
+            succeeded = not (call.error or call.result_missing)
+            # A write with no arguments is a switch, which may be thrown back.
+            if not (succeeded and call.arguments):
+                continue
+            signature = call.signature
+            if first := done.get(signature):
+                reason = f"{call.summary(60)} had already succeeded at step {first}"
+                yield Mark(step=number, reason=reason, evidence=[first])
+            else:
+                # Another write to the same record may have undone the first.
+                done = {
+                    earlier: step
+                    for earlier, step in done.items()
+                    if not records(conversation.steps[step - 1]) & records(call)
+                } | {signature: number}
