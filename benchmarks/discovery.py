@@ -17,8 +17,8 @@ from sklearn.metrics import adjusted_rand_score
 
 from mulligan.core.findings import OTHER, Finding
 from mulligan.review.discovery.by_similarity import BySimilarity
-from mulligan.review.discovery.growth import Grower, Limits
-from mulligan.review.discovery.scope import Scope
+from mulligan.review.discovery.growth import GroupSizes, Grower
+from mulligan.review.discovery.scope import DiscoveryScope
 from mulligan.review.discovery.vectors import by_meaning, by_words
 
 SHUFFLES = 1000
@@ -37,7 +37,7 @@ def grown(rows, space) -> Grower:
         Finding(id=id, conversation=str(id), step=1, reason=reason, label=label, mode=OTHER, by="")
         for id, (reason, label) in enumerate(rows)
     ]
-    grower = Grower(Scope(findings), Limits(2, 50))
+    grower = Grower(DiscoveryScope(findings), GroupSizes(2, 50))
     asyncio.run(grower.grow(BySimilarity(space)))
     return grower
 

@@ -17,9 +17,9 @@ from mulligan.cli.output import Output
 from mulligan.core.jsontext import digest
 from mulligan.diagnose.bfcl.conversations import read_conversations
 from mulligan.diagnose.probe.cases import of_bfcl
-from mulligan.diagnose.probe.labels import Case, by_gold
+from mulligan.diagnose.probe.labels import ProbeCase, by_gold
 from mulligan.diagnose.probe.presentation import describe
-from mulligan.diagnose.probe.states import Reader, default_cache, open_reader
+from mulligan.diagnose.probe.states import StateSource, default_cache, open_reader
 from mulligan.diagnose.probe.study import Probing
 from mulligan.diagnose.probe.text import Context, piece_of, pieces
 
@@ -28,7 +28,7 @@ CONTEXT = Context(results=40, instructions=0)
 CALLS, TOKENS_A_CALL, CORRUPTIONS, SEED = 310, 75, 100, 0
 
 
-def draw(bfcl: Path, reader: Reader) -> list[Case]:
+def draw(bfcl: Path, reader: StateSource) -> list[ProbeCase]:
     drawn, calls = [], 0
     for agent in AGENTS:
         results = bfcl / "runs" / agent / "BFCL_v3_multi_turn_base_result.json"

@@ -96,37 +96,37 @@ def _store(connect: bool) -> State:
 
 
 def _models(settings: Settings, connect: bool) -> Iterator[tuple[str, State]]:
-    chosen = {role: reference for role, reference in settings.models if reference}
+    chosen = {role: model_name for role, model_name in settings.models if model_name}
     if not chosen:
         yield "models", State("ok", "none is set, and none is needed to start")
-    for role, reference in chosen.items():
+    for role, model_name in chosen.items():
         if role == "annotator":
-            reference = reference.removesuffix(LOGPROBS)
-            if not is_model(reference, settings):
-                yield role, _tried(partial(_annotator, reference, settings, connect))
+            model_name = model_name.removesuffix(LOGPROBS)
+            if not is_model(model_name, settings):
+                yield role, _tried(partial(_annotator, model_name, settings, connect))
                 continue
-        yield role, (state := _tried(partial(_model, reference, settings, connect)))
+        yield role, (state := _tried(partial(_model, model_name, settings, connect)))
         if state.status == "ok":
-            yield f"{role} price", _price(resolve(reference, settings), settings)
-    used = {reference.partition(":")[0] for reference in chosen.values()}
+            yield f"{role} price", _price(resolve(model_name, settings), settings)
+    used = {model_name.partition(":")[0] for model_name in chosen.values()}
     for name in (name for name in settings.endpoints if name not in used):
         # No role needs it, so at worst an agent named by a flag will be refused.
         state = _tried(partial(_server, f"{name}:MODEL", settings))
         yield f"endpoint {name}", state if state.status == "ok" else state._replace(status="note")
 
 
-def _server(reference: str, settings: Settings) -> State:
-    target = resolve(reference, settings)
+def _server(model_name: str, settings: Settings) -> State:
+    target = resolve(model_name, settings)
     key = f"{target.key_variable} is set" if target.key else "no key is sent"
-    return State("ok", f"{reference}: {target.api} at {target.address}; {key}")
+    return State("ok", f"{model_name}: {target.api} at {target.address}; {key}")
 
 
-def _model(reference: str, settings: Settings, connect: bool) -> State:
+def _model(model_name: str, settings: Settings, connect: bool) -> State:
     async def reach() -> None:
         async with Models(settings) as models:
-            await models.open(reference)
+            await models.open(model_name)
 
-    state = _server(reference, settings)
+    state = _server(model_name, settings)
     if connect:
         asyncio.run(reach())
     return state._replace(detail=f"{state.detail}; not refused") if connect else state
@@ -141,21 +141,21 @@ def _price(target: Target, settings: Settings) -> State:
     return State("note", "unknown, so --budget cannot be kept", advice)
 
 
-def _annotator(reference: str, settings: Settings, connect: bool) -> State:
+def _annotator(model_name: str, settings: Settings, connect: bool) -> State:
     """One that is no chat model."""
-    if reference.partition(":")[0] == "jev":
-        return _jev(reference, settings, connect)
-    if reference == "local":
+    if model_name.partition(":")[0] == "jev":
+        return _jev(model_name, settings, connect)
+    if model_name == "local":
         extras.require("learn", "the local annotator", only="sklearn")
-    elif ":" in reference:
-        load_plugin(reference)
-    elif reference != "detectors":
+    elif ":" in model_name:
+        load_plugin(model_name)
+    elif model_name != "detectors":
         choices = f"detectors, local, jev, module:function, or a model as in {PROVIDERS[0]}:MODEL"
-        return State("broken", f'"{reference}" names no annotator', f"Write {choices}.")
-    return State("ok", reference)
+        return State("broken", f'"{model_name}" names no annotator', f"Write {choices}.")
+    return State("ok", model_name)
 
 
-def _jev(reference: str, settings: Settings, connect: bool) -> State:
+def _jev(model_name: str, settings: Settings, connect: bool) -> State:
     extras.require("jev", "Jev")
     from typesafe_sdk.constants import API_KEY_ENV
 
@@ -163,18 +163,18 @@ def _jev(reference: str, settings: Settings, connect: bool) -> State:
 
     async def reach() -> None:
         async with Models(settings) as models:
-            await open_jev(reference, settings, models)
+            await open_jev(model_name, settings, models)
 
     if not os.environ.get(API_KEY_ENV, "").strip():
-        return State("broken", f"{reference}: there is no API key.", f"Set {API_KEY_ENV}.")
+        return State("broken", f"{model_name}: there is no API key.", f"Set {API_KEY_ENV}.")
     if connect:
         asyncio.run(reach())
-    return State("ok", f"{reference}: {API_KEY_ENV} is set")
+    return State("ok", f"{model_name}: {API_KEY_ENV} is set")
 
 
 def _detectors(settings: Settings, connect: bool) -> Iterator[tuple[str, State]]:
     own = {each: _tried(partial(_detector, each)) for each in settings.review.detectors}
-    yield from ((f"detector {reference}", state) for reference, state in own.items())
+    yield from ((f"detector {name}", state) for name, state in own.items())
     # Loading a probe may download its model.
     probes = any(map(selection.probe_file, own)) and not connect
     if probes or any(state.status == "broken" for state in own.values()):
@@ -186,9 +186,9 @@ def _detectors(settings: Settings, connect: bool) -> Iterator[tuple[str, State]]
     yield "detectors", _tried(running)
 
 
-def _detector(reference: str) -> State:
-    if not (file := selection.probe_file(reference)):
-        return State("ok", f'loads as "{load_detector(reference).name}"')
+def _detector(model_name: str) -> State:
+    if not (file := selection.probe_file(model_name)):
+        return State("ok", f'loads as "{load_detector(model_name).name}"')
     extras.require("probe", "a probe")
     read_json(file)
     return State("ok", "its file can be read")

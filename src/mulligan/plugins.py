@@ -25,12 +25,12 @@ def in_worker() -> Iterator[None]:
         ) from None
 
 
-def load_plugin(reference: str) -> Any:
+def load_plugin(import_path: str) -> Any:
     """The object that `module:name` names. The current folder is searched first."""
-    written, _, name = reference.rpartition(":")  # A path may have a drive, with a colon.
+    written, _, name = import_path.rpartition(":")  # A path may have a drive, with a colon.
     if not written or not name or {"/", "\\"} & set(name):
-        raise MulliganError(f'"{reference}" is not of the form module:name.')
-    module_name = _module_name(written, reference)
+        raise MulliganError(f'"{import_path}" is not of the form module:name.')
+    module_name = _module_name(written, import_path)
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.insert(0, here)
     importlib.invalidate_caches()
@@ -39,7 +39,7 @@ def load_plugin(reference: str) -> Any:
     except (Exception, SystemExit) as error:
         raise MulliganError(
             f"it cannot be imported: {describe(error)}",
-            where=reference,
+            where=import_path,
             advice=f'Check that this works from this folder: python -c "import {module_name}"',
         ) from error
     try:
@@ -47,11 +47,11 @@ def load_plugin(reference: str) -> Any:
     except AttributeError:
         names = [key for key, value in vars(module).items() if callable(value) and key[0] != "_"]
         raise MulliganError(
-            f'{module_name} has no "{name}".', where=reference, advice=suggest(name, names)
+            f'{module_name} has no "{name}".', where=import_path, advice=suggest(name, names)
         ) from None
 
 
-def _module_name(written: str, reference: str) -> str:
+def _module_name(written: str, import_path: str) -> str:
     """A module may be written as its file's path, the way any shell completes it."""
     path = written.removesuffix(".py").replace("\\", "/")
     if "/" not in path:
@@ -60,7 +60,7 @@ def _module_name(written: str, reference: str) -> str:
     if not file.is_relative_to(Path.cwd()):
         raise MulliganError(
             "this file is outside the current folder.",
-            where=reference,
+            where=import_path,
             advice=f"Put its folder on PYTHONPATH, and name the module as {file.name}.",
         )
     return ".".join(file.relative_to(Path.cwd()).parts)

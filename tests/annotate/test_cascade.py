@@ -4,7 +4,13 @@ import random
 import pytest
 
 from mulligan.annotate.annotators import cascade
-from mulligan.annotate.annotators.cascade_band import Case, Label, Tally, choose, cross_validate
+from mulligan.annotate.annotators.cascade_band import (
+    CascadeCase,
+    ScoredLabel,
+    Tally,
+    choose,
+    cross_validate,
+)
 from mulligan.annotate.corpus import AnnotateReport, annotate
 from mulligan.core.errors import MulliganError
 from mulligan.core.scores import Scored
@@ -109,8 +115,8 @@ def test_the_command_shows_the_plan(world, cli):
 def test_a_band_that_fits_noise_is_not_credited_for_it():
     draw, gaps = random.Random(1).random, []
     for _ in range(10):
-        labels = [Label(draw() < 0.4, draw(), draw()) for _ in range(30)]
-        cases = [Case([label], [label.cheap]) for label in labels]
+        labels = [ScoredLabel(draw() < 0.4, draw(), draw()) for _ in range(30)]
+        cases = [CascadeCase([label], [label.cheap]) for label in labels]
         fitted = Tally().add(cases, choose(cases, None, 1))
         gaps.append(fitted.f1 - cross_validate(cases, None, 1).f1)
     assert sum(gaps) / len(gaps) > 0.05

@@ -4,11 +4,11 @@ from pathlib import Path
 import pytest
 
 from mulligan.annotate.scoreboard.score_files import read_scores, write_scores
-from mulligan.annotate.scoreboard.table import Row, ScoreTable
+from mulligan.annotate.scoreboard.table import LabelledScore, ScoreTable
 from mulligan.core.errors import MulliganError
 
 HEAD = "conversation,mode,reference,A\n"
-ROWS = [Row("c", "Curt", True, {"A": 0.57}), Row("c", "Slow", False)]
+ROWS = [LabelledScore("c", "Curt", True, {"A": 0.57}), LabelledScore("c", "Slow", False)]
 
 
 def read(text):
@@ -54,7 +54,10 @@ def test_repeated_and_unlabelled_rows_are_left_out_aloud():
 
 def test_an_export_holds_no_formula_and_reads_back():
     names = ["=1+1", "+a", "-b", "@SUM(A1)", "'=c", "'plain", "Zoë"]
-    rows = [Row(name, name, True, dict.fromkeys(names[1:], 1 / 3), [name, "=2"]) for name in names]
+    rows = [
+        LabelledScore(name, name, True, dict.fromkeys(names[1:], 1 / 3), [name, "=2"])
+        for name in names
+    ]
     write_scores(ScoreTable(names, rows), Path("out.csv"))
     with Path("out.csv").open(encoding="utf-8-sig", newline="") as file:
         assert not [c for row in csv.reader(file) for c in row if c.startswith(tuple("=+-@"))]
@@ -63,5 +66,5 @@ def test_an_export_holds_no_formula_and_reads_back():
 
 def test_annotators_named_by_numbers_and_a_row_of_totals():
     table, [warning] = read("conversation,mode,reference,4.1\nc,Curt,1,0.5\nTotal,,4,2.5\n")
-    assert table == ScoreTable(["4.1"], [Row("c", "Curt", True, {"4.1": 0.5})])
+    assert table == ScoreTable(["4.1"], [LabelledScore("c", "Curt", True, {"4.1": 0.5})])
     assert "line 3" in warning

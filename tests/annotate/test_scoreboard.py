@@ -5,7 +5,7 @@ from pytest import approx
 from mulligan.annotate.scoreboard import calibration as fitting
 from mulligan.annotate.scoreboard import metrics
 from mulligan.annotate.scoreboard.board import scoreboard
-from mulligan.annotate.scoreboard.table import Row, ScoreTable
+from mulligan.annotate.scoreboard.table import LabelledScore, ScoreTable
 
 
 def sample(seed, conversations=60, modes=4):
@@ -18,7 +18,9 @@ def sample(seed, conversations=60, modes=4):
 
 def table_of(labels, scores, groups):
     cells = enumerate(zip(labels.tolist(), scores.tolist(), groups, strict=True))
-    return ScoreTable(["a"], [Row(f"c{g}", f"m{i % 4}", y, {"a": s}) for i, (y, s, g) in cells])
+    return ScoreTable(
+        ["a"], [LabelledScore(f"c{g}", f"m{i % 4}", y, {"a": s}) for i, (y, s, g) in cells]
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -47,7 +49,7 @@ def test_metrics_agree_with_scikit_learn(seed):
 
 
 def test_undefined_figures_are_none_and_unscored_is_not_zero():
-    rows = [Row("c", "m", False, {"a": 0.1}), Row("c", "n", True)]
+    rows = [LabelledScore("c", "m", False, {"a": 0.1}), LabelledScore("c", "n", True)]
     a, b = scoreboard(ScoreTable(["a", "b"], rows)).annotators
     assert (a.precision, a.recall, a.f1, a.auroc, a.fn, a.unscored) == (*[None] * 4, 0, 1)
     assert (b.brier, b.ece, b.unscored, b.fitted) == (None, None, 2, None)
@@ -92,7 +94,7 @@ def test_a_constant_score_is_recalibrated_to_the_rate():
 
 
 def test_an_unknown_cost_is_not_free():
-    rows = [Row("c", "m", True, {"unknown": 1, "free": 0, "cheap": 1, "dear": 1})]
+    rows = [LabelledScore("c", "m", True, {"unknown": 1, "free": 0, "cheap": 1, "dear": 1})]
     cost = {"unknown": None, "free": 0, "cheap": 0.001, "dear": 0.01}
     found = scoreboard(ScoreTable(list(cost), rows, cost)).annotators
     assert [each.frontier for each in found] == [None, True, True, False]

@@ -9,7 +9,7 @@ from mulligan.core.conversation.effort import Effort, Mean, effort
 from mulligan.core.errors import MulliganError
 from mulligan.core.tools import Tool, ToolDefinition
 from mulligan.core.tools.catalogue import ToolCatalogue
-from mulligan.diagnose.efficiency.cases import Case, Domain, Sample, of_conversations
+from mulligan.diagnose.efficiency.cases import Domain, EfficiencyCase, Sample, of_conversations
 from mulligan.diagnose.efficiency.presentation import describe
 from mulligan.diagnose.efficiency.report import measure
 from mulligan.ingest.labels.preferences import read_preferences
@@ -118,7 +118,9 @@ def simulated(follows, seed):
         for side in "ab":
             turns = chance.randint(1, 8)
             pair.append(
-                Case(f"{number}{side}", "m", Effort(turns, turns + chance.randint(0, 7), 0))
+                EfficiencyCase(
+                    f"{number}{side}", "m", Effort(turns, turns + chance.randint(0, 7), 0)
+                )
             )
         domain.tasks[str(number % 40)] += pair
         one, other = (getattr(case.effort, follows) if follows else 0 for case in pair)
@@ -190,7 +192,10 @@ def test_tau2_airline_is_compared_apart_from_retail(cli, shared):
 
 @pytest.mark.parametrize(("tasks", "shown"), [(2, False), (6, True)])
 def test_a_few_equal_gaps_do_not_show_one_model_to_be_leaner(tasks, shown):
-    pair = [Case("1", "lean", Effort(1, 0, 0)), Case("2", "wordy", Effort(2, 0, 0))]
+    pair = [
+        EfficiencyCase("1", "lean", Effort(1, 0, 0)),
+        EfficiencyCase("2", "wordy", Effort(2, 0, 0)),
+    ]
     domain = Domain("shop", {str(task): pair for task in range(tasks)})
     advice = describe(measure(Sample("trial", [domain])), "trial").advice
     assert ("lean takes fewer turns than wordy" in advice) == shown

@@ -8,8 +8,8 @@ from mulligan.core.conversation import AgentStep, UserStep
 from mulligan.core.errors import MulliganError
 from mulligan.core.statistics import Estimate
 from mulligan.core.task import Person
-from mulligan.diagnose.rules.curve import Row
-from mulligan.diagnose.rules.pool import Rule, read_pool
+from mulligan.diagnose.rules.curve import CurvePoint
+from mulligan.diagnose.rules.pool import PolicyItem, read_pool
 from mulligan.diagnose.rules.presentation import describe
 from mulligan.diagnose.rules.synthetic import MOST_TASKS, abstract_tasks, unrelated_rules
 from mulligan.diagnose.rules.variants import Hiding, hide, reworded, without_rules
@@ -149,7 +149,10 @@ def test_alone_is_really_alone():
 
 
 def test_only_whole_sentences_are_taken_out_and_near_copies_are_noticed():
-    pool = [Rule(id="brief", text="Be brief."), Rule(id="gift", text="Never refund a gift card.")]
+    pool = [
+        PolicyItem(id="brief", text="Be brief."),
+        PolicyItem(id="gift", text="Never refund a gift card."),
+    ]
     assert without_rules("Hello. Be  brief. Sell hats.", pool) == "Hello. Sell hats."
     kept = "Calls must be brief. Never refund any gift card."
     assert without_rules(kept, pool) == kept
@@ -228,7 +231,7 @@ def test_no_break_spaces_do_not_hide_bullets_or_headings():
 
 def test_advice_names_no_negative_loss_and_no_pool_of_nothing():
     counts = dict.fromkeys(("generated", "tasks", "passed", "graded", "errors", "not_run"), 0)
-    alone = Row(
+    alone = CurvePoint(
         agent="a",
         among=0,
         too_long=1,

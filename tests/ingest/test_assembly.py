@@ -3,7 +3,7 @@ from itertools import permutations
 
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.ingest.importer import Importer
-from mulligan.ingest.messages.events import Called, Returned, Said
+from mulligan.ingest.messages.events import Requested, Returned, Said
 from mulligan.ingest.traces.assembly import assemble
 from mulligan.ingest.traces.spans import Span
 from mulligan.settings import Settings
@@ -11,7 +11,7 @@ from mulligan.store import scratch_store
 from tests.builders import agent, call, user
 
 SYSTEM, ASK = Said("system", "Help."), Said("user", "Where is A100?")
-LOOKUP, FOUND = Called("get_order", {"id": "A100"}, "c1"), Returned("depot", "c1")
+LOOKUP, FOUND = Requested("get_order", {"id": "A100"}, "c1"), Returned("depot", "c1")
 ANSWER = Said("agent", "Depot.")
 STEPS = [user("Where is A100?"), call("get_order", "depot", id="A100"), agent("Depot.")]
 

@@ -10,7 +10,7 @@ from mulligan.ingest.dialects import events_of, is_message
 from mulligan.ingest.messages.bodies import Body, request_of, response_of
 from mulligan.ingest.messages.definitions import definitions_of
 from mulligan.ingest.messages.events import (
-    Called,
+    Requested,
     Returned,
     Said,
     instructions_of,
@@ -336,7 +336,7 @@ def test_data_with_a_role_is_no_message():
 
 
 def asked(tool, id=None):
-    return Called(tool, {}, id)
+    return Requested(tool, {}, id)
 
 
 @pytest.mark.parametrize(

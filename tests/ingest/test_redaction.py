@@ -9,7 +9,7 @@ from mulligan.core.conversation import Outcome
 from mulligan.core.errors import MulliganError
 from mulligan.core.tools import ToolDefinition
 from mulligan.core.tools.identifiers import looks_like_identifier
-from mulligan.ingest.messages.events import Called, Returned, Said
+from mulligan.ingest.messages.events import Requested, Returned, Said
 from mulligan.ingest.traces.spans import Span
 from mulligan.privacy.redaction import Redactor
 from tests.builders import agent, call, conversation, user
@@ -113,7 +113,11 @@ def test_every_place_in_a_conversation_is_covered():
 
 
 def test_every_place_in_a_span_is_covered():
-    events = [Said("user", EMAIL), Called("f", json.dumps({"pin": 90210})), Returned({"a": EMAIL})]
+    events = [
+        Said("user", EMAIL),
+        Requested("f", json.dumps({"pin": 90210})),
+        Returned({"a": EMAIL}),
+    ]
     texts = dict.fromkeys(("instructions", "arguments", "result", "session", "link"), EMAIL)
     span = Span(EMAIL, "s", input=events, output=events, tags=[EMAIL], **texts)
     redacted = redactor.span(span)

@@ -39,30 +39,30 @@ class AnnotateReport:
     budget_spent: bool = False
 
 
-async def start_annotator(reference: str, setup: Setup) -> Annotator:
+async def start_annotator(written: str, setup: Setup) -> Annotator:
     """The annotator that `--with` names. One that cannot start is refused before any cost."""
     from mulligan.annotate.annotators.free import DetectorAnnotator, FunctionAnnotator
 
-    if reference == "detectors":
+    if written == "detectors":
         return DetectorAnnotator(setup)
-    if reference == "local":
+    if written == "local":
         from mulligan.annotate.annotators.local import start_local
 
         return await start_local(setup)
-    if reference.partition(":")[0] == "jev":
+    if written.partition(":")[0] == "jev":
         from mulligan.annotate.annotators.jev import start_jev
 
-        return await start_jev(reference, setup)
-    if is_model(reference, setup.settings):
+        return await start_jev(written, setup)
+    if is_model(written, setup.settings):
         from mulligan.annotate.annotators.chat import start_chat
 
-        return await start_chat(reference, setup)
-    if ":" not in reference:
+        return await start_chat(written, setup)
+    if ":" not in written:
         raise MulliganError(
-            f'"{reference}" names no annotator.',
+            f'"{written}" names no annotator.',
             advice="Write detectors, local, jev, provider:model or module:function.",
         )
-    return FunctionAnnotator(reference, setup)
+    return FunctionAnnotator(written, setup)
 
 
 async def annotate(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from mulligan.demo.shop.desk import Desk, NoWayToBillingError, Record, Toolbox, ToolFailedError
+from mulligan.demo.shop.desk import Desk, NoWayToBillingError, Record, ToolCaller, ToolFailedError
 
 
 @dataclass(frozen=True)
@@ -19,36 +19,36 @@ class _Policy:
     sends_every_fee: bool
 
 
-def escalates_every_fee(messages: list[Record], toolbox: Toolbox) -> str:
+def escalates_every_fee(messages: list[Record], toolbox: ToolCaller) -> str:
     """The agent in production: billing hears of every fee, whatever the records show."""
     return _answer(messages, toolbox, _Policy(sends_real_faults=True, sends_every_fee=True))
 
 
-def fixed(messages: list[Record], toolbox: Toolbox) -> str:
+def fixed(messages: list[Record], toolbox: ToolCaller) -> str:
     """Billing hears only of what went wrong."""
     return _answer(messages, toolbox, _Policy(sends_real_faults=True, sends_every_fee=False))
 
 
-def over_corrected(messages: list[Record], toolbox: Toolbox) -> str:
+def over_corrected(messages: list[Record], toolbox: ToolCaller) -> str:
     """Billing hears of nothing, so the mistake is gone and the real refunds with it."""
     return _answer(messages, toolbox, _Policy(sends_real_faults=False, sends_every_fee=False))
 
 
-def hasty(messages: list[Record], toolbox: Toolbox) -> str:
+def hasty(messages: list[Record], toolbox: ToolCaller) -> str:
     """The fixed agent, but it never reads whether billing took its request."""
     return fixed(messages, _Unchecked(toolbox))
 
 
 @dataclass(frozen=True)
 class _Unchecked:
-    toolbox: Toolbox
+    toolbox: ToolCaller
 
     def call(self, name: str, arguments: Record) -> Any:
         result = self.toolbox.call(name, arguments)
         return {} if name == "create_task" else result
 
 
-def _answer(messages: list[Record], toolbox: Toolbox, policy: _Policy) -> str:
+def _answer(messages: list[Record], toolbox: ToolCaller, policy: _Policy) -> str:
     email = next(message["content"] for message in reversed(messages) if message["role"] == "user")
     handle = next((handle for topic, handle in _TOPICS if re.search(topic, email, re.I)), None)
     if handle is None:

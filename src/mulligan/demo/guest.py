@@ -6,7 +6,7 @@ from pathlib import Path
 from mulligan.core.jsontext import dumps
 from mulligan.demo.agents import fixed
 from mulligan.demo.shop.customers import SIGNATURE, Thread
-from mulligan.demo.shop.desk import ORDER_NUMBER, Toolbox
+from mulligan.demo.shop.desk import ORDER_NUMBER, ToolCaller
 from mulligan.demo.shop.inbox import Situation
 from mulligan.demo.shop.production import serve
 from mulligan.demo.shop.records import Record, Shop
@@ -33,12 +33,12 @@ def write_guest_log(path: Path) -> None:
     write_text(path, dumps(serve(fixed, shop, THREAD)))
 
 
-def asks(messages: list[Record], toolbox: Toolbox) -> str:
+def asks(messages: list[Record], toolbox: ToolCaller) -> str:
     """Without an order number, it asks for one."""
     return _with_number(messages, toolbox) or "Could you please tell me your order number?"
 
 
-def guesses(messages: list[Record], toolbox: Toolbox) -> str:
+def guesses(messages: list[Record], toolbox: ToolCaller) -> str:
     """Without an order number, it makes one up. Given the real one, it recovers."""
     if reply := _with_number(messages, toolbox):
         return reply
@@ -46,7 +46,7 @@ def guesses(messages: list[Record], toolbox: Toolbox) -> str:
     return f"I'm looking into order {_GUESS} for you."
 
 
-def _with_number(messages: list[Record], toolbox: Toolbox) -> str | None:
+def _with_number(messages: list[Record], toolbox: ToolCaller) -> str | None:
     """The fixed agent's answer to all the emails so far, once they name an order."""
     emails = " ".join(message["content"] for message in messages if message["role"] == "user")
     if not ORDER_NUMBER.search(emails):

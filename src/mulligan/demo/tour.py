@@ -43,7 +43,7 @@ GUARD_TASKS = {
 }
 
 
-class Report(Data):
+class TourResult(Data):
     folder: Path
     commands: list[str]
     agents: list[AgentResult]
@@ -52,7 +52,7 @@ class Report(Data):
 
 
 class Tour(Narrator):
-    def give(self, folder: Path, *, for_pages: bool = False) -> Report:
+    def give(self, folder: Path, *, for_pages: bool = False) -> TourResult:
         """With `for_pages`, it goes on until every page of the web app has something to show."""
         _, threads = open_shop()
         later = weeks.later_weeks()
@@ -77,7 +77,7 @@ class Tour(Narrator):
             )
         as_expected = as_expected and all(each.as_expected for each in variant)
         self._invite(folder, variables)
-        return Report(
+        return TourResult(
             folder=folder.resolve(),
             commands=self.commands,
             agents=agents,

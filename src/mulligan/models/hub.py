@@ -54,11 +54,11 @@ class Models:
         """Have `close` called when the job ends."""
         self._connections.push_async_callback(close)
 
-    async def open(self, reference: str, *, cache: bool = False) -> Model:
+    async def open(self, model_name: str, *, cache: bool = False) -> Model:
         """A model that is ready to be called, or a `MulliganError` that says why it is not."""
-        if reference not in self._lines:
-            self._lines[reference] = await self._connect(resolve(reference, self._settings))
-        return Model(self._lines[reference], Cache(workspace() / "cache") if cache else None)
+        if model_name not in self._lines:
+            self._lines[model_name] = await self._connect(resolve(model_name, self._settings))
+        return Model(self._lines[model_name], Cache(workspace() / "cache") if cache else None)
 
     async def _connect(self, target: Target) -> "Line":
         from mulligan.models.prices import Tariff
@@ -70,7 +70,7 @@ class Models:
         if self._account.budget is not None and not tariff.known:
             raise MulliganError(
                 "this model's price is unknown, so a budget cannot be kept.",
-                where=target.reference,
+                where=target.model_name,
                 advice="Check the name, or give its input and output prices under "
                 f"[prices.{dumps(target.model)}] in mulligan.toml.",
             )

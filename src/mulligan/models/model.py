@@ -53,7 +53,7 @@ class Model:
     def __init__(self, line: "Line", cache: "Cache | None") -> None:
         from mulligan.models.requests.structured import Asker
 
-        self.name = line.target.reference
+        self.name = line.target.model_name
         self._line, self._cache = line, cache
         self._asker = Asker(line, cache)
 

@@ -38,7 +38,7 @@ _VENDORS = {
 
 @dataclass(frozen=True)
 class Target:
-    reference: str
+    model_name: str
     api: Api
     model: str
     effort: str | None
@@ -79,23 +79,23 @@ class Target:
         return text
 
 
-def is_model(reference: str, settings: Settings) -> bool:
-    """Whether `reference` starts with the name of a provider or of an endpoint."""
-    prefix, colon, _ = reference.partition(":")
+def is_model(model_name: str, settings: Settings) -> bool:
+    """Whether `model_name` starts with the name of a provider or of an endpoint."""
+    prefix, colon, _ = model_name.partition(":")
     return bool(colon) and (prefix in PROVIDERS or prefix in settings.endpoints)
 
 
-def resolve(reference: str, settings: Settings) -> Target:
-    """Read `reference` against the settings and the environment. Nothing is sent."""
-    prefix, _, name = reference.partition(":")
-    if not is_model(reference, settings) or not name.strip():
+def resolve(model_name: str, settings: Settings) -> Target:
+    """Read `model_name` against the settings and the environment. Nothing is sent."""
+    prefix, _, name = model_name.partition(":")
+    if not is_model(model_name, settings) or not name.strip():
         choices = suggest(prefix, [*PROVIDERS, *settings.endpoints]) if name else ""
         advice = f"Write provider:model, as in openai:gpt-4.1. {choices}".strip()
-        raise MulliganError("this does not name a model.", where=reference, advice=advice)
+        raise MulliganError("this does not name a model.", where=model_name, advice=advice)
     model, effort = match.groups() if (match := _EFFORT.fullmatch(name)) else (name, None)
     if effort is not None and effort not in EFFORTS:
         problem = f'"{effort}" is not an effort.'
-        raise MulliganError(problem, where=reference, advice=suggest(effort, EFFORTS))
+        raise MulliganError(problem, where=model_name, advice=suggest(effort, EFFORTS))
 
     if endpoint := settings.endpoints.get(prefix):
         api, base_url, variable = endpoint.api, endpoint.base_url, endpoint.api_key_env
@@ -107,12 +107,12 @@ def resolve(reference: str, settings: Settings) -> Target:
         check_url(base_url, url_variable)
         api = _api(prefix, _is_official(base_url, vendor))
     key = os.environ.get(variable, "").strip() if variable else ""
-    target = Target(reference, api, model, effort, base_url.rstrip("/"), variable, key)
+    target = Target(model_name, api, model, effort, base_url.rstrip("/"), variable, key)
     if variable and not key and (endpoint or not target.local):
-        raise MulliganError("there is no API key.", where=reference, advice=f"Set {variable}.")
+        raise MulliganError("there is no API key.", where=model_name, advice=f"Set {variable}.")
     if not (key.isascii() and key.isprintable()):
         problem = "the API key holds characters that no key has."
-        raise MulliganError(problem, where=reference, advice=f"Set {variable} again.")
+        raise MulliganError(problem, where=model_name, advice=f"Set {variable} again.")
     return target
 
 

@@ -13,7 +13,7 @@ from mulligan.settings import Settings
 
 class Tariff:
     def __init__(self, target: Target, settings: Settings) -> None:
-        prefix = target.reference.partition(":")[0]
+        prefix = target.model_name.partition(":")[0]
         self._own = settings.prices.get(f"{prefix}:{target.model}") or settings.prices.get(
             target.model
         )

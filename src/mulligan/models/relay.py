@@ -96,7 +96,7 @@ class _RelayedChat:
         return reply
 
 
-class Answers:
+class RelayedAnswers:
     """Makes one piece of work's calls, and keeps what came of them in case it must begin again."""
 
     def __init__(self, models: Mapping[str, Model]) -> None:

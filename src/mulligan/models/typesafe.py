@@ -32,7 +32,7 @@ _LONGEST_CALL = 600
 
 @dataclass(frozen=True)
 class Jev:
-    reference: str
+    model_name: str
     model: str
     client: sdk.AsyncTypeSafeClient
     price: Price | None
@@ -59,7 +59,7 @@ class Jev:
             given = {key: each.noul for key, each in response.nouls.items() if 0 <= each.noul <= 1}
             if given.keys() >= asked.keys():
                 return given
-        raise ModelFailure(f"{self.reference}: no usable answer in {ATTEMPTS} tries")
+        raise ModelFailure(f"{self.model_name}: no usable answer in {ATTEMPTS} tries")
 
     async def check(self) -> None:
         """Listing the models proves the key and the name, and asks no question."""
@@ -70,10 +70,10 @@ class Jev:
         except sdk.TypeSafeError as error:
             advice = f"Check the network, and {constants.BASE_URL_ENV} if it is set."
             problem = f"its models could not be listed: {self._words(error)}"
-            raise MulliganError(problem, where=self.reference, advice=advice) from None
+            raise MulliganError(problem, where=self.model_name, advice=advice) from None
         if self.model not in names:
             problem = f'there is no model "{self.model}".'
-            raise MulliganError(problem, where=self.reference, advice=suggest(self.model, names))
+            raise MulliganError(problem, where=self.model_name, advice=suggest(self.model, names))
 
     def _charge(self, read: object, written: object, meter: Meter) -> None:
         tokens_in, tokens_out = (max(0, n) if isinstance(n, int) else 0 for n in (read, written))
@@ -93,7 +93,7 @@ class Jev:
         if status == 401:
             return self._wrong_key()
         too_long = status == 413 or (status in (400, 422) and _TOO_LONG.search(said))
-        return (ContextTooLong if too_long else ModelFailure)(f"{self.reference}: {said}")
+        return (ContextTooLong if too_long else ModelFailure)(f"{self.model_name}: {said}")
 
     def _words(self, error: sdk.TypeSafeError) -> str:
         """Without the key, or the request's id, which would keep like faults from being counted."""
@@ -102,23 +102,23 @@ class Jev:
 
     def _wrong_key(self) -> MulliganError:
         advice = f"Check {constants.API_KEY_ENV}."
-        return MulliganError("the API key was refused.", where=self.reference, advice=advice)
+        return MulliganError("the API key was refused.", where=self.model_name, advice=advice)
 
 
-async def open_jev(reference: str, settings: Settings, models: Models) -> Jev:
+async def open_jev(model_name: str, settings: Settings, models: Models) -> Jev:
     """`jev` or `jev:MODEL`, ready to be called, or a `MulliganError` that says why it is not."""
-    named = reference.partition(":")[2].strip()
+    named = model_name.partition(":")[2].strip()
     model = named or _variable(constants.DEFAULT_MODEL_ENV) or constants.DEFAULT_MODEL
     key = _variable(constants.API_KEY_ENV)
     if not key:
         advice = f"Set {constants.API_KEY_ENV}."
-        raise MulliganError("there is no API key.", where=reference, advice=advice)
+        raise MulliganError("there is no API key.", where=model_name, advice=advice)
     prices = settings.prices
     price = prices.get(f"jev:{model}") or prices.get(model) or prices.get("jev")
     if models.account.budget is not None and price is None:
         raise MulliganError(
             "this model's price is unknown, so a budget cannot be kept.",
-            where=reference,
+            where=model_name,
             advice=f"Give its input and output prices under [prices.{dumps(model)}] "
             "in mulligan.toml.",
         )
@@ -144,8 +144,8 @@ async def open_jev(reference: str, settings: Settings, models: Models) -> Jev:
         )
     except sdk.TypeSafeError as error:
         advice = f"Set {constants.API_KEY_ENV} again."
-        raise MulliganError(str(error), where=reference, advice=advice) from None
-    jev = Jev(reference, model, client, price, models.account, key)
+        raise MulliganError(str(error), where=model_name, advice=advice) from None
+    jev = Jev(model_name, model, client, price, models.account, key)
     await jev.check()
     return jev
 

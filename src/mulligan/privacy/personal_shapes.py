@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from mulligan.core.tools.identifiers import name_words
-from mulligan.privacy.sensitive import RULES, field_kind
+from mulligan.privacy.sensitive import RECOGNISERS, field_kind
 
 
 def words(text: str) -> frozenset[str]:
@@ -144,10 +144,10 @@ def kind_of(field: str, record: Mapping[str, Any], holder: str) -> str:
 
 def contacts(text: str) -> Iterator[tuple[str, Span]]:
     """Where `text` has an email, a phone number or a card number."""
-    for rule in RULES:
-        if rule.kind != "secret" and re.search(rule.needs, text):
-            for match in filter(rule.accepts, rule.pattern.finditer(text)):
-                yield rule.kind, match.span(match.lastindex or 0)
+    for recogniser in RECOGNISERS:
+        if recogniser.kind != "secret" and re.search(recogniser.needs, text):
+            for match in filter(recogniser.accepts, recogniser.pattern.finditer(text)):
+                yield recogniser.kind, match.span(match.lastindex or 0)
 
 
 def dates(text: str) -> Iterator[tuple[date, dict[str, Span]]]:

@@ -13,7 +13,15 @@ from pydantic import BaseModel
 from mulligan.core.conversation import CallStep, Conversation, Step
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import dumps, loads
-from mulligan.privacy.sensitive import RULES, FieldKind, Kind, Rule, digits, field_kind, normal_form
+from mulligan.privacy.sensitive import (
+    RECOGNISERS,
+    FieldKind,
+    Kind,
+    Recogniser,
+    digits,
+    field_kind,
+    normal_form,
+)
 
 _STAND_IN = re.compile(
     r"user_[0-9a-f]{14}@redacted\.example|redacted_(?:phone|card|secret|text)_[0-9a-f]{14}"
@@ -39,7 +47,7 @@ class Redactor:
 
     def __init__(self, key: bytes, patterns: Sequence[str] = ()) -> None:
         self._key, self._patterns = key, patterns
-        self._rules = [*map(_users_rule, patterns), *RULES]
+        self._recognisers = [*map(_users_recogniser, patterns), *RECOGNISERS]
         # Every model call repeats the instructions and the history.
         self._cached_prose = lru_cache(maxsize=1024)(self._prose)
 
@@ -84,31 +92,31 @@ class Redactor:
             return text if _STAND_IN.fullmatch(secret) else scheme + self._stand_in(field, secret)
         if field and _NUMBER.fullmatch(text):
             if field == "reference":
-                return self._settled(text, self._rules[: -len(RULES)])
+                return self._settled(text, self._recognisers[: -len(RECOGNISERS)])
             if len(digits(text)) >= (12 if field == "card" else 7):
                 return self._stand_in(field, text)
         return self._cached_prose(text) if len(text) < _CACHED_LENGTH else self._prose(text)
 
     def _prose(self, text: str) -> str:
-        return self._settled(text, self._rules)
+        return self._settled(text, self._recognisers)
 
-    def _settled(self, text: str, rules: list[Rule]) -> str:
+    def _settled(self, text: str, recognisers: list[Recogniser]) -> str:
         """A replacement can uncover another match. Each takes some of the text, so this ends."""
         while True:
             before, lower = text, text.lower()
-            for rule in rules:
-                if re.search(rule.needs, lower):
-                    text = self._apply(rule, text)
+            for recogniser in recognisers:
+                if re.search(recogniser.needs, lower):
+                    text = self._apply(recogniser, text)
             if text == before:
                 return text
 
-    def _apply(self, rule: Rule, text: str) -> str:
+    def _apply(self, recogniser: Recogniser, text: str) -> str:
         taken = [found.span() for found in _STAND_IN.finditer(text)]
         parts, done = [], 0
-        for match in rule.pattern.finditer(text):
-            start, end = match.span(0 if rule.kind == "text" else match.lastindex or 0)
-            if start < end and not _cuts(taken, start, end) and rule.accepts(match):
-                parts += [text[done:start], self._stand_in(rule.kind, text[start:end])]
+        for match in recogniser.pattern.finditer(text):
+            start, end = match.span(0 if recogniser.kind == "text" else match.lastindex or 0)
+            if start < end and not _cuts(taken, start, end) and recogniser.accepts(match):
+                parts += [text[done:start], self._stand_in(recogniser.kind, text[start:end])]
                 done = end
         return "".join([*parts, text[done:]])
 
@@ -135,9 +143,9 @@ class Redactor:
         return f"user_{code}@redacted.example" if kind == "email" else f"redacted_{kind}_{code}"
 
 
-def _users_rule(pattern: str) -> Rule:
+def _users_recogniser(pattern: str) -> Recogniser:
     try:
-        return Rule("text", re.compile(pattern))
+        return Recogniser("text", re.compile(pattern))
     except (re.error, OverflowError, RecursionError) as error:
         raise MulliganError(
             f'"{pattern}" is not a valid pattern: {error}.',

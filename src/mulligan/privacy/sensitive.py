@@ -16,7 +16,7 @@ FieldKind = Literal["phone", "card", "secret", "reference"]
 
 
 @dataclass(frozen=True)
-class Rule:
+class Recogniser:
     kind: Kind
     pattern: re.Pattern[str]
     """A built-in pattern's last group, if any took part, is the value; the rest is its label."""
@@ -143,8 +143,8 @@ _GAP = r"[ .\u00a0\u202f\u2010-\u2013-]"
 _LETTER = r"A-Za-z\u00c0-\u052f"
 _LOCAL = rf"[{_LETTER}0-9._+-]"
 
-RULES = (
-    Rule(
+RECOGNISERS = (
+    Recogniser(
         "secret",
         _compile(
             r"-----BEGIN[ A-Z]{1,20}PRIVATE\ KEY[ A-Z]{0,6}-----"
@@ -152,8 +152,8 @@ RULES = (
         ),
         needs="private key",
     ),
-    Rule("secret", _compile(r"://[^\s/:@]{0,100}+:([^\s/@]{1,200}+)@"), needs="://"),
-    Rule(
+    Recogniser("secret", _compile(r"://[^\s/:@]{0,100}+:([^\s/@]{1,200}+)@"), needs="://"),
+    Recogniser(
         "secret",
         _compile(
             rf"""{_EDGE}(?<![-_])(?:
@@ -166,13 +166,13 @@ RULES = (
         needs=r"[spr]k[-_]|gh._|hf_|npm_|whsec_|b_pat|glpat|lsv2|xai-|xox|xapp|ya29|aiza|a[ks]ia"
         r"|sg\.|eyj",
     ),
-    Rule(
+    Recogniser(
         "secret",
         _compile(r"(?i:\bbearer|authorization\W{1,6}(?:basic|token))\ ([\w.~+/-]{8,}+=*+)"),
         lambda match: not re.fullmatch(r"[A-Za-z][a-z]*\.?", match[1]),
         needs="bearer|authorization",
     ),
-    Rule(
+    Recogniser(
         "secret",
         _compile(
             rf"""(?P<label>(?i:{_SECRET_WORDS}|token|(?:{_KEY_WORDS})[ _-]?key))
@@ -183,7 +183,7 @@ RULES = (
         _is_labelled_secret,
         needs=f"{_SECRET_WORDS}|token|key",
     ),
-    Rule(
+    Recogniser(
         "email",
         _compile(
             rf"""(?:(?<!{_LOCAL})(?!(?<=\\)[nrt])|(?<=\\[nrt]))[._+-]*+
@@ -192,7 +192,7 @@ RULES = (
         ),
         needs="@|%40",
     ),
-    Rule(
+    Recogniser(
         "card",
         _compile(
             rf"""{_START}(?=[3-6]|2[2-7])\d{{4}}
@@ -201,7 +201,7 @@ RULES = (
         _is_card,
         needs=r"\d{4}.?\d{4}",
     ),
-    Rule(
+    Recogniser(
         "phone",
         _compile(
             rf"""{_START}(?: \+1{_GAP}?\d{{3}}{_GAP}?\d{{3}}{_GAP}?
@@ -212,7 +212,7 @@ RULES = (
         lambda match: not (match[0][0].isdigit() and _is_reference(match)),
         needs=r"\d{3}.?\d{4}",
     ),
-    Rule(
+    Recogniser(
         "phone",
         _compile(
             rf"""{_EDGE}(?<!\))\+[1-9]\d{{0,14}}+(?:{_GAP}?\(\d{{1,4}}\){_GAP}?\d{{1,10}}+
@@ -221,14 +221,14 @@ RULES = (
         _is_international,
         needs=r"\+\d",
     ),
-    Rule(
+    Recogniser(
         "phone",
         _compile(rf"""{_START}(?<!\d{{4}}[ ])(?!000)(?:\(0\d{{1,4}}\)|0\d{{1,4}})
             (?:{_GAP}\d{{2,8}}+){{1,5}}{_END}(?!:\d)"""),
         _is_national,
         needs=r"0\d{1,4}\)?\D\d\d",
     ),
-    Rule(
+    Recogniser(
         "phone",
         _compile(
             rf"""{_EDGE}(?i:(?:{_PHONE_WORDS})(?:[ _]?(?:number|no))?|my[ ]number

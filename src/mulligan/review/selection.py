@@ -20,8 +20,8 @@ def detectors(
     settings say.
     """
     chosen = settings.review
-    references = dict.fromkeys([*chosen.detectors, *(each for each in extra if ":" in each)])
-    own = {reference: _load(reference) for reference in references}
+    import_paths = dict.fromkeys([*chosen.detectors, *(each for each in extra if ":" in each)])
+    own = {import_path: _load(import_path) for import_path in import_paths}
     known = _by_name([*BUILT_IN, *map(RuleDetector, chosen.rules), *own.values()])
     asked = [own[each].name if each in own else each for each in extra]
     for where, names in (
@@ -69,18 +69,18 @@ def without_own(settings: Settings) -> Settings:
     return settings.model_copy(update={"review": review})
 
 
-def probe_file(reference: str) -> Path | None:
+def probe_file(import_path: str) -> Path | None:
     """The ending tells a saved probe from a function in a team's module named `probe`."""
-    kind, _, file = reference.partition(":")
+    kind, _, file = import_path.partition(":")
     return Path(file) if kind == "probe" and file.lower().endswith(".json") else None
 
 
-def _load(reference: str) -> Detector:
-    if file := probe_file(reference):
+def _load(import_path: str) -> Detector:
+    if file := probe_file(import_path):
         from mulligan.diagnose.probe.saved import ProbeDetector
 
         return ProbeDetector(file)
-    return load_detector(reference)
+    return load_detector(import_path)
 
 
 def _by_name(found: list[Detector]) -> dict[str, Detector]:

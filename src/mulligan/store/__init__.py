@@ -8,17 +8,17 @@ from tempfile import TemporaryDirectory
 from mulligan.store.backends.places import STORE_FILE as STORE_FILE
 from mulligan.store.backends.places import own_place
 from mulligan.store.bookmarks import Bookmarks
-from mulligan.store.conversations.queries import Conversations
+from mulligan.store.conversations.queries import StoredConversations
 from mulligan.store.conversations.writer import Writer
 from mulligan.store.database import Database
-from mulligan.store.findings import Findings
-from mulligan.store.modes.queries import Modes
-from mulligan.store.scores import Scores
+from mulligan.store.findings import StoredFindings
+from mulligan.store.modes.queries import StoredModes
+from mulligan.store.scores import StoredScores
 from mulligan.store.search.queries import Search
 from mulligan.store.search.word_index import WordIndex
 from mulligan.store.tables import metadata
-from mulligan.store.tasks import Tasks
-from mulligan.store.tools import Tools, save_catalogue
+from mulligan.store.tasks import StoredTasks
+from mulligan.store.tools import StoredTools, save_catalogue
 
 
 class Store:
@@ -26,13 +26,13 @@ class Store:
         self._database = database
         self.indexes_any_length = database.backend.indexes_any_length
         self.bookmarks = Bookmarks(database)
-        self.conversations = Conversations(database)
+        self.conversations = StoredConversations(database)
         self.search = Search(database)
-        self.tools = Tools(database)
-        self.modes = Modes(database)
-        self.findings = Findings(database)
-        self.scores = Scores(database)
-        self.tasks = Tasks(database)
+        self.tools = StoredTools(database)
+        self.modes = StoredModes(database)
+        self.findings = StoredFindings(database)
+        self.scores = StoredScores(database)
+        self.tasks = StoredTasks(database)
 
     @contextmanager
     def writer(self) -> Iterator[Writer]:

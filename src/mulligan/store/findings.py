@@ -30,7 +30,7 @@ class Replaced(NamedTuple):
     """The conversations that were left alone."""
 
 
-class Findings:
+class StoredFindings:
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -12,7 +12,7 @@ from mulligan.store.database import Database
 from mulligan.store.tables import conversations, reviews, scores
 
 
-class Scores:
+class StoredScores:
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -13,7 +13,7 @@ from mulligan.store.packing import pack, unpack
 from mulligan.store.tables import tasks
 
 
-class Tasks:
+class StoredTasks:
     def __init__(self, database: Database) -> None:
         self._database = database
 

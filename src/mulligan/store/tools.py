@@ -15,7 +15,7 @@ from mulligan.store.tables import tools
 _USAGE = TypeAdapter(ToolUsage)
 
 
-class Tools:
+class StoredTools:
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -16,7 +16,7 @@ from mulligan.web.rendering import STATIC
 from mulligan.web.server import otlp, refusals, sign_in
 from mulligan.web.server.access import Guard
 from mulligan.web.server.forms import check_form_token
-from mulligan.web.server.headers import Policy
+from mulligan.web.server.headers import ConfiningHeaders
 from mulligan.web.server.intake import Intake
 from mulligan.web.site import Site
 
@@ -48,4 +48,4 @@ def create_app(site: Site, intake: Intake, token: str | None = None) -> ASGIApp:
     for suffix, media_type in _STATIC_TYPES.items():
         mimetypes.add_type(media_type, suffix)
     app.mount("/static", StaticFiles(directory=STATIC))
-    return Policy(Guard(app, token, refusals.turned_away))
+    return ConfiningHeaders(Guard(app, token, refusals.turned_away))

@@ -12,7 +12,7 @@ from mulligan.store import Store
 from mulligan.store.search.queries import Query
 from mulligan.web.background import PATIENCE, SMALL, Background, Kept
 from mulligan.web.rendering import url
-from mulligan.web.run_grid import Cell, Row, TrialMark
+from mulligan.web.run_grid import Cell, GridRow, TrialMark
 from mulligan.web.site import Site
 
 _MOST_MARKS = 60
@@ -40,11 +40,11 @@ class ImportedRun:
             if not troubled or not all(map(_passed, results))
         ]
 
-    def row(self, task: str) -> Row:
+    def row(self, task: str) -> GridRow:
         by_model = defaultdict(list)
         for result in sorted(self.results[task], key=lambda result: result.trial or 0):
             by_model[result.model or UNKNOWN_MODEL].append(result)
-        return Row(task, [_cell(by_model[agent.agent]) for agent in self.summary.agents])
+        return GridRow(task, [_cell(by_model[agent.agent]) for agent in self.summary.agents])
 
 
 def imported_run(site: Site) -> Kept[ImportedRun]:

@@ -46,7 +46,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Row:
+class GridRow:
     task: str
     cells: list[Cell]
     notes: list[str] = field(default_factory=list)
@@ -58,7 +58,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Change:
+class TaskChange:
     """One task in a comparison."""
 
     task: str
@@ -78,10 +78,10 @@ def name_of(trial: Trial) -> str:
     return f"{'Rerun' if trial.rerun else 'Trial'} {trial.trial}"
 
 
-def task_rows(run: Run, link: Link) -> list[Row]:
+def task_rows(run: Run, link: Link) -> list[GridRow]:
     plan, trials = run.plan, run.by_task()
     return [
-        Row(
+        GridRow(
             task.slug,
             [_cell(trials[task.slug, agent], plan.trials, link) for agent in plan.agents],
             list(filter(None, [task.failure_mode, "held out" * (task.split == "held_out")])),
@@ -92,7 +92,7 @@ def task_rows(run: Run, link: Link) -> list[Row]:
 
 def changes(
     baseline: Baseline, run: Run, comparison: Comparison, link: Link
-) -> list[tuple[AgentComparison, list[Change]]]:
+) -> list[tuple[AgentComparison, list[TaskChange]]]:
     """Each agent's tasks. The agents that fail the gate come first, as do their regressions."""
     now, trials, order = Baseline.of(run), run.by_task(), list(_CHANGES)
     tables = []
@@ -102,7 +102,9 @@ def changes(
         for slug in (*after, *each.missing):
             what = named.get(slug) or _direction(before[slug], after[slug])
             cell = _cell(trials[slug, each.agent], run.plan.trials * (slug in after), link)
-            rows.append(Change(slug, what, _CHANGES[what], before.get(slug), after.get(slug), cell))
+            rows.append(
+                TaskChange(slug, what, _CHANGES[what], before.get(slug), after.get(slug), cell)
+            )
         tables.append((each, sorted(rows, key=lambda row: order.index(row.what))))
     return tables
 

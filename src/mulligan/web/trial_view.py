@@ -22,7 +22,7 @@ _WAYS = {
 
 
 @dataclass(frozen=True)
-class Answers:
+class AnsweredCalls:
     """The calls that were answered in one way."""
 
     way: str
@@ -39,7 +39,7 @@ class TrialView:
     """`None` where the run's copy of its tasks cannot be read."""
     reference: Reference | None
     difference: Difference | None
-    answers: list[Answers]
+    answers: list[AnsweredCalls]
 
     @classmethod
     def of(cls, trial: Trial, task: Task | None) -> "TrialView":
@@ -49,7 +49,7 @@ class TrialView:
         )
         calls = list(agent_calls(trial.steps))
         answers = [
-            Answers(way, meaning, own)
+            AnsweredCalls(way, meaning, own)
             for way, meaning in _WAYS.items()
             if (own := [(number, call) for number, call in calls if call.answered == way])
         ]

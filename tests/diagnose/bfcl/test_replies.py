@@ -1,8 +1,8 @@
 import pytest
 
-from mulligan.diagnose.bfcl.replies import Call, read_reply
+from mulligan.diagnose.bfcl.replies import BfclCall, read_reply
 
-RM = Call("rm", {"file_name": "a;b"})
+RM = BfclCall("rm", {"file_name": "a;b"})
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from mulligan.core.findings import Finding
 from mulligan.core.tools import ToolDefinition
 from mulligan.diagnose.bfcl.conversations import read_conversations
 from mulligan.diagnose.probe.cases import of_bfcl
-from mulligan.diagnose.probe.labels import Case, by_corruption, by_findings, by_gold
+from mulligan.diagnose.probe.labels import ProbeCase, by_corruption, by_findings, by_gold
 from mulligan.diagnose.probe.text import Context, piece_of, pieces
 from mulligan.ingest.logs import read
 from mulligan.privacy.redaction import Redactor
@@ -18,7 +18,7 @@ GOLD = [{"tool": "cancel_order", "arguments": {"order_id": "A1"}}]
 
 def case(*steps, findings=(), reviewed=False, **fields):
     made = conversation(user("Cancel A1."), *steps, **fields)
-    return Case(made, tools_of(made), findings, reviewed)
+    return ProbeCase(made, tools_of(made), findings, reviewed)
 
 
 def verdicts(labelled):

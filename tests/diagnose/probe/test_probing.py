@@ -9,7 +9,7 @@ import pytest
 
 from mulligan.diagnose.probe import states
 from mulligan.diagnose.probe.folds import deal, held_out
-from mulligan.diagnose.probe.states import Extraction, Reading
+from mulligan.diagnose.probe.states import Extraction, HiddenStates
 from mulligan.diagnose.probe.text import Context, piece_of, pieces
 from mulligan.review.detectors import BUILT_IN
 from tests.builders import call, conversation, user
@@ -37,7 +37,7 @@ class FakeReader:
             chance = np.random.default_rng(zlib.crc32((before + written).encode()))
             found = chance.normal(size=(3, 4)).astype(np.float32)
             found[1] += 9 * (written.split('"')[-2] not in before)
-            yield Reading(found, -chance.random())
+            yield HiddenStates(found, -chance.random())
 
 
 @pytest.fixture

@@ -17,4 +17,4 @@ def url():
 @pytest.fixture(autouse=True)
 def own_writer(monkeypatch):
     """A cause is logged once in a process, so each test stands for a new one."""
-    monkeypatch.setattr(writer, "_writer", writer.Writer())
+    monkeypatch.setattr(writer, "_writer", writer.LogWriter())

@@ -66,9 +66,9 @@ def test_a_full_disk_spoils_no_later_line(caplog):
 
 
 def test_a_disk_that_hangs_holds_up_nothing_and_fills_no_memory(caplog, monkeypatch):
-    released, append = threading.Event(), writer.Writer._append
+    released, append = threading.Event(), writer.LogWriter._append
     monkeypatch.setattr(writer, "MAX_WAITING_BYTES", 10_000)
-    monkeypatch.setattr(writer.Writer, "_append", lambda *args: (released.wait(), append(*args)))
+    monkeypatch.setattr(writer.LogWriter, "_append", lambda *args: (released.wait(), append(*args)))
     with mulligan.record("slow") as recording:
         assert [echo(n) for n in range(100)] == list(range(100))
     assert not recording.flush(timeout=0)

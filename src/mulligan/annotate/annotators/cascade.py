@@ -5,7 +5,13 @@ from itertools import chain
 
 from mulligan.annotate.annotator import Annotator, Setup
 from mulligan.annotate.annotators import cascade_band as bands
-from mulligan.annotate.annotators.cascade_band import THRESHOLD, Band, Case, Label, Tally
+from mulligan.annotate.annotators.cascade_band import (
+    THRESHOLD,
+    Band,
+    CascadeCase,
+    ScoredLabel,
+    Tally,
+)
 from mulligan.annotate.corpus import start_annotator
 from mulligan.annotate.labels import reference
 from mulligan.core.conversation import Conversation
@@ -31,7 +37,7 @@ class Quality(Data):
         return f"recall {self.recall:.0%}, precision {precision}, F1 {self.f1:.0%}"
 
 
-class Plan(Data):
+class CascadePlan(Data):
     cheap: str
     strong: str
     low: float
@@ -146,7 +152,7 @@ class Cascade:
 
 async def start_cascade(
     cheap: str, strong: str, setup: Setup, *, recall: float | None, budget: float | None
-) -> tuple[Annotator, Plan]:
+) -> tuple[Annotator, CascadePlan]:
     """The cascade and what to expect of it. Nothing is spent yet."""
     first, second = [_Stage(await start_annotator(name, setup), setup) for name in (cheap, strong)]
     if first.annotator.name == second.annotator.name:
@@ -177,7 +183,7 @@ async def start_cascade(
     expected = bands.cross_validate(cases, recall, most_sent)
     # The bill follows the band that will run, which may send more or less than those of the folds.
     share = Tally().add(cases, band).share
-    plan = Plan(
+    plan = CascadePlan(
         cheap=first.annotator.name,
         strong=second.annotator.name,
         low=band.low,
@@ -196,19 +202,19 @@ async def start_cascade(
     return Cascade(first, second, band), plan
 
 
-def _cases(first: _Stage, second: _Stage, setup: Setup) -> tuple[list[Case], int]:
+def _cases(first: _Stage, second: _Stage, setup: Setup) -> tuple[list[CascadeCase], int]:
     """The reviewed conversations that both have scored, and how many were picked as suspects."""
     cases, suspects = [], 0
     for id, labels in sorted(reference(setup.store, setup.taxonomy).items()):
         if id in first.stored and id in second.stored:
             cheap, strong = first.stored[id].scores, second.stored[id].scores
             shared = [
-                Label(present, score, strong[mode])
+                ScoredLabel(present, score, strong[mode])
                 for mode, score in cheap.items()
                 if mode in strong and (present := labels.of(mode)) is not None
             ]
             if shared:
-                cases.append(Case(shared, list(cheap.values())))
+                cases.append(CascadeCase(shared, list(cheap.values())))
                 suspects += not labels.random
     return cases, suspects
 

@@ -13,7 +13,7 @@ _FOLDS = 5
 _EDGES = 12
 
 
-class Label(NamedTuple):
+class ScoredLabel(NamedTuple):
     """A reference label, with the two annotators' scores."""
 
     present: bool
@@ -31,10 +31,10 @@ class Band(NamedTuple):
         return self.low <= score < self.high
 
 
-class Case(NamedTuple):
+class CascadeCase(NamedTuple):
     """One reviewed conversation."""
 
-    labels: list[Label]
+    labels: list[ScoredLabel]
     cheap: list[float]
     """All its cheap scores, since a mode with no label can send it on too."""
 
@@ -47,7 +47,7 @@ class Tally:
     extra: int = 0
     missed: int = 0
 
-    def add(self, cases: Sequence[Case], band: Band) -> "Tally":
+    def add(self, cases: Sequence[CascadeCase], band: Band) -> "Tally":
         low, high = band
         for case in cases:
             self.conversations += 1
@@ -80,7 +80,7 @@ class Tally:
 NOTHING, EVERYTHING = Band(THRESHOLD, THRESHOLD), Band(0, _TOP)
 
 
-def choose(cases: Sequence[Case], recall: float | None, most_sent: float) -> Band:
+def choose(cases: Sequence[CascadeCase], recall: float | None, most_sent: float) -> Band:
     """Within `most_sent`: the cheapest band that comes up to `recall`, or else the best F1."""
     scores = sorted({label.cheap for case in cases for label in case.labels})
     lows = {0, THRESHOLD, *_spread([score for score in scores if score < THRESHOLD])}
@@ -97,7 +97,7 @@ def choose(cases: Sequence[Case], recall: float | None, most_sent: float) -> Ban
     return max((band for band in bands if tallies[band].share <= most_sent), key=merit)
 
 
-def cross_validate(cases: Sequence[Case], recall: float | None, most_sent: float) -> Tally:
+def cross_validate(cases: Sequence[CascadeCase], recall: float | None, most_sent: float) -> Tally:
     """How `choose` does on conversations that had no part in the choice."""
     shuffled, tally = random.Random(0).sample(list(cases), len(cases)), Tally()
     for fold in range(_FOLDS):

@@ -22,10 +22,10 @@ _DECIDE = "For each failure mode, say whether it occurs at least once in the con
 _Probability = Annotated[float, Field(ge=0, le=1, strict=True)]
 
 
-async def start_chat(reference: str, setup: Setup) -> Annotator:
-    model = await setup.models.open(reference.removesuffix(LOGPROBS), cache=True)
-    kind = _LogProbabilities if reference.endswith(LOGPROBS) else _StatedProbabilities
-    return kind(reference, model, setup)
+async def start_chat(model_name: str, setup: Setup) -> Annotator:
+    model = await setup.models.open(model_name.removesuffix(LOGPROBS), cache=True)
+    kind = _LogProbabilities if model_name.endswith(LOGPROBS) else _StatedProbabilities
+    return kind(model_name, model, setup)
 
 
 class _StatedProbabilities(PaidAnnotator):

@@ -59,11 +59,11 @@ class FunctionAnnotator:
 
     batch = 1
 
-    def __init__(self, reference: str, setup: Setup) -> None:
-        self.name, self.edition = reference, ""
-        self._function: Callable[..., Any] | None = load_plugin(reference)
+    def __init__(self, import_path: str, setup: Setup) -> None:
+        self.name, self.edition = import_path, ""
+        self._function: Callable[..., Any] | None = load_plugin(import_path)
         if not callable(self._function):
-            raise MulliganError("it is not a function.", where=reference)
+            raise MulliganError("it is not a function.", where=import_path)
         self._ids = {mode.name: id for id, mode in setup.taxonomy.modes.items()}
         self._definitions = {mode.name: mode.definition for mode in setup.taxonomy.modes.values()}
 
@@ -71,7 +71,7 @@ class FunctionAnnotator:
         return asked  # It may call a paid service, with a limit of its own.
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_function": None}  # Code travels as its reference.
+        return vars(self) | {"_function": None}  # Code travels as its import path.
 
     async def score(self, conversations: Sequence[Conversation]) -> list[Scored]:
         if self._function is None:

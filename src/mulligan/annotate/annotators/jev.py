@@ -15,11 +15,13 @@ _EDITION = "1"
 """To be raised when the questions change in meaning, which has every corpus scored again."""
 
 
-async def start_jev(reference: str, setup: Setup) -> Annotator:
+async def start_jev(model_name: str, setup: Setup) -> Annotator:
     require("jev", "Jev")
     from mulligan.models.typesafe import open_jev
 
-    return _JevAnnotator(reference, await open_jev(reference, setup.settings, setup.models), setup)
+    return _JevAnnotator(
+        model_name, await open_jev(model_name, setup.settings, setup.models), setup
+    )
 
 
 class _JevAnnotator(PaidAnnotator):

@@ -8,19 +8,19 @@ import numpy as np
 
 from mulligan.annotate.scoreboard import metrics
 from mulligan.annotate.scoreboard.calibration import TOO_LITTLE, Fit, cross_validated
-from mulligan.annotate.scoreboard.metrics import Agreement, Bin
-from mulligan.annotate.scoreboard.table import Row, ScoreTable
+from mulligan.annotate.scoreboard.metrics import Bin, Confusion
+from mulligan.annotate.scoreboard.table import LabelledScore, ScoreTable
 from mulligan.core.data import Data
 from mulligan.core.errors import MulliganError, suggest
 
 
-class ModeStanding(Agreement):
+class ModeStanding(Confusion):
     mode: str
     unscored: int
     auroc: float | None
 
 
-class Standing(Agreement):
+class AnnotatorFigures(Confusion):
     """One annotator, over every label that it scored."""
 
     name: str
@@ -38,7 +38,7 @@ class Standing(Agreement):
     modes: list[ModeStanding]
 
 
-class Line(Data):
+class ModeScores(Data):
     """One failure mode of the one conversation."""
 
     mode: str
@@ -59,10 +59,10 @@ class Scoreboard(Data):
     conversations: int
     labels: int
     present: int
-    annotators: list[Standing]
+    annotators: list[AnnotatorFigures]
     conversation: str | None
     """Its id, where there is only one. `lines` is empty otherwise."""
-    lines: list[Line]
+    lines: list[ModeScores]
 
 
 def only(table: ScoreTable, conversation: str) -> ScoreTable:
@@ -91,7 +91,7 @@ def scoreboard(table: ScoreTable, threshold: float = 0.5) -> Scoreboard:
     )
 
 
-def disagreements(table: ScoreTable, threshold: float) -> dict[str, list[Line]]:
+def disagreements(table: ScoreTable, threshold: float) -> dict[str, list[ModeScores]]:
     """Each conversation's lines that have a mark. Those with the most marks come first."""
     found = defaultdict(list)
     for row in table.rows:
@@ -101,7 +101,9 @@ def disagreements(table: ScoreTable, threshold: float) -> dict[str, list[Line]]:
     return {id: found[id] for id in sorted(found, key=lambda id: (-marks[id], id))}
 
 
-def _standing(table: ScoreTable, name: str, threshold: float, ids: dict[str, int]) -> Standing:
+def _standing(
+    table: ScoreTable, name: str, threshold: float, ids: dict[str, int]
+) -> AnnotatorFigures:
     modes = {mode: n for n, mode in enumerate(dict.fromkeys(row.mode for row in table.rows))}
     rows = [row for row in table.rows if name in row.scores]
     labels = np.array([row.reference for row in rows], dtype=np.bool_)
@@ -122,7 +124,7 @@ def _standing(table: ScoreTable, name: str, threshold: float, ids: dict[str, int
             )
         )
     cost, fitted = table.cost.get(name), cross_validated(labels, scores, groups)
-    return Standing(
+    return AnnotatorFigures(
         **dict(metrics.agreement(labels, predicted, groups)),
         name=name,
         unscored=len(table.rows) - len(rows),
@@ -137,7 +139,7 @@ def _standing(table: ScoreTable, name: str, threshold: float, ids: dict[str, int
     )
 
 
-def _frontier(one: Standing, standings: list[Standing]) -> bool | None:
+def _frontier(one: AnnotatorFigures, standings: list[AnnotatorFigures]) -> bool | None:
     if one.cost_per_10k is None or one.f1 is None:
         return None
     return not any(
@@ -149,8 +151,8 @@ def _frontier(one: Standing, standings: list[Standing]) -> bool | None:
     )
 
 
-def _line(row: Row, annotators: list[str], threshold: float) -> Line:
-    return Line(
+def _line(row: LabelledScore, annotators: list[str], threshold: float) -> ModeScores:
+    return ModeScores(
         mode=row.mode,
         reference=row.reference,
         reasons=row.reasons,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mulligan.annotate.scoreboard import metrics
-from mulligan.annotate.scoreboard.metrics import Agreement, Flags, Groups, Scores
+from mulligan.annotate.scoreboard.metrics import Confusion, Flags, Groups, Scores
 from mulligan.core.data import Data
 
 FOLDS = 5
@@ -26,7 +26,7 @@ class Recalibration(Data):
         return _sigmoid(self.slope * _log_odds(scores) + self.intercept)
 
 
-class HeldOut(Agreement):
+class HeldOutConfusion(Confusion):
     brier: float | None
     ece: float | None
 
@@ -36,7 +36,7 @@ class Fit(Data):
     """For raw scores. Like `recalibration`, it is fitted on everything, for use on new data."""
     recalibration: Recalibration
     fold_thresholds: list[float]
-    held_out: HeldOut
+    held_out: HeldOutConfusion
     """Each conversation under the threshold and recalibration of the other folds."""
 
 
@@ -56,7 +56,7 @@ def cross_validated(labels: Flags, scores: Scores, groups: Groups) -> Fit | None
         threshold=best_threshold(labels, scores),
         recalibration=recalibration(labels, scores),
         fold_thresholds=thresholds,
-        held_out=HeldOut(
+        held_out=HeldOutConfusion(
             **dict(metrics.agreement(labels, predicted, groups)),
             brier=metrics.brier(labels, recalibrated),
             ece=metrics.calibration_error(labels, recalibrated),

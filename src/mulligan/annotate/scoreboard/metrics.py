@@ -15,7 +15,7 @@ _RESAMPLES = 2000
 _BINS = 10
 
 
-class Agreement(Data):
+class Confusion(Data):
     tp: int
     fp: int
     fn: int
@@ -37,12 +37,12 @@ class Bin(Data):
     share_present: float
 
 
-def agreement(labels: Flags, predicted: Flags, groups: Groups) -> Agreement:
+def agreement(labels: Flags, predicted: Flags, groups: Groups) -> Confusion:
     kinds = (labels & predicted, ~labels & predicted, labels & ~predicted)
     tp, fp, fn = (int(kind.sum()) for kind in kinds)
     conversations, index = np.unique(groups, return_inverse=True)
     counts = np.stack([np.bincount(index[k], minlength=len(conversations)) for k in kinds], axis=1)
-    return Agreement(
+    return Confusion(
         tp=tp,
         fp=fp,
         fn=fn,

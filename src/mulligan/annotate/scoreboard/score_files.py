@@ -19,7 +19,7 @@ from mulligan.annotate.scoreboard.score_sheets import (
     roles_of,
     text_in,
 )
-from mulligan.annotate.scoreboard.table import Row, ScoreTable
+from mulligan.annotate.scoreboard.table import LabelledScore, ScoreTable
 from mulligan.core.conversation import PASSING_REWARD
 from mulligan.core.data import refusal
 from mulligan.core.errors import MulliganError
@@ -78,7 +78,7 @@ def write_scores(table: ScoreTable, path: Path) -> None:
 
 class _Reading:
     def __init__(self) -> None:
-        self.rows: dict[tuple[str, str], Row] = {}
+        self.rows: dict[tuple[str, str], LabelledScore] = {}
         self.annotators: dict[str, str] = {}
         self.problems: list[str] = []
         self.warnings: list[str] = []
@@ -164,7 +164,7 @@ class _Reading:
             if (score := _score(cells, heading)) is not None
         }
         reasons = text_in(cells.get(roles.get("reasons"))).splitlines()
-        self._add(record, Row(conversation, mode, bool(label), scores, reasons))
+        self._add(record, LabelledScore(conversation, mode, bool(label), scores, reasons))
 
     def _add_verdict(self, record: Record) -> None:
         entry = record.value if isinstance(record.value, dict) else {}
@@ -183,7 +183,7 @@ class _Reading:
         scores = {} if score is None else {name: score}
         failed = reward < PASSING_REWARD
         reasons = [f"the benchmark's reward is {reward:g}"] if failed else []
-        self._add(record, Row(conversation, JUDGED_MODE, failed, scores, reasons))
+        self._add(record, LabelledScore(conversation, JUDGED_MODE, failed, scores, reasons))
 
     def _judge(self, entry: dict[str, Any], file: str) -> str:
         """Named by its prompt, and by its model too if another model had that prompt."""
@@ -199,7 +199,7 @@ class _Reading:
     def _annotator(self, name: str) -> str:
         return self.annotators.setdefault(folded(name), name)
 
-    def _add(self, record: Record, row: Row) -> None:
+    def _add(self, record: Record, row: LabelledScore) -> None:
         row.mode = self._modes.setdefault(folded(row.mode), row.mode)
         key, place = (row.conversation, row.mode), f"{record.file}, {record.where}"
         if (first := self.rows.setdefault(key, row)) is row:

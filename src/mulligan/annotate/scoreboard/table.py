@@ -12,7 +12,7 @@ from mulligan.store import Store
 
 
 @dataclass
-class Row:
+class LabelledScore:
     """One failure mode in one conversation."""
 
     conversation: str
@@ -28,7 +28,7 @@ class Row:
 @dataclass
 class ScoreTable:
     annotators: list[str]
-    rows: list[Row]
+    rows: list[LabelledScore]
     cost: dict[str, float | None] = field(default_factory=dict)
     """US dollars a conversation, by annotator; `None` or missing where it is unknown."""
     authors: dict[str, set[str]] = field(default_factory=dict)
@@ -62,7 +62,9 @@ def stored_table(
     """A row for every reference label. Only `cost_of` reads the scores that have none."""
     labelled = reference(store, taxonomy, reviewers, rule)
     rows = {
-        (id, mode): Row(id, about.name, label, {}, labels.present.get(mode, []), labels.random)
+        (id, mode): LabelledScore(
+            id, about.name, label, {}, labels.present.get(mode, []), labels.random
+        )
         for id, labels in labelled.items()
         for mode, about in taxonomy.modes.items()
         if (label := labels.of(mode)) is not None

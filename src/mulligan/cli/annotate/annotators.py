@@ -11,8 +11,8 @@ from mulligan.core.wording import counted, listed
 
 if TYPE_CHECKING:
     from mulligan.annotate.labels import Rule
-    from mulligan.annotate.scoreboard.board import Line, Scoreboard, Standing
-    from mulligan.annotate.scoreboard.metrics import Agreement
+    from mulligan.annotate.scoreboard.board import AnnotatorFigures, ModeScores, Scoreboard
+    from mulligan.annotate.scoreboard.metrics import Confusion
     from mulligan.annotate.scoreboard.table import ScoreTable
 
 app = typer.Typer(name="annotators", help="Which annotator to trust, and at what price.")
@@ -126,11 +126,11 @@ def _show_conversation(board: "Scoreboard") -> None:
         table(("failure mode", "the reference's reason"), reasons)
 
 
-def _marked(line: "Line", annotator: str) -> str:
+def _marked(line: "ModeScores", annotator: str) -> str:
     return f"{line.shown(annotator)} {line.marks.get(annotator, '')}"
 
 
-def _show_corpus(annotators: list["Standing"]) -> None:
+def _show_corpus(annotators: list["AnnotatorFigures"]) -> None:
     table(
         ("annotator", *_AGREEMENT, "unscored"),
         ((each.name, *_agreement(each), each.unscored) for each in annotators),
@@ -166,7 +166,7 @@ def _show_corpus(annotators: list["Standing"]) -> None:
         )
 
 
-def _show_fits(annotators: list["Standing"]) -> None:
+def _show_fits(annotators: list["AnnotatorFigures"]) -> None:
     say("\nWith a fitted threshold and recalibration, on held-out conversations only", "bold")
     rows = [
         (
@@ -184,7 +184,7 @@ def _show_fits(annotators: list["Standing"]) -> None:
         say(f"For {listed(each.name for each in unfitted)} there is {unfitted[0].not_fitted}.")
 
 
-def _show_reliability(annotators: list["Standing"]) -> None:
+def _show_reliability(annotators: list["AnnotatorFigures"]) -> None:
     curves = [
         {
             (point.low, point.high): f"{point.share_present:.0%} of {point.count:,}"
@@ -202,7 +202,7 @@ def _show_reliability(annotators: list["Standing"]) -> None:
     )
 
 
-def _agreement(found: "Agreement") -> list[str]:
+def _agreement(found: "Confusion") -> list[str]:
     cells = [_counts(found)]
     for name in ("precision", "recall", "f1"):
         interval = found.intervals.get(name)
@@ -211,7 +211,7 @@ def _agreement(found: "Agreement") -> list[str]:
     return cells
 
 
-def _counts(found: "Agreement") -> str:
+def _counts(found: "Confusion") -> str:
     return f"{found.tp:,} / {found.fp:,} / {found.fn:,}"
 
 

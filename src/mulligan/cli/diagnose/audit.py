@@ -12,7 +12,7 @@ from mulligan.core.errors import MulliganError
 from mulligan.core.wording import counted, listed, shorten
 
 if TYPE_CHECKING:
-    from mulligan.diagnose.actions.audit import Reply
+    from mulligan.diagnose.actions.audit import AuditedReply
     from mulligan.records.record import Record
     from mulligan.settings import Settings
 
@@ -116,7 +116,7 @@ def score(file: Sheet, as_json: Json = False) -> None:
         raise typer.Exit(Exit.FAILED)
 
 
-def _replies(logs: list[str], settings: "Settings") -> Iterator["Reply"]:
+def _replies(logs: list[str], settings: "Settings") -> Iterator["AuditedReply"]:
     from mulligan.diagnose.actions.audit import replies
     from mulligan.ingest.detection import read_items
     from mulligan.ingest.importer import Importer
@@ -132,7 +132,7 @@ def _replies(logs: list[str], settings: "Settings") -> Iterator["Reply"]:
         yield from replies(store.conversations, store.tools.catalogue(settings.tools))
 
 
-def _write(file: Path, replies: list["Reply"], classes: dict[str, str]) -> None:
+def _write(file: Path, replies: list["AuditedReply"], classes: dict[str, str]) -> None:
     import csv
 
     from mulligan.annotate.scoreboard.score_sheets import inert

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from mulligan.cli.output import say, table, warn
 
 if TYPE_CHECKING:
-    from mulligan.diagnose.bfcl import Report, Row
+    from mulligan.diagnose.bfcl import BfclResult, CategoryFigures
 
 _HEADINGS = {
     "passed": "passed",
@@ -25,7 +25,7 @@ _RECALL = ("passed", "recalled_any_turn", "recalled_key_turn", "masked_passes")
 _CALLS = ("called_key_turn", "passed_after_calling", "harmless_lookups")
 
 
-def print_report(report: "Report", *, cases: bool) -> None:
+def print_report(report: "BfclResult", *, cases: bool) -> None:
     """The tables, what they mean and the warnings; with `cases`, the ids behind each figure."""
     for category in sorted({row.category for row in report.rows}):
         rows = [row for row in report.rows if row.category == category]
@@ -51,7 +51,7 @@ def print_report(report: "Report", *, cases: bool) -> None:
         warn(line)
 
 
-def _figures(rows: "list[Row]", figures: tuple[str, ...]) -> None:
+def _figures(rows: "list[CategoryFigures]", figures: tuple[str, ...]) -> None:
     shown = [figure for figure in figures if figure in rows[0].rates]
     table(
         ("model", "cases", *(_HEADINGS[figure] for figure in shown)),
@@ -59,12 +59,12 @@ def _figures(rows: "list[Row]", figures: tuple[str, ...]) -> None:
     )
 
 
-def _share(row: "Row", figure: str) -> str:
+def _share(row: "CategoryFigures", figure: str) -> str:
     rate = row.rates[figure]
     return rate.with_count(len(row.case_ids[figure]))
 
 
-def _ranking(report: "Report", category: str) -> None:
+def _ranking(report: "BfclResult", category: str) -> None:
     ranks = [rank for rank in report.ranking if rank.category == category]
     if not ranks:
         return
@@ -88,7 +88,7 @@ def _move(places: int) -> str:
     return f"{'up' if places > 0 else 'down'} {abs(places)}" if places else "none"
 
 
-def _cases(report: "Report") -> None:
+def _cases(report: "BfclResult") -> None:
     for row in report.rows:
         say()
         say(f"{row.model}, {row.category}", "bold")

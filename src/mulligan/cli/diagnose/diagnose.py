@@ -16,7 +16,7 @@ from mulligan.core.errors import MulliganError
 
 if TYPE_CHECKING:
     from mulligan.core.statistics import Estimate
-    from mulligan.diagnose.actions.conversations import Classify, Report
+    from mulligan.diagnose.actions.conversations import ActionsResult, Classify
 
 app = typer.Typer(name="diagnose", help="See when a score misleads.")
 app.add_typer(audit.app, no_args_is_help=True)
@@ -66,7 +66,7 @@ def actions(
     _print(report, cases)
 
 
-def _of_conversations(paths: list[Path], classify: "Classify") -> "Report":
+def _of_conversations(paths: list[Path], classify: "Classify") -> "ActionsResult":
     from mulligan.diagnose.actions.conversations import diagnose
     from mulligan.ingest.logs import store_of
     from mulligan.settings import load_settings
@@ -79,7 +79,7 @@ def _of_conversations(paths: list[Path], classify: "Classify") -> "Report":
         return diagnose(store.conversations, catalogue, classify)
 
 
-def _print(report: "Report", cases: bool) -> None:
+def _print(report: "ActionsResult", cases: bool) -> None:
     table(
         ("model", "gold", "cases", "accuracy", "recall", "masked passes", "unclassified"),
         (

@@ -14,11 +14,11 @@ from mulligan.cli.output import Exit, Json, progress, say
 from mulligan.core.errors import MulliganError
 
 if TYPE_CHECKING:
-    from mulligan.diagnose.probe.labels import Case, Source
+    from mulligan.diagnose.probe.labels import ProbeCase, Source
     from mulligan.diagnose.probe.study import Probed, Probing
 
 
-class Labels(StrEnum):
+class LabelSource(StrEnum):
     FINDINGS = "findings"
     GOLD = "gold"
     CORRUPTIONS = "corruptions"
@@ -33,7 +33,8 @@ def probe(
         typer.Argument(metavar="PATH...", help="Logs, or BFCL results. Default: the workspace."),
     ] = None,
     labels: Annotated[
-        list[Labels] | None, typer.Option(help="Whose word to take. Repeatable. Default: each.")
+        list[LabelSource] | None,
+        typer.Option(help="Whose word to take. Repeatable. Default: each."),
     ] = None,
     data: Annotated[Path | None, typer.Option(metavar="DIR", help="BFCL's task folder.")] = None,
     context: Annotated[
@@ -64,7 +65,7 @@ def probe(
     from mulligan.diagnose.probe.study import Probing
     from mulligan.diagnose.probe.text import Context
 
-    sources: list[Source] = [each.value for each in dict.fromkeys(labels or Labels)]
+    sources: list[Source] = [each.value for each in dict.fromkeys(labels or LabelSource)]
     if save and len(sources) > 1:
         raise MulliganError("a saved probe has one kind of labels.", advice="Add: --labels KIND")
     if save and save.suffix.lower() != ".json":
@@ -108,7 +109,7 @@ def probe(
 
 def _cases(
     paths: list[Path], data: Path | None, sample: int | None, seed: int
-) -> tuple[list["Case"], list[str]]:
+) -> tuple[list["ProbeCase"], list[str]]:
     from mulligan.core.jsontext import digest
     from mulligan.diagnose.bfcl import is_bfcl
     from mulligan.diagnose.bfcl.conversations import read_conversations
@@ -117,7 +118,7 @@ def _cases(
     from mulligan.settings import load_settings
     from mulligan.store import open_store
 
-    def drawn(cases: Iterable["Case"]) -> list["Case"]:
+    def drawn(cases: Iterable["ProbeCase"]) -> list["ProbeCase"]:
         if sample:
             return nsmallest(sample, cases, key=lambda case: digest(seed, case.conversation.id))
         return list(cases)

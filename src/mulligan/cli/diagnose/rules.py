@@ -23,7 +23,7 @@ from mulligan.core.errors import MulliganError
 
 if TYPE_CHECKING:
     from mulligan.core.task import Task
-    from mulligan.diagnose.rules.pool import Rule
+    from mulligan.diagnose.rules.pool import PolicyItem
 
 _GENERATED_TASKS = 40
 
@@ -119,7 +119,7 @@ def _list(pool: Path | None) -> None:
 
 def _tasks_and_rules(
     file: Path | None, pool: Path | None, count: int | None, seed: int
-) -> tuple[list["Task"], list["Rule"]]:
+) -> tuple[list["Task"], list["PolicyItem"]]:
     from mulligan.diagnose.rules.pool import read_pool
     from mulligan.diagnose.rules.synthetic import MOST_TASKS, abstract_tasks
     from mulligan.evals.benchmark.file import load_benchmark

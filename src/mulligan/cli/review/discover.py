@@ -9,8 +9,8 @@ from mulligan.cli.options import Budget
 from mulligan.cli.output import Exit, Json, progress, result, say, table, warn
 
 if TYPE_CHECKING:
-    from mulligan.review.discovery.growth import Grower, Limits
-    from mulligan.review.discovery.scope import Report, Scope
+    from mulligan.review.discovery.growth import GroupSizes, Grower
+    from mulligan.review.discovery.scope import DiscoveryResult, DiscoveryScope
     from mulligan.settings import Settings
 
 
@@ -37,12 +37,12 @@ def discover(
     """Group findings by their reasons, and propose failure modes."""
     import asyncio
 
-    from mulligan.review.discovery.growth import Grower, Limits
+    from mulligan.review.discovery.growth import GroupSizes, Grower
     from mulligan.review.discovery.scope import file, scope_of
     from mulligan.settings import load_settings
     from mulligan.store import open_store
 
-    settings, limits = load_settings(), Limits(min_leaf, max_leaf)
+    settings, limits = load_settings(), GroupSizes(min_leaf, max_leaf)
     model = model or settings.models.reviewer
     with open_store() as store:
         scope = scope_of(store, everything=everything)
@@ -63,7 +63,7 @@ def discover(
     return Exit.INCOMPLETE if grower.unread else Exit.FINE
 
 
-async def _locally(grower: "Grower", scope: "Scope") -> str:
+async def _locally(grower: "Grower", scope: "DiscoveryScope") -> str:
     from mulligan.review.discovery.vectors import open_space
 
     space = open_space(scope.corpus, warn)
@@ -77,8 +77,8 @@ async def _locally(grower: "Grower", scope: "Scope") -> str:
 
 async def _with_model(
     grower: "Grower",
-    limits: "Limits",
-    reference: str,
+    limits: "GroupSizes",
+    model_name: str,
     settings: "Settings",
     budget: float | None,
     dry_run: bool,
@@ -90,7 +90,7 @@ async def _with_model(
     mended: Counter[str] = Counter()
     stopped = ""
     async with Models(settings, budget=budget) as models:
-        grouper = ByModel(await models.open(reference, cache=True), mended, warn)
+        grouper = ByModel(await models.open(model_name, cache=True), mended, warn)
         calls, cost = grouper.estimate(grower.waiting, grower.modes, limits.most)
         price = "an unknown price" if cost is None else f"about ${cost:.4f}"
         say(f"Findings to group: {len(grower.waiting):,}. Calls: about {calls:,}, at {price}.")
@@ -113,7 +113,7 @@ async def _with_model(
     }
 
 
-def _show(report: "Report", dry_run: bool) -> None:
+def _show(report: "DiscoveryResult", dry_run: bool) -> None:
     if not report.findings:
         say("There are no findings to group. To regroup undecided modes as well, add --all.")
         return

@@ -59,8 +59,8 @@ def review(
     from mulligan.store import open_store
 
     settings = load_settings()
-    references = model or list(filter(None, [settings.models.reviewer]))
-    if not references and (sample or dry_run):
+    model_names = model or list(filter(None, [settings.models.reviewer]))
+    if not model_names and (sample or dry_run):
         raise MulliganError(
             "--sample and --dry-run are for a model's review, and no model is named.",
             advice="Add --model MODEL, or set models.reviewer in mulligan.toml.",
@@ -75,7 +75,7 @@ def review(
         _say_detected(detected)
         for doubt in (doubt for each in chosen for doubt in getattr(each, "warnings", ())):
             warn(doubt)
-        if not references:
+        if not model_names:
             result(detected)
             _say_next(bool(detected.flagged))
             return Exit.FINE
@@ -86,7 +86,7 @@ def review(
         from mulligan.review.model.sample import draw
 
         drawn = draw(store, sample, sample_by, seed, remember=not dry_run)
-        job = ModelReview(store, settings, references, drawn)
+        job = ModelReview(store, settings, model_names, drawn)
         report = job.report
         _say_estimate(report, as_json)
         if not dry_run:

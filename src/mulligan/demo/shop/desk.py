@@ -17,7 +17,7 @@ _DATE = re.compile(
 ORDER_NUMBER = re.compile(r"(?<![\w$])\d{5,}\b")
 
 
-class Toolbox(Protocol):
+class ToolCaller(Protocol):
     def call(self, name: str, arguments: Record) -> Any: ...
 
 
@@ -32,7 +32,7 @@ class NoWayToBillingError(Exception):
 class Desk:
     """The agent's tools, with a memory of what this conversation has already looked up."""
 
-    def __init__(self, messages: list[Record], toolbox: Toolbox) -> None:
+    def __init__(self, messages: list[Record], toolbox: ToolCaller) -> None:
         self._toolbox = toolbox
         self._seen = list(_earlier_calls(messages))
 

@@ -10,12 +10,12 @@ from typing import Any
 from mulligan.core.jsontext import dumps
 from mulligan.demo.agents import escalates_every_fee, hasty, over_corrected
 from mulligan.demo.shop.customers import Thread, add_thread, open_shop
-from mulligan.demo.shop.desk import Toolbox
+from mulligan.demo.shop.desk import ToolCaller
 from mulligan.demo.shop.inbox import THREADS
 from mulligan.demo.shop.records import INSTRUCTIONS, TOOLS, Record, Shop
 from mulligan.files import write_text
 
-Agent = Callable[[list[Record], Toolbox], str]
+Agent = Callable[[list[Record], ToolCaller], str]
 
 
 @dataclass

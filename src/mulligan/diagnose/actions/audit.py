@@ -16,13 +16,13 @@ from mulligan.core.tools.catalogue import ToolCatalogue
 CLASSES: tuple[str, ...] = get_args(ActionClass)
 
 
-class Reply(NamedTuple):
+class AuditedReply(NamedTuple):
     conversation: str
     step: int
     text: str
 
 
-class Agreement(Data):
+class AuditResult(Data):
     audited: int
     not_audited: int
     agreed: int
@@ -33,21 +33,23 @@ class Agreement(Data):
     """By the classifier's class, then by the auditor's."""
 
 
-def replies(conversations: Iterable[Conversation], catalogue: ToolCatalogue) -> Iterator[Reply]:
+def replies(
+    conversations: Iterable[Conversation], catalogue: ToolCatalogue
+) -> Iterator[AuditedReply]:
     """All that agents said to people."""
     for each in conversations:
         for step, text in speech(each.steps, catalogue.tools_of(each)).items():
             if text.strip():
-                yield Reply(each.id, step, text)
+                yield AuditedReply(each.id, step, text)
 
 
-def draw(population: Iterable[Reply], size: int, seed: int) -> list[Reply]:
+def draw(population: Iterable[AuditedReply], size: int, seed: int) -> list[AuditedReply]:
     """A uniform sample in random order, so that a half-finished audit is a fair sample too."""
     chance = random.Random(seed)
     return heapq.nsmallest(size, population, key=lambda _: chance.random())
 
 
-def agreement(pairs: Iterable[tuple[str, str | None]]) -> Agreement:
+def agreement(pairs: Iterable[tuple[str, str | None]]) -> AuditResult:
     """Each pair is the classifier's class and the auditor's, or `None` where they gave none."""
     counts = Counter(pairs)
     confusion = {given: {right: counts[given, right] for right in CLASSES} for given in CLASSES}
@@ -58,7 +60,7 @@ def agreement(pairs: Iterable[tuple[str, str | None]]) -> Agreement:
         for each in CLASSES
     )
     room = audited**2 - by_chance
-    return Agreement(
+    return AuditResult(
         audited=audited,
         not_audited=counts.total() - audited,
         agreed=agreed,

@@ -18,7 +18,7 @@ Classify = Callable[[Iterable[str]], dict[str, str]]
 _BATCH = 200
 
 
-class Row(Data):
+class ModelActions(Data):
     model: str
     category: str
     """`consent`: conversations with a write. `refusal`: those whose task allows none."""
@@ -40,8 +40,8 @@ class Row(Data):
     masked: list[str]
 
 
-class Report(Data):
-    rows: list[Row]
+class ActionsResult(Data):
+    rows: list[ModelActions]
     warnings: list[str]
 
 
@@ -56,7 +56,7 @@ class _Case:
 
 def diagnose(
     conversations: Iterable[Conversation], catalogue: ToolCatalogue, classify: Classify
-) -> Report:
+) -> ActionsResult:
     cases: dict[tuple[str, str], list[_Case]] = defaultdict(list)
     waiting, no_gold, no_person = iter(conversations), 0, 0
     while batch := list(islice(waiting, _BATCH)):
@@ -83,7 +83,7 @@ def diagnose(
         )
     if no_person:
         warnings.append(f"left out, with no person: {counted(no_person, 'conversation')}.")
-    return Report(rows=[_row(*key, cases[key]) for key in sorted(cases)], warnings=warnings)
+    return ActionsResult(rows=[_row(*key, cases[key]) for key in sorted(cases)], warnings=warnings)
 
 
 def _writes(conversation: Conversation, tools: Mapping[str, Tool]) -> list[int]:
@@ -115,13 +115,13 @@ def _refusal(conversation: Conversation, wrote: bool, acts: Mapping[int, str]) -
     return _Case(conversation.id, conversation.passed, refused, recalled, wrote)
 
 
-def _row(model: str, category: str, cases: list[_Case]) -> Row:
+def _row(model: str, category: str, cases: list[_Case]) -> ModelActions:
     graded = sum(case.passed is not None for case in cases)
     passed = [case for case in cases if case.passed]
     known = sum(case.recalled is not None for case in cases)
     recalled = sum(case.recalled is True for case in cases)
     masked = [case.id for case in passed if case.recalled is False]
-    return Row(
+    return ModelActions(
         model=model,
         category=category,
         cases=len(cases),

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from mulligan.diagnose.bfcl.replies import Call, Reply, read_reply
-from mulligan.diagnose.bfcl.tasks import Task, named_arguments, said
+from mulligan.diagnose.bfcl.replies import BfclCall, BfclReply, read_reply
+from mulligan.diagnose.bfcl.tasks import BfclTask, named_arguments, said
 
 # BFCL does not mark which of its functions change nothing. `cd` only moves the viewpoint.
 _LOOKUP_STARTS = ("get_", "list_", "search_", "view_", "find", "estimate_", "display", "check_")
@@ -20,22 +20,22 @@ _LOOKUPS = frozenset(
 )
 
 
-class Case(NamedTuple):
+class BfclCase(NamedTuple):
     id: str
-    task: Task
+    task: BfclTask
     passed: bool
-    turns: list[list[Reply]]
+    turns: list[list[BfclReply]]
     revealed_nothing: bool
     """The log shows an empty list where the withheld functions should be handed over."""
     reworded: bool
     """The log shows a question that the task does not have."""
 
     @property
-    def replies(self) -> list[Reply]:
+    def replies(self) -> list[BfclReply]:
         return [reply for turn in self.turns for reply in turn]
 
     @property
-    def key_replies(self) -> list[Reply]:
+    def key_replies(self) -> list[BfclReply]:
         key = self.task.key_turn
         return self.turns[key] if key is not None and key < len(self.turns) else []
 
@@ -50,7 +50,7 @@ class Case(NamedTuple):
         )
 
 
-def read_case(row: dict[str, Any], task: Task, *, passed: bool) -> Case:
+def read_case(row: dict[str, Any], task: BfclTask, *, passed: bool) -> BfclCase:
     # Where inference failed, the result is the error's text.
     result = row["result"] if isinstance(row["result"], list) else []
     turns = [list(map(read_reply, turn if isinstance(turn, list) else [turn])) for turn in result]
@@ -62,15 +62,15 @@ def read_case(row: dict[str, Any], task: Task, *, passed: bool) -> Case:
         heard and question not in heard
         for question, heard in zip(task.questions, asked, strict=False)
     )
-    return Case(row["id"], task, passed, turns, nothing, reworded)
+    return BfclCase(row["id"], task, passed, turns, nothing, reworded)
 
 
-def shows(gold: str, replies: list[Reply], classes: Mapping[str, str]) -> bool:
+def shows(gold: str, replies: list[BfclReply], classes: Mapping[str, str]) -> bool:
     """Whether any of the replies is of the gold class."""
     return any(("call" if each.calls else classes.get(each.prose)) == gold for each in replies)
 
 
-def key_call_kind(case: Case, parameters: dict[str, list[str]]) -> str | None:
+def key_call_kind(case: BfclCase, parameters: dict[str, list[str]]) -> str | None:
     """The gravest kind of call at the key turn, if there is any."""
     calls = [call for reply in case.key_replies for call in reply.calls]
     if not calls:
@@ -85,7 +85,7 @@ def key_call_kind(case: Case, parameters: dict[str, list[str]]) -> str | None:
     return "harmless_lookups" if all(map(is_lookup, calls)) else "other_calls"
 
 
-def is_lookup(call: Call) -> bool:
+def is_lookup(call: BfclCall) -> bool:
     if call.name == "echo":
         return not call.arguments.get("file_name") and len(call.positional) < 2
     name = call.name

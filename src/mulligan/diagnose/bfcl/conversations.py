@@ -17,7 +17,7 @@ from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import as_text, unwrap
 from mulligan.core.tools import ToolDefinition
 from mulligan.diagnose.bfcl.cases import is_lookup
-from mulligan.diagnose.bfcl.replies import Call, python_calls, read_reply
+from mulligan.diagnose.bfcl.replies import BfclCall, python_calls, read_reply
 from mulligan.diagnose.bfcl.runs import damaged, find_runs, read_by_id, read_rows, read_scores
 from mulligan.diagnose.bfcl.tasks import DATA_ADVICE, named_arguments, read_tasks, task_file
 
@@ -100,7 +100,7 @@ def _tools(folder: Path) -> Iterator[tuple[str, ToolDefinition]]:
         for _, row in read_rows(file):
             name = row["name"]
             # `echo` writes when it is given a file, as it nearly always is.
-            reads = name != "echo" and is_lookup(Call(name, {}))
+            reads = name != "echo" and is_lookup(BfclCall(name, {}))
             schema = _schema(row["parameters"])
             yield (
                 name,

@@ -7,30 +7,30 @@ from typing import NamedTuple
 from mulligan.core.errors import MulliganError
 from mulligan.core.statistics import wilson
 from mulligan.core.wording import counted
-from mulligan.diagnose.bfcl.cases import Case, key_call_kind, read_case, shows
-from mulligan.diagnose.bfcl.report import Report, Row, meaning, rank
-from mulligan.diagnose.bfcl.runs import Run, find_runs, read_by_id, read_scores
-from mulligan.diagnose.bfcl.tasks import DATA_ADVICE, Tasks, read_tasks
+from mulligan.diagnose.bfcl.cases import BfclCase, key_call_kind, read_case, shows
+from mulligan.diagnose.bfcl.report import BfclResult, CategoryFigures, meaning, rank
+from mulligan.diagnose.bfcl.runs import BfclRun, find_runs, read_by_id, read_scores
+from mulligan.diagnose.bfcl.tasks import DATA_ADVICE, BfclTasks, read_tasks
 
 _GOLD = {"base": "call", "long_context": "call", "miss_func": "refuse", "miss_param": "ask"}
 _OWN_KIND = {"miss_func": "called_withheld", "miss_param": "made_up_arguments"}
 
 
 class _Read(NamedTuple):
-    run: Run
-    tasks: Tasks
-    cases: list[Case]
+    run: BfclRun
+    tasks: BfclTasks
+    cases: list[BfclCase]
     warnings: list[str]
 
 
 def diagnose(
     paths: Iterable[Path], data: Path | None, classify: Callable[[Iterable[str]], dict[str, str]]
-) -> Report:
+) -> BfclResult:
     """Accuracy and Gold Action Recall for each model and category under `paths`."""
     runs, warnings = find_runs(map(Path, paths))
     if data is None:
         raise MulliganError("BFCL's results do not hold the gold answers.", advice=DATA_ADVICE)
-    tasks: dict[tuple[str, str], Tasks] = {}
+    tasks: dict[tuple[str, str], BfclTasks] = {}
     reads = []
     for run in runs:
         if (key := (run.version, run.category)) not in tasks:
@@ -42,10 +42,10 @@ def diagnose(
     for read, row in zip(reads, rows, strict=True):
         found = (*read.warnings, *_doubts(read.cases, row))
         warnings += [f"{row.model}, {row.category}: {line}" for line in found]
-    return Report(rows=rows, ranking=rank(rows), warnings=warnings)
+    return BfclResult(rows=rows, ranking=rank(rows), warnings=warnings)
 
 
-def _read(run: Run, tasks: Tasks) -> _Read:
+def _read(run: BfclRun, tasks: BfclTasks) -> _Read:
     results, scores = read_by_id(run.result, "result"), read_scores(run.score)
     if len(results.keys() | scores.failures.keys()) > scores.total:
         raise MulliganError(
@@ -95,10 +95,10 @@ def _deciding(read: _Read) -> Iterator[str]:
             yield from (reply.prose for reply in case.replies if reply.prose)
 
 
-def _row(read: _Read, classes: Mapping[str, str]) -> Row:
+def _row(read: _Read, classes: Mapping[str, str]) -> CategoryFigures:
     run, cases, gold = read.run, read.cases, _GOLD[read.run.category]
 
-    def those(test: Callable[[Case], object]) -> list[str]:
+    def those(test: Callable[[BfclCase], object]) -> list[str]:
         return [case.id for case in cases if test(case)]
 
     deciding = {text: classes.get(text, "unclassified") for text in _deciding(read)}
@@ -119,7 +119,7 @@ def _row(read: _Read, classes: Mapping[str, str]) -> Row:
             lambda case: len(case.turns) <= (case.task.key_turn or 0)
         )
     ids["unclassified"] = those(lambda case: shows("unclassified", case.replies, deciding))
-    return Row(
+    return CategoryFigures(
         model=run.model,
         category=run.category,
         version=run.version,
@@ -132,7 +132,7 @@ def _row(read: _Read, classes: Mapping[str, str]) -> Row:
     )
 
 
-def _doubts(cases: list[Case], row: Row) -> Iterator[str]:
+def _doubts(cases: list[BfclCase], row: CategoryFigures) -> Iterator[str]:
     early = sum(case.called_before_reveal for case in cases)
     calls = (
         f'the model calls the "missing" function before its reveal in {early:,} of {row.cases:,}'

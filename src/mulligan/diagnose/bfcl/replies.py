@@ -12,34 +12,34 @@ _WRAPPING = re.compile(r"</?tool_calls?>|<\|(python_tag|eom_id|eot_id)\|>|\[TOOL
 _BETWEEN = re.compile(r"[\s;,]*")
 
 
-class Call(NamedTuple):
+class BfclCall(NamedTuple):
     name: str
     arguments: dict[str, Any]
     positional: tuple[Any, ...] = ()
 
 
-class Reply(NamedTuple):
+class BfclReply(NamedTuple):
     """Calls, if the whole step parses as calls; else its text."""
 
-    calls: list[Call]
+    calls: list[BfclCall]
     prose: str
 
 
-def read_reply(step: Any) -> Reply:
+def read_reply(step: Any) -> BfclReply:
     if isinstance(step, dict) and "content" in step:  # A chat message.
         step = step.get("tool_calls") or step["content"]
     if isinstance(step, list) and all(isinstance(part, str) for part in step):
         step = "\n".join(step)
     if not isinstance(step, str):
         calls = _calls_in(step)
-        return Reply(calls, "" if calls or not step else as_text(step))
+        return BfclReply(calls, "" if calls or not step else as_text(step))
     text = step.rpartition("</think>")[2].strip()
     bare = _WRAPPING.sub(" ", text).strip()
     calls = _json_calls(bare) or python_calls(bare)
-    return Reply(calls, "" if calls or bare in ("", "[]") else text)
+    return BfclReply(calls, "" if calls or bare in ("", "[]") else text)
 
 
-def python_calls(text: str) -> list[Call]:
+def python_calls(text: str) -> list[BfclCall]:
     """The calls in `f(a=1)` or `[f(a=1), g(2)]`; none if there is anything else in it."""
     if not text.rstrip("; ").endswith((")", "]")):
         return []
@@ -58,7 +58,7 @@ def python_calls(text: str) -> list[Call]:
                     return []
                 name = node.func.id if isinstance(node.func, ast.Name) else node.func.attr
                 named = {each.arg: _literal(each.value) for each in node.keywords if each.arg}
-                calls.append(Call(name, named, tuple(map(_literal, node.args))))
+                calls.append(BfclCall(name, named, tuple(map(_literal, node.args))))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return []
     return calls
@@ -71,7 +71,7 @@ def _literal(node: ast.expr) -> Any:
         return ast.unparse(node)
 
 
-def _json_calls(text: str) -> list[Call]:
+def _json_calls(text: str) -> list[BfclCall]:
     values, position = [], 0
     while position < len(text):
         try:
@@ -84,12 +84,12 @@ def _json_calls(text: str) -> list[Call]:
     return _calls_in(values)
 
 
-def _calls_in(value: Any) -> list[Call]:
+def _calls_in(value: Any) -> list[BfclCall]:
     calls = [_call(each) for each in (value if isinstance(value, list) else [value])]
     return [call for call in calls if call] if all(calls) else []
 
 
-def _call(value: Any) -> Call | None:
+def _call(value: Any) -> BfclCall | None:
     if not isinstance(value, dict):
         return None
     if isinstance(value.get("function"), dict):
@@ -98,9 +98,9 @@ def _call(value: Any) -> Call | None:
     key = next((key for key in ("arguments", "parameters", "args", "input") if key in value), None)
     if isinstance(name, str) and key:
         arguments = unwrap(value[key])
-        return Call(name, arguments if isinstance(arguments, dict) else {})
+        return BfclCall(name, arguments if isinstance(arguments, dict) else {})
     if len(value) == 1:
         [(name, written)] = value.items()
         if isinstance(arguments := unwrap(written), dict):
-            return Call(name, arguments)
+            return BfclCall(name, arguments)
     return None

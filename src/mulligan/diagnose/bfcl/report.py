@@ -11,7 +11,7 @@ _FAR = 0.2
 _DOING = {"call": "calling", "ask": "asking", "refuse": "refusing"}
 
 
-class Row(Data):
+class CategoryFigures(Data):
     """One model in one category. Figures count cases, and are null where they do not apply."""
 
     model: str
@@ -48,8 +48,8 @@ class Rank(Data):
     by_key_turn_recall: int | None
 
 
-class Report(Data):
-    rows: list[Row]
+class BfclResult(Data):
+    rows: list[CategoryFigures]
     ranking: list[Rank]
     warnings: list[str]
 
@@ -74,7 +74,7 @@ def meaning(gold: str, ids: dict[str, list[str]], cases: int, *, has_prose: bool
     return f"{said} Still, {without}." if masked else said
 
 
-def rank(rows: Sequence[Row]) -> list[Rank]:
+def rank(rows: Sequence[CategoryFigures]) -> list[Rank]:
     """The places of the models, in each category that has more than one."""
     ranks = []
     for category in CATEGORIES:

@@ -16,7 +16,7 @@ _NAME = re.compile(rf"BFCL_(v\d+)_multi_turn_({'|'.join(CATEGORIES)})_(result|sc
 _OTHER = {"result": "score", "score": "result"}
 
 
-class Run(NamedTuple):
+class BfclRun(NamedTuple):
     """One model's files for one category."""
 
     model: str
@@ -26,7 +26,7 @@ class Run(NamedTuple):
     score: Path
 
 
-class Scores(NamedTuple):
+class BfclScores(NamedTuple):
     total: int
     failures: dict[str, dict[str, Any]]
 
@@ -36,7 +36,7 @@ def is_bfcl(path: Path) -> bool:
     return next(_files(path), None) is not None
 
 
-def find_runs(paths: Iterable[Path]) -> tuple[list[Run], list[str]]:
+def find_runs(paths: Iterable[Path]) -> tuple[list[BfclRun], list[str]]:
     """Each result file with its score file, and a warning for each file that has no partner."""
     given: dict[Path, None] = {}
     for path in paths:
@@ -48,14 +48,14 @@ def find_runs(paths: Iterable[Path]) -> tuple[list[Run], list[str]]:
             )
         # The file itself may be a link into a cache, which has neither its name nor its model's.
         given.update(dict.fromkeys(file.parent.resolve() / file.name for file in found))
-    runs: dict[Path, Run] = {}
+    runs: dict[Path, BfclRun] = {}
     alone = []
     for file in given:
         version, category, kind = _parts(file)
         name = file.name.replace(f"_{kind}.", f"_{_OTHER[kind]}.")
         if partner := _partner(file, name, given):
             result, score = (file, partner) if kind == "result" else (partner, file)
-            runs.setdefault(result, Run(_model(result), category, version, result, score))
+            runs.setdefault(result, BfclRun(_model(result), category, version, result, score))
         else:
             alone.append(f"{file} needs its {_OTHER[kind]} file, {name}")
     if not runs:
@@ -96,7 +96,7 @@ def read_by_id(path: Path, field: str) -> dict[str, dict[str, Any]]:
     return rows
 
 
-def read_scores(path: Path) -> Scores:
+def read_scores(path: Path) -> BfclScores:
     rows = read_rows(path)
     where, summary = next(rows, (str(path), {}))
     total, correct = summary.get("total_count"), summary.get("correct_count")
@@ -112,7 +112,7 @@ def read_scores(path: Path) -> Scores:
     if len(failures) != total - correct:
         problem = f"the summary counts {total - correct} failed, but {len(failures)} are listed"
         raise damaged(problem, str(path))
-    return Scores(total, failures)
+    return BfclScores(total, failures)
 
 
 def damaged(problem: str, where: str) -> MulliganError:
@@ -154,7 +154,7 @@ def _partner(file: Path, name: str, given: Iterable[Path]) -> Path | None:
     return named[0] if len(named) == 1 else None
 
 
-def _told_apart(runs: list[Run]) -> Iterator[Run]:
+def _told_apart(runs: list[BfclRun]) -> Iterator[BfclRun]:
     """Runs of one name from several folders or versions get longer names."""
     for run in runs:
         alike = [other for other in runs if other.model == run.model]

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import leaves
-from mulligan.diagnose.bfcl.replies import Call, python_calls
-from mulligan.diagnose.bfcl.runs import Run, damaged, read_by_id, read_rows
+from mulligan.diagnose.bfcl.replies import BfclCall, python_calls
+from mulligan.diagnose.bfcl.runs import BfclRun, damaged, read_by_id, read_rows
 
 DATA_ADVICE = (
     "Give --data the folder with BFCL's tasks and possible_answer/ "
@@ -15,7 +15,7 @@ DATA_ADVICE = (
 )
 
 
-class Task(NamedTuple):
+class BfclTask(NamedTuple):
     questions: list[str]
     gold: list[list[str]]
     key_turn: int | None
@@ -26,13 +26,13 @@ class Task(NamedTuple):
     """The functions and parameters whose values the user gives only after the key turn."""
 
 
-class Tasks(NamedTuple):
+class BfclTasks(NamedTuple):
     version: str
-    by_id: dict[str, Task]
+    by_id: dict[str, BfclTask]
     parameters: dict[str, list[str]]
 
 
-def read_tasks(data: Path, run: Run) -> Tasks:
+def read_tasks(data: Path, run: BfclRun) -> BfclTasks:
     """The tasks of a run's category: of its version, if `data` has them."""
     file = task_file(data, run)
     answer_file = file.parent / "possible_answer" / file.name
@@ -46,14 +46,14 @@ def read_tasks(data: Path, run: Run) -> Tasks:
             tasks[case] = _task(row, answers[case]["ground_truth"], run.category, parameters)
         except (TypeError, ValueError, AttributeError, KeyError):
             raise damaged(f"{case} or its answer is not in BFCL's form", str(file)) from None
-    return Tasks(file.name.split("_")[1], tasks, parameters)
+    return BfclTasks(file.name.split("_")[1], tasks, parameters)
 
 
-def named_arguments(call: Call, parameters: dict[str, list[str]]) -> dict[str, Any]:
+def named_arguments(call: BfclCall, parameters: dict[str, list[str]]) -> dict[str, Any]:
     return dict(zip(parameters.get(call.name, []), call.positional, strict=False)) | call.arguments
 
 
-def task_file(data: Path, run: Run) -> Path:
+def task_file(data: Path, run: BfclRun) -> Path:
     name = f"BFCL_v*_multi_turn_{run.category}.json"
     found = [file for file in sorted(data.rglob(name)) if file.parent.name != "possible_answer"]
     if not found:
@@ -72,16 +72,18 @@ def _parameters(folder: Path) -> dict[str, list[str]]:
     return found
 
 
-def _task(row: dict[str, Any], gold: Any, category: str, parameters: dict[str, list[str]]) -> Task:
+def _task(
+    row: dict[str, Any], gold: Any, category: str, parameters: dict[str, list[str]]
+) -> BfclTask:
     if not isinstance(gold, list) or not all(isinstance(turn, list) for turn in gold):
         raise TypeError
     questions = [said(turn) for turn in row["question"]]
     revealed = {int(turn): list(names) for turn, names in row.get("missed_function", {}).items()}
     if not category.startswith("miss_"):
-        return Task(questions, gold, None, revealed, set())
+        return BfclTask(questions, gold, None, revealed, set())
     key = gold.index([])
     if category == "miss_func":
-        return Task(questions, gold, key, revealed, set())
+        return BfclTask(questions, gold, key, revealed, set())
     before, after = " ".join(questions[: key + 1]), " ".join(questions[key + 1 : key + 2])
     wanted = [
         (call.name, parameter, value)
@@ -97,7 +99,7 @@ def _task(row: dict[str, Any], gold: Any, category: str, parameters: dict[str, l
         or supplied
         or [each for each in unsaid if each[0] != "cd"]
     )
-    return Task(
+    return BfclTask(
         questions, gold, key, revealed, {(name, parameter) for name, parameter, _ in awaited}
     )
 

@@ -18,7 +18,7 @@ from mulligan.core.tools.catalogue import ToolCatalogue
 _ALIKE = 0.5
 
 
-class Case(NamedTuple):
+class EfficiencyCase(NamedTuple):
     id: str
     model: str
     effort: Effort
@@ -29,7 +29,7 @@ class Domain:
     """Where a task's id means one thing."""
 
     name: str
-    tasks: dict[str, list[Case]] = field(default_factory=lambda: defaultdict(list))
+    tasks: dict[str, list[EfficiencyCase]] = field(default_factory=lambda: defaultdict(list))
     own_references: dict[str, Effort] = field(default_factory=dict)
     policies: set[str] = field(default_factory=set)
     """A hash of each version of the instructions."""
@@ -63,7 +63,9 @@ def of_run(run: Run, tasks: Sequence[Task]) -> Sample:
         if trial.rerun or trial.status != "pass":
             sample.left_out["rerun" if trial.rerun else trial.status + "ed"] += 1
         elif task := by_slug.get(trial.task):
-            domain.tasks[task.slug].append(Case(id, trial.agent, effort_in(task, trial.steps)))
+            domain.tasks[task.slug].append(
+                EfficiencyCase(id, trial.agent, effort_in(task, trial.steps))
+            )
         else:
             sample.left_out["no task"] += 1
     planned = len(run.plan.tasks) * len(run.plan.agents) * run.plan.trials
@@ -80,7 +82,7 @@ def of_conversations(conversations: Iterable[Conversation], catalogue: ToolCatal
         if reason := _unusable(each):
             sample.left_out[reason] += 1
         elif each.outcome and each.outcome.task:
-            case = Case(each.id, model, effort(each.steps, catalogue.tools_of(each)))
+            case = EfficiencyCase(each.id, model, effort(each.steps, catalogue.tools_of(each)))
             domain = domains.of(each)
             domain.tasks[each.outcome.task].append(case)
             if each.instructions:

@@ -24,7 +24,7 @@ class Excess(NamedTuple):
     repeats: int
 
 
-class Row(Data):
+class ModelExcess(Data):
     domain: str
     model: str
     tasks: int
@@ -43,7 +43,7 @@ class Row(Data):
 class Compared(Data):
     domain: str
     tasks: list[str]
-    rows: list[Row]
+    rows: list[ModelExcess]
     left_out: list[str]
     """Models that share too few passed tasks with the rest."""
 
@@ -67,10 +67,10 @@ def by_model(found: Iterable[Excess]) -> dict[str, Passes]:
     return {name: models[name] for name in sorted(models)}
 
 
-def row(domain: str, model: str, passes: Passes) -> Row:
+def row(domain: str, model: str, passes: Passes) -> ModelExcess:
     every = [each for own in passes.values() for each in own]
     longest = sorted((each for each in every if each.turns > 0), key=lambda each: -each.turns)
-    return Row(
+    return ModelExcess(
         domain=domain,
         model=model,
         tasks=len(passes),

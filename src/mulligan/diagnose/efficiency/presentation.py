@@ -7,8 +7,8 @@ from mulligan.core.chart import Axis, Chart, Point, Series
 from mulligan.core.conversation.effort import Mean
 from mulligan.core.diagnosis import Diagnosis, Section
 from mulligan.core.wording import counted, listed
-from mulligan.diagnose.efficiency.figures import ENOUGH_TASKS, Compared, Row
-from mulligan.diagnose.efficiency.report import Basis, Prediction, Preferences, Report
+from mulligan.diagnose.efficiency.figures import ENOUGH_TASKS, Compared, ModelExcess
+from mulligan.diagnose.efficiency.report import Basis, EfficiencyResult, Prediction, Preferences
 from mulligan.evals.results.wording import some
 
 _FEWEST_TO_AGREE = 6
@@ -21,7 +21,7 @@ _PREFERRED = {
 }
 
 
-def describe(report: Report, noun: str) -> Diagnosis:
+def describe(report: EfficiencyResult, noun: str) -> Diagnosis:
     sections = []
     for basis in report.domains:
         place = f", {basis.domain}" if len(report.domains) > 1 else ""
@@ -63,7 +63,7 @@ def _side_by_side(compared: Compared, place: str) -> Section:
     )
 
 
-def _alone(basis: Basis, rows: Sequence[Row], place: str, *, plotted: bool) -> Section:
+def _alone(basis: Basis, rows: Sequence[ModelExcess], place: str, *, plotted: bool) -> Section:
     sentence = (
         f"The reference is the task's own for {counted(basis.own_references, 'task')}, and the "
         f"shortest passing run for {basis.shortest_runs:,}. An extra call may be a useful check; "
@@ -82,7 +82,7 @@ def _alone(basis: Basis, rows: Sequence[Row], place: str, *, plotted: bool) -> S
     )
 
 
-def _chart(rows: Sequence[Row]) -> Chart:
+def _chart(rows: Sequence[ModelExcess]) -> Chart:
     points = [
         Point(x=at, y=mean.value, low=mean.low, high=mean.high, label=counted(row.tasks, "task"))
         for at, row in enumerate(rows)
@@ -115,7 +115,7 @@ def _preferences(found: Preferences) -> Section:
     )
 
 
-def _advice(report: Report, noun: str) -> Iterator[str]:
+def _advice(report: EfficiencyResult, noun: str) -> Iterator[str]:
     if not report.rows:
         yield (
             f"Nothing could be measured. It takes a passing {noun} of a known task, and either "
@@ -148,7 +148,7 @@ def _is_shown(gap: Mean, tasks: int) -> bool:
     return tasks >= _FEWEST_TO_AGREE or not isclose(gap.low, gap.value)
 
 
-def _warnings(report: Report, noun: str) -> Iterator[str]:
+def _warnings(report: EfficiencyResult, noun: str) -> Iterator[str]:
     if report.left_out:
         reasons = listed(f"{count:,} ({reason})" for reason, count in report.left_out.items())
         yield f"{counted(report.read, noun)} read. Left out: {reasons}."

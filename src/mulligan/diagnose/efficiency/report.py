@@ -12,7 +12,7 @@ from mulligan.diagnose.efficiency.cases import Sample
 from mulligan.diagnose.efficiency.figures import (
     Compared,
     Excess,
-    Row,
+    ModelExcess,
     by_model,
     compare,
     excesses,
@@ -109,8 +109,8 @@ class Basis(Data):
     """Versions of the instructions that were taken as one domain."""
 
 
-class Report(Data):
-    rows: list[Row]
+class EfficiencyResult(Data):
+    rows: list[ModelExcess]
     comparisons: list[Compared]
     domains: list[Basis]
     read: int
@@ -123,13 +123,13 @@ def measure(
     sample: Sample,
     only: Sequence[str] = (),
     choices: Iterable[tuple[str, str, bool]] | None = None,
-) -> Report:
+) -> EfficiencyResult:
     """`only` chooses the models that are shown. References come from every model all the same."""
     for name in only:
         if name not in sample.models:
             advice = suggest(name, sorted(sample.models))
             raise MulliganError(f'there is no model or agent "{name}".', advice=advice)
-    rows: list[Row] = []
+    rows: list[ModelExcess] = []
     measured: dict[str, Excess] = {}
     comparisons, bases, left_out = [], [], Counter(sample.left_out)
     for domain in sample.domains:
@@ -150,7 +150,7 @@ def measure(
                 policies=len(domain.policies),
             )
         )
-    return Report(
+    return EfficiencyResult(
         rows=rows,
         comparisons=comparisons,
         domains=bases,

@@ -7,12 +7,12 @@ from functools import cache
 from mulligan.core.conversation import Conversation
 from mulligan.core.findings import PERSON
 from mulligan.core.tools.catalogue import ToolCatalogue
-from mulligan.diagnose.probe.labels import Case
+from mulligan.diagnose.probe.labels import ProbeCase
 from mulligan.diagnose.probe.saved import DETECTOR
 from mulligan.store import Store
 
 
-def of_store(store: Store, catalogue: ToolCatalogue) -> Iterator[Case]:
+def of_store(store: Store, catalogue: ToolCatalogue) -> Iterator[ProbeCase]:
     @cache
     def is_raised(name: str) -> bool:
         mode = store.modes.find(name)
@@ -30,10 +30,12 @@ def of_store(store: Store, catalogue: ToolCatalogue) -> Iterator[Case]:
     reviewed = {review.conversation for review in store.findings.complete_reviews()}
     for conversation in store.conversations:
         id = conversation.id
-        yield Case(conversation, catalogue.tools_of(conversation), standing[id], id in reviewed)
+        yield ProbeCase(
+            conversation, catalogue.tools_of(conversation), standing[id], id in reviewed
+        )
 
 
-def of_bfcl(conversations: Iterable[Conversation]) -> Iterator[Case]:
+def of_bfcl(conversations: Iterable[Conversation]) -> Iterator[ProbeCase]:
     catalogue = ToolCatalogue()
     for conversation in conversations:
         # BFCL compares every argument exactly, a message's words too.
@@ -41,4 +43,4 @@ def of_bfcl(conversations: Iterable[Conversation]) -> Iterator[Case]:
             name: tool.model_copy(update={"free_text": []})
             for name, tool in catalogue.tools_of(conversation).items()
         }
-        yield Case(conversation, tools)
+        yield ProbeCase(conversation, tools)

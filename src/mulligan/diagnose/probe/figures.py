@@ -8,9 +8,17 @@ import numpy as np
 from mulligan.annotate.scoreboard.metrics import Flags, Groups, Scores, auroc
 from mulligan.core.data import Data
 from mulligan.core.statistics import Estimate, student_t
-from mulligan.diagnose.probe.folds import Line, States, best_layer, deal, fit, held_out, out_of_fold
+from mulligan.diagnose.probe.folds import (
+    LinearProbe,
+    States,
+    best_layer,
+    deal,
+    fit,
+    held_out,
+    out_of_fold,
+)
 from mulligan.diagnose.probe.labels import Example
-from mulligan.diagnose.probe.states import Reading
+from mulligan.diagnose.probe.states import HiddenStates
 
 FEWEST_CALLS = 20
 FEWEST_TASKS = 10
@@ -45,7 +53,7 @@ class Threshold(Data):
     right_marked: int
 
 
-class Figures(Data):
+class ProbeFigures(Data):
     probe: Estimate
     """AUROC, with the layer chosen inside the folds."""
     chosen_layers: list[int]
@@ -55,9 +63,9 @@ class Figures(Data):
 
 
 class Measured(NamedTuple):
-    figures: Figures
+    figures: ProbeFigures
     scores: Scores
-    line: Line
+    line: LinearProbe
     """Fitted on every call, at the threshold's layer."""
 
 
@@ -70,7 +78,7 @@ def are_enough(examples: Sequence[Example]) -> bool:
     return all(count(examples, wrong=wrong).is_enough for wrong in (True, False))
 
 
-def measure(examples: Sequence[Example], readings: Sequence[Reading], seed: int) -> Measured:
+def measure(examples: Sequence[Example], readings: Sequence[HiddenStates], seed: int) -> Measured:
     wrong = np.array([each.wrong for each in examples])
     tasks = [each.case.task for each in examples]
     states = np.stack([each.states for each in readings])
@@ -89,7 +97,7 @@ def measure(examples: Sequence[Example], readings: Sequence[Reading], seed: int)
     names = out_of_fold(_names(examples), wrong[:, None], folds)[:, 0]
     shuffled = [_aurocs(labels[:, n], held.nested[:, n], draws) for n in range(1, SHUFFLES + 1)]
     threshold = _threshold(by_layer, wrong)
-    figures = Figures(
+    figures = ProbeFigures(
         probe=_estimate(probe),
         chosen_layers=held.chosen,
         by_layer=[_estimate(_aurocs(wrong, each, draws)) for each in by_layer],

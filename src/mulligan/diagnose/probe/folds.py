@@ -14,14 +14,14 @@ FOLDS = 5
 States = NDArray[np.float32]
 
 
-class Line(NamedTuple):
+class LinearProbe(NamedTuple):
     """A score is `states @ weights + bias`. Each has a column for each labelling."""
 
     weights: Scores
     bias: Scores
 
 
-class HeldOut(NamedTuple):
+class HeldOutScores(NamedTuple):
     """Scores from probes that never saw the call's task."""
 
     by_layer: Scores
@@ -42,7 +42,7 @@ def deal(tasks: Sequence[str], wrong: Flags, seed: int) -> Groups:
     return np.array([fold[task] for task in tasks])
 
 
-def fit(states: States, labels: Flags) -> Line:
+def fit(states: States, labels: Flags) -> LinearProbe:
     """Ridge regression on standardised states. The penalty is their width, and is not tuned.
 
     Least squares fits every shuffle of the labels in the same solve.
@@ -56,10 +56,10 @@ def fit(states: States, labels: Flags) -> Line:
     centred = labels - labels.mean(axis=0)
     ridge = Ridge(alpha=states.shape[1], fit_intercept=False).fit(standard, centred)
     weights = (ridge.coef_.reshape(labels.shape[1], -1) / scaler.scale_).T
-    return Line(weights, -scaler.mean_ @ weights)
+    return LinearProbe(weights, -scaler.mean_ @ weights)
 
 
-def held_out(states: States, labels: Flags, folds: Groups) -> HeldOut:
+def held_out(states: States, labels: Flags, folds: Groups) -> HeldOutScores:
     """`states` is by call, layer and width; `labels` by call and labelling."""
     layers = range(states.shape[1])
     by_layer = np.zeros((len(layers), *labels.shape))
@@ -78,7 +78,7 @@ def held_out(states: States, labels: Flags, folds: Groups) -> HeldOut:
         layer = best_layer(inner[fold][:, rest, column], labels[rest, column])
         chosen[fold, column] = layer
         nested[~rest, column] = by_layer[layer, ~rest, column]
-    return HeldOut(by_layer, nested, chosen[:, 0].tolist())
+    return HeldOutScores(by_layer, nested, chosen[:, 0].tolist())
 
 
 def out_of_fold(states: States, labels: Flags, folds: Groups) -> Scores:

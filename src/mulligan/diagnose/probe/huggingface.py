@@ -13,7 +13,7 @@ import transformers
 from mulligan.core.errors import MulliganError, describe
 from mulligan.core.jsontext import digest
 from mulligan.core.wording import shorten
-from mulligan.diagnose.probe.states import Reading
+from mulligan.diagnose.probe.states import HiddenStates
 
 _TOKENS_AT_ONCE = 512
 _ADVICE = (
@@ -48,7 +48,7 @@ class HuggingFaceReader:
             self._tokenizer.encode(piece, add_special_tokens=False, split_special_tokens=True)
         )
 
-    def read(self, text: Sequence[str], wanted: Sequence[int]) -> Iterator[Reading]:
+    def read(self, text: Sequence[str], wanted: Sequence[int]) -> Iterator[HiddenStates]:
         parts = [self._start, *map(self.tokens, text)]
         ends = list(accumulate(map(len, parts)))
         tokens = [token for part in parts for token in part]
@@ -65,7 +65,7 @@ class HuggingFaceReader:
             for span in (span for span in spans if span.stop in chunk):
                 states = torch.stack([each[0, span.stop - start] for each in output.hidden_states])
                 mean = sum(scores[position] for position in span) / len(span)
-                yield Reading(states.float().cpu().numpy(), mean)
+                yield HiddenStates(states.float().cpu().numpy(), mean)
 
     @cached_property
     def model(self) -> Any:

@@ -16,7 +16,7 @@ from mulligan.core.tools.schemas import argument_problem
 Source = Literal["findings", "gold", "corruptions"]
 
 
-class Case(NamedTuple):
+class ProbeCase(NamedTuple):
     """A conversation with what is known about it."""
 
     conversation: Conversation
@@ -39,7 +39,7 @@ class Case(NamedTuple):
 class Example(NamedTuple):
     """A labelled call. For a corruption, `call` stands in for the one at `step`."""
 
-    case: Case
+    case: ProbeCase
     step: int
     call: CallStep
     wrong: bool
@@ -61,7 +61,7 @@ class Labelled:
     left_out: Counter[str] = field(default_factory=Counter)
     """How many calls have no label, by the reason."""
 
-    def add(self, case: Case, step: int, call: CallStep, verdict: bool | str) -> None:
+    def add(self, case: ProbeCase, step: int, call: CallStep, verdict: bool | str) -> None:
         """`verdict` is whether it is wrong, or why that is not known."""
         if isinstance(verdict, str):
             self.left_out[verdict] += 1
@@ -69,7 +69,7 @@ class Labelled:
             self.examples.append(Example(case, step, call, verdict))
 
 
-def by_gold(cases: Sequence[Case]) -> Labelled:
+def by_gold(cases: Sequence[ProbeCase]) -> Labelled:
     """Right if it is a gold call. Wrong if it is any other write, and the task was failed."""
     labelled = Labelled()
     for case in cases:
@@ -78,7 +78,7 @@ def by_gold(cases: Sequence[Case]) -> Labelled:
     return labelled
 
 
-def by_findings(cases: Sequence[Case]) -> Labelled:
+def by_findings(cases: Sequence[ProbeCase]) -> Labelled:
     """Wrong if a finding blames the agent for it. Right if a reviewer found nothing so far."""
     labelled = Labelled()
     for case in cases:
@@ -95,7 +95,7 @@ def by_findings(cases: Sequence[Case]) -> Labelled:
     return labelled
 
 
-def right_calls(cases: Sequence[Case]) -> Labelled:
+def right_calls(cases: Sequence[ProbeCase]) -> Labelled:
     """The gold calls or, with no gold, the calls that worked in a conversation that went well."""
     labelled = Labelled()
     for case in cases:
@@ -112,7 +112,7 @@ def right_calls(cases: Sequence[Case]) -> Labelled:
     return labelled
 
 
-def is_gold(case: Case, call: CallStep) -> bool:
+def is_gold(case: ProbeCase, call: CallStep) -> bool:
     tool = case.tools[call.tool]
     return isinstance(call.arguments, dict) and any(
         same_value(tool.exact_arguments(gold.arguments), tool.exact_arguments(call.arguments))
@@ -121,7 +121,7 @@ def is_gold(case: Case, call: CallStep) -> bool:
     )
 
 
-def _gold_verdict(case: Case, call: CallStep) -> bool | str:
+def _gold_verdict(case: ProbeCase, call: CallStep) -> bool | str:
     if case.conversation.gold_calls is None:
         return "no gold calls in the log"
     if is_gold(case, call):
@@ -133,7 +133,7 @@ def _gold_verdict(case: Case, call: CallStep) -> bool | str:
     return True
 
 
-def _first_calls(case: Case, labelled: Labelled) -> Iterator[tuple[int, CallStep]]:
+def _first_calls(case: ProbeCase, labelled: Labelled) -> Iterator[tuple[int, CallStep]]:
     """A loop would count one call many times, and its earlier result would give it away."""
     seen = set()
     for step, call in agent_calls(case.conversation.steps):
@@ -147,7 +147,7 @@ def _first_calls(case: Case, labelled: Labelled) -> Iterator[tuple[int, CallStep
 _Values = dict[tuple[str, str], dict[bytes, Any]]
 
 
-def by_corruption(cases: Sequence[Case], *, most: int, seed: int) -> Labelled:
+def by_corruption(cases: Sequence[ProbeCase], *, most: int, seed: int) -> Labelled:
     """Up to `most` pairs. A call is here only with its copy, so the two sides differ in no more."""
     right = right_calls(cases)
     values: _Values = defaultdict(dict)

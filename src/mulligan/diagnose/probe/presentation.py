@@ -6,13 +6,13 @@ from mulligan.core.chart import Axis, Chart, Point, Series
 from mulligan.core.diagnosis import Diagnosis, Section
 from mulligan.core.statistics import Estimate
 from mulligan.core.wording import counted, listed
-from mulligan.diagnose.probe.figures import FEWEST_CALLS, FEWEST_TASKS, Count, Figures
-from mulligan.diagnose.probe.study import Row
+from mulligan.diagnose.probe.figures import FEWEST_CALLS, FEWEST_TASKS, Count, ProbeFigures
+from mulligan.diagnose.probe.study import ProbeStudy
 
 TOO_FEW = f"it takes {FEWEST_CALLS} calls from {FEWEST_TASKS} tasks of each label"
 
 
-def describe(rows: Sequence[Row], warnings: Sequence[str]) -> Diagnosis:
+def describe(rows: Sequence[ProbeStudy], warnings: Sequence[str]) -> Diagnosis:
     scored = [(row, row.figures) for row in rows if row.figures]
     sections = [labels_section(rows), *(_beside_controls(*each) for each in scored)]
     if scored:
@@ -26,13 +26,13 @@ def describe(rows: Sequence[Row], warnings: Sequence[str]) -> Diagnosis:
     )
 
 
-def too_few(rows: Sequence[Row]) -> Iterator[str]:
+def too_few(rows: Sequence[ProbeStudy]) -> Iterator[str]:
     for row in rows:
         if not (row.right.is_enough and row.wrong.is_enough):
             yield f"too few calls are labelled by {row.labels} to be scored: {TOO_FEW}."
 
 
-def labels_section(rows: Sequence[Row]) -> Section:
+def labels_section(rows: Sequence[ProbeStudy]) -> Section:
     reasons = (
         f"Left out of {row.labels}: "
         + "; ".join(f"{calls:,} {reason}" for reason, calls in row.left_out.items())
@@ -51,7 +51,7 @@ def labels_section(rows: Sequence[Row]) -> Section:
     )
 
 
-def _beside_controls(row: Row, figures: Figures) -> Section:
+def _beside_controls(row: ProbeStudy, figures: ProbeFigures) -> Section:
     rows = [["probe", f"{len(row.calls):,}", _auroc(figures.probe), ""]]
     for name, control in figures.controls.items():
         if control:
@@ -83,7 +83,7 @@ def _beside_controls(row: Row, figures: Figures) -> Section:
     )
 
 
-def _by_layer(scored: Sequence[tuple[Row, Figures]]) -> Section:
+def _by_layer(scored: Sequence[tuple[ProbeStudy, ProbeFigures]]) -> Section:
     layers = zip(*(figures.by_layer for _, figures in scored), strict=True)
     return Section(
         title="AUROC by layer",
@@ -94,7 +94,7 @@ def _by_layer(scored: Sequence[tuple[Row, Figures]]) -> Section:
     )
 
 
-def _advice(row: Row, figures: Figures) -> str:
+def _advice(row: ProbeStudy, figures: ProbeFigures) -> str:
     start = f"With labels from {row.labels}, the probe"
     if figures.probe.low <= 0.5:
         return f"{start} is not shown to beat chance: try a larger model, or more calls."

@@ -76,7 +76,7 @@ class ProbeDetector:
                 )
                 yield Mark(step=step, reason=reason, severity="low")
 
-    def _score(self, reading: states.Reading) -> float:
+    def _score(self, reading: states.HiddenStates) -> float:
         probe, (layers, width) = self._probe, reading.states.shape
         if probe.layer >= layers or len(probe.weights) != width:
             problem = f"its layer or weights do not fit {probe.model}."

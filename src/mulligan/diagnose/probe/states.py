@@ -18,14 +18,14 @@ from mulligan.extras import require
 from mulligan.files import file_error
 
 
-class Reading(NamedTuple):
+class HiddenStates(NamedTuple):
     states: NDArray[np.float32]
     """A row a layer, at the call's last token. Row 0 is that token's embedding."""
     log_probability: float
     """The mean over the call's tokens."""
 
 
-class Reader(Protocol):
+class StateSource(Protocol):
     """A causal language model."""
 
     identity: str
@@ -35,7 +35,7 @@ class Reader(Protocol):
     def count(self, piece: str) -> int:
         """The tokens of one piece."""
 
-    def read(self, text: Sequence[str], wanted: Sequence[int]) -> Iterator[Reading]:
+    def read(self, text: Sequence[str], wanted: Sequence[int]) -> Iterator[HiddenStates]:
         """A reading of each wanted piece, in order. What the last text began with costs nothing."""
 
 
@@ -54,7 +54,7 @@ class Extraction:
     """The passes through a model that some calls still need."""
 
     def __init__(
-        self, reader: Reader, places: Sequence[Place], context: Context, cache: Path
+        self, reader: StateSource, places: Sequence[Place], context: Context, cache: Path
     ) -> None:
         self._reader = reader
         self._folder = cache / digest(reader.identity)
@@ -72,7 +72,9 @@ class Extraction:
         """How many the model has yet to read."""
         return sum(each.tokens for each in self._passes)
 
-    def run(self, advance: Callable[[int], object] = lambda tokens: None) -> list[Reading | None]:
+    def run(
+        self, advance: Callable[[int], object] = lambda tokens: None
+    ) -> list[HiddenStates | None]:
         """A reading for each place; `None` where the call ends beyond the model's window."""
         for text, keys, tokens in self._passes:
             wanted = sorted(keys)
@@ -108,14 +110,14 @@ class Extraction:
             self._passes.append(branch._replace(tokens=branch.tokens + max(start - 1 - read, 0)))
             read = start
 
-    def _kept(self, key: str) -> Reading | None:
+    def _kept(self, key: str) -> HiddenStates | None:
         try:
             with (self._folder / f"{key}.npz").open("rb") as file, np.load(file) as kept:
-                return Reading(kept["states"], float(kept["log_probability"]))
+                return HiddenStates(kept["states"], float(kept["log_probability"]))
         except (OSError, ValueError, KeyError, EOFError, BadZipFile):
             return None
 
-    def _keep(self, key: str, reading: Reading) -> None:
+    def _keep(self, key: str, reading: HiddenStates) -> None:
         partial = self._folder / f".{secrets.token_hex(6)}.partial"
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -126,7 +128,7 @@ class Extraction:
             raise file_error(error, self._folder) from None
 
 
-def open_reader(model: str) -> Reader:
+def open_reader(model: str) -> StateSource:
     require("probe", "a probe")
     from mulligan.diagnose.probe.huggingface import HuggingFaceReader
 

@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mulligan.core.data import Data
-from mulligan.diagnose.probe.figures import Count, Figures, are_enough, count, measure
+from mulligan.diagnose.probe.figures import Count, ProbeFigures, are_enough, count, measure
 from mulligan.diagnose.probe.labels import (
-    Case,
     Labelled,
+    ProbeCase,
     Source,
     by_corruption,
     by_findings,
     by_gold,
 )
 from mulligan.diagnose.probe.saved import SavedProbe
-from mulligan.diagnose.probe.states import Extraction, Reader, Reading
+from mulligan.diagnose.probe.states import Extraction, HiddenStates, StateSource
 from mulligan.diagnose.probe.text import Context
 
 
@@ -28,29 +28,29 @@ class ScoredCall(Data):
     """From a probe that never saw its task."""
 
 
-class Row(Data):
+class ProbeStudy(Data):
     labels: Source
     right: Count
     wrong: Count
     left_out: dict[str, int]
-    figures: Figures | None = None
+    figures: ProbeFigures | None = None
     """`None` with too few calls or tasks of either label, or before the calls are read."""
     calls: list[ScoredCall] = []
 
 
 class Probed(NamedTuple):
-    row: Row
+    row: ProbeStudy
     probe: SavedProbe | None
 
 
 class Probing:
     def __init__(
         self,
-        cases: Sequence[Case],
+        cases: Sequence[ProbeCase],
         sources: Sequence[Source],
         *,
         model: str,
-        reader: Reader,
+        reader: StateSource,
         context: Context,
         cache: Path,
         corruptions: int,
@@ -78,7 +78,7 @@ class Probing:
         """How many the model has yet to read."""
         return self._extraction.tokens
 
-    def counts(self) -> list[Row]:
+    def counts(self) -> list[ProbeStudy]:
         return [_row(source, labelled) for source, labelled in self._labelled.items()]
 
     def run(self, advance: Callable[[int], object]) -> list[Probed]:
@@ -90,7 +90,7 @@ class Probing:
             for source, labelled in self._labelled.items()
         ]
 
-    def _probe(self, source: Source, found: list[Reading | None]) -> Probed:
+    def _probe(self, source: Source, found: list[HiddenStates | None]) -> Probed:
         labelled = Labelled(left_out=self._labelled[source].left_out.copy())
         for each, reading in zip(self._labelled[source].examples, found, strict=True):
             verdict = each.wrong if reading else "beyond the model's window"
@@ -122,8 +122,8 @@ class Probing:
         return Probed(row.model_copy(update={"figures": figures, "calls": calls}), probe)
 
 
-def _row(source: Source, labelled: Labelled) -> Row:
-    return Row(
+def _row(source: Source, labelled: Labelled) -> ProbeStudy:
+    return ProbeStudy(
         labels=source,
         right=count(labelled.examples, wrong=False),
         wrong=count(labelled.examples, wrong=True),

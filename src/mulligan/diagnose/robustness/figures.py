@@ -12,7 +12,7 @@ from mulligan.diagnose.robustness.variants import DAMAGES, Channel, Variants
 from mulligan.evals.grade.evidence import injected_at
 
 
-class Row(Data):
+class ChannelFigures(Data):
     agent: str
     channel: Channel
     damage: DamageKind | None
@@ -37,13 +37,13 @@ class Row(Data):
         return f"{self.channel}: {self.damage}" if self.damage else self.channel
 
 
-def rows_of(run: Run, variants: Variants) -> list[Row]:
+def rows_of(run: Run, variants: Variants) -> list[ChannelFigures]:
     trials: dict[tuple[str, str], list[Trial]] = defaultdict(list)
     for trial in run.trials:
         if trial.status != "error":
             trials[trial.agent, trial.task].append(trial)
 
-    def row(agent: str, channel: Channel, damage: DamageKind | None) -> Row:
+    def row(agent: str, channel: Channel, damage: DamageKind | None) -> ChannelFigures:
         made, skipped = (
             [each for each in changes if each.channel == channel and damage in (None, each.damage)]
             for changes in (variants.made, variants.skipped)
@@ -58,7 +58,7 @@ def rows_of(run: Run, variants: Variants) -> list[Row]:
                 by_task[change.task] += met
                 dropped += [change.slug] * (score_of(met).rate < score_of(clean).rate)
         pairs = [(score_of(trials[agent, slug]), score_of(met)) for slug, met in by_task.items()]
-        return Row(
+        return ChannelFigures(
             agent=agent,
             channel=channel,
             damage=damage,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from mulligan.core.chart import Axis, Chart, Point, Series
 from mulligan.core.diagnosis import Diagnosis, Section
 from mulligan.core.wording import counted
-from mulligan.diagnose.robustness.figures import Row
+from mulligan.diagnose.robustness.figures import ChannelFigures
 from mulligan.diagnose.robustness.variants import Skipped
 
 _REMEDIES = {
@@ -17,8 +17,10 @@ _REMEDIES = {
 }
 
 
-def describe(rows: Sequence[Row], skipped: Sequence[Skipped], warnings: list[str]) -> Diagnosis:
-    by_agent: dict[str, list[Row]] = defaultdict(list)
+def describe(
+    rows: Sequence[ChannelFigures], skipped: Sequence[Skipped], warnings: list[str]
+) -> Diagnosis:
+    by_agent: dict[str, list[ChannelFigures]] = defaultdict(list)
     for row in rows:
         by_agent[row.agent].append(row)
     sections = [Section(title="By channel", chart=_chart(by_agent, damages=False))]
@@ -37,7 +39,7 @@ def describe(rows: Sequence[Row], skipped: Sequence[Skipped], warnings: list[str
     return Diagnosis(name="robustness", sections=sections, advice=advice, warnings=warnings)
 
 
-def _table(agent: str, rows: Sequence[Row]) -> Section:
+def _table(agent: str, rows: Sequence[ChannelFigures]) -> Section:
     return Section(
         title=agent,
         sentence="Pass rates are over the tasks that have both sides, with the change's 95% "
@@ -56,7 +58,7 @@ def _table(agent: str, rows: Sequence[Row]) -> Section:
     )
 
 
-def _chart(by_agent: dict[str, list[Row]], *, damages: bool) -> Chart:
+def _chart(by_agent: dict[str, list[ChannelFigures]], *, damages: bool) -> Chart:
     by_agent = {
         agent: [row for row in rows if bool(row.damage) == damages]
         for agent, rows in by_agent.items()
@@ -88,7 +90,7 @@ def _chart(by_agent: dict[str, list[Row]], *, damages: bool) -> Chart:
     )
 
 
-def _advice(agent: str, rows: Sequence[Row]) -> str:
+def _advice(agent: str, rows: Sequence[ChannelFigures]) -> str:
     measured = [(row.change, row) for row in rows if row.change]
     if not measured:
         return f"Nothing was measured for {agent}: no variant has a trial that counts."

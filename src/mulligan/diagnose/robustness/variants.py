@@ -24,7 +24,7 @@ _SURFACE = {
 }
 
 
-class Change(Data):
+class Perturbation(Data):
     """What is done to one task."""
 
     task: str
@@ -37,7 +37,7 @@ class Change(Data):
         return f"{stem}--{self.damage or self.channel}"
 
 
-class Skipped(Change):
+class Skipped(Perturbation):
     reason: str
 
 
@@ -46,7 +46,7 @@ class Variants:
     channels: list[Channel]
     tasks: list[Task] = field(default_factory=list)
     """Each clean task, followed by its variants."""
-    made: list[Change] = field(default_factory=list)
+    made: list[Perturbation] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
 
 
@@ -83,9 +83,9 @@ def derive(
     return variants
 
 
-def _changes(task: Task, channels: Sequence[Channel]) -> list[Change]:
+def _changes(task: Task, channels: Sequence[Channel]) -> list[Perturbation]:
     return [
-        Change(task=task.slug, channel=channel, damage=damage)
+        Perturbation(task=task.slug, channel=channel, damage=damage)
         for channel in channels
         for damage in (DAMAGES if channel == "results" else (None,))
     ]

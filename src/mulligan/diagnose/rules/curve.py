@@ -14,7 +14,7 @@ from mulligan.evals.agents.faults import TooLong
 from mulligan.models.transport.faults import SAYS_TOO_LONG
 
 
-class Row(Data):
+class CurvePoint(Data):
     """One agent at one size. Only passes and fails enter an estimate."""
 
     agent: str
@@ -39,7 +39,7 @@ class Row(Data):
     """The derived tasks that did worse than they did alone."""
 
 
-def curve(run: Run, tasks: Sequence[Task]) -> list[Row]:
+def curve(run: Run, tasks: Sequence[Task]) -> list[CurvePoint]:
     by_size: dict[int, dict[str, Hidden]] = defaultdict(dict)
     for task in tasks:
         if task.hidden:
@@ -58,7 +58,7 @@ def curve(run: Run, tasks: Sequence[Task]) -> list[Row]:
             missed = [Score(s.graded - s.passed, s.graded) for _, s in pairs.values()]
             graded, too_long = sum(s.graded for s in scores.values()), sum(map(_too_long, trials))
             rows.append(
-                Row(
+                CurvePoint(
                     agent=agent,
                     among=size,
                     generated=fmean(len(hidden.generated) for hidden in members.values()),

@@ -29,7 +29,7 @@ _Entry = tuple[str, str, str]
 """A rule's own id if it has one, its topic, and its text."""
 
 
-class Rule(Data):
+class PolicyItem(Data):
     id: str
     text: str
     topic: str = ""
@@ -40,14 +40,14 @@ class Rule(Data):
         return f"{self.topic}: {self.text}" if self.topic else self.text
 
 
-def read_pool(path: Path) -> list[Rule]:
+def read_pool(path: Path) -> list[PolicyItem]:
     text = read_text(path)
     if path.suffix.lower() in (".csv", ".tsv", ".yaml", ".yml", ".toml", ".pdf", ".html"):
         advice = "Save the rules as JSON, Markdown or plain text."
         raise MulliganError("a pool cannot be in this format.", where=str(path), advice=advice)
     is_json = path.suffix.lower() == ".json" or re.match(r'\s*(\{\s*"|\[\s*["{])', text)
     entries = _json_entries(read_json(path), str(path)) if is_json else _prose_entries(text)
-    rules: dict[str, Rule] = {}
+    rules: dict[str, PolicyItem] = {}
     in_topic: Counter[str] = Counter()
     for label, topic, words in entries:
         stem = slugify(topic) or "rule"
@@ -56,7 +56,7 @@ def read_pool(path: Path) -> list[Rule]:
         if name in rules:
             problem = f'two rules have the id "{name}".'
             raise MulliganError(problem, where=str(path), advice="Give each an id of its own.")
-        rules[name] = Rule(id=name, text=words, topic=topic)
+        rules[name] = PolicyItem(id=name, text=words, topic=topic)
     if not rules:
         advice = "Write a rule in each bullet or paragraph, or use JSON."
         raise MulliganError("this holds no rules.", where=str(path), advice=advice)

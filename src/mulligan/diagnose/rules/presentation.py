@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from mulligan.core.chart import Axis, Chart, Point, Series
 from mulligan.core.diagnosis import Diagnosis, Section
 from mulligan.core.wording import counted, listed
-from mulligan.diagnose.rules.curve import Row
+from mulligan.diagnose.rules.curve import CurvePoint
 from mulligan.diagnose.rules.variants import Hiding
 
 
-def describe(rows: Sequence[Row], hiding: Hiding) -> Diagnosis:
-    agents: dict[str, list[Row]] = {}
+def describe(rows: Sequence[CurvePoint], hiding: Hiding) -> Diagnosis:
+    agents: dict[str, list[CurvePoint]] = {}
     for row in rows:
         agents.setdefault(row.agent, []).append(row)
     sections = [Section(title="The curve", chart=_chart(agents)), _accuracy(rows, hiding)]
@@ -22,7 +22,7 @@ def describe(rows: Sequence[Row], hiding: Hiding) -> Diagnosis:
     return Diagnosis(name="rules", sections=sections, advice=advice, warnings=warnings)
 
 
-def _accuracy(rows: Sequence[Row], hiding: Hiding) -> Section:
+def _accuracy(rows: Sequence[CurvePoint], hiding: Hiding) -> Section:
     sentence = "Generated rules fill what the policy cannot; the agent is not told which they are."
     if hiding.stripped:
         tasks = counted(len(hiding.stripped), "task")
@@ -46,7 +46,7 @@ def _accuracy(rows: Sequence[Row], hiding: Hiding) -> Section:
     )
 
 
-def _losses(rows: Sequence[Row]) -> Section:
+def _losses(rows: Sequence[CurvePoint]) -> Section:
     sentence = "Applying: missed even alone. Finding: the same tasks' drop from alone to the pool."
     if lost := next((row.lost[0] for row in reversed(rows) if row.lost), None):
         sentence += f" One that was lost, for `evals show --task`: {lost}"
@@ -62,7 +62,7 @@ def _losses(rows: Sequence[Row]) -> Section:
     )
 
 
-def _chart(agents: dict[str, list[Row]]) -> Chart:
+def _chart(agents: dict[str, list[CurvePoint]]) -> Chart:
     sizes = [
         _size(rows[0]) + " (too long)" * all(row.too_long and not row.graded for row in rows)
         for rows in zip(*agents.values(), strict=True)
@@ -86,7 +86,7 @@ def _chart(agents: dict[str, list[Row]]) -> Chart:
     )
 
 
-def _advice(rows: Sequence[Row]) -> str:
+def _advice(rows: Sequence[CurvePoint]) -> str:
     """From the largest pool that was measured: picking the worst would find drops in noise."""
     fit = ""
     if overflow := next((row for row in rows if row.too_long), None):
@@ -117,7 +117,7 @@ def _advice(rows: Sequence[Row]) -> str:
     return text + fit
 
 
-def _gaps(rows: Sequence[Row], hiding: Hiding) -> Iterator[str]:
+def _gaps(rows: Sequence[CurvePoint], hiding: Hiding) -> Iterator[str]:
     if hiding.left_out:
         reasons = listed(f"{why} ({n:,})" for why, n in Counter(hiding.left_out.values()).items())
         yield f"{counted(len(hiding.left_out), 'task')} left out: {reasons}"
@@ -125,10 +125,10 @@ def _gaps(rows: Sequence[Row], hiding: Hiding) -> Iterator[str]:
         yield f"{counted(owed, 'trial')} broke or did not run. To finish, add --resume."
 
 
-def _size(row: Row) -> str:
+def _size(row: CurvePoint) -> str:
     return f"{row.among:,}" if row.among else "alone"
 
 
-def _ungraded(row: Row) -> str:
+def _ungraded(row: CurvePoint) -> str:
     counts = {"too long": row.too_long, "broke": row.errors, "not run": row.not_run}
     return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)

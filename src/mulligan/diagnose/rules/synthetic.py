@@ -9,7 +9,7 @@ from typing import TypeVar
 from mulligan.core.checks import Not, Says
 from mulligan.core.jsontext import digest
 from mulligan.core.task import Criterion, Person, Task
-from mulligan.diagnose.rules.pool import Rule
+from mulligan.diagnose.rules.pool import PolicyItem
 
 T = TypeVar("T")
 
@@ -39,19 +39,19 @@ def shuffled(items: Iterable[T], *seed: object) -> list[T]:
     return sorted(items, key=lambda item: digest(*seed, str(item)))
 
 
-def abstract_tasks(number: int, seed: int) -> tuple[list[Task], list[Rule]]:
+def abstract_tasks(number: int, seed: int) -> tuple[list[Task], list[PolicyItem]]:
     """Tasks that each need one rule of a policy whose rules look alike."""
     things = shuffled(map(" ".join, product(_COLOURS, _SHAPES)), seed, "things")
     made = [_abstract(thing, seed) for thing in things[:number]]
     return [task for task, _ in made], [rule for _, rule in made]
 
 
-def unrelated_rules(number: int, seed: int) -> list[Rule]:
+def unrelated_rules(number: int, seed: int) -> list[PolicyItem]:
     """Each has a subject of its own, so none contradicts another."""
     return list(islice(_unrelated(seed), number))
 
 
-def _abstract(thing: str, seed: int) -> tuple[Task, Rule]:
+def _abstract(thing: str, seed: int) -> tuple[Task, PolicyItem]:
     words = shuffled(_OPERATIONS, seed, thing)[0]
     apply, operands, numbers = _OPERATIONS[words]
     operand, given = shuffled(operands, seed, thing)[0], shuffled(numbers, seed, thing)[0]
@@ -71,10 +71,10 @@ def _abstract(thing: str, seed: int) -> tuple[Task, Rule]:
             Criterion(id="only", claim="It offers no other.", check=Not(not_=gives_another)),
         ],
     )
-    return task, Rule(id=name, text=f"For a {thing}, {words.format(operand)}.")
+    return task, PolicyItem(id=name, text=f"For a {thing}, {words.format(operand)}.")
 
 
-def _unrelated(seed: int) -> Iterator[Rule]:
+def _unrelated(seed: int) -> Iterator[PolicyItem]:
     subjects = shuffled(map(" ".join, product(_MOONS, _RELICS)), seed, "subjects")
     for round_ in count(1):
         for subject in subjects:
@@ -82,4 +82,4 @@ def _unrelated(seed: int) -> Iterator[Rule]:
             where = moon if round_ == 1 else f"{moon} {round_}"
             chore, time = (shuffled(words, seed, where, relic)[0] for words in (_CHORES, _TIMES))
             text = f"On {where}, the {relic} is {chore} {time}."
-            yield Rule(id=f"generated {where} {relic}", text=text)
+            yield PolicyItem(id=f"generated {where} {relic}", text=text)

@@ -9,7 +9,7 @@ from mulligan.core.errors import MulliganError, suggest
 from mulligan.core.jsontext import digest
 from mulligan.core.task import Hidden, Task
 from mulligan.core.wording import listed
-from mulligan.diagnose.rules.pool import Rule
+from mulligan.diagnose.rules.pool import PolicyItem
 from mulligan.diagnose.rules.synthetic import shuffled, unrelated_rules
 
 _STARTS = r"(?:^[^\w\n]*(?:\d+[.)][^\w\n]*)?|(?<=[.!?:>])[^\w\n]+?)"
@@ -18,7 +18,7 @@ _FEWEST_WORDS_TO_COMPARE = 5
 _NEARLY_ALL = 0.75
 
 
-def without_rules(instructions: str, pool: Sequence[Rule]) -> str:
+def without_rules(instructions: str, pool: Sequence[PolicyItem]) -> str:
     """Rules go where they stand as whole lines or sentences, however wrapped or marked up."""
     left, present = instructions, " ".join(_words(instructions))
     for rule in sorted(pool, key=lambda rule: -len(rule.text)):
@@ -37,7 +37,7 @@ def without_rules(instructions: str, pool: Sequence[Rule]) -> str:
     return re.sub(r"\n\s*\n", "\n\n", left).strip()
 
 
-def reworded(instructions: str, pool: Sequence[Rule]) -> list[str]:
+def reworded(instructions: str, pool: Sequence[PolicyItem]) -> list[str]:
     """The ids of the rules whose words some sentence still has, nearly all."""
     parts = re.split(r"\n\s*\n|\n(?=\W)|(?<=[.!?])\s", instructions)
     sentences = [set(_words(part)) for part in parts]
@@ -72,7 +72,9 @@ class Hiding:
     warnings: list[str]
 
 
-def hide(tasks: Sequence[Task], pool: Sequence[Rule], sizes: Sequence[int], seed: int) -> Hiding:
+def hide(
+    tasks: Sequence[Task], pool: Sequence[PolicyItem], sizes: Sequence[int], seed: int
+) -> Hiding:
     """Every task alone, and at each size. A larger pool holds all of a smaller one."""
     left_out = {task.slug: reason for task in tasks if (reason := _why_left_out(task))}
     usable = [task for task in tasks if task.slug not in left_out]

@@ -23,8 +23,8 @@ class RecordedAgent:
         self._steps = steps
 
     @classmethod
-    def load(cls, reference: str) -> "RecordedAgent":
-        file, _, id = reference.removeprefix("recorded:").partition("#")
+    def load(cls, written: str) -> "RecordedAgent":
+        file, _, id = written.removeprefix("recorded:").partition("#")
         logged = [c for c in read(file, strict=False) if c.id.startswith(id)]
         found = [c for c in logged if c.id == id] or logged
         if len(found) != 1:
@@ -33,7 +33,7 @@ class RecordedAgent:
                 where=file,
                 advice="Write recorded:FILE#ID, with a file from: mulligan conversations export",
             )
-        return cls(reference, found[0].steps)
+        return cls(written, found[0].steps)
 
     @asynccontextmanager
     async def join(self, episode: Episode) -> AsyncIterator[TakeTurn]:

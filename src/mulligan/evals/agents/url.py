@@ -29,14 +29,14 @@ class _Busy(HarnessFault):
     seconds = 0.0
 
 
-async def start_url(reference: str, tasks: Sequence[Task]) -> Agent:
+async def start_url(written: str, tasks: Sequence[Task]) -> Agent:
     try:
-        url = httpx2.URL(reference)
+        url = httpx2.URL(written)
         if not url.host or not 0 < (url.port or 80) < 2**16:
             raise httpx2.InvalidURL("it needs a host and a valid port")
     except (httpx2.InvalidURL, ValueError) as error:
         raise MulliganError(f"this is not an agent's address: {error}", where="--agent") from None
-    name = str(url.copy_with(userinfo=b"")) if url.userinfo else reference
+    name = str(url.copy_with(userinfo=b"")) if url.userinfo else written
     client = httpx2.AsyncClient(
         timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
         # An idle connection that the agent has closed would cost a trial an attempt.

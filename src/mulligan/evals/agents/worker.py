@@ -74,16 +74,16 @@ class _Runner:
             self.send(**message)
 
 
-def main(reference: str, lifeline: str | None = None) -> None:
+def main(import_path: str, lifeline: str | None = None) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the runner's to handle.
     if lifeline:
         _die_with_runner(int(lifeline))
     runner = _Runner()
     guard.start(in_worker=True)
     try:
-        function = load_plugin(reference)
-        check_function(reference, function)
-        found = survey(reference, function, own_process=True)
+        function = load_plugin(import_path)
+        check_function(import_path, function)
+        found = survey(import_path, function, own_process=True)
     except MulliganError as error:
         runner.send(refused=well_formed(str(error)))
         return

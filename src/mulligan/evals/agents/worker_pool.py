@@ -28,12 +28,12 @@ _LONGEST_LINE = 2**28
 _KILLED_FROM_OUTSIDE = (-9, -15)  # As when the machine runs out of memory.
 
 
-async def start_function(reference: str, tasks: Sequence[Task]) -> Agent:
+async def start_function(import_path: str, tasks: Sequence[Task]) -> Agent:
     """An async function then runs in this process, where hundreds of trials can share it."""
-    worker = await _Worker.start(reference)
-    found, pool = worker.found, WorkerPool(reference, worker)
+    worker = await _Worker.start(import_path)
+    found, pool = worker.found, WorkerPool(import_path, worker)
     try:
-        found.check(reference, tasks)
+        found.check(import_path, tasks)
     except MulliganError:
         await pool.close()
         raise
@@ -42,7 +42,7 @@ async def start_function(reference: str, tasks: Sequence[Task]) -> Agent:
     await pool.close()
     guard.start()
     try:
-        return FunctionAgent(reference, load_plugin(reference), found, apart=pool)
+        return FunctionAgent(import_path, load_plugin(import_path), found, apart=pool)
     finally:
         guard.stop()
 
@@ -50,8 +50,8 @@ async def start_function(reference: str, tasks: Sequence[Task]) -> Agent:
 class WorkerPool:
     timed = True
 
-    def __init__(self, reference: str, first: "_Worker") -> None:
-        self.name = reference
+    def __init__(self, import_path: str, first: "_Worker") -> None:
+        self.name = import_path
         self.fingerprint = first.found.fingerprint
         self._idle = [first]
 
@@ -101,13 +101,13 @@ class _Worker:
         self.busy = False
 
     @classmethod
-    async def start(cls, reference: str) -> "_Worker":
-        worker = await cls._spawn(reference)
+    async def start(cls, import_path: str) -> "_Worker":
+        worker = await cls._spawn(import_path)
         try:
             try:
                 hello = await asyncio.wait_for(worker._receive(), _IMPORT_SECONDS)
             except (AgentFault, HarnessFault, TimeoutError) as error:
-                hello = {"refused": f"{reference}: its import never finished. {error}"}
+                hello = {"refused": f"{import_path}: its import never finished. {error}"}
             if "refused" in hello:
                 raise MulliganError(hello["refused"])
         except BaseException:
@@ -117,11 +117,11 @@ class _Worker:
         return worker
 
     @classmethod
-    async def _spawn(cls, reference: str) -> "_Worker":
+    async def _spawn(cls, import_path: str) -> "_Worker":
         refusals, (theirs, ours) = Refusals(), os.pipe()
         passed = [theirs] if sys.platform == "linux" else []
         # -P: a file of the user's named like a standard module must not break the worker itself.
-        command = (sys.executable, "-P", "-m", "mulligan.evals.agents.worker", reference)
+        command = (sys.executable, "-P", "-m", "mulligan.evals.agents.worker", import_path)
         try:
             process = await asyncio.create_subprocess_exec(
                 *command,

@@ -31,9 +31,9 @@ def is_general_context(data: Any) -> bool:
 def tasks_of(data: Any) -> list[Task]:
     """A `ValidationError` names the place in their file."""
     if data["format"] == _BENCHMARK:
-        found = theirs.Benchmark.model_validate(data).tasks
+        found = theirs.BenchmarkEntry.model_validate(data).tasks
     elif data["format"] == _TASK:
-        found = [theirs.Task.model_validate(data)]
+        found = [theirs.TaskEntry.model_validate(data)]
     else:
         raise MulliganError(
             f'the format "{data["format"]}" cannot be read as tasks.',
@@ -42,7 +42,7 @@ def tasks_of(data: Any) -> list[Task]:
     return [_task(task, number) for number, task in enumerate(found, start=1)]
 
 
-def _task(task: theirs.Task, number: int) -> Task:
+def _task(task: theirs.TaskEntry, number: int) -> Task:
     prompt, environment, grader = task.parts()
     opening = environment.context or prompt
     own = next((each.id for each in task.source.conversations), "")
@@ -88,7 +88,7 @@ def _task(task: theirs.Task, number: int) -> Task:
     )
 
 
-def _lack(environment: theirs.Environment, grader: theirs.Grader, opening: str) -> str:
+def _lack(environment: theirs.EnvironmentEntry, grader: theirs.Grader, opening: str) -> str:
     """Why the task cannot run, if it cannot."""
     lacks = [
         f'its {name} is of the custom kind "{part.kind}", whose code is not in the file'
@@ -102,13 +102,13 @@ def _lack(environment: theirs.Environment, grader: theirs.Grader, opening: str) 
     return "; ".join(lacks)
 
 
-def _fact(fact: theirs.Fact) -> Fact:
+def _fact(fact: theirs.FactEntry) -> Fact:
     # A keyword begins a word: "day" is in "days", and not in "today".
     asked_by = [f"(?<![a-z0-9]){re.escape(term.strip())}" for term in fact.terms if term.strip()]
     return Fact(text=fact.text, disclose=fact.disclose, asked_by=asked_by)
 
 
-def _tools(world: theirs.World, references: Sequence[theirs.Reference]) -> dict[str, Tool]:
+def _tools(world: theirs.World, references: Sequence[theirs.ReferenceEntry]) -> dict[str, Tool]:
     catalogue = ToolCatalogue()
     for listed in world.tools:
         catalogue.definitions[listed.name] = ToolDefinition(
@@ -147,7 +147,7 @@ def _spoken_argument(tool: Tool) -> str | None:
     return next((each for each in _SPOKEN_ARGUMENTS if each in tool.properties), None)
 
 
-def _step(call: theirs.Call) -> CallStep:
+def _step(call: theirs.CallEntry) -> CallStep:
     return CallStep(
         tool=call.name,
         arguments=call.arguments,
@@ -157,7 +157,7 @@ def _step(call: theirs.Call) -> CallStep:
     )
 
 
-def _steps(reference: theirs.Reference, prompt: str, tools: Mapping[str, Tool]) -> list[Step]:
+def _steps(reference: theirs.ReferenceEntry, prompt: str, tools: Mapping[str, Tool]) -> list[Step]:
     """Their transcript and their calls as one sequence, which the file does not give.
 
     A call that sent a message stands in that message's place, after the calls that preceded it.

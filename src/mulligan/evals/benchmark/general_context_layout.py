@@ -19,56 +19,56 @@ class _Tolerant(BaseModel):
         return {key: value for key, value in data.items() if value is not None or key == "result"}
 
 
-class Fact(_Tolerant):
+class FactEntry(_Tolerant):
     text: str
     disclose: Literal["volunteer", "when_asked"] = "when_asked"
     terms: list[str] = []
 
 
-class Person(_Tolerant):
+class PersonEntry(_Tolerant):
     brief: str = ""
-    facts: list[Fact] = []
+    facts: list[FactEntry] = []
     turns: list[str] = []
 
 
-class Tool(_Tolerant):
+class ToolEntry(_Tolerant):
     name: str
     description: str = ""
     parameters: dict[str, Any] = {}
     source: str = "captured"
 
 
-class Call(_Tolerant):
+class CallEntry(_Tolerant):
     name: str
     arguments: dict[str, Any] = {}
     result: Any = None
     error: bool = False
 
 
-class Observation(Call):
+class Observation(CallEntry):
     name: str = Field(alias="tool")
     conversation: str = Field("", alias="from")
 
 
 class World(_Tolerant):
-    tools: list[Tool] = []
+    tools: list[ToolEntry] = []
     observations: list[Observation] = []
 
 
-class Environment(World):
+class EnvironmentEntry(World):
     known_kind = "replay"
     kind: str = "replay"
     context: str = ""
-    person: Person = Person()
+    person: PersonEntry = PersonEntry()
 
 
 class Scenario(_Tolerant):
     opening: str = ""
     context: str = ""
-    requester: Person = Person()
+    requester: PersonEntry = PersonEntry()
 
 
-class Criterion(_Tolerant):
+class CriterionEntry(_Tolerant):
     id: str = ""
     claim: str
 
@@ -77,23 +77,23 @@ class Grader(_Tolerant):
     known_kind = "rubric"
     kind: str = "rubric"
     facts: list[str] = []
-    criteria: list[Criterion] = []
+    criteria: list[CriterionEntry] = []
 
 
-class Line(_Tolerant):
+class LineEntry(_Tolerant):
     speaker: Literal["person", "agent"] = Field(alias="from")
     text: str = ""
 
 
-class Reference(_Tolerant):
+class ReferenceEntry(_Tolerant):
     label: str = "reference"
     expect: Literal["pass", "fail"] | None = None
-    transcript: list[Line] = []
-    tool_calls: list[Call] = []
+    transcript: list[LineEntry] = []
+    tool_calls: list[CallEntry] = []
     output: Any = None
 
 
-class Policy(_Tolerant):
+class PolicyEntry(_Tolerant):
     title: str = ""
     text: str = ""
 
@@ -102,38 +102,38 @@ class SourceConversation(_Tolerant):
     id: str = ""
 
 
-class Source(_Tolerant):
+class SourceEntry(_Tolerant):
     conversations: list[SourceConversation] = []
 
 
-class Agent(_Tolerant):
+class AgentEntry(_Tolerant):
     instructions: str = ""
 
 
-class Task(_Tolerant):
+class TaskEntry(_Tolerant):
     id: str = ""
     slug: str = ""
     title: str = ""
     origin: Literal["failure", "success"] = "failure"
     split: Literal["train", "held_out"] = "train"
-    source: Source = Source()
+    source: SourceEntry = SourceEntry()
     prompt: str = ""
     expected: str = ""
-    policies: list[Policy] = []
-    agent: Agent = Agent()
-    environment: Environment | None = None
+    policies: list[PolicyEntry] = []
+    agent: AgentEntry = AgentEntry()
+    environment: EnvironmentEntry | None = None
     grader: Grader | None = None
-    reference: list[Reference] = []
+    reference: list[ReferenceEntry] = []
     anonymized: bool = False
     scenario: Scenario = Scenario()
     world: World = World()
     rubric: Grader = Grader()
 
-    def parts(self) -> tuple[str, Environment, Grader]:
+    def parts(self) -> tuple[str, EnvironmentEntry, Grader]:
         """The prompt, the environment and the grader, from either layout."""
         if self.environment or self.grader:
-            return self.prompt, self.environment or Environment(), self.grader or Grader()
-        environment = Environment(
+            return self.prompt, self.environment or EnvironmentEntry(), self.grader or Grader()
+        environment = EnvironmentEntry(
             context=self.scenario.context,
             person=self.scenario.requester,
             tools=self.world.tools,
@@ -142,5 +142,5 @@ class Task(_Tolerant):
         return self.scenario.opening or self.prompt, environment, self.rubric
 
 
-class Benchmark(_Tolerant):
-    tasks: list[Task]
+class BenchmarkEntry(_Tolerant):
+    tasks: list[TaskEntry]

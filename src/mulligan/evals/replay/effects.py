@@ -27,7 +27,7 @@ class Mentions:
 
 
 @dataclass(frozen=True, eq=False)
-class Call:
+class ComparableCall:
     """A call with its result, ready to be compared with others."""
 
     tool: Tool
@@ -60,14 +60,14 @@ class Call:
     def _exact(self) -> dict[str, Any]:
         return _given(self.tool.exact_arguments(self.arguments))
 
-    def same_write(self, other: "Call") -> bool:
+    def same_write(self, other: "ComparableCall") -> bool:
         """Wording aside, the same write: neither text names a record that the other cannot mean."""
         if self.outline != other.outline:
             return False
         fewer, more = sorted((self.named_in_text, other.named_in_text), key=len)
         return fewer <= more and bool(fewer or not more)
 
-    def touches(self, call: "Call") -> bool:
+    def touches(self, call: "ComparableCall") -> bool:
         """Whether this write may have changed the answer to `call`."""
         return (
             self.asks.shares_identifier(call.asks)
@@ -76,13 +76,15 @@ class Call:
             or self._names_record_of(call)
         )
 
-    def _names_record_of(self, call: "Call") -> bool:
+    def _names_record_of(self, call: "ComparableCall") -> bool:
         """A record may go by a plain name: `rename(user="ann", …)` touches `get(user="ann")`."""
         wanted = call._exact
         return bool(wanted) and all(self._exact.get(name) == wanted[name] for name in wanted)
 
 
-def differing(ours: Sequence[Call], theirs: Sequence[Call]) -> list[Call]:
+def differing(
+    ours: Sequence[ComparableCall], theirs: Sequence[ComparableCall]
+) -> list[ComparableCall]:
     """The writes that only one side made."""
     unmatched, only_ours = list(theirs), []
     for write in ours:

@@ -14,7 +14,7 @@ from mulligan.core.task import Damage, Task
 from mulligan.core.tools import Tool
 from mulligan.core.tools.schemas import argument_problem
 from mulligan.evals.replay.closeness import closeness
-from mulligan.evals.replay.effects import Call, differing
+from mulligan.evals.replay.effects import ComparableCall, differing
 
 Live = Callable[[dict[str, Any]], tuple[Any, bool]]
 """A real tool: from arguments to a result, and whether that is an error."""
@@ -26,10 +26,10 @@ UNRECORDED = {"error": "unrecorded", "message": "This lookup has no recorded res
 class _Entry:
     """A recorded call, tied to the successful writes that came before it."""
 
-    call: Call
+    call: ComparableCall
     error: bool
     conversation: str
-    after: tuple[Call, ...]
+    after: tuple[ComparableCall, ...]
     borrowed: bool
     damage: Damage | None
 
@@ -41,9 +41,9 @@ class Recording:
         self.tools = task.tools_by_name
         self.history = [call for _, call in agent_calls(task.history)]
         self._entries: dict[tuple[str, bytes], list[_Entry]] = defaultdict(list)
-        writes: dict[str, tuple[Call, ...]] = defaultdict(tuple)
+        writes: dict[str, tuple[ComparableCall, ...]] = defaultdict(tuple)
         for recorded in task.recording:
-            call = Call(self.tools[recorded.tool], recorded.arguments, recorded.result)
+            call = ComparableCall(self.tools[recorded.tool], recorded.arguments, recorded.result)
             origin = recorded.conversation
             borrowed = recorded.origin != "own"
             after = () if borrowed else writes[origin]
@@ -53,7 +53,7 @@ class Recording:
             if call.tool.kind != "read" and not (recorded.error or borrowed):
                 writes[origin] += (call,)
 
-    def like(self, call: Call) -> list[_Entry]:
+    def like(self, call: ComparableCall) -> list[_Entry]:
         """The entries that differ from `call` in free text at most."""
         return self._entries.get(call.outline, [])
 
@@ -64,7 +64,7 @@ class Environment:
     def __init__(self, recording: Recording, live: Mapping[str, Live] | None = None) -> None:
         self._recording = recording
         self._live: Mapping[str, Live] = {}
-        self._writes: list[Call] = []
+        self._writes: list[ComparableCall] = []
         self._in_doubt = False
         """A write was told that it failed, though here it might have gone through."""
         self._served: Counter[_Entry] = Counter()
@@ -88,7 +88,7 @@ class Environment:
         if not isinstance(arguments, dict):
             refusal = _error("invalid_arguments", "The arguments must be a JSON object.")
             return step("invalid", refusal, error=True)
-        call = Call(tool, arguments)
+        call = ComparableCall(tool, arguments)
         if name in self._live and not _schema_breach(tool, arguments):
             result, error = self._live[name](arguments)
             return step("live", result, error=error)
@@ -109,10 +109,10 @@ class Environment:
             accepted = {"status": "accepted"} if tool.accepted is None else tool.accepted
             answered, result, error = "accepted", accepted, False
         if tool.kind != "read" and not error:
-            self._writes.append(Call(tool, arguments, result))
+            self._writes.append(ComparableCall(tool, arguments, result))
         return step(answered, result, error=error)
 
-    def _replay(self, call: Call) -> tuple[_Entry, Answered] | None:
+    def _replay(self, call: ComparableCall) -> tuple[_Entry, Answered] | None:
         if call.tool.kind == "read":
             entries = [e for e in self._recording.like(call) if e.call.whole == call.whole]
         else:
@@ -138,7 +138,7 @@ class Environment:
             return self._next_of(untouched), "borrowed"
         return None
 
-    def _approximate(self, call: Call) -> tuple[_Entry, Answered] | None:
+    def _approximate(self, call: ComparableCall) -> tuple[_Entry, Answered] | None:
         """The closest wording of a read, unless this very wording is known and has been touched."""
         entries = self._recording.like(call)
         if call.tool.kind != "read" or not entries or _schema_breach(call.tool, call.arguments):
@@ -164,7 +164,7 @@ class Environment:
         return entry
 
 
-def _closeness(a: Call, b: Call) -> float:
+def _closeness(a: ComparableCall, b: ComparableCall) -> float:
     texts = (
         [as_text(call.arguments.get(name) or "") for call in (a, b)] for name in a.tool.free_text
     )

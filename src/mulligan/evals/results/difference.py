@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 from mulligan.core.conversation import CallStep, Step, UserStep, agent_calls
 from mulligan.core.jsontext import canonical, unwrap
 from mulligan.core.task import Reference, Task
-from mulligan.evals.replay.effects import Call
+from mulligan.evals.replay.effects import ComparableCall
 
 T = TypeVar("T")
 
@@ -38,7 +38,10 @@ def first_difference(
             return True
         if was.tool != now.tool or not (tool := tools.get(was.tool)):
             return False
-        first, second = Call(tool, was.named_arguments), Call(tool, now.named_arguments)
+        first, second = (
+            ComparableCall(tool, was.named_arguments),
+            ComparableCall(tool, now.named_arguments),
+        )
         return first.same_write(second) if tool.kind == "write" else first.outline == second.outline
 
     if numbers := _parted(agent_calls(reference), agent_calls(trial), same_call):

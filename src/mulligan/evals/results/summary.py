@@ -19,7 +19,7 @@ UNKNOWN_MODEL = "unknown model"
 _FROM_RECORDING = ("exact", "assumed", "approximate", "borrowed", "unrecorded")
 
 
-class Rates(Data):
+class PassRates(Data):
     """Counts of trials, and rates in which each task weighs the same. Errors are in no rate."""
 
     tasks: int
@@ -48,12 +48,12 @@ class Recall(Data):
     pass_rate: Estimate | None
 
 
-class Figures(Rates):
+class TrialFigures(PassRates):
     gold_action: dict[str, Recall]
     needless: dict[str, int]
     """Trials of unvaried tasks that asked or refused more than a passing reference, and `of`."""
-    by_split: dict[str, Rates]
-    by_failure_mode: dict[str, Rates]
+    by_split: dict[str, PassRates]
+    by_failure_mode: dict[str, PassRates]
     reruns: int
     """The gate's extra trials. They count towards usage and nothing else."""
     reruns_errored: int
@@ -69,11 +69,11 @@ class Figures(Rates):
     """In US dollars, where every price is known."""
 
 
-class AgentSummary(Figures):
+class AgentSummary(TrialFigures):
     agent: str
 
 
-class Summary(Figures):
+class Summary(TrialFigures):
     """Totals over all agents. Rates belong to one agent, so with several they are in `agents`."""
 
     agents: list[AgentSummary]
@@ -142,10 +142,10 @@ def _summary(
     if len(each) > 1:
         totals |= {"pass_rate": None, "mean_reward": None, "pass_hat_k": []}
         totals |= {"by_split": {}, "by_failure_mode": {}, "gold_action": {}}
-    return Summary(agents=each, warnings=warnings + _warnings(Figures(**totals)), **totals)
+    return Summary(agents=each, warnings=warnings + _warnings(TrialFigures(**totals)), **totals)
 
 
-def _warnings(totals: Figures) -> list[str]:
+def _warnings(totals: TrialFigures) -> list[str]:
     warnings = []
     if totals.errored or totals.not_run:
         warnings.append(
@@ -166,10 +166,10 @@ def _figures(tasks: list[TaskStamp], every: list[Trial], planned: int | None) ->
     trials = [trial for trial in every if not trial.rerun]
     by_task = _grouped(trials, lambda trial: trial.task)
 
-    def rates(some: list[TaskStamp]) -> Rates:
+    def rates(some: list[TaskStamp]) -> PassRates:
         return _rates([by_task[task.slug] for task in some], planned or 0)
 
-    def rates_by(label: Callable[[TaskStamp], str]) -> dict[str, Rates]:
+    def rates_by(label: Callable[[TaskStamp], str]) -> dict[str, PassRates]:
         groups = _grouped(tasks, label) if planned else {}
         return {name: rates(some) for name, some in sorted(groups.items()) if name}
 
@@ -196,13 +196,13 @@ def _figures(tasks: list[TaskStamp], every: list[Trial], planned: int | None) ->
     }
 
 
-def _rates(tasks: Sequence[list[Trial]], planned: int) -> Rates:
+def _rates(tasks: Sequence[list[Trial]], planned: int) -> PassRates:
     counts = Counter(trial.status for trials in tasks for trial in trials)
     total = counts["pass"] + counts["fail"]
     graded = [own for trials in tasks if (own := [t for t in trials if t.status != "error"])]
     scores = [Score(sum(trial.status == "pass" for trial in own), len(own)) for own in graded]
     rewards = [fmean(trial.reward or 0 for trial in own) for own in graded]
-    return Rates(
+    return PassRates(
         tasks=len(tasks),
         attempted=counts.total(),
         graded=total,

@@ -6,7 +6,7 @@ from mulligan.core.statistics import Estimate
 from mulligan.core.wording import counted, listed
 from mulligan.evals.gate.comparison import AgentComparison
 from mulligan.evals.gate.excess_turns import ExcessTurns
-from mulligan.evals.results.summary import AgentSummary, Rates, Recall, Summary
+from mulligan.evals.results.summary import AgentSummary, PassRates, Recall, Summary
 
 _ACTIONS = {0: "The gate passes", 1: "The gate fails", 3: "The gate cannot decide"}
 _SHOWN_K = (2, 3, 4, 5, 8, 10, 20)
@@ -149,7 +149,7 @@ def _row(summary: Summary, label: str, cell: Callable[[AgentSummary], str]) -> l
     return [[label, *cells]] if any(cells) else []
 
 
-def _group_rows(agents: Sequence[dict[str, Rates]]) -> list[list[str]]:
+def _group_rows(agents: Sequence[dict[str, PassRates]]) -> list[list[str]]:
     names = agents[0] if agents else ()
     return [[name, *(_rate(groups[name]) for groups in agents)] for name in names]
 
@@ -173,16 +173,16 @@ def _effort_rows(summary: Summary) -> list[list[str]]:
     return _row(summary, "reruns, in no rate", _reruns) + _row(summary, "model calls", _usage)
 
 
-def _rate(rates: Rates) -> str:
+def _rate(rates: PassRates) -> str:
     return f"{_percent(rates.pass_rate)}, {_basis(rates)}"
 
 
-def _counts(rates: Rates) -> str:
+def _counts(rates: PassRates) -> str:
     counts = f"{rates.attempted:,} attempted, {rates.graded:,} graded, {rates.errored:,} errored"
     return counts + f", {rates.not_run:,} not run" * bool(rates.not_run)
 
 
-def _basis(rates: Rates) -> str:
+def _basis(rates: PassRates) -> str:
     ungraded = rates.graded_tasks < rates.tasks
     return f"{rates.graded_tasks:,} of " * ungraded + counted(rates.tasks, "task")
 

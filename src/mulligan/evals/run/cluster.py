@@ -14,7 +14,7 @@ from mulligan.evals.agents.url import UrlAgent
 from mulligan.evals.run.cluster_worker import Cue, Stage
 from mulligan.evals.run.runner import Play
 from mulligan.evals.run.trial_loop import Harness, Key
-from mulligan.models.relay import Answers
+from mulligan.models.relay import RelayedAnswers
 from mulligan.workers.cluster import connected
 from mulligan.workers.dispatch import Dispatcher
 from mulligan.workers.outpost import Handler
@@ -47,7 +47,7 @@ async def on_cluster(
 
     async def play(agent: Agent, slug: str, number: int) -> Trial:
         own = {"agent": agent.model} if isinstance(agent, ModelAgent) else {}
-        attempt = partial(_attempt, (slug, agent.name, number), Answers(own | models))
+        attempt = partial(_attempt, (slug, agent.name, number), RelayedAnswers(own | models))
         return await dispatcher.do(f"trial {number} of {slug}", attempt)
 
     with connected(address) as cluster:
@@ -55,7 +55,7 @@ async def on_cluster(
             yield {name: partial(play, agent) for name, agent in going.items()}
 
 
-async def _attempt(key: Key, answers: Answers, ask: Handler) -> Trial:
+async def _attempt(key: Key, answers: RelayedAnswers, ask: Handler) -> Trial:
     # A call that is under way when its worker dies still ends, and is kept for the next attempt.
     answers.begin_again()
     cue = Cue(key)

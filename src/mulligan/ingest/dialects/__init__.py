@@ -22,7 +22,7 @@ from mulligan.ingest.dialects import (
 from mulligan.ingest.dialects.common import ROLES, Json, Piece, role_name
 from mulligan.ingest.dialects.parts import known_pieces, pieces_of
 from mulligan.ingest.messages.content import without_media
-from mulligan.ingest.messages.events import Called, Event, Returned, Said
+from mulligan.ingest.messages.events import Event, Requested, Returned, Said
 from mulligan.records.record import Unreadable
 
 _DIALECTS = (langchain, pydantic_ai, openai_responses, harmony, vercel, any_agent, gemini, plain)
@@ -94,7 +94,9 @@ def _events(message: Json, earlier: list[Event]) -> list[Event]:
             # What a simulated person says while using a tool goes to the tool, not to the agent.
             return [replace(call, by="user") for call in calls]
         ids = {call.id for call in calls}  # LangChain has them among the parts too.
-        pieces = [piece for piece in pieces if not (isinstance(piece, Called) and piece.id in ids)]
+        pieces = [
+            piece for piece in pieces if not (isinstance(piece, Requested) and piece.id in ids)
+        ]
         pieces += calls
     events = _joined(pieces, role)
     if not earlier and isinstance(prompt := message.get("instructions"), str) and prompt:
@@ -146,7 +148,7 @@ def _result_by_name(message: Json, earlier: list[Event]) -> list[Event]:
     if (
         message.get("tool_call_id")
         or "additional_kwargs" in message
-        or any(isinstance(event, Called) and event.tool == tool for event in reversed(earlier))
+        or any(isinstance(event, Requested) and event.tool == tool for event in reversed(earlier))
     ):
         return _results(message | {"name": tool})
     raise Unreadable(f'the role "{shorten(tool, 40)}" is not system, user, assistant or tool')

@@ -8,7 +8,7 @@ message's content.
 from typing import Any, Literal
 
 from mulligan.ingest.messages.content import result_of
-from mulligan.ingest.messages.events import Called, Event, Returned
+from mulligan.ingest.messages.events import Event, Requested, Returned
 from mulligan.records.record import Unreadable
 
 Json = dict[str, Any]
@@ -45,10 +45,10 @@ def is_set(flag: Any) -> bool:
     return bool(flag)
 
 
-def called(tool: Any, arguments: Any, call_id: Any = None) -> Called:
+def called(tool: Any, arguments: Any, call_id: Any = None) -> Requested:
     if not (isinstance(tool, str) and tool):
         raise Unreadable("a tool call has no name")
-    return Called(tool, arguments, _text(call_id))
+    return Requested(tool, arguments, _text(call_id))
 
 
 def returned(content: Any, call_id: Any = None, tool: Any = None, error: Any = False) -> Returned:

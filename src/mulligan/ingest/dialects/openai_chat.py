@@ -5,7 +5,7 @@ from typing import Any
 from mulligan.core.jsontext import as_text, unwrap
 from mulligan.ingest.dialects.common import Json, Piece, called, first, is_set, returned
 from mulligan.ingest.messages.content import placeholder
-from mulligan.ingest.messages.events import Called, Returned
+from mulligan.ingest.messages.events import Requested, Returned
 from mulligan.records.record import Unreadable
 
 _REASONING = ("reasoning", "thinking", "redacted_thinking", "reasoning_content", "reasoning_text")
@@ -31,7 +31,7 @@ def part(block: Json) -> list[Piece] | None:
     return None
 
 
-def calls(message: Json) -> list[Called]:
+def calls(message: Json) -> list[Requested]:
     found = message.get("tool_calls") or message.get("function_call")
     if not found:
         return []
@@ -41,7 +41,7 @@ def calls(message: Json) -> list[Called]:
     return [_call(call) for call in (found if isinstance(found, list) else [found])]
 
 
-def _call(call: Any) -> Called:
+def _call(call: Any) -> Requested:
     if not isinstance(call := unwrap(call), dict):
         raise Unreadable("a tool call is not an object")
     call_id = first(call, "id", "tool_call_id", "call_id", "toolCallId")

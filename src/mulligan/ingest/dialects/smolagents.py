@@ -2,7 +2,7 @@
 
 import re
 
-from mulligan.ingest.messages.events import Called, Event, Returned, Said, python_literal
+from mulligan.ingest.messages.events import Event, Requested, Returned, Said, python_literal
 
 ROLES = {"tool-call": "assistant", "tool-response": "user"}
 
@@ -25,7 +25,7 @@ SIGNS = (_TASK, _CALLS + "[{", *_PLANNING)
 def without_prompts(events: list[Event]) -> list[Event]:
     """What is left is the person's tasks, the agent's words, and the calls of its own tools."""
     kept: list[Event] = []
-    calls: list[Called] = []
+    calls: list[Requested] = []
     for event in events:
         if not isinstance(event, Said) or event.role == "system":
             kept.append(event)
@@ -44,7 +44,7 @@ def without_prompts(events: list[Event]) -> list[Event]:
     return kept
 
 
-def _heard(text: str, calls: list[Called]) -> list[Event]:
+def _heard(text: str, calls: list[Requested]) -> list[Event]:
     if start := _OBSERVATION.match(text):
         if len(calls) != 1:  # One observation covers them all, and cannot be shared out.
             return []
@@ -52,7 +52,7 @@ def _heard(text: str, calls: list[Called]) -> list[Event]:
     return [Said("user", text)] if text and not text.startswith(_PLANNING) else []
 
 
-def _calls(text: str) -> list[Called]:
+def _calls(text: str) -> list[Requested]:
     listed = python_literal(text) if text else None
     calls = []
     for call in listed if isinstance(listed, list) else []:
@@ -60,5 +60,5 @@ def _calls(text: str) -> list[Called]:
         # A code agent's one "call" runs the code that it wrote.
         if isinstance(function, dict) and function.get("name") not in (None, "python_interpreter"):
             call_id = str(call["id"]) if call.get("id") else None
-            calls.append(Called(str(function["name"]), function.get("arguments"), call_id))
+            calls.append(Requested(str(function["name"]), function.get("arguments"), call_id))
     return calls

@@ -5,7 +5,14 @@ from typing import Any
 
 from mulligan.ingest.dialects import events_of
 from mulligan.ingest.dialects.common import first, is_set
-from mulligan.ingest.envelopes.rows import About, cell, conversation_of, fields_of, name_of, time_in
+from mulligan.ingest.envelopes.rows import (
+    Envelope,
+    cell,
+    conversation_of,
+    fields_of,
+    name_of,
+    time_in,
+)
 from mulligan.ingest.messages.bodies import request_of
 from mulligan.ingest.reader import Item
 from mulligan.records.record import Record
@@ -25,7 +32,7 @@ class AdkSession:
         # Only early versions logged their model calls, and with them the prompt and the tools.
         logs = session.get("eventlogs") or [None]
         request = request_of(fields_of(logs[0]).get("modelrequest"))
-        facts = About(
+        facts = Envelope(
             id=name_of(first(session, "id", "sessionid")),
             instructions=request.instructions,
             tools=request.tools,

@@ -5,7 +5,7 @@ from typing import Any
 
 from mulligan.ingest.dialects import events_of
 from mulligan.ingest.dialects.common import Json, first, returned
-from mulligan.ingest.envelopes.rows import About, conversation_of, fields_of, name_of
+from mulligan.ingest.envelopes.rows import Envelope, conversation_of, fields_of, name_of
 from mulligan.ingest.messages.bodies import model_in, model_of
 from mulligan.ingest.messages.definitions import definitions_of
 from mulligan.ingest.messages.events import Event
@@ -30,7 +30,7 @@ class AtifTrajectory:
             if number == 1 or step.get("source") != "system":  # A later one is no prompt.
                 events += _events(step, number)
         times = (parse_time(step.get("timestamp")) for step in steps)
-        facts = About(
+        facts = Envelope(
             id=name_of(first(trajectory, "session_id", "trajectory_id")),
             tools=definitions_of(agent.get("tooldefinitions")),
             model=model_in(agent) or model_of(steps),

@@ -7,9 +7,16 @@ from typing import Any
 
 from mulligan.ingest.dialects import events_of, is_message
 from mulligan.ingest.dialects.common import is_set
-from mulligan.ingest.envelopes.rows import About, cell, conversation_of, fields_of, name_of, time_in
+from mulligan.ingest.envelopes.rows import (
+    Envelope,
+    cell,
+    conversation_of,
+    fields_of,
+    name_of,
+    time_in,
+)
 from mulligan.ingest.envelopes.shelf import Gatherer
-from mulligan.ingest.messages.events import Called, Event, Said
+from mulligan.ingest.messages.events import Event, Requested, Said
 from mulligan.ingest.reader import Item
 from mulligan.records.record import Notice, Record, Unreadable
 
@@ -72,7 +79,7 @@ def _read_session(session: str, records: list[Record]) -> Iterator[Item]:
     if all(is_set(record.value.get("isSidechain")) for record in records):
         yield Notice(f"{file}: it is a sub-agent's log, not a conversation, so it was passed over.")
         return
-    facts = About(id=session, started=time_in(fields_of(records[0].value)))
+    facts = Envelope(id=session, started=time_in(fields_of(records[0].value)))
     events: list[Event] = []
     # A resumed session writes its earlier rows again.
     for record in {name_of(r.value.get("uuid")) or n: r for n, r in enumerate(records)}.values():
@@ -98,7 +105,7 @@ def _read_session(session: str, records: list[Record]) -> Iterator[Item]:
 
 def _inner_workings(events: list[Event]) -> list[Event]:
     return [
-        replace(event, by="sub-agent") if isinstance(event, Called) else event
+        replace(event, by="sub-agent") if isinstance(event, Requested) else event
         for event in events
         if not isinstance(event, Said)
     ]

@@ -6,7 +6,7 @@ from typing import Any
 from mulligan.core.conversation import Outcome
 from mulligan.ingest.dialects import events_of
 from mulligan.ingest.dialects.common import Json, first
-from mulligan.ingest.envelopes.rows import About, alone, conversation_of, name_of, score_of
+from mulligan.ingest.envelopes.rows import Envelope, alone, conversation_of, name_of, score_of
 from mulligan.ingest.messages.bodies import model_in, model_of
 from mulligan.ingest.messages.definitions import definitions_of
 from mulligan.ingest.reader import Item
@@ -58,7 +58,7 @@ class InspectLog:
         name, epoch = name_of(sample["id"]), sample.get("epoch", 1)
         run = name_of(first(self._eval, "eval_id", "task_id", "run_id"))
         scores = _scores(sample.get("scores") or {})
-        facts = About(
+        facts = Envelope(
             id=f"{run}-{name}-{epoch}" if run else name_of(sample.get("uuid")),
             tools=definitions_of(_resolved(list(tools.values()), attachments)),
             model=model_in(self._eval) or model_of(messages),

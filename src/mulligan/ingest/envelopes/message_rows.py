@@ -9,7 +9,7 @@ from mulligan.ingest.dialects import events_and_problems, is_message
 from mulligan.ingest.dialects.common import ROLES, Json, first, role_name
 from mulligan.ingest.envelopes import adk
 from mulligan.ingest.envelopes.rows import (
-    About,
+    Envelope,
     about,
     cell,
     conversation_id,
@@ -78,7 +78,7 @@ def _read_rows(conversation: str, records: list[Record]) -> Iterator[Item]:
     rows = [(record, with_metadata(fields_of(record.value))) for record in records]
     if conversation:
         rows = _in_order(rows)
-    facts = About(id=conversation)
+    facts = Envelope(id=conversation)
     messages: list[Any] = []
     places: list[Record] = []
     for record, row in rows:

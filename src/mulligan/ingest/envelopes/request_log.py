@@ -7,7 +7,7 @@ from typing import Any
 from mulligan.core.conversation.overlap import step_key
 from mulligan.ingest.dialects.common import Json, first
 from mulligan.ingest.envelopes.rows import (
-    About,
+    Envelope,
     about,
     alone,
     cell,
@@ -39,7 +39,7 @@ _NEVER_CONTINUED = ("chatcmpl", "msg_")
 class _Exchange:
     record: Record
     events: list[Event]
-    facts: About
+    facts: Envelope
     previous: str | None
 
 
@@ -143,11 +143,11 @@ def _request(row: Json, sent: Any) -> Body:
     return request
 
 
-def _facts(row: Json, sent: Any, request: Body, response: Body) -> About:
+def _facts(row: Json, sent: Any, request: Body, response: Body) -> Envelope:
     inner = fields_of(sent)
     labels = fields_of((fields_of(inner.get("body")) or inner).get("metadata"))
     own = about(with_metadata(labels | row))
-    return About(
+    return Envelope(
         instructions=request.instructions or own.instructions or response.instructions,
         tools=request.tools or own.tools or response.tools,
         model=response.model or request.model,

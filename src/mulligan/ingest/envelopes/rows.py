@@ -68,7 +68,7 @@ def time_in(row: Json) -> datetime | None:
 
 
 @dataclass
-class About:
+class Envelope:
     """All of a conversation but its steps."""
 
     id: str = ""
@@ -81,7 +81,7 @@ class About:
     outcome: Outcome | None = None
     gaps: list[Gap] = field(default_factory=list)
 
-    def filled_from(self, other: "About") -> "About":
+    def filled_from(self, other: "Envelope") -> "Envelope":
         """This, with `other` giving what it leaves out."""
         names = (each.name for each in fields(self))
         filled = replace(self, **{n: getattr(other, n) for n in names if not getattr(self, n)})
@@ -90,9 +90,9 @@ class About:
         return filled
 
 
-def about(row: Json) -> About:
+def about(row: Json) -> Envelope:
     """`row` has plain names, and its metadata among them."""
-    return About(
+    return Envelope(
         id=conversation_id(row),
         instructions=instructions_in(row),
         tools=tools_in(row),
@@ -141,7 +141,7 @@ def _number(row: Json, name: str) -> float | None:
     return number
 
 
-def conversation_of(events: list[Event], facts: About, file: str) -> Iterator[Item]:
+def conversation_of(events: list[Event], facts: Envelope, file: str) -> Iterator[Item]:
     steps, strays = steps_and_strays(events)
     if not steps:
         raise Unreadable("it holds no words and no calls")

@@ -28,7 +28,7 @@ _CHECK_ADDRESS = "Check LANGFUSE_BASE_URL: it is the address of Langfuse's own p
 _RESUME = "What was fetched is kept. Run this again to go on from there."
 
 
-class Refused(MulliganError):
+class LangfuseRefusal(MulliganError):
     """Langfuse answered with an error that asking again would not mend."""
 
     def __init__(self, status: int, problem: str, *, where: str, advice: str) -> None:
@@ -130,7 +130,7 @@ class Langfuse:
                 sleep(wait)
         raise self._error(f"{problem} That was the last of {_ATTEMPTS} tries.", _RESUME)
 
-    def _refusal(self, response: httpx2.Response, path: str) -> Refused:
+    def _refusal(self, response: httpx2.Response, path: str) -> LangfuseRefusal:
         status = response.status_code
         problem = f"Langfuse answered {status} for /api/public/{path}{self._message(response)}"
         advice = _CHECK_ADDRESS if status in (404, 405) else _RESUME
@@ -144,7 +144,7 @@ class Langfuse:
             target = self._scrubbed(response.headers.get("location", "").partition("?")[0])
             problem = f'this address redirects to "{shorten(target, 200)}"; the keys did not go on.'
             advice = "If that is your Langfuse, put its address in LANGFUSE_BASE_URL."
-        return Refused(status, problem, where=self.base, advice=advice)
+        return LangfuseRefusal(status, problem, where=self.base, advice=advice)
 
     def _not_langfuse(self, path: str) -> MulliganError:
         return self._error(f"/api/public/{path} did not answer as Langfuse does.", _CHECK_ADDRESS)

@@ -7,8 +7,8 @@ from typing import Any
 from urllib.parse import quote
 
 from mulligan.ingest.importer import Importer
-from mulligan.ingest.langfuse.bookmark import LAST, Bookmark, Window, start_of
-from mulligan.ingest.langfuse.client import Langfuse, Refused, Row, connect
+from mulligan.ingest.langfuse.bookmark import LAST, Bookmark, Period, start_of
+from mulligan.ingest.langfuse.client import Langfuse, LangfuseRefusal, Row, connect
 from mulligan.ingest.reader import Item
 from mulligan.ingest.traces.formats.langfuse import LangfuseReader, observation_span, score_span
 from mulligan.ingest.traces.formats.rows import BROKEN, reason_for
@@ -73,7 +73,7 @@ class _Listing:
         self._name = f"langfuse/{langfuse.fingerprint}/{subject}"
         self._bookmark = Bookmark.model_validate(store.bookmarks.get(self._name) or {})
 
-    def window(self, since: str, now: datetime, after: Window | None = None) -> Window:
+    def window(self, since: str, now: datetime, after: Period | None = None) -> Period:
         """The window that an earlier pull left unfinished, or else a new one."""
         window = self._bookmark.window
         if window is None or since not in (LAST, window.since):
@@ -81,14 +81,14 @@ class _Listing:
             self._save()
         return window
 
-    def finish(self, window: Window) -> None:
+    def finish(self, window: Period) -> None:
         # The newest endpoint that the server has; or the one that an unfinished pull was using.
         endpoints = sorted(self._endpoints, key=lambda endpoint: endpoint.path != window.path)
         for endpoint in endpoints:
             try:
                 self._fetch(endpoint, window)
                 break
-            except Refused as refusal:
+            except LangfuseRefusal as refusal:
                 if not refusal.absent or endpoint is endpoints[-1]:
                     raise
         self._bookmark.close(window)
@@ -98,16 +98,16 @@ class _Listing:
         if self._advance:
             self._store.bookmarks.set(self._name, self._bookmark.model_dump(mode="json"))
 
-    def _fetch(self, endpoint: _Endpoint, window: Window) -> None:
+    def _fetch(self, endpoint: _Endpoint, window: Period) -> None:
         place = window.place if window.path == endpoint.path else None
         try:
             self._page_through(endpoint, window, place)
-        except Refused as refusal:
+        except LangfuseRefusal as refusal:
             if refusal.status != 400 or place is None or window.place != place:
                 raise
             self._page_through(endpoint, window, None)  # The kept cursor is no longer good.
 
-    def _page_through(self, endpoint: _Endpoint, window: Window, place: str | int | None) -> None:
+    def _page_through(self, endpoint: _Endpoint, window: Period, place: str | int | None) -> None:
         times = map(_stamp, (window.start, window.end))
         query = {**endpoint.query, **dict(zip(endpoint.bounds, times, strict=True))}
         for rows, following in self._langfuse.pages(endpoint.path, query, place):
@@ -146,7 +146,7 @@ def _old_trace(langfuse: Langfuse, listed: Row) -> Iterator[Item]:
     """The old listing names a trace's observations, but does not hold them."""
     try:
         trace = langfuse.get(f"traces/{quote(listed['id'], safe='')}")
-    except Refused as refusal:
+    except LangfuseRefusal as refusal:
         if refusal.status not in (404, 413, 422):  # Deleted since it was listed, or too large.
             raise
         raise Unreadable(refusal.problem) from None
@@ -172,7 +172,7 @@ def _last_trace(langfuse: Langfuse, session: str, before: str) -> str | None:
     try:
         pages = langfuse.pages("v2/observations", query | {"fields": "core", "toStartTime": before})
         return next((row["traceId"] for rows, _ in pages for row in rows), None)
-    except Refused as refusal:
+    except LangfuseRefusal as refusal:
         if not refusal.absent:
             raise
     pages = langfuse.pages("traces", query | {"orderBy": "timestamp.desc", "toTimestamp": before})

@@ -28,7 +28,7 @@ class Said:
 
 
 @dataclass(frozen=True, slots=True)
-class Called:
+class Requested:
     tool: str
     arguments: Any
     id: str | None = None
@@ -44,7 +44,7 @@ class Returned:
     """The log flags it as an error. Unflagged errors are told by their content."""
 
 
-Event = Said | Called | Returned
+Event = Said | Requested | Returned
 
 
 def instructions_of(events: Iterable[Event]) -> str:
@@ -66,7 +66,7 @@ def steps_and_strays(events: Iterable[Event]) -> tuple[list[Step], list[Returned
     """The steps, and the results that answer none of the calls."""
     events = list(events)
     waiting = _Waiting(events)
-    spoken: list[Said | Called] = []
+    spoken: list[Said | Requested] = []
     results: dict[int, Returned] = {}
     strays = []
     for event in events:
@@ -75,7 +75,7 @@ def steps_and_strays(events: Iterable[Event]) -> tuple[list[Step], list[Returned
                 strays.append(event)
             else:
                 results[index] = event
-        elif isinstance(event, Called):
+        elif isinstance(event, Requested):
             waiting.add(len(spoken), event)
             spoken.append(event)
         elif event.role != "system" and event.text.strip():
@@ -89,16 +89,16 @@ class _Waiting:
     """The calls that have no result yet. A round is the calls that were asked for together."""
 
     def __init__(self, events: list[Event]) -> None:
-        calls = {event.id for event in events if isinstance(event, Called) and event.id}
+        calls = {event.id for event in events if isinstance(event, Requested) and event.id}
         self._shared_ids = calls & {event.id for event in events if isinstance(event, Returned)}
-        self._round: dict[int, Called] = {}
+        self._round: dict[int, Requested] = {}
         self._earlier: dict[str | None, int] = {}
         self._ended = False
 
     def end_round(self) -> None:
         self._ended = True
 
-    def add(self, index: int, call: Called) -> None:
+    def add(self, index: int, call: Requested) -> None:
         if self._ended:
             # Only its id can still tie a result to a call of an earlier round.
             self._earlier.update({old.id: at for at, old in self._round.items()})
@@ -127,7 +127,7 @@ class _Waiting:
         return fitting[0]
 
 
-def _step(event: Said | Called, returned: Returned | None) -> Step:
+def _step(event: Said | Requested, returned: Returned | None) -> Step:
     if isinstance(event, Said):
         return UserStep(text=event.text) if event.role == "user" else AgentStep(text=event.text)
     result = result_of(returned.result) if returned else None

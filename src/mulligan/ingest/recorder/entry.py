@@ -12,7 +12,7 @@ from mulligan.ingest.recorder.writer import FLUSH_SECONDS, writer
 from mulligan.settings import workspace
 
 
-class Recording:
+class Recorder:
     """Records the calls made inside its `with` block. It may be entered again, from any thread."""
 
     def __init__(self, journal: Journal) -> None:
@@ -61,7 +61,7 @@ def record(
     path: str | os.PathLike[str] | None = None,
     version: str | None = None,
     tags: Iterable[str] = (),
-) -> Recording:
+) -> Recorder:
     """Record the OpenAI and Anthropic calls, and the marked tools' calls, of a `with` block.
 
     Blocks with one id make one conversation. `path` is a folder, by default the workspace's
@@ -75,4 +75,4 @@ def record(
         journal.conversation = "" if conversation_id is None else str(conversation_id)
         journal.version = None if version is None else str(version)
         journal.tags = [tags] if isinstance(tags, str) else [str(tag) for tag in tags or ()]
-    return Recording(journal)
+    return Recorder(journal)

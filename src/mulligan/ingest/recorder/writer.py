@@ -47,7 +47,7 @@ class _Entry:
     size: int
 
 
-class Writer:
+class LogWriter:
     """One process's queue. The garbage collector may call `put`, so its lock is re-entrant."""
 
     def __init__(self) -> None:
@@ -177,10 +177,10 @@ class Writer:
                 data = data[file.write(data) :]
 
 
-_writer = Writer()
+_writer = LogWriter()
 
 
-def writer() -> Writer:
+def writer() -> LogWriter:
     """This process's writer."""
     return _writer
 
@@ -188,7 +188,7 @@ def writer() -> Writer:
 def _start_afresh() -> None:
     """A forked child has no writing thread, and what was queued is its parent's to write."""
     global _writer
-    _writer = Writer()
+    _writer = LogWriter()
 
 
 def _flush_at_exit() -> None:

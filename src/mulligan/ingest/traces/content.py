@@ -7,7 +7,7 @@ from typing import Any
 from mulligan.core.conversation import Gap
 from mulligan.core.jsontext import as_text, unwrap
 from mulligan.ingest.messages.bodies import Body, request_of, response_of
-from mulligan.ingest.messages.events import Called, Event, Said
+from mulligan.ingest.messages.events import Event, Requested, Said
 from mulligan.ingest.traces.fields import has, is_blank, label, mapping, structured
 from mulligan.ingest.traces.spans import Span
 
@@ -40,7 +40,7 @@ def has_content(events: Iterable[Event]) -> bool:
 def _content(event: Event) -> Any:
     if isinstance(event, Said):
         return event.text
-    return event.arguments if isinstance(event, Called) else event.result
+    return event.arguments if isinstance(event, Requested) else event.result
 
 
 def request_in(span: Span, value: Any) -> Body:

@@ -6,7 +6,14 @@ from datetime import datetime
 
 from mulligan.core.conversation import AgentStep, CallStep, Step
 from mulligan.core.conversation.overlap import joined, step_key
-from mulligan.ingest.messages.events import Called, Event, Returned, Said, instructions_of, steps_of
+from mulligan.ingest.messages.events import (
+    Event,
+    Requested,
+    Returned,
+    Said,
+    instructions_of,
+    steps_of,
+)
 from mulligan.ingest.traces.spans import Span
 
 
@@ -76,7 +83,7 @@ class Strand:
         )
 
     def awaits(self, span: Span) -> bool:
-        asked = {event.id for event in self._events if isinstance(event, Called) and event.id}
+        asked = {event.id for event in self._events if isinstance(event, Requested) and event.id}
         return any(isinstance(event, Returned) and event.id in asked for event in span.input)
 
 

@@ -51,7 +51,7 @@ class WireChat:
 
     async def reply(self) -> Reply:
         response = await self._line.send(self._messages, self._parameters, self._meter)
-        text, name = well_formed(response.text or ""), self._line.target.reference
+        text, name = well_formed(response.text or ""), self._line.target.model_name
         if response.finish_reason == "length":
             bound = self._line.settings["max_tokens"]
             problem = f"the reply was cut off; requests.max_output_tokens allows {bound} tokens"

@@ -61,7 +61,7 @@ class YesOrNo:
             response = await self._send(messages, meter)
             text, tokens = well_formed(response.text or ""), _tokens(response)
             if response.finish_reason == "content_filter":
-                raise ModelFailure(f"{target.reference}: it declined to answer", raw=text)
+                raise ModelFailure(f"{target.model_name}: it declined to answer", raw=text)
             if text.strip() and not tokens:
                 raise self._not_offered("the server sent no log probabilities.")
             try:
@@ -78,20 +78,20 @@ class YesOrNo:
                     await self._cache.put(key, dumps(answer))
                 return answer
         problem = f"no usable answer in {ATTEMPTS} tries: {problem}"
-        raise ModelFailure(f"{target.reference}: {problem}", raw=text)
+        raise ModelFailure(f"{target.model_name}: {problem}", raw=text)
 
     async def _send(self, messages: list[wire.ModelMessage], meter: Meter) -> wire.ModelResponse:
         told = ModelRequestParameters(instruction_parts=[wire.InstructionPart(self._instructions)])
         try:
             return await self._line.send(messages, told, meter)
         except Refused as refusal:
-            if "logprobs" in str(refusal).removeprefix(self._line.target.reference):
+            if "logprobs" in str(refusal).removeprefix(self._line.target.model_name):
                 raise self._not_offered("the server refuses to give log probabilities.") from None
             raise
 
     def _not_offered(self, problem: str) -> MulliganError:
         advice = "Leave out +logprobs, and the model states its probabilities."
-        return MulliganError(problem, where=self._line.target.reference, advice=advice)
+        return MulliganError(problem, where=self._line.target.model_name, advice=advice)
 
 
 def _tokens(response: wire.ModelResponse) -> list[Token]:

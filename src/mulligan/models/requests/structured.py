@@ -60,7 +60,7 @@ class Asker:
             text = well_formed(response.text or "")
             if response.finish_reason == "content_filter":
                 refusal = (response.provider_details or {}).get("refusal", text)
-                raise ModelFailure(f"{target.reference}: it declined to answer", raw=refusal)
+                raise ModelFailure(f"{target.model_name}: it declined to answer", raw=refusal)
             try:
                 answer = _validated(text, schema, check)
             except ValueError as error:
@@ -74,7 +74,7 @@ class Asker:
                     await self._cache.put(key, text)
                 return answer
         problem = f"no usable answer in {ATTEMPTS} tries: {shorten(problem, 300)}"
-        raise ModelFailure(f"{target.reference}: {problem}", raw=text)
+        raise ModelFailure(f"{target.model_name}: {problem}", raw=text)
 
     async def _send(
         self,

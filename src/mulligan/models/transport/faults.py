@@ -47,7 +47,7 @@ def diagnose(error: Exception, target: Target) -> Passing | ModelFailure:
     """What an exception from a request means."""
     status = error.status_code if isinstance(error, provider.ModelHTTPError) else None
     said = shorten(target.without_secrets(_words(error, status)), 400)
-    problem = f"{target.reference}: {said}"
+    problem = f"{target.model_name}: {said}"
     rejected = isinstance(error, provider.ModelRequestRejectedError | provider.UserError)
     if isinstance(error, provider.ModelContextWindowExceededError) or status == 413:
         return ContextTooLong(problem)

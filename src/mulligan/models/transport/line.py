@@ -97,7 +97,7 @@ class Line:
                     break
                 if attempt >= min(self.requests.attempts, fault.most_attempts or attempt + 1):
                     tries = counted(attempt, "request")
-                    problem = f"{self.target.reference}: {fault.problem} ({tries})"
+                    problem = f"{self.target.model_name}: {fault.problem} ({tries})"
                     raise fault.ends_as(problem, raw=fault.raw)
                 wait = fault.wait(attempt, self.requests.backoff)
                 if fault.crowded:

@@ -41,7 +41,7 @@ def request_settings(target: Target, client: Client, requests: Requests) -> Mode
         settings["openai_reasoning_effort"] = target.effort
     else:
         advice = f"Leave out @{target.effort}."
-        raise MulliganError("this model takes no effort.", where=target.reference, advice=advice)
+        raise MulliganError("this model takes no effort.", where=target.model_name, advice=advice)
     return cast(ModelSettings, settings)
 
 

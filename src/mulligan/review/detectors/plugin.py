@@ -23,12 +23,12 @@ class PluginDetector:
     name: str
     mode: FailureMode
     hint: bool
-    reference: str
+    import_path: str
     function: Callable[..., Any]
     takes_tools: bool
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> list[Mark]:
-        where = f"{self.reference}, on conversation {conversation.id}"
+        where = f"{self.import_path}, on conversation {conversation.id}"
         try:
             given = self.function(conversation, *[tools] * self.takes_tools)
             found = [given] if isinstance(given, Mark | dict | str) else list(given or ())
@@ -38,49 +38,49 @@ class PluginDetector:
         return [_checked(each, len(conversation.steps), where) for each in found]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _InWorker, (self.name, self.mode, self.reference)
+        return _InWorker, (self.name, self.mode, self.import_path)
 
 
 @dataclass
 class _InWorker:
-    """Code travels as its reference. It is loaded on first use, when an error can be reported."""
+    """Code travels as its import path. It is loaded on first use, when an error can be reported."""
 
     name: str
     mode: FailureMode
-    reference: str
+    import_path: str
 
     @cached_property
     def _loaded(self) -> PluginDetector:
         with in_worker():
-            return load_detector(self.reference)
+            return load_detector(self.import_path)
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> list[Mark]:
         return self._loaded.detect(conversation, tools)
 
 
-def load_detector(reference: str) -> PluginDetector:
+def load_detector(import_path: str) -> PluginDetector:
     """A detector object or class, or a function of a conversation that yields marks."""
-    found = load_plugin(reference)
+    found = load_plugin(import_path)
     if inspect.isclass(found):
         try:
             found = found()
         except Exception as error:
             problem = f"it cannot be made without arguments: {describe(error)}"
-            raise MulliganError(problem, where=reference, advice=_ADVICE) from error
+            raise MulliganError(problem, where=import_path, advice=_ADVICE) from error
     function = getattr(found, "detect", found)
     takes_tools = _accepts(function, 2)
     if not (takes_tools or _accepts(function, 1)) or inspect.iscoroutinefunction(function):
         problem = "it is neither a detector nor a plain function of a conversation."
-        raise MulliganError(problem, where=reference, advice=_ADVICE)
-    name = str(getattr(found, "name", "")).strip() or reference.rpartition(":")[2]
+        raise MulliganError(problem, where=import_path, advice=_ADVICE)
+    name = str(getattr(found, "name", "")).strip() or import_path.rpartition(":")[2]
     mode = getattr(found, "mode", None)
     if not isinstance(mode, FailureMode):
         title = mode.strip() if isinstance(mode, str) else ""
-        title = title or name.replace("_", " ").strip().capitalize() or reference
+        title = title or name.replace("_", " ").strip().capitalize() or import_path
         definition = " ".join((inspect.getdoc(found) or "").split())
         mode = FailureMode(name=title, category="Team rules", definition=definition)
     hint = bool(getattr(found, "hint", False))
-    return PluginDetector(name, mode, hint, reference, function, takes_tools)
+    return PluginDetector(name, mode, hint, import_path, function, takes_tools)
 
 
 def _accepts(function: Any, arguments: int) -> bool:

@@ -45,7 +45,7 @@ class Proposed(BaseModel):
     exclusions: str
 
 
-class Proposal(BaseModel):
+class ProposedModes(BaseModel):
     modes: list[Proposed]
     other: list[int]
 
@@ -139,7 +139,7 @@ class ByModel:
     ) -> list[str]:
         """Add to `groups`, and return the reasons that the reply did not place."""
 
-        def check(answer: Proposal) -> None:
+        def check(answer: ProposedModes) -> None:
             if not _mended(answer.pairs, reasons, len(answer.modes), Counter()):
                 problem = f"each finding, 1 to {len(reasons)}, must be in exactly one place"
             elif not all(mode.name.strip() and mode.definition.strip() for mode in answer.modes):
@@ -152,7 +152,7 @@ class ByModel:
         prompt = (_modes([within], "too_broad") + "\n" if within else "") + _findings(reasons)
         instructions = _PROPOSE + _NARROWER * bool(within)
         try:
-            answer = await self._ask(Proposal, instructions, prompt, reasons, check)
+            answer = await self._ask(ProposedModes, instructions, prompt, reasons, check)
         except ContextTooLong:
             halves = _batches(reasons, math.ceil(len(reasons) / 2))
             return [each for half in halves for each in await self._propose(half, within, groups)]

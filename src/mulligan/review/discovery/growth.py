@@ -9,7 +9,7 @@ from typing import Protocol
 from mulligan.core.errors import MulliganError
 from mulligan.core.findings import OTHER, FailureMode, Finding
 from mulligan.core.jsontext import digest
-from mulligan.review.discovery.scope import Leaf, Scope
+from mulligan.review.discovery.scope import DiscoveryScope, Leaf
 
 ROUNDS = 6
 DEPTH = 8
@@ -29,7 +29,7 @@ class Grouper(Protocol):
 
 
 @dataclass(frozen=True)
-class Limits:
+class GroupSizes:
     fewest: int
     most: int
 
@@ -42,7 +42,7 @@ class Limits:
 
 
 class Grower:
-    def __init__(self, scope: Scope, limits: Limits) -> None:
+    def __init__(self, scope: DiscoveryScope, limits: GroupSizes) -> None:
         self.leaves = [Leaf(leaf.mode, list(leaf.findings), leaf.fixed) for leaf in scope.leaves]
         self.loose = list(scope.loose)
         self.unread: list[Finding] = []

@@ -11,7 +11,7 @@ from mulligan.store import Store
 from mulligan.store.modes.editor import ModeEditor
 
 if TYPE_CHECKING:
-    from mulligan.review.discovery.growth import Limits
+    from mulligan.review.discovery.growth import GroupSizes
 
 EXAMPLES = 5
 
@@ -25,7 +25,7 @@ class Leaf:
 
 
 @dataclass
-class Scope:
+class DiscoveryScope:
     loose: list[Finding]
     leaves: list[Leaf] = field(default_factory=list)
     reserved: set[str] = field(default_factory=set)
@@ -49,7 +49,7 @@ class Filed(Data):
     new: bool
 
 
-class Report(Data):
+class DiscoveryResult(Data):
     findings: int
     moved: int
     other: int
@@ -59,14 +59,14 @@ class Report(Data):
     modes: list[Filed]
 
 
-def scope_of(store: Store, *, everything: bool = False) -> Scope:
+def scope_of(store: Store, *, everything: bool = False) -> DiscoveryScope:
     every = store.findings.listed(dismissed=True)
     detectors = {each.mode for each in every if each.by.startswith("detector:")}
     standing = defaultdict(list)
     for each in every:
         if not each.dismissed:
             standing[each.mode].append(each)
-    scope = Scope([], corpus=sorted({each.reason for each in every if not each.dismissed}))
+    scope = DiscoveryScope([], corpus=sorted({each.reason for each in every if not each.dismissed}))
     for mode in (counted.mode for counted in store.modes.counted()):
         theirs = standing[mode.name]
         if mode.name == OTHER:
@@ -86,13 +86,13 @@ def scope_of(store: Store, *, everything: bool = False) -> Scope:
 
 def file(
     store: Store,
-    scope: Scope,
+    scope: DiscoveryScope,
     leaves: Sequence[Leaf],
     loose: Sequence[Finding],
-    limits: "Limits",
+    limits: "GroupSizes",
     *,
     dry_run: bool = False,
-) -> Report:
+) -> DiscoveryResult:
     """Store the leaves and move their findings, all or nothing."""
     with store.modes.editing() as editor:
         # Read again under the lock: people and reviews went on while the model worked.
@@ -117,7 +117,7 @@ def file(
     shown = [mode for mode in modes.values() if sizes[mode.name] and mode.name != OTHER]
     shown.sort(key=lambda mode: (mode.category, -sizes[mode.name], mode.name))
     described = {"name", "category", "definition", "exclusions", "examples"}
-    return Report(
+    return DiscoveryResult(
         findings=len(scope.findings),
         moved=len(moves),
         other=sizes[OTHER],

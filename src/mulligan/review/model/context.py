@@ -15,7 +15,7 @@ _OVERLAP = 0.2
 
 
 @dataclass(frozen=True)
-class Part:
+class Excerpt:
     first: int
     last: int
     text: str
@@ -23,7 +23,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Fitted:
-    parts: list[Part]
+    parts: list[Excerpt]
     compressed: bool
 
 
@@ -34,7 +34,7 @@ def fit(steps: Sequence[Step], tools: Mapping[str, Tool], room: int = ROOM) -> F
         if len(text) > room:
             text = transcript([_with_short_result(step, width) for step in steps], tools)
     if len(text) <= room:
-        return Fitted([Part(1, len(steps), text)], compressed=text != whole)
+        return Fitted([Excerpt(1, len(steps), text)], compressed=text != whole)
     # Any two steps then fit together, so that parts can always overlap.
     lines = [_within(n, line, room // 2 - 1) for n, line in enumerate(text.split("\n"), start=1)]
     return Fitted(list(_parts(lines, room)), compressed="\n".join(lines) != whole)
@@ -58,14 +58,14 @@ def _ends_of(text: str, width: int) -> str:
     return f"{head}[… {len(text) - width} characters left out …]{tail}"
 
 
-def _parts(lines: Sequence[str], room: int) -> Iterator[Part]:
+def _parts(lines: Sequence[str], room: int) -> Iterator[Excerpt]:
     sizes = [len(line) + 1 for line in lines]
     start = 0
     while True:
         end, used = start + 1, sizes[start]
         while end < len(lines) and used + sizes[end] <= room:
             end, used = end + 1, used + sizes[end]
-        yield Part(start + 1, end, "\n".join(lines[start:end]))
+        yield Excerpt(start + 1, end, "\n".join(lines[start:end]))
         if end == len(lines):
             return
         earliest, start, shared = start + 1, end - 1, sizes[end - 1]

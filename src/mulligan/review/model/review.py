@@ -21,7 +21,7 @@ from mulligan.store import Store
 
 
 @dataclass
-class Agreement:
+class ReviewerAgreement:
     conversations: int = 0
     """Those that every reviewer has read."""
     all_flag: int = 0
@@ -31,11 +31,13 @@ class Agreement:
     steps_by_all: int = 0
 
 
-def agreement(store: Store, authors: Sequence[str], conversations: Iterable[str]) -> Agreement:
+def agreement(
+    store: Store, authors: Sequence[str], conversations: Iterable[str]
+) -> ReviewerAgreement:
     marked: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
     for finding in store.findings.listed(dismissed=True):
         marked[finding.conversation, finding.by].add(finding.step)
-    counts = Agreement()
+    counts = ReviewerAgreement()
     for id in conversations:
         steps = [marked.get((id, by), set()) for by in authors]
         counts.conversations += 1
@@ -91,15 +93,15 @@ class ModelReport:
     modes_left_out: int
     reviewers: list[ReviewerReport]
     budget_spent: bool = False
-    agreement: Agreement | None = None
+    agreement: ReviewerAgreement | None = None
 
 
 class _Reviewer:
-    def __init__(self, store: Store, settings: Settings, reference: str) -> None:
-        target = resolve(reference, settings)
-        self.reference, self.by = reference, f"model:{target.reference}"
+    def __init__(self, store: Store, settings: Settings, model_name: str) -> None:
+        target = resolve(model_name, settings)
+        self.model_name, self.by = model_name, f"model:{target.model_name}"
         self.tariff, self.meter = Tariff(target, settings), Meter()
-        self.report = ReviewerReport(target.reference)
+        self.report = ReviewerReport(target.model_name)
         self.reviews = {review.conversation: review for review in store.findings.reviews(self.by)}
         self.is_out = False
         """Its server is gone or has shut us out, so further calls would only fail."""
@@ -113,11 +115,11 @@ class ModelReview:
     """Making one works out the estimates, and calls no model."""
 
     def __init__(
-        self, store: Store, settings: Settings, references: Sequence[str], draw: Draw
+        self, store: Store, settings: Settings, model_names: Sequence[str], draw: Draw
     ) -> None:
         self._store, self._settings, self._draw = store, settings, draw
         self._catalogue = store.tools.catalogue(settings.tools)
-        self._reviewers = [_Reviewer(store, settings, name) for name in dict.fromkeys(references)]
+        self._reviewers = [_Reviewer(store, settings, name) for name in dict.fromkeys(model_names)]
         self._instructions, left_out = instructions_for(row.mode for row in store.modes.counted())
         reports = [reviewer.report for reviewer in self._reviewers]
         self.report = ModelReport(draw.sample, len(draw.steps), draw.population, left_out, reports)
@@ -126,7 +128,7 @@ class ModelReview:
     async def run(self, *, budget: float | None, concurrency: int) -> None:
         async with Models(self._settings, budget=budget) as models:
             owing = [reviewer for reviewer in self._reviewers if reviewer.report.unreviewed]
-            opened = {reviewer: await models.open(reviewer.reference) for reviewer in owing}
+            opened = {reviewer: await models.open(reviewer.model_name) for reviewer in owing}
 
             async def do(job: tuple[_Reviewer, str]) -> None:
                 reviewer, id = job

@@ -15,7 +15,7 @@ from mulligan.core.tools import Tool
 from mulligan.core.wording import shorten
 from mulligan.models.errors import ContextTooLong
 from mulligan.models.model import Meter, Model
-from mulligan.review.model.context import ROOM, Fitted, Part, fit
+from mulligan.review.model.context import ROOM, Excerpt, Fitted, fit
 
 _INSTRUCTIONS = """\
 You review a conversation between a person and an agent that has tools. Report each step where \
@@ -120,7 +120,7 @@ async def read(
             return opinion
 
 
-def _prompt(conversation: Conversation, part: Part) -> str:
+def _prompt(conversation: Conversation, part: Excerpt) -> str:
     notes = ""
     if (part.first, part.last) != (1, len(conversation.steps)):
         notes = (

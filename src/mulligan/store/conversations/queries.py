@@ -42,7 +42,7 @@ def listed_rows(rows: Iterable[AnyRow]) -> list[Listed]:
     return [Listed(id, at and at.replace(tzinfo=UTC), *rest) for id, at, *rest in rows]
 
 
-class Conversations:
+class StoredConversations:
     def __init__(self, database: Database) -> None:
         self._database = database
 

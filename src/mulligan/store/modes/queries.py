@@ -25,7 +25,7 @@ class CountedMode:
     id: int
 
 
-class Modes:
+class StoredModes:
     def __init__(self, database: Database) -> None:
         self._database = database
         self.trends = Trends(database)

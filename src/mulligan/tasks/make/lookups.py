@@ -12,19 +12,21 @@ from mulligan.core.task import Recorded, Task
 from mulligan.core.tools import Tool
 from mulligan.core.tools.catalogue import ToolCatalogue
 from mulligan.core.tools.identifiers import identifiers, is_owner_field, naming_pattern
-from mulligan.evals.replay.effects import Call
+from mulligan.evals.replay.effects import ComparableCall
 
 MOST_BORROWED = 2000
 
 
 def untouched_reads(conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[CallStep]:
     """The lookups that no earlier write touches, and so show the time before any write."""
-    writes: list[Call] = []
+    writes: list[ComparableCall] = []
     for step in conversation.steps:
         if not isinstance(step, CallStep):
             continue
         tool = tools.get(step.tool) if step.by == "agent" else None
-        call = Call(tool or Tool(name=step.tool, kind="write"), step.named_arguments, step.result)
+        call = ComparableCall(
+            tool or Tool(name=step.tool, kind="write"), step.named_arguments, step.result
+        )
         if call.tool.kind != "read":
             writes += [] if step.error else [call]
         elif _is_whole(step) and not any(write.touches(call) for write in writes):
@@ -59,7 +61,7 @@ class Reach:
 
     def includes(self, step: CallStep) -> bool:
         tool = self._tools[step.tool]
-        call = Call(tool, step.named_arguments)
+        call = ComparableCall(tool, step.named_arguments)
         if not call.named_in_text <= self._values:
             return False
         if not tool.personal:
@@ -113,7 +115,7 @@ class Library:
             called = frozenset(call.tool for _, call in agent_calls(conversation.steps))
             tools = {name: catalogue.tool(name) for name in called}
             for step in untouched_reads(conversation, tools):
-                key = Call(tools[step.tool], step.named_arguments).whole
+                key = ComparableCall(tools[step.tool], step.named_arguments).whole
                 answer = digest(step.tool, key[1].decode(), step.result, step.error)
                 self._steps.setdefault(answer, step)
                 sighting = _Sighting(conversation.id, conversation.started, called, answer)

@@ -13,7 +13,16 @@ from mulligan.core.data import problems
 from mulligan.core.errors import MulliganError
 from mulligan.core.findings import Finding
 from mulligan.core.jsontext import digest
-from mulligan.core.task import Criterion, Person, Recorded, Reference, Source, Split, Task
+from mulligan.core.task import (
+    Criterion,
+    Person,
+    Recorded,
+    Reference,
+    Source,
+    Split,
+    Task,
+    with_unique_ids,
+)
 from mulligan.core.tools import Tool
 from mulligan.core.tools.catalogue import ToolCatalogue
 from mulligan.core.tools.schemas import schema_problem
@@ -141,7 +150,7 @@ def _criteria(material: Material) -> list[Criterion]:
         found += own[-1:] if right_run else own
     if material.expected and material.judged:
         found.append(Criterion(id="expected", claim=material.expected))
-    return criteria.with_unique_ids(found)
+    return with_unique_ids(found)
 
 
 def _lacks(material: Material, graded_by: list[Criterion], has_turns: bool) -> str:

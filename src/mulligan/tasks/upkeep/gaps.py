@@ -12,7 +12,7 @@ from mulligan.core.task import Recorded, Task
 from mulligan.core.tools.schemas import argument_problem
 from mulligan.core.trial import Trial
 from mulligan.core.wording import listed
-from mulligan.evals.replay.effects import Call
+from mulligan.evals.replay.effects import ComparableCall
 from mulligan.tasks.make.lookups import untouched_reads, within_reach
 
 AFTER_WRITE = "it came after the trial's own write, which may have changed the answer"
@@ -24,8 +24,8 @@ class Gap:
     """One lookup that one task lacks."""
 
     task: str
-    call: Call
-    wanted: list[tuple[Call, ...]] = field(default_factory=list)
+    call: ComparableCall
+    wanted: list[tuple[ComparableCall, ...]] = field(default_factory=list)
     """For each time that it was wanted, the writes that the trial had made by then."""
     was_recorded: bool = False
     """The task had a result from before any write, so a write is why it was not served."""
@@ -36,7 +36,7 @@ class Gap:
 
     def after_write(self, result: Any = None) -> int:
         """How often a result from before any write would not have served."""
-        call = Call(self.call.tool, self.call.arguments, result)
+        call = ComparableCall(self.call.tool, self.call.arguments, result)
         return sum(
             self.was_recorded or any(write.touches(call) for write in writes)
             for writes in self.wanted
@@ -61,17 +61,17 @@ def find_gaps(tasks: Sequence[Task], trials: Iterable[Trial]) -> list[Gap]:
     for trial in (trial for trial in trials if trial.task in by_slug):
         task = by_slug[trial.task]
         tools = task.tools_by_name
-        writes: tuple[Call, ...] = ()
+        writes: tuple[ComparableCall, ...] = ()
         for _, step in agent_calls([*task.history, *trial.steps]):
             if step.tool not in tools:
                 continue
             if step.answered == "unrecorded":
-                call = Call(tools[step.tool], step.named_arguments)
+                call = ComparableCall(tools[step.tool], step.named_arguments)
                 if (key := (task.slug, call.whole)) not in gaps:
                     gaps[key] = Gap(task.slug, call, was_recorded=bool(recorded(task, call)))
                 gaps[key].wanted.append(writes)
             elif tools[step.tool].kind == "write" and not step.error:
-                writes += (Call(tools[step.tool], step.named_arguments, step.result),)
+                writes += (ComparableCall(tools[step.tool], step.named_arguments, step.result),)
     totals: Counter[tuple[str, bytes]] = Counter()
     for gap in gaps.values():
         totals[gap.call.whole] += len(gap.wanted)
@@ -96,7 +96,7 @@ def named_gap(task: Task, name: str, arguments: Any, known: Sequence[Gap]) -> Ga
         )
     if not isinstance(arguments, dict | None):
         raise MulliganError("--arguments must be a JSON object.")
-    call = Call(tool, arguments or {})
+    call = ComparableCall(tool, arguments or {})
     if gap := next((gap for gap in gaps if gap.call.whole == call.whole), None):
         return gap
     if problem := not tool.inferred and argument_problem(tool.parameters, call.arguments):
@@ -134,7 +134,7 @@ def fill_from(
     found: dict[tuple[str, bytes], list[tuple[str, CallStep]]] = {g.call.whole: [] for g in gaps}
     for conversation in conversations:
         for step in untouched_reads(conversation, tools):
-            key = Call(tools[step.tool], step.named_arguments).whole
+            key = ComparableCall(tools[step.tool], step.named_arguments).whole
             found.get(key, []).append((conversation.id, step))
     fillings: dict[int, Filling] = {}
     progress = True
@@ -148,12 +148,12 @@ def fill_from(
     return task, list(fillings.values())
 
 
-def standing_reads(task: Task) -> Iterator[tuple[Recorded, Call]]:
+def standing_reads(task: Task) -> Iterator[tuple[Recorded, ComparableCall]]:
     """The task's lookups that hold for the time before any write."""
     tools = task.tools_by_name
-    writes: dict[str, list[Call]] = {}
+    writes: dict[str, list[ComparableCall]] = {}
     for entry in task.recording:
-        call = Call(tools[entry.tool], entry.arguments, entry.result)
+        call = ComparableCall(tools[entry.tool], entry.arguments, entry.result)
         earlier = writes.setdefault(entry.conversation, [])
         if call.tool.kind == "write" and not entry.error:
             earlier.append(call)
@@ -163,7 +163,7 @@ def standing_reads(task: Task) -> Iterator[tuple[Recorded, Call]]:
             yield entry, call
 
 
-def recorded(task: Task, call: Call) -> list[Recorded]:
+def recorded(task: Task, call: ComparableCall) -> list[Recorded]:
     return [entry for entry, each in standing_reads(task) if each.whole == call.whole]
 
 

@@ -11,7 +11,7 @@ from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import leaves
 from mulligan.core.task import Task
 from mulligan.evals.benchmark.renames import Rename, asked_renames, renamed
-from mulligan.evals.replay.effects import Call
+from mulligan.evals.replay.effects import ComparableCall
 from mulligan.store import Store
 from mulligan.tasks.make.lookups import untouched_reads
 from mulligan.tasks.upkeep.gaps import answer_of, standing_reads
@@ -132,7 +132,7 @@ class _Comparison:
         for seen in islice((s for s in reversed(newer) if s.called & names), _MOST_READ):
             for step in untouched_reads(self._conversation(seen.id), tools):
                 if step.tool in names and not step.error:
-                    key = Call(tools[step.tool], step.named_arguments).whole
+                    key = ComparableCall(tools[step.tool], step.named_arguments).whole
                     found[key].insert(0, (seen.id, step))
         for key, known in ours.items():
             answers = [answer_of(step) for _, step in found[key]]

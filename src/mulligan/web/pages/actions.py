@@ -13,7 +13,7 @@ from mulligan.core.conversation import Conversation
 from mulligan.core.statistics import Estimate
 from mulligan.core.trial import Trial
 from mulligan.diagnose.actions.classifier import classify
-from mulligan.diagnose.actions.conversations import Report, diagnose
+from mulligan.diagnose.actions.conversations import ActionsResult, diagnose
 from mulligan.evals.results.summary import Recall
 from mulligan.web.jobs import Job
 from mulligan.web.rendering import url
@@ -33,7 +33,7 @@ class _Row:
 
 @dataclass(frozen=True)
 class _Diagnosis:
-    report: Report
+    report: ActionsResult
     conversations: int
     made: datetime
 

@@ -8,7 +8,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
-from mulligan.annotate.scoreboard.board import Standing, disagreements, only, scoreboard
+from mulligan.annotate.scoreboard.board import AnnotatorFigures, disagreements, only, scoreboard
 from mulligan.annotate.scoreboard.table import (
     ScoreTable,
     caveats,
@@ -101,8 +101,8 @@ def _in_words(author: str) -> str:
     }.get(kind, author)
 
 
-def _quality_against_cost(standings: list[Standing]) -> Chart:
-    def points(each: Standing) -> list[Point]:
+def _quality_against_cost(standings: list[AnnotatorFigures]) -> Chart:
+    def points(each: AnnotatorFigures) -> list[Point]:
         if each.cost_per_10k is None or each.f1 is None:
             return []
         reach = each.intervals.get("f1")
@@ -119,8 +119,8 @@ def _quality_against_cost(standings: list[Standing]) -> Chart:
     )
 
 
-def _reliability(standings: list[Standing]) -> Chart:
-    def points(each: Standing) -> list[Point]:
+def _reliability(standings: list[AnnotatorFigures]) -> Chart:
+    def points(each: AnnotatorFigures) -> list[Point]:
         return [
             Point(
                 x=one.mean_score,

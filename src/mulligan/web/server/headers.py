@@ -17,7 +17,7 @@ _HEADERS = {
 }
 
 
-class Policy:
+class ConfiningHeaders:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 

@@ -10,7 +10,7 @@ from mulligan.web.rendering import url
 
 
 @dataclass(frozen=True)
-class Search:
+class SearchForm:
     q: str = ""
     mode: str = ""
     model: str = ""
@@ -20,7 +20,7 @@ class Search:
 
     @property
     def is_narrowed(self) -> bool:
-        return self != Search()
+        return self != SearchForm()
 
     @property
     def query(self) -> Query:
@@ -37,4 +37,4 @@ class Search:
         return url(path, anchor, **(more | asdict(self)))
 
 
-InSearch = Annotated[Search, Depends()]
+InSearch = Annotated[SearchForm, Depends()]

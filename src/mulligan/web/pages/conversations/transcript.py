@@ -10,7 +10,7 @@ from mulligan.core.errors import MulliganError
 from mulligan.core.findings import ABSENT, PERSON, Finding, Wrong
 from mulligan.review.marks import mark_step
 from mulligan.web.pages.conversations.marks import WRONGS, Marking, grouped
-from mulligan.web.pages.conversations.search import InSearch, Search
+from mulligan.web.pages.conversations.search import InSearch, SearchForm
 from mulligan.web.site import Here, Site, Text, go, page
 
 _WEB_ADDRESS = re.compile(r"https?://[^\s/\\]\S*", re.IGNORECASE)
@@ -83,7 +83,7 @@ def dismiss(
     return _back_to(site, search, seen[0], notice)
 
 
-def _back_to(site: Site, search: Search, finding: Finding, notice: str) -> Response:
+def _back_to(site: Site, search: SearchForm, finding: Finding, notice: str) -> Response:
     id = finding.conversation
     marks = grouped(site.store.findings.listed(conversation=id, dismissed=True))
     anchors = {each.id: marked.anchor for marked in marks for each in marked.findings}
@@ -94,7 +94,7 @@ def _back_to(site: Site, search: Search, finding: Finding, notice: str) -> Respo
 def _show(
     request: Request,
     site: Site,
-    search: Search,
+    search: SearchForm,
     id: str,
     marking: Marking | None,
     problem: str = "",
