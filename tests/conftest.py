@@ -26,11 +26,11 @@ NOT_ON_POSTGRES = (
     "tests/test_packaging.py",
     "tests/web/browser/test_accessibility.py",
     "tests/diagnose/test_robustness.py",
-    "tests/ingest/test_times.py",
+    "tests/records/test_times.py",
     "tests/test_marked.py",
     "tests/test_published.py",
 )
-EXCEPT = ("tests/evals/test_training.py",)
+EXCEPT = ("tests/evals/results/test_training.py",)
 
 
 def pytest_addoption(parser):

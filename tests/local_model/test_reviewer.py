@@ -6,7 +6,7 @@ import pytest
 
 from mulligan.store import open_store
 from tests.builders import agent, conversation, user
-from tests.review.test_reviewer import first, load
+from tests.review.model.test_reviewer import first, load
 
 pytest_plugins = ["tests.local_model.server"]
 pytestmark = pytest.mark.slow

@@ -17,8 +17,8 @@ from mulligan.store import open_store
 from mulligan.store.conversations import batches
 from mulligan.workers import selection as choosing
 from mulligan.workers.pool import Pool
+from tests.annotate.annotators.paid import fill
 from tests.annotate.labelled import label
-from tests.annotate.paid import fill
 from tests.builders import agent, call, conversation, user
 
 TEAM = """

@@ -10,7 +10,7 @@ import pytest
 
 from mulligan.store import database, open_store
 from tests.web.conftest import serving as serving
-from tests.web.traced import STEPS, as_document, eventually, finished_spans
+from tests.web.server.traced import STEPS, as_document, eventually, finished_spans
 
 pytestmark = pytest.mark.slow
 

@@ -164,7 +164,7 @@ def test_every_kind_of_agent_gives_the_trials_that_it_gives_here(cluster, run, m
     judged_benchmark()
     steps = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "No."}]
     Path("log.jsonl").write_text(json.dumps({"id": "c1", "messages": steps}))
-    others = ("tests.evals.marked_agents:by_route", "recorded:log.jsonl#c1")
+    others = ("tests.evals.agents.marked_agents:by_route", "recorded:log.jsonl#c1")
     options = (*PLAYED, *(f"--agent={agent}" for agent in others), "--trials", 2)
     here = run("here", *options, "--concurrency", 1, code=1)
     sent = bodies(server)
@@ -181,7 +181,7 @@ def test_agents_run_on_workers_without_keys_and_no_marked_tool_runs(cluster, run
     models(cast())
     routes = [task_data(slug=way, person={"turns": [f"A100 {way}"]}) for way in ("pool", "thread")]
     write_benchmark(*routes)
-    agents = (f"{work.__name__}:says_where", "tests.evals.marked_agents:concurrent")
+    agents = (f"{work.__name__}:says_where", "tests.evals.agents.marked_agents:concurrent")
     options = ("--cluster", cluster.address, "--concurrency", 1)
     trials = run("out", *(f"--agent={agent}" for agent in agents), *options, code=1)
     told = {trial.steps[-1].text for trial in trials if trial.agent == agents[0]}

@@ -14,7 +14,7 @@ from mulligan.ingest.importer import Importer
 from mulligan.store import open_store
 from mulligan.store.modes.editor import version_of
 from tests.builders import conversation, user
-from tests.web.traced import STEPS, as_document, eventually, finished_spans, stored_steps
+from tests.web.server.traced import STEPS, as_document, eventually, finished_spans, stored_steps
 
 pytestmark = pytest.mark.slow
 

@@ -13,7 +13,7 @@ AGENT = ("--agent", "tests.tasks.upkeep_support:plain_agent")
 
 @pytest.fixture(autouse=True)
 def editor(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[3]))
     save(shop_task())
 
     def replacing(old, new):

@@ -14,7 +14,7 @@ from mulligan.ingest.importer import Importer
 from mulligan.ingest.traces.formats.otlp import spans_of
 from mulligan.settings import Settings
 from mulligan.store import open_store
-from tests.web.traced import STEPS, as_document, eventually, finished_spans, stored_steps
+from tests.web.server.traced import STEPS, as_document, eventually, finished_spans, stored_steps
 
 
 @contextmanager

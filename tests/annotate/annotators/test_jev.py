@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.annotate.paid import SECRET, Killer, fill, number_in, stored
+from tests.annotate.annotators.paid import SECRET, Killer, fill, number_in, stored
 from tests.models.server import KEY, QUICK_RETRIES, ModelServer, Raw, error
 
 PRICED = QUICK_RETRIES + "[prices.jev-latest]\ninput = 1000\noutput = 0\n"

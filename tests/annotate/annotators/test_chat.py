@@ -3,7 +3,7 @@ import math
 
 import pytest
 
-from tests.annotate.paid import SECRET, Killer, fill, number_in, stored
+from tests.annotate.annotators.paid import SECRET, Killer, fill, number_in, stored
 from tests.models.server import APIS, Reply, error
 
 MODEL = "openai:test-model"

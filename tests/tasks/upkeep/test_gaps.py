@@ -22,7 +22,7 @@ def fill(cli, *arguments, code=0):
 
 @pytest.fixture(autouse=True)
 def first_gaps(cli, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[3]))
     add("c0", *STEPS)
     save(shop_task())
     return run(cli)

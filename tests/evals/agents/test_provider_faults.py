@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from mulligan.evals.agents.faults import AgentFault, HarnessFault, blame
-from tests.evals.json_server import serving
+from tests.evals.agents.json_server import serving
 
 pytestmark = pytest.mark.slow
 HELLO = [{"role": "user", "content": "Hello"}]

@@ -10,7 +10,7 @@ import pytest
 from mulligan import MulliganError
 from mulligan.evals.agents.function import start_callable
 from mulligan.evals.agents.worker_pool import start_function
-from tests.evals import marked_agents as agents
+from tests.evals.agents import marked_agents as agents
 from tests.evals.playing import play, refunded, saying
 from tests.evals.support import task, write_benchmark
 
@@ -19,7 +19,7 @@ AGENTS = agents.__name__
 
 @pytest.fixture(autouse=True)
 def no_body_runs(monkeypatch, empty_folder):
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[3]))
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield
     assert not Path("ran").exists()

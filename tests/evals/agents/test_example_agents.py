@@ -10,7 +10,7 @@ import pytest
 from tests.evals.support import criterion, task_data, write_benchmark
 from tests.models.server import Call, ModelServer, Reply
 
-EXAMPLES = Path(__file__).parents[2] / "examples" / "agents"
+EXAMPLES = Path(__file__).parents[3] / "examples" / "agents"
 
 
 def play(request):

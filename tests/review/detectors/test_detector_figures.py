@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-BENCHMARK = Path(__file__).parents[2] / "benchmarks" / "detectors.py"
+BENCHMARK = Path(__file__).parents[3] / "benchmarks" / "detectors.py"
 
 
 @pytest.mark.slow

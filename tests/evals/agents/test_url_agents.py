@@ -7,7 +7,7 @@ from mcp import Client
 
 from mulligan import MulliganError
 from mulligan.evals.agents.url import start_url
-from tests.evals.json_server import serving
+from tests.evals.agents.json_server import serving
 from tests.evals.playing import play, saying
 from tests.evals.support import task
 

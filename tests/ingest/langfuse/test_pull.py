@@ -12,7 +12,7 @@ from mulligan.ingest.langfuse.bookmark import start_of
 from mulligan.ingest.langfuse.pull import pull
 from mulligan.settings import Settings
 from mulligan.store import open_store
-from tests.ingest.langfuse_server import DEFINITIONS, PUBLIC, SECRET, Answer, langfuse_server
+from tests.ingest.langfuse.server import DEFINITIONS, PUBLIC, SECRET, Answer, langfuse_server
 
 either_api = pytest.mark.parametrize("project", [True, False], ids=["v2", "old"], indirect=True)
 

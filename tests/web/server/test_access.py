@@ -4,7 +4,7 @@ import pytest
 
 from mulligan.core.errors import MulliganError
 from mulligan.web.server.listener import listen
-from tests.web.traced import as_document, finished_spans, stored_steps
+from tests.web.server.traced import as_document, finished_spans, stored_steps
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.1", "localhost.example.com", "0"])

@@ -19,7 +19,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from mulligan.web.server import otlp as request_bodies
-from tests.web.traced import (
+from tests.web.server.traced import (
     JSON,
     PROTOBUF,
     STEPS,

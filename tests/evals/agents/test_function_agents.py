@@ -10,7 +10,7 @@ AGENTS = "tests.evals.agents_under_test"
 
 @pytest.fixture(autouse=True)
 def importable_in_workers(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[3]))
 
 
 def run(cli, agent, *options, code):
