@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from mulligan.core.conversation import UserStep as UserStep
     from mulligan.core.errors import MulliganError as MulliganError
     from mulligan.core.language.actions import action_class as action_class
+    from mulligan.core.progress import Progress as Progress
     from mulligan.core.trial import Trial as Trial
     from mulligan.evals.api import run as run
     from mulligan.evals.replay.toolbox import Toolbox as Toolbox
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from mulligan.ingest.logs import read as read
     from mulligan.ingest.recorder.entry import record as record
     from mulligan.marked import tool as tool
+    from mulligan.workspace import Workspace as Workspace
 
 _HOMES = {
     "AgentStep": "core.conversation",
@@ -28,10 +30,12 @@ _HOMES = {
     "Conversation": "core.conversation",
     "MulliganError": "core.errors",
     "Outcome": "core.conversation",
+    "Progress": "core.progress",
     "RunResult": "evals.run.job",
     "Toolbox": "evals.replay.toolbox",
     "Trial": "core.trial",
     "UserStep": "core.conversation",
+    "Workspace": "workspace",
     "action_class": "core.language.actions",
     "read": "ingest.logs",
     "record": "ingest.recorder.entry",

@@ -3,10 +3,12 @@
 import codecs
 import errno
 import os
+import re
 import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -77,6 +79,34 @@ def read_json(path: Path) -> Any:
         raise MulliganError(
             f"this is not valid JSON: {error}.", where=str(path), advice="Correct the file."
         ) from None
+
+
+@dataclass(frozen=True)
+class FileKind:
+    """A kind of file that Mulligan writes at a path that the user chooses."""
+
+    name: str
+    begins: str
+    """A pattern for how such a file begins."""
+
+    def refuse_another(self, path: Path) -> None:
+        """Raise if writing to `path` would replace a file of another kind. Ask before the work."""
+        try:
+            if not path.is_file():
+                return
+            with path.open("rb") as file:
+                head = file.read(4096)
+        except OSError as error:
+            raise file_error(error, path) from None
+        text = head.decode(encoding_of(head), "replace").lstrip()
+        if text and not re.match(self.begins, text, re.DOTALL):
+            raise MulliganError(
+                f"this file is not {self.name}, so it was not replaced.",
+                where=str(path),
+                advice="Choose another name, or delete the file first.",
+                code="file_of_another_kind",
+                path=str(path),
+            )
 
 
 @contextmanager

@@ -20,9 +20,9 @@ from mulligan.models.names import Target, resolve
 from mulligan.plugins import load_plugin
 from mulligan.review import selection
 from mulligan.review.detectors.plugin import load_detector
-from mulligan.settings import PROVIDERS, SETTINGS_FILE, Settings, load_settings, workspace
-from mulligan.store.backends.places import own_place
+from mulligan.settings import PROVIDERS, SETTINGS_FILE, Settings, default_home, load_settings
 from mulligan.store.database import revisions, stored_schema
+from mulligan.workspace.transition import own_place
 
 Status = Literal["ok", "note", "broken"]
 
@@ -71,7 +71,7 @@ def _broken(error: MulliganError) -> State:
 
 
 def _workspace() -> State:
-    folder = workspace()
+    folder = default_home()
     nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         problem = f"{nearest} is not a folder that can be written to"

@@ -1,4 +1,4 @@
-"""The optional `mulligan.toml`, and where the workspace is."""
+"""The optional `mulligan.toml`, and what the environment says of the workspace."""
 
 import os
 import tomllib
@@ -112,7 +112,7 @@ class Detectors(Written):
     rules: list[Rule] = []
 
 
-class Settings(Written):
+class _SettingsFile(Written):
     redact: Redact = Redact()
     tools: dict[str, ToolSetting] = {}
     limits: Limits = Limits()
@@ -131,20 +131,24 @@ class Settings(Written):
         return endpoints
 
 
-def load_settings(path: Path = SETTINGS_FILE) -> Settings:
+class Settings(_SettingsFile):
+    home: Path = Path(".mulligan")
+    """The workspace's folder, for the runs and the cache. No file can set it."""
+
+
+def load_settings(path: Path = SETTINGS_FILE, *, required: bool = False) -> Settings:
     """The settings in `path`, if there is such a file, with the environment's laid over them."""
-    settings = _read_settings(path)
+    settings = _read_settings(path) if required or path.exists() else Settings()
     variables = {role: os.environ.get(f"MULLIGAN_{role.upper()}") for role in Roles.model_fields}
     chosen = {role: model for role, model in variables.items() if model}
-    return settings.model_copy(update={"models": settings.models.model_copy(update=chosen)})
+    models = settings.models.model_copy(update=chosen)
+    return settings.model_copy(update={"models": models, "home": default_home()})
 
 
 def _read_settings(path: Path) -> Settings:
-    if not path.exists():
-        return Settings()
-    advice = "docs/settings.md lists every setting."
+    advice = "docs/reference/settings.md lists every setting."
     try:
-        return Settings.model_validate(tomllib.loads(read_text(path)))
+        return Settings(**dict(_SettingsFile.model_validate(tomllib.loads(read_text(path)))))
     except tomllib.TOMLDecodeError as error:
         raise MulliganError(
             f"this is not valid TOML: {error}.", where=str(path), advice=advice
@@ -153,11 +157,11 @@ def _read_settings(path: Path) -> Settings:
         raise refusal(problems(error), where=str(path), advice=advice) from None
 
 
-def workspace() -> Path:
-    """The folder that holds the store and the runs."""
+def default_home() -> Path:
+    """The folder that holds the store and the runs, unless another is named."""
     return Path(os.environ.get("MULLIGAN_HOME") or ".mulligan").expanduser()
 
 
-def database_url() -> str:
+def default_database_url() -> str:
     """The database that holds the store in place of the workspace's file, if there is one."""
     return os.environ.get(DATABASE_VARIABLE, "").strip()

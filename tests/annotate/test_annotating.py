@@ -6,8 +6,8 @@ from mulligan.annotate.labels import reference
 from mulligan.annotate.scoreboard.table import stored_table
 from mulligan.core.findings import FailureMode, Mark, Review
 from mulligan.core.jsontext import dumps
-from mulligan.store import open_store
 from tests.builders import agent, call, conversation, user
+from tests.stores import open_store
 
 FAILED = call("cancel_order", "Error: no", error=True, order_id="A100")
 CURT = FailureMode(name="Curt")

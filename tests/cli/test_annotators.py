@@ -5,8 +5,8 @@ import pytest
 
 from mulligan.core.jsontext import dumps
 from mulligan.core.scores import Scored
-from mulligan.store import open_store
 from tests.builders import agent, call, conversation, user
+from tests.stores import open_store
 
 
 def counts(found):

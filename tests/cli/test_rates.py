@@ -7,8 +7,8 @@ from mulligan.annotate.labels import reference
 from mulligan.core.findings import FailureMode, Mark, Review
 from mulligan.core.jsontext import dumps
 from mulligan.core.scores import Scored
-from mulligan.store import open_store
 from tests.builders import agent, conversation, user
+from tests.stores import open_store
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ import pytest
 from mulligan.demo import truth
 from mulligan.demo.shop.production import later_weeks
 from mulligan.evals.run.folder import RunFolder
-from mulligan.store import open_store
+from tests.stores import open_store
 
 
 def test_each_email_of_the_later_weeks_is_answered_from_its_own_weeks_orders():

@@ -22,10 +22,11 @@ from benchmarks.corpus import conversation_id, write_corpus
 from mulligan.cli import run
 from mulligan.core.jsontext import digest, dumps
 from mulligan.evals.run.folder import RunFolder
-from mulligan.store import STORE_FILE, open_store
+from mulligan.store import STORE_FILE
 from mulligan.store.tables import metadata
 from tests.evals.support import task_data, write_benchmark
 from tests.models.server import Call, ModelServer, Reply
+from tests.stores import open_store
 
 MODEL = "openai:test-model"
 AT_ONCE = 4

@@ -12,8 +12,8 @@ import pytest
 
 from mulligan.cli import run
 from mulligan.files import write_text
-from mulligan.store import open_store
 from tests.builders import agent, call, conversation, user
+from tests.stores import open_store
 
 STORE = Path(".mulligan/mulligan.db")
 

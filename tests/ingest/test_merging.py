@@ -11,8 +11,8 @@ import pytest
 
 from mulligan import read
 from mulligan.core.conversation.transcript import chat_messages
-from mulligan.store import open_store
 from tests.builders import agent, call, user
+from tests.stores import open_store
 
 FIRST = [user("Where is A100?"), call("get_order", {"at": "depot"}, id="A100"), agent("Depot.")]
 SECOND = [user("yes"), call("expedite", "ok", id="A100"), agent("Done.")]

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from mulligan.store import open_store
 from tests.builders import agent, conversation, user
 from tests.review.model.test_reviewer import first, load
+from tests.stores import open_store
 
 pytest_plugins = ["tests.local_model.server"]
 pytestmark = pytest.mark.slow

@@ -41,7 +41,7 @@ def graded_trial(cli, task, *flags):
     Path("mulligan.toml").write_text("limits.turns = 4\nrequests.max_output_tokens = 150\n")
     ran = cli("evals", "run", write_benchmark(task), *flags, "--trials", 1, "--json", code=None)
     assert ran.code in (0, 1), ran.out + ran.err
-    [trial] = RunFolder.latest().load().trials
+    [trial] = RunFolder.latest(Path(".mulligan")).load().trials
     assert trial.status in ("pass", "fail") and not trial.cause, trial
     return trial
 

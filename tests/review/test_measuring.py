@@ -3,9 +3,9 @@ import pytest
 from mulligan.core.errors import MulliganError
 from mulligan.core.findings import OTHER, FailureMode, Mark, Review
 from mulligan.review.label_scores import measure
-from mulligan.store import open_store
 from mulligan.store.findings import Found
 from tests.builders import agent, conversation
+from tests.stores import open_store
 
 MODE = FailureMode(name=OTHER)
 

@@ -13,13 +13,13 @@ from mulligan.review.detection import review
 from mulligan.review.detectors import BUILT_IN
 from mulligan.review.detectors.plugin import load_detector
 from mulligan.review.selection import may_spread
-from mulligan.store import open_store
 from mulligan.store.conversations import batches
 from mulligan.workers import selection as choosing
 from mulligan.workers.pool import Pool
 from tests.annotate.annotators.paid import fill
 from tests.annotate.labelled import label
 from tests.builders import agent, call, conversation, user
+from tests.stores import open_store
 
 TEAM = """
 import os

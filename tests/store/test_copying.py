@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 from sqlalchemy import select
 
-from mulligan.store import open_database
 from mulligan.store.tables import metadata
 from tests.promises.stored import RELEASES, unpack
+from tests.stores import open_database
 
 
 def everything():

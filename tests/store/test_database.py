@@ -4,9 +4,9 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from mulligan.store import open_database
 from mulligan.store.search import word_index
 from mulligan.store.tables import metadata
+from tests.stores import open_database
 
 STORE = Path(".mulligan/mulligan.db")
 

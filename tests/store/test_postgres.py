@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from mulligan.store import database, open_store
+from mulligan.store import database
+from tests.stores import open_store
 from tests.web.conftest import serving as serving
 from tests.web.server.traced import STEPS, as_document, eventually, finished_spans
 

@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 from mulligan.core.conversation import Outcome
 from mulligan.core.errors import MulliganError
 from mulligan.core.findings import FailureMode, Mark
-from mulligan.store import Store, open_store, rehearsal_store
+from mulligan.store import Store
 from mulligan.store.backends.places import named_place
 from mulligan.store.database import Database
 from mulligan.store.search.queries import Query
 from tests.builders import agent, call, conversation, user
+from tests.stores import open_store, rehearsal_store
 
 SAMPLES = [
     conversation(

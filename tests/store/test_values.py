@@ -9,9 +9,9 @@ import pytest
 
 from mulligan.core.errors import MulliganError, Unavailable
 from mulligan.core.findings import FailureMode, Mark
-from mulligan.store import open_store
 from mulligan.store.search.queries import Query
 from tests.builders import call, conversation, user
+from tests.stores import open_store
 from tests.web.server.traced import as_document, finished_spans
 
 LONG = random.Random(0).randbytes(6000).hex()  # Random, or the server would compress it to fit.

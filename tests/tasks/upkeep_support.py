@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 from mulligan.core.task import Task
 from mulligan.core.tools import ToolDefinition
-from mulligan.store import open_store
 from tests.builders import agent, call, conversation, user
+from tests.stores import open_store
 
 RULES = (
     "You help the customers of a shoe shop. Today is 2025-03-01. You are speaking with Ann Lee. "

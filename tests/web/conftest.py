@@ -6,9 +6,9 @@ from pathlib import Path
 import httpx2
 import pytest
 
+from mulligan import Workspace
 from mulligan.ingest.importer import Importer
-from mulligan.settings import Settings, load_settings, workspace
-from mulligan.store import open_store
+from mulligan.settings import Settings, default_home
 from mulligan.web.app import create_app
 from mulligan.web.server.intake import Intake
 from mulligan.web.server.listener import address_of, listen, server_for
@@ -30,14 +30,17 @@ def serving():
     def serve(token=None):
         with (
             listen("127.0.0.1", 0, token) as listener,
-            open_store(create=True) as store,
+            Workspace() as workspace,
             httpx2.Client(base_url=address_of(listener), trust_env=False, timeout=60) as http,
         ):
+            workspace.made_store()
             served = Served(address_of(listener), http)
             intake = Intake(
-                lambda: Importer(store, Settings()), lambda _: None, served.warnings.append
+                lambda: Importer(workspace.made_store(), Settings()),
+                lambda _: None,
+                served.warnings.append,
             )
-            site = Site(store, load_settings(), [workspace() / "runs", Path()])
+            site = Site(workspace, [default_home() / "runs", Path()])
             server = server_for(create_app(site, intake, token))
             thread = threading.Thread(target=server.run, args=([listener],))
             thread.start()

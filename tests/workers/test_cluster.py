@@ -15,12 +15,12 @@ import pytest
 
 from mulligan.core.errors import MulliganError
 from mulligan.evals.run.folder import RunFolder
-from mulligan.store import open_store
 from mulligan.workers import cluster as connecting
 from mulligan.workers.cluster import connected
 from tests.evals.players import AGENT, JUDGE, PERSON, cast
 from tests.evals.support import task_data, write_benchmark
 from tests.models.server import Fault
+from tests.stores import open_store
 from tests.workers import work
 from tests.workers.dask_cluster import ROOT, DaskCluster, has_ended, until
 

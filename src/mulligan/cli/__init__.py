@@ -4,20 +4,31 @@ import gc
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout
-from typing import TextIO, cast
+from typing import TYPE_CHECKING, TextIO, cast
 
 import typer
 
-from mulligan.cli import demo, doctor, serve
-from mulligan.cli.annotate import annotate, annotators
-from mulligan.cli.diagnose import diagnose
-from mulligan.cli.evals import evals
-from mulligan.cli.ingest import conversations, logs, tools, workspace
+from mulligan.cli import (
+    annotate,
+    demo,
+    diagnose,
+    doctor,
+    evals,
+    ingest,
+    modes,
+    review,
+    serve,
+    tasks,
+)
 from mulligan.cli.output import Exit, Output
-from mulligan.cli.review import findings, labels, modes, review
-from mulligan.cli.surroundings import Outlet, terminating_gently
-from mulligan.cli.tasks import tasks
+from mulligan.cli.surroundings import Outlet, terminating_gently, working_in
 from mulligan.core.errors import MulliganError
+
+if TYPE_CHECKING:
+    from mulligan.workspace import Workspace
+
+_STAGES = (ingest, review, modes, annotate, tasks, evals, diagnose)
+REMEDIES = {code: remedy for stage in _STAGES for code, remedy in stage.REMEDIES.items()}
 
 app = typer.Typer(
     help="Turn an agent's production failures into a regression gate. Start with: mulligan demo",
@@ -26,24 +37,21 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("demo")(demo.demo)
-app.command("import")(logs.import_logs)
-app.command("review")(review.review)
-app.command("annotate")(annotate.annotate)
+for stage in _STAGES:
+    app.add_typer(stage.commands)
 app.command("serve")(serve.serve)
 app.command("doctor")(doctor.doctor)
 app.callback()(doctor.top_options)
-for group in (conversations, tools, findings, modes, labels, annotators, tasks, evals, diagnose):
-    app.add_typer(group.app, no_args_is_help=True)
-app.add_typer(workspace.app, no_args_is_help=True)
 
 
-def run(arguments: Sequence[str]) -> int:
+def run(arguments: Sequence[str], workspace: "Workspace | None" = None) -> int:
     """Run one command, and give its exit code."""
     as_json = "--json" in arguments
     stdout, stderr = Outlet(sys.stdout), cast(TextIO, Outlet(sys.stderr))
-    output = Output(cast(TextIO, stdout), as_json=as_json)
+    output = Output(cast(TextIO, stdout), as_json=as_json, remedies=REMEDIES)
     with (
         output.installed(),
+        working_in(workspace),
         redirect_stderr(stderr),
         # With --json, whatever else is printed, an agent's own prints included, goes to stderr.
         redirect_stdout(stderr if as_json else output.stdout),
@@ -51,7 +59,7 @@ def run(arguments: Sequence[str]) -> int:
     ):
         code = _attempt(arguments, output)
         if code == Exit.INTERRUPTED:
-            output.error("stopped. What had finished is saved.")
+            output.error(MulliganError("stopped. What had finished is saved.", code="stopped"))
             return Exit.TERMINATED if terminated.is_set() else code
         stdout.flush()
         if stdout.fault:
@@ -65,7 +73,7 @@ def _attempt(arguments: Sequence[str], output: Output) -> int:
         code = app(list(arguments), prog_name="mulligan", standalone_mode=False)
         return code if isinstance(code, int) else Exit.FINE
     except MulliganError as error:
-        output.error(str(error))
+        output.error(error)
     except OSError as error:
         output.error(_refusal(error))
     except typer.TyperException as error:
@@ -75,18 +83,18 @@ def _attempt(arguments: Sequence[str], output: Output) -> int:
     return Exit.UNUSABLE
 
 
-def _refusal(error: OSError, where: str = "") -> str:
+def _refusal(error: OSError, where: str = "") -> MulliganError:
     from mulligan.files import file_error
 
-    return str(file_error(error, where))
+    return file_error(error, where)
 
 
-def _usage_problem(error: typer.TyperException) -> str:
-    context = getattr(error, "ctx", None)
-    message = error.format_message()
-    if context is None or message.startswith("Usage:"):
-        return message
-    return f"{message}\nSee: {context.command_path} --help"
+def _usage_problem(error: typer.TyperException) -> MulliganError:
+    context, message = getattr(error, "ctx", None), error.format_message()
+    if message.startswith("Usage:"):
+        return MulliganError(message, code="help")
+    advice = f"See: {context.command_path} --help" if context else ""
+    return MulliganError(message, advice=advice, code="usage")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import IntEnum
@@ -10,8 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
+from mulligan.core.errors import BadOption, MulliganError
+
 if TYPE_CHECKING:
     from rich.console import Console
+
+    from mulligan.core.progress import Note, Progress
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
 
@@ -32,7 +36,9 @@ class Exit(IntEnum):
 class Output:
     """Where one command prints."""
 
-    def __init__(self, stdout: TextIO, *, as_json: bool) -> None:
+    def __init__(self, stdout: TextIO, *, as_json: bool, remedies: Mapping[str, str]) -> None:
+        """`remedies` has this door's advice by code, with the facts as format fields."""
+        self.remedies = remedies
         self.stdout = stdout
         self.as_json = as_json
         self._answered = False
@@ -56,11 +62,22 @@ class Output:
             self._answered = True
             print(text, file=self.stdout, flush=True)
 
-    def error(self, message: str) -> None:
-        print(
-            plain(message if message.startswith("Usage:") else f"error: {message}"), file=sys.stderr
+    def remedy(self, about: "MulliganError | Note") -> str:
+        own = self.remedies.get(about.code)
+        return about.advice if own is None else own.format_map(about.facts)
+
+    def error(self, error: MulliganError) -> None:
+        where = (
+            f"--{error.where.replace('_', '-')}" if isinstance(error, BadOption) else error.where
         )
-        self.result({"error": plain(message)})
+        message = plain(str(MulliganError(error.problem, where=where, advice=self.remedy(error))))
+        print(message if error.code == "help" else f"error: {message}", file=sys.stderr)
+        self.result({"error": message, "code": error.code, "facts": error.facts})
+
+
+def worded(note: "Note | str") -> str:
+    """A note, with the command line's remedy."""
+    return note if isinstance(note, str) else note.advising(_current.get().remedy(note))
 
 
 def result(value: Any) -> None:
@@ -84,8 +101,19 @@ def say(text: str = "", style: str = "") -> None:
         print(_encodable(text), flush=True)
 
 
-def warn(text: str) -> None:
-    _console(stderr=True).print(_encodable(f"warning: {text}"), style="yellow", soft_wrap=True)
+def warn(note: "Note | str") -> None:
+    text = _encodable(f"warning: {worded(note)}")
+    _console(stderr=True).print(text, style="yellow", soft_wrap=True)
+
+
+@contextmanager
+def following(on_result: Callable[[Any], object] = lambda part: None) -> Iterator["Progress"]:
+    """The `Progress` to hand to a long job: its notes are warnings, and its status is shown."""
+    from mulligan.core.progress import Progress
+
+    followed = Progress(on_note=warn, on_result=on_result)
+    with progress(lambda: plain(str(followed.status()))):
+        yield followed
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mulligan.cli.output import Json, result, say, warn
+from mulligan.cli.surroundings import workspace
 from mulligan.core.wording import counted
 
 if TYPE_CHECKING:
@@ -44,8 +45,7 @@ def serve(
     import webbrowser
 
     from mulligan.ingest.importer import Importer
-    from mulligan.settings import load_settings, workspace
-    from mulligan.store import open_store
+    from mulligan.settings import default_home, load_settings
     from mulligan.web.app import create_app
     from mulligan.web.server.intake import Intake
     from mulligan.web.server.listener import address_of, listen, run
@@ -53,10 +53,11 @@ def serve(
 
     token = (token or "").strip() or None
     settings = load_settings()
-    with listen(host, port, token) as listener, open_store(create=True) as store:
+    with listen(host, port, token) as listener, workspace():
+        store = workspace().made_store()
         intake = Intake(lambda: Importer(store, settings, redact=redact), _show, warn)
         app = create_app(
-            Site(store, settings, [workspace() / "runs", Path(), *(runs or [])]), intake, token
+            Site(workspace(), [default_home() / "runs", Path(), *(runs or [])]), intake, token
         )
         url = address_of(listener)
         result(

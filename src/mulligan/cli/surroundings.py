@@ -1,4 +1,4 @@
-"""What can befall any command from outside: its output goes nowhere, or it is told to stop."""
+"""What surrounds any command: its workspace, where its output goes, and being told to stop."""
 
 import errno
 import os
@@ -12,6 +12,35 @@ from typing import Any, TextIO
 
 # Windows reports a closed pipe as an invalid argument.
 _READER_LEFT = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
+from contextlib import ExitStack
+from contextvars import ContextVar
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from mulligan.workspace import Workspace
+
+_workspace: ContextVar[Callable[[], "Workspace"]] = ContextVar("workspace")
+
+
+def workspace() -> "Workspace":
+    """The workspace of the command at hand."""
+    return _workspace.get()()
+
+
+@contextmanager
+def working_in(given: "Workspace | None") -> Iterator[None]:
+    """Commands use `given` or else the default one, which is loaded only if they ask for it."""
+    with ExitStack() as stack:
+
+        @cache
+        def chosen() -> "Workspace":
+            from mulligan.workspace import Workspace
+
+            return given or stack.enter_context(Workspace())
+
+        stack.callback(_workspace.reset, _workspace.set(chosen))
+        yield
 
 
 class Outlet:

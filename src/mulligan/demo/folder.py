@@ -8,8 +8,9 @@ from pathlib import Path
 from mulligan.core.errors import MulliganError
 from mulligan.demo.shop.production import RELEASES
 from mulligan.files import file_error, write_text
-from mulligan.settings import workspace
-from mulligan.store import STORE_FILE, open_store
+from mulligan.settings import default_home
+from mulligan.store import STORE_FILE
+from mulligan.workspace.transition import open_store
 
 LOG = "production.jsonl"
 BENCHMARK = "shop.benchmark.json"
@@ -74,7 +75,7 @@ def _clear(folder: Path, conversations: Collection[str]) -> None:
             problem = "this workspace now holds conversations of your own."
             raise MulliganError(problem, where=str(folder), advice=_ADVICE)
     store_files = [
-        workspace() / f"{STORE_FILE}{suffix}" for suffix in ("", "-wal", "-shm", "-turn")
+        default_home() / f"{STORE_FILE}{suffix}" for suffix in ("", "-wal", "-shm", "-turn")
     ]
     files = [*map(Path, _FILES), *store_files]
     for run in _RUNS:

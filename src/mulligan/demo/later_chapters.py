@@ -17,7 +17,7 @@ from mulligan.demo.results import (
 )
 from mulligan.demo.shop import production
 from mulligan.demo.shop.customers import Thread
-from mulligan.store import open_store
+from mulligan.workspace.transition import open_store
 
 ANNOTATORS = ("detectors", "mulligan.demo.annotators:words", "mulligan.demo.annotators:calls")
 

@@ -32,7 +32,7 @@ from mulligan.demo.shop import production as weeks
 from mulligan.demo.shop.customers import Thread, open_shop
 from mulligan.demo.shop.inbox import Situation
 from mulligan.demo.shop.production import write_log
-from mulligan.store import open_store
+from mulligan.workspace.transition import open_store
 
 MODE = truth.FAIR_FEE.name
 FAILURE_TASK = "fair-fee-stays"

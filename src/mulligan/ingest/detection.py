@@ -82,7 +82,7 @@ def own_reader(reference: str) -> Callable[[], Reader]:
         raise MulliganError(
             "it is neither a function nor a class with accepts and read.",
             where=reference,
-            advice="docs/importing.md shows both.",
+            advice="docs/guides/importing.md shows both.",
         )
     return lambda: _FunctionReader(reference, found)
 

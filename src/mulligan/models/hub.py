@@ -13,7 +13,7 @@ from mulligan.models.model import Model
 from mulligan.models.names import Target, is_model, resolve
 from mulligan.models.spending import Account
 from mulligan.models.transport.line import Throttle
-from mulligan.settings import Settings, workspace
+from mulligan.settings import Settings
 
 if TYPE_CHECKING:
     from mulligan.models.transport.line import Line
@@ -58,7 +58,8 @@ class Models:
         """A model that is ready to be called, or a `MulliganError` that says why it is not."""
         if model_name not in self._lines:
             self._lines[model_name] = await self._connect(resolve(model_name, self._settings))
-        return Model(self._lines[model_name], Cache(workspace() / "cache") if cache else None)
+        answers = Cache(self._settings.home / "cache") if cache else None
+        return Model(self._lines[model_name], answers)
 
     async def _connect(self, target: Target) -> "Line":
         from mulligan.models.prices import Tariff

@@ -6,11 +6,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mulligan.store.backends.places import STORE_FILE as STORE_FILE
-from mulligan.store.backends.places import own_place
+from mulligan.store.backends.places import Place
 from mulligan.store.bookmarks import Bookmarks
 from mulligan.store.conversations.queries import StoredConversations
 from mulligan.store.conversations.writer import Writer
-from mulligan.store.database import Database
+from mulligan.store.database import Database, stored_schema
 from mulligan.store.findings import StoredFindings
 from mulligan.store.modes.queries import StoredModes
 from mulligan.store.scores import StoredScores
@@ -23,7 +23,7 @@ from mulligan.store.tools import StoredTools, save_catalogue
 
 class Store:
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self.database = database
         self.indexes_any_length = database.backend.indexes_any_length
         self.bookmarks = Bookmarks(database)
         self.conversations = StoredConversations(database)
@@ -37,7 +37,7 @@ class Store:
     @contextmanager
     def writer(self) -> Iterator[Writer]:
         """One transaction: all that is written in it is stored, or none."""
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             words = WordIndex(connection)
             writer = Writer(connection, words)
             yield writer
@@ -45,20 +45,18 @@ class Store:
             save_catalogue(connection, writer.catalogue)
 
 
-@contextmanager
-def open_store(*, create: bool = False) -> Iterator[Store]:
-    """The workspace's store. Without `create`, a missing one reads as empty and is not made."""
-    with open_database(create=create) as database:
-        yield Store(database)
-
-
-@contextmanager
-def open_database(*, create: bool = False) -> Iterator[Database]:
-    """As `open_store`, for what works on the database as a whole."""
-    found = Database(own_place()) if create else _existing() or Database(None)
-    with closing(found) as database:
+def open_database(place: Place | None) -> Database:
+    """The database at `place`, made or upgraded; or, with none, an empty one in memory."""
+    with ExitStack() as unless_ready:
+        database = unless_ready.enter_context(closing(Database(place)))
         database.upgrade()
-        yield database
+        unless_ready.pop_all()
+    return database
+
+
+def exists(place: Place) -> bool:
+    """Whether a store has been made there."""
+    return place.exists() if isinstance(place, Path) else stored_schema(place) is not None
 
 
 @contextmanager
@@ -75,26 +73,11 @@ def scratch_store() -> Iterator[Store]:
 
 
 @contextmanager
-def rehearsal_store() -> Iterator[Store]:
-    """The workspace's store, in which nothing that is written is kept."""
-    if (database := _existing()) is None:
+def rehearsal_store(place: Place) -> Iterator[Store]:
+    """The store at `place`, in which nothing that is written is kept."""
+    if not exists(place):
         with scratch_store() as store:
             yield store
         return
-    with closing(database):
-        database.upgrade()
-        with database.rehearsal():
-            yield Store(database)
-
-
-def _existing() -> Database | None:
-    """The workspace's database, unless no store has been made there."""
-    place = own_place()
-    if isinstance(place, Path):
-        return Database(place) if place.exists() else None
-    with ExitStack() as stack:
-        database = stack.enter_context(closing(Database(place)))
-        if database.revision() is None:
-            return None
-        stack.pop_all()
-    return database
+    with closing(open_database(place)) as database, database.rehearsal():
+        yield Store(database)

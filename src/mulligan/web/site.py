@@ -18,6 +18,7 @@ from mulligan.settings import Settings
 from mulligan.store import Store
 from mulligan.web.jobs import Jobs
 from mulligan.web.rendering import render
+from mulligan.workspace import Workspace
 
 T = TypeVar("T")
 
@@ -27,14 +28,21 @@ _NOTICE = "mulligan_notice"
 
 @dataclass(frozen=True)
 class Site:
-    store: Store
-    settings: Settings
+    workspace: Workspace
     run_roots: Sequence[Path] = ()
     """Each is a run's folder, or a folder of them."""
     jobs: Jobs = field(default_factory=Jobs)
     form_token: str = field(default_factory=secrets.token_urlsafe)
     """In every form. Another site's page cannot read it, and so cannot post one."""
     _memory: dict[object, Any] = field(default_factory=dict, init=False)
+
+    @property
+    def store(self) -> Store:
+        return self.workspace.store
+
+    @property
+    def settings(self) -> Settings:
+        return self.workspace.settings
 
     def memory(self, kind: Callable[[], T]) -> T:
         """This site's one `kind`, made at first use and kept until the server stops."""

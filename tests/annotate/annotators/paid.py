@@ -8,8 +8,8 @@ from collections import Counter
 
 from mulligan.core.conversation import Outcome
 from mulligan.core.findings import FailureMode
-from mulligan.store import open_store
 from tests.builders import agent, conversation, user
+from tests.stores import open_store
 
 SECRET = "from-the-reference"
 

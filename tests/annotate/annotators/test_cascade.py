@@ -15,9 +15,9 @@ from mulligan.annotate.corpus import AnnotateReport, annotate
 from mulligan.core.errors import MulliganError
 from mulligan.core.scores import Scored
 from mulligan.core.usage import Usage
-from mulligan.store import open_store
 from tests.annotate.labelled import labelled_setup
 from tests.builders import conversation, user
+from tests.stores import open_store
 
 # By a conversation's number modulo 4. The cheap annotator cannot tell the middle two apart.
 PRESENT, CHEAP = [False, False, True, True], [0.05, 0.3, 0.3, 0.9]

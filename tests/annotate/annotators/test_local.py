@@ -9,9 +9,9 @@ from mulligan.annotate.annotators.local_model import hashed
 from mulligan.core.conversation import Outcome
 from mulligan.core.errors import MulliganError
 from mulligan.ingest.logs import read
-from mulligan.store import open_store
 from tests.annotate.labelled import label, labelled_setup
 from tests.builders import agent, call, conversation, user
+from tests.stores import open_store
 
 
 @pytest.fixture

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from mulligan.store import open_store
 from tests.evals.players import AGENT, cast
 from tests.evals.support import criterion, task_data, write_benchmark
+from tests.stores import open_store
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from mulligan.ingest.detection import read_items
 from mulligan.ingest.importer import Importer
 from mulligan.ingest.labels.importer import import_labels
 from mulligan.settings import Settings
-from mulligan.store import open_store
 from tests.builders import agent, call, conversation, user
+from tests.stores import open_store
 
 
 @pytest.fixture

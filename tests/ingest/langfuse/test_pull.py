@@ -11,8 +11,8 @@ from mulligan.ingest.langfuse import client as langfuse_client
 from mulligan.ingest.langfuse.bookmark import start_of
 from mulligan.ingest.langfuse.pull import pull
 from mulligan.settings import Settings
-from mulligan.store import open_store
 from tests.ingest.langfuse.server import DEFINITIONS, PUBLIC, SECRET, Answer, langfuse_server
+from tests.stores import open_store
 
 either_api = pytest.mark.parametrize("project", [True, False], ids=["v2", "old"], indirect=True)
 

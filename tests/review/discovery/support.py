@@ -4,9 +4,9 @@ import json
 import re
 
 from mulligan.core.findings import OTHER, FailureMode, Mark
-from mulligan.store import open_store
 from mulligan.store.findings import Found
 from tests.builders import agent, conversation, user
+from tests.stores import open_store
 
 MODEL = ("--model", "openai:test-model")
 

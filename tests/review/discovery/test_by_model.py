@@ -6,9 +6,9 @@ import threading
 import pytest
 
 from mulligan.core.findings import FailureMode, Mark
-from mulligan.store import open_store
 from tests.models.server import error
 from tests.review.discovery.support import MODEL, answer, block, by_first_word, filed, seed
+from tests.stores import open_store
 
 REFUNDS = ["Refunds late a", "Refunds late b", "Refunds twice a", "Refunds twice b"]
 GUESSES = ["Guesses a date", "Guesses a fee"]

@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.review.model.context import fit
 from mulligan.review.model.reviewer import instructions_for
-from mulligan.store import open_store
 from tests.builders import agent, call, conversation, user
 from tests.evals.players import prompt_of
 from tests.models.server import error
+from tests.stores import open_store
 
 MODEL, SECOND = "openai:test-model", "openai:test-judge"
 REVIEW = ("review", "--model", MODEL, "--json")

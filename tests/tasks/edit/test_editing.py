@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from mulligan.evals.benchmark.file import save_benchmark
-from mulligan.store import open_store
 from mulligan.tasks.edit.editor import edit_task, editor_command
+from tests.stores import open_store
 from tests.tasks.upkeep_support import save, shop_task, stored
 
 AGENT = ("--agent", "tests.tasks.upkeep_support:plain_agent")

@@ -3,11 +3,11 @@ from pathlib import Path
 import pytest
 
 from mulligan.evals.grade.grader import grade
-from mulligan.store import open_store
 from mulligan.tasks.make.maker import Material, make_task
 from mulligan.tasks.variants.derivation import vary
 from mulligan.tasks.variants.withheld_fact import leave_out
 from tests.builders import agent, call, conversation, tools_of, user
+from tests.stores import open_store
 
 ORDER = {"order_id": "70311"}
 STEPS = [

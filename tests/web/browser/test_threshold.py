@@ -1,9 +1,9 @@
 import pytest
 
 from mulligan.core.scores import Scored
-from mulligan.store import open_store
 from tests.annotate.labelled import labelled_setup
 from tests.builders import conversation, user
+from tests.stores import open_store
 
 pytestmark = pytest.mark.slow
 

@@ -7,11 +7,11 @@ import pytest
 from starlette.testclient import TestClient
 
 from mulligan.ingest.importer import Importer
-from mulligan.settings import load_settings, workspace
-from mulligan.store import open_store
+from mulligan.settings import default_home, load_settings
 from mulligan.web.app import create_app
 from mulligan.web.server.intake import Intake
 from mulligan.web.site import FORM_TOKEN, Site
+from tests.stores import open_store
 
 
 def visible_text(html):
@@ -31,7 +31,7 @@ class Visitor:
     @cached_property
     def site(self):
         store = self._stack.enter_context(open_store(create=True))
-        return Site(store, load_settings(), [workspace() / "runs", Path()])
+        return Site(store, load_settings(), [default_home() / "runs", Path()])
 
     @cached_property
     def _http(self):

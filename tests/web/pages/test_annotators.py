@@ -2,10 +2,10 @@ import pytest
 
 from mulligan.core.scores import Scored
 from mulligan.core.usage import Usage
-from mulligan.store import open_store
 from mulligan.web.rendering import url
 from tests.annotate.labelled import labelled_setup
 from tests.builders import agent, conversation, user
+from tests.stores import open_store
 
 ODD = "a/b#<i>c</i>"
 CHATS = {id: conversation(user(id), agent("No."), id=id) for id in (ODD, "fine", "curt", "unread")}

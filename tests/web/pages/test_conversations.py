@@ -8,9 +8,9 @@ import pytest
 from mulligan.annotate.labels import reference
 from mulligan.core.conversation import Outcome
 from mulligan.core.findings import FailureMode, Mark
-from mulligan.store import open_store
 from mulligan.web.pages.conversations import listing as conversations
 from tests.builders import agent, call, conversation, user
+from tests.stores import open_store
 from tests.web.pages.conftest import visible_text
 
 ODD_ID = "a/../b#c&d"

@@ -10,7 +10,7 @@ from mulligan.core.run import Plan, TaskStamp
 from mulligan.core.scores import Scored
 from mulligan.core.trial import Trial
 from mulligan.evals.run.folder import RunFolder
-from mulligan.settings import workspace
+from mulligan.settings import default_home
 from mulligan.web import mode_board
 from mulligan.web.rendering import url
 from tests.builders import agent, conversation, user
@@ -175,7 +175,7 @@ def test_tasks_and_runs_follow_a_mode_through_a_rename(client, store):
     made = task(failure_mode="Overpays")
     store.tasks.save(made)
     assert "Covered by tasks" in visible_text(send(client, "edit", name="Pays twice").text)
-    folder = RunFolder(workspace() / "runs" / "first")
+    folder = RunFolder(default_home() / "runs" / "first")
     plan = Plan(
         started=datetime(2026, 3, 2, tzinfo=UTC),
         benchmark="b.json",

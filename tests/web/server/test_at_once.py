@@ -11,9 +11,9 @@ import pytest
 
 from mulligan.core.findings import FailureMode
 from mulligan.ingest.importer import Importer
-from mulligan.store import open_store
 from mulligan.store.modes.editor import version_of
 from tests.builders import conversation, user
+from tests.stores import open_store
 from tests.web.server.traced import STEPS, as_document, eventually, finished_spans, stored_steps
 
 pytestmark = pytest.mark.slow
@@ -80,7 +80,7 @@ def test_spans_are_acknowledged_while_a_backlog_is_assembled(serving, monkeypatc
 
 def test_several_processes_make_the_first_tables_at_once():
     script = (
-        "import sys, alembic.command; from mulligan.store import open_store\n"
+        "import sys, alembic.command; from tests.stores import open_store\n"
         "print(flush=True); input()\n"
         "with open_store(create=True) as store: store.bookmarks.set(sys.argv[1], True)"
     )

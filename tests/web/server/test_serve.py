@@ -13,7 +13,7 @@ import pytest
 from mulligan.ingest.importer import Importer
 from mulligan.ingest.traces.formats.otlp import spans_of
 from mulligan.settings import Settings
-from mulligan.store import open_store
+from tests.stores import open_store
 from tests.web.server.traced import STEPS, as_document, eventually, finished_spans, stored_steps
 
 

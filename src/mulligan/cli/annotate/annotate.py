@@ -44,8 +44,8 @@ def annotate(
     from mulligan.annotate.scoreboard.table import frozen_taxonomy
     from mulligan.models.hub import Models
     from mulligan.settings import load_settings
-    from mulligan.store import open_store
     from mulligan.workers.selection import crew_for
+    from mulligan.workspace.transition import open_store
 
     settings = load_settings()
     if not (reference := annotator or settings.models.annotator):

@@ -93,7 +93,7 @@ def _stored(
     version: int | None, reviewers: list[str], rule: "Rule"
 ) -> tuple["ScoreTable", list[str]]:
     from mulligan.annotate.scoreboard.table import caveats, frozen_taxonomy, stored_table
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     with open_store() as store:
         taxonomy = frozen_taxonomy(store, version)

@@ -22,7 +22,7 @@ def queue(
     from dataclasses import asdict
 
     from mulligan.annotate.queue import queue as read_queue
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     with open_store() as store:
         found = read_queue(store, name, annotator, limit)
@@ -53,7 +53,7 @@ def confirm(
     from mulligan.annotate.queue import turn_down
     from mulligan.core.findings import Mark
     from mulligan.review.marks import mark_step
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     if no == (step is not None):
         raise MulliganError("give either --step N, the wrong step, or --no if there is none.")

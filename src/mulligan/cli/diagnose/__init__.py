@@ -1,1 +1,10 @@
 """`mulligan diagnose`."""
+
+import typer
+
+from mulligan.cli.diagnose import diagnose
+
+commands = typer.Typer()
+commands.add_typer(diagnose.app, no_args_is_help=True)
+
+REMEDIES: dict[str, str] = {}

@@ -120,7 +120,8 @@ def _replies(logs: list[str], settings: "Settings") -> Iterator["AuditedReply"]:
     from mulligan.diagnose.actions.audit import replies
     from mulligan.ingest.detection import read_items
     from mulligan.ingest.importer import Importer
-    from mulligan.store import open_store, scratch_store
+    from mulligan.store import scratch_store
+    from mulligan.workspace.transition import open_store
 
     with scratch_store() if logs else open_store() as store:
         if logs:

@@ -70,7 +70,7 @@ def _of_conversations(paths: list[Path], classify: "Classify") -> "ActionsResult
     from mulligan.diagnose.actions.conversations import diagnose
     from mulligan.ingest.logs import store_of
     from mulligan.settings import load_settings
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     with store_of(paths) if paths else open_store() as store:
         if not store.conversations.count():

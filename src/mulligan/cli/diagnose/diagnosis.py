@@ -32,10 +32,10 @@ def run_derived(
     from mulligan.evals.benchmark.file import benchmark_text
     from mulligan.evals.run.job import run_job
     from mulligan.files import write_text
-    from mulligan.settings import workspace
+    from mulligan.settings import default_home
 
     text = benchmark_text(tasks)
-    benchmark = workspace() / "derived" / f"{name}-{digest(text, size=4)}.json"
+    benchmark = default_home() / "derived" / f"{name}-{digest(text, size=4)}.json"
     write_text(benchmark, text)
 
     async def quietly(progress: "Progress") -> "RunResult":

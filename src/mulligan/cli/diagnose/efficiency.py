@@ -55,7 +55,7 @@ def _of_logs(paths: list[Path]) -> "Sample":
     from mulligan.diagnose.efficiency.cases import of_conversations
     from mulligan.ingest.logs import store_of
     from mulligan.settings import load_settings
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     with store_of(paths) if paths else open_store() as store:
         if not store.conversations.count():

@@ -116,7 +116,7 @@ def _cases(
     from mulligan.diagnose.probe.cases import of_bfcl, of_store
     from mulligan.ingest.logs import store_of
     from mulligan.settings import load_settings
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     def drawn(cases: Iterable["ProbeCase"]) -> list["ProbeCase"]:
         if sample:

@@ -23,8 +23,8 @@ def export(
     """Write the workspace's tasks to a benchmark file, which runs with nothing else."""
     from mulligan.evals.benchmark.file import save_benchmark
     from mulligan.evals.soundness.check import check_task
-    from mulligan.store import open_store
     from mulligan.tasks.export import for_export
+    from mulligan.workspace.transition import open_store
 
     with open_store() as store:
         tasks, left_out = for_export(store, split, drafts=drafts, anonymise=anonymise)

@@ -7,6 +7,7 @@ import typer
 
 from mulligan.cli.evals.gate import BaselineAgent, MaxExcessTurns, OnlyAgent
 from mulligan.cli.output import Json, result, say, warn
+from mulligan.cli.surroundings import workspace
 from mulligan.core.errors import MulliganError
 from mulligan.core.wording import counted
 
@@ -45,7 +46,7 @@ def report(
             "there is more than one baseline." if bases else "--baseline-agent needs a baseline.",
             advice="Give one, as in: mulligan evals report RUN --baseline BASE",
         )
-    folder = RunFolder(paths[-1]) if paths else RunFolder.latest()
+    folder = RunFolder(paths[-1]) if paths else RunFolder.latest(workspace().path)
     run = with_limit(folder.load().only(agent), max_excess_turns)
     base = load_baseline(bases[0]).only(baseline_agent) if bases else None
     try:

@@ -29,6 +29,7 @@ from mulligan.cli.options import (
     TrialsAtOnce,
 )
 from mulligan.cli.output import Exit, Json, progress, result, say, warn
+from mulligan.cli.surroundings import workspace
 from mulligan.core.errors import MulliganError, suggest
 
 if TYPE_CHECKING:
@@ -122,7 +123,7 @@ def regrade(
     from mulligan.evals.run.regrade import regrade as regrade_run
     from mulligan.settings import load_settings
 
-    folders = RunFolder(folder), RunFolder(out) if out else RunFolder.fresh()
+    folders = RunFolder(folder), RunFolder(out) if out else RunFolder.fresh(workspace().path)
     ended = watch(
         lambda state: regrade_run(
             *folders, load_settings(), state, benchmark=benchmark, judge=judge, budget=budget

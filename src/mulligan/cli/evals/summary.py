@@ -42,7 +42,7 @@ def print_summary(summary: "Summary") -> None:
 def _of_conversations(path: Path | None) -> "Summary":
     from mulligan.evals.results.summary import summarise_conversations
     from mulligan.ingest.logs import read
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     if path:
         figures = summarise_conversations(read(path))

@@ -28,8 +28,8 @@ def list_conversations(
     as_json: Json = False,
 ) -> None:
     """List conversations in import order."""
-    from mulligan.store import open_store
     from mulligan.store.search.queries import Query
+    from mulligan.workspace.transition import open_store
 
     limit = limit or (None if as_json else _PAGE)
     with open_store() as store:
@@ -67,7 +67,7 @@ def show(
 ) -> None:
     """Show one conversation, step by step, with its findings."""
     from mulligan.cli.steps import print_steps
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     with open_store() as store:
         conversation = store.conversations.get(id)
@@ -99,7 +99,7 @@ def delete(
     ids: Annotated[list[str], typer.Argument(metavar="ID...")], as_json: Json = False
 ) -> None:
     """Remove conversations for good, with their findings, scores and spans."""
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     with open_store() as store:
         doomed = list(dict.fromkeys(store.conversations.get(id).id for id in ids))
@@ -116,7 +116,7 @@ def export(file: Path, as_json: Json = False) -> None:
     """Write every conversation as JSON Lines, which `import` reads back."""
     from mulligan.core.jsontext import dumps
     from mulligan.files import replacing
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     exported = 0
     with open_store() as store, replacing(file) as lines:

@@ -42,8 +42,8 @@ def import_logs(
     from mulligan.ingest.importer import Importer
     from mulligan.ingest.messages.definitions import read_definitions
     from mulligan.settings import load_settings
-    from mulligan.store import open_store, rehearsal_store
     from mulligan.workers.selection import crew_for
+    from mulligan.workspace.transition import open_store, rehearsal_store
 
     pulls = paths == ["langfuse"] and (since is not None or not Path("langfuse").exists())
     if since is not None and not pulls:

@@ -14,7 +14,7 @@ app = typer.Typer(name="tools", help="See what each tool is taken to be, and cor
 def list_tools(as_json: Json = False) -> None:
     """List the tools, with the kind of each and whether that is a guess."""
     from mulligan.settings import load_settings
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     with open_store() as store:
         catalogue = store.tools.catalogue(load_settings().tools)
@@ -71,7 +71,7 @@ def set_tool(
     from mulligan.core.jsontext import unwrap
     from mulligan.core.tools import ToolSetting
     from mulligan.settings import load_settings
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     texts = None if free_text is None else free_text.replace(",", " ").split()
     setting = ToolSetting(

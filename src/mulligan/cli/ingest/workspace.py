@@ -21,9 +21,9 @@ def copy(
     """Copy this workspace's store: all of it, or nothing. Runs and the cache stay here."""
     from pathlib import Path
 
-    from mulligan.store import open_database
     from mulligan.store.backends.places import named_place
     from mulligan.store.copy import copy_store
+    from mulligan.workspace.transition import open_database
 
     place = named_place(target)
     with open_database() as source, progress(lambda: "Copying"):

@@ -25,7 +25,7 @@ def list_findings(
     as_json: Json = False,
 ) -> None:
     """List findings, in the order of their conversations."""
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     with open_store() as store:
         id = store.conversations.get(conversation).id if conversation else None
@@ -68,7 +68,7 @@ def add(
     """Mark a step wrong yourself."""
     from mulligan.core.findings import Mark
     from mulligan.review.marks import mark_step
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     with open_store() as store:
         mark = Mark(step=step, reason=reason, evidence=evidence or [])
@@ -84,7 +84,7 @@ def confirm(
     as_json: Json = False,
 ) -> None:
     """Agree with a finding. It becomes a person's too, and so a reference label."""
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     with open_store() as store:
         finding = store.findings.unconfirm(id) if undo else store.findings.confirm(id)
@@ -100,7 +100,7 @@ def dismiss(
     as_json: Json = False,
 ) -> None:
     """Say that a finding is no mistake. Reviewing again does not bring it back."""
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     with open_store() as store:
         finding = store.findings.dismiss(id, dismissed=not undo)

@@ -56,7 +56,7 @@ def review(
     """Look for wrong steps with the free detectors, and with models if you name any."""
     from mulligan.review.selection import detectors
     from mulligan.settings import load_settings
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     settings = load_settings()
     model_names = model or list(filter(None, [settings.models.reviewer]))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from mulligan.cli.output import Exit, Json, result, say, table
+from mulligan.cli.surroundings import workspace
 from mulligan.core.errors import MulliganError
 from mulligan.core.wording import counted
 
@@ -72,8 +73,8 @@ def fill(
     as_json: Json = False,
 ) -> None:
     """Fill gaps in stored tasks, from newer conversations or by hand."""
-    from mulligan.store import open_store
     from mulligan.tasks.upkeep.gaps import ALREADY_FILLED, fill_by_hand, named_gap
+    from mulligan.workspace.transition import open_store
 
     if given is not None and source:
         raise MulliganError("give --result or --from, not both.")
@@ -149,7 +150,7 @@ def _gaps_of(run: Path | None, *, needed: bool = True) -> "list[Gap]":
     from mulligan.tasks.upkeep.gaps import find_gaps
 
     try:
-        folder = RunFolder(run) if run else RunFolder.latest()
+        folder = RunFolder(run) if run else RunFolder.latest(workspace().path)
     except MulliganError:
         if needed:
             raise

@@ -51,8 +51,8 @@ def make(
     import asyncio
 
     from mulligan.settings import load_settings
-    from mulligan.store import open_store
     from mulligan.tasks.make.maker import Finish, Order, make_tasks
+    from mulligan.workspace.transition import open_store
 
     settings, rows = load_settings(), list[dict[str, object]]()
     with open_store() as store:
@@ -115,8 +115,8 @@ def _report(made: "Made", soundness: "Soundness") -> dict[str, object]:
 @app.command("list")
 def list_tasks(as_json: Json = False) -> None:
     """List the tasks."""
-    from mulligan.store import open_store
     from mulligan.tasks.export import state_of
+    from mulligan.workspace.transition import open_store
 
     with open_store() as store:
         rows = [
@@ -153,7 +153,7 @@ def show(slug: str, as_json: Json = False) -> None:
     """Show one task. With --json, as it stands in a benchmark."""
     from mulligan.cli.evals.soundness import print_soundness
     from mulligan.evals.soundness.check import check_task
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     with open_store() as store:
         task = store.tasks.get(slug)

@@ -24,8 +24,8 @@ def edit(
     """Edit a task in your editor (VISUAL or EDITOR). It is validated on save, then checked."""
     from mulligan.cli.evals.soundness import print_soundness
     from mulligan.evals.soundness.check import check_task
-    from mulligan.store import open_store
     from mulligan.tasks.edit.editor import edit_task
+    from mulligan.workspace.transition import open_store
 
     def reopen(error: MulliganError) -> bool:
         if as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
@@ -54,8 +54,8 @@ def edit(
 def import_tasks(file: BenchmarkFile, as_json: Json = False) -> None:
     """Bring an edited benchmark back: all of it, or nothing. Other stored tasks stay."""
     from mulligan.evals.soundness.check import check_task
-    from mulligan.store import open_store
     from mulligan.tasks.edit.editor import import_benchmark
+    from mulligan.workspace.transition import open_store
 
     with open_store(create=file.exists()) as store:
         imported = import_benchmark(store, file)
@@ -81,8 +81,8 @@ def refresh(
     as_json: Json = False,
 ) -> None:
     """Compare tasks with newer conversations: carry over renames, and mark what is stale."""
-    from mulligan.store import open_store
     from mulligan.tasks.upkeep import refresh as refreshing
+    from mulligan.workspace.transition import open_store
 
     with open_store() as store:
         named = [store.tasks.get(slug) for slug in dict.fromkeys(slugs or ())]
@@ -125,7 +125,7 @@ def retire(
 ) -> None:
     """Take a task out of use. It no longer runs, and the gate does not miss it."""
     from mulligan.core.jsontext import well_formed
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     if not (undo or reason.strip()):
         raise MulliganError("say why the task is retired, with --reason TEXT.")

@@ -17,8 +17,8 @@ def vary(
     as_json: Json = False,
 ) -> None:
     """Derive variants in which the agent should refuse (no tool) or ask (a missing fact)."""
-    from mulligan.store import open_store
     from mulligan.tasks.variants.derivation import WITHHOLDABLE, vary_stored
+    from mulligan.workspace.transition import open_store
 
     with open_store() as store:
         results = vary_stored(store, slugs or (), [withhold] if withhold else WITHHOLDABLE)

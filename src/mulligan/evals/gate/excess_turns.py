@@ -1,4 +1,4 @@
-"""The gate's limit on excess turns. See docs/gate.md."""
+"""The gate's limit on excess turns. See docs/guides/gate.md."""
 
 from collections.abc import Mapping
 from math import isfinite

@@ -21,7 +21,6 @@ from mulligan.core.trial import Trial
 from mulligan.core.wording import listed
 from mulligan.evals.benchmark.file import load_benchmark, save_benchmark
 from mulligan.files import read_json, write_text
-from mulligan.settings import workspace
 
 Saved = TypeVar("Saved", bound=Data)
 
@@ -34,13 +33,13 @@ class RunFolder:
         self.path = path
 
     @classmethod
-    def fresh(cls) -> "RunFolder":
+    def fresh(cls, home: Path) -> "RunFolder":
         """A new folder in the workspace, named by the time."""
-        return cls(workspace() / "runs" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3])
+        return cls(home / "runs" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3])
 
     @classmethod
-    def latest(cls) -> "RunFolder":
-        plans = sorted((workspace() / "runs").glob("*/run.json"), key=lambda p: p.stat().st_mtime)
+    def latest(cls, home: Path) -> "RunFolder":
+        plans = sorted((home / "runs").glob("*/run.json"), key=lambda p: p.stat().st_mtime)
         if not plans:
             raise MulliganError("the workspace has no run.", advice="Name the run's folder.")
         return cls(plans[-1].parent)

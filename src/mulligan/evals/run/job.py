@@ -126,7 +126,7 @@ async def run_job(request: RunRequest, settings: Settings, progress: Progress) -
     if request.out:
         folder = RunFolder(request.out)
     else:
-        folder = RunFolder.latest() if request.resume else RunFolder.fresh()
+        folder = (RunFolder.latest if request.resume else RunFolder.fresh)(settings.home)
     async with AsyncExitStack() as stack:
         models = await stack.enter_async_context(Models(settings, budget=request.budget))
         harness = Harness(

@@ -9,7 +9,7 @@ from mulligan.ingest.recorder import scope
 from mulligan.ingest.recorder.clients import watch_clients
 from mulligan.ingest.recorder.journal import Journal, stamp
 from mulligan.ingest.recorder.writer import FLUSH_SECONDS, writer
-from mulligan.settings import workspace
+from mulligan.settings import default_home
 
 
 class Recorder:
@@ -70,7 +70,7 @@ def record(
     """
     journal = Journal("", Path())
     with journal.guard("mulligan.record was given an unusable argument"):
-        journal.path = (workspace() / "recordings" if path is None else Path(path)).expanduser()
+        journal.path = (default_home() / "recordings" if path is None else Path(path)).expanduser()
         journal.path = journal.path.absolute()
         journal.conversation = "" if conversation_id is None else str(conversation_id)
         journal.version = None if version is None else str(version)

@@ -13,7 +13,7 @@ from mulligan.core.tools import Tool
 from mulligan.core.wording import shorten
 from mulligan.plugins import in_worker, load_plugin
 
-_ADVICE = "docs/detectors.md shows how to write a detector."
+_ADVICE = "docs/reference/detectors.md shows how to write a detector."
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 from mulligan.core.errors import MulliganError
-from mulligan.settings import DATABASE_VARIABLE, database_url, workspace
+from mulligan.settings import DATABASE_VARIABLE
 
 STORE_FILE = "mulligan.db"
 
@@ -18,10 +18,9 @@ _SCHEMES = ("postgresql", "postgres", "postgresql+psycopg")
 _MEANT_AS_DATABASE = re.compile(r"^\s*[a-z][\w+]+:|\b(dbname|password)\s*=", re.IGNORECASE)
 
 
-def own_place() -> Place:
-    """Where the workspace's store is."""
-    url = database_url()
-    return _parsed(url, DATABASE_VARIABLE) if url else workspace() / STORE_FILE
+def place_of(folder: Path, url: str) -> Place:
+    """Where a workspace's store is: in the database at `url`, or else in its folder."""
+    return _parsed(url, DATABASE_VARIABLE) if url else folder / STORE_FILE
 
 
 def named_place(text: str) -> Place:

@@ -18,7 +18,7 @@ from mulligan.core.jsontext import canonical, digest, dumps, loads
 from mulligan.core.task import Task
 from mulligan.evals.benchmark.file import load_benchmark, task_problems
 from mulligan.files import read_json, read_text, write_text
-from mulligan.settings import workspace
+from mulligan.settings import default_home
 from mulligan.store import Store
 
 _STDERR = 2
@@ -103,7 +103,7 @@ def edit_task(
 ) -> Task:
     """Open `task` in the user's editor, and store it once it is valid. No edit is ever lost."""
     text = (read_text(resume) if resume else dumps(task, indent=2)).rstrip("\n") + "\n"
-    path = workspace() / "edits" / f"{task.slug[:40]}-{secrets.token_hex(3)}.json"
+    path = default_home() / "edits" / f"{task.slug[:40]}-{secrets.token_hex(3)}.json"
     write_text(path, text)
     while True:
         opened = False

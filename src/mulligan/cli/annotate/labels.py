@@ -31,7 +31,7 @@ def import_labels(
 ) -> None:
     """Import step labels: rows of conversation, step and reason; AgentRx; or Who&When."""
     from mulligan.ingest.labels.importer import import_labels as import_into
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     if name is not None and not (name.strip() and name.isprintable()):
         raise MulliganError("--name needs a name in printable characters.")
@@ -78,7 +78,7 @@ def score(
 ) -> None:
     """Score detectors, models and people against the labels."""
     from mulligan.review.label_scores import measure
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     with open_store() as store:
         found = measure(store, labels, by or (), any_fault=any_fault)

@@ -7,8 +7,8 @@ import typer
 
 from mulligan.cli.annotate.queue import Name, confirm, queue
 from mulligan.cli.annotate.rates import Annotator, rate_fields, show_rates
+from mulligan.cli.modes.discover import discover
 from mulligan.cli.output import Json, result, say, table
-from mulligan.cli.review.discover import discover
 from mulligan.core.errors import MulliganError
 from mulligan.core.wording import counted, listed, shorten
 
@@ -29,7 +29,7 @@ def list_modes(
 ) -> None:
     """List failure modes, the commonest first, with their rates where those are known."""
     from mulligan.annotate.rates import rates
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     with open_store() as store:
         modes = [each for each in store.modes.counted() if retired or not each.mode.retired]
@@ -65,7 +65,7 @@ def list_modes(
 @app.command()
 def show(name: Name, as_json: Json = False) -> None:
     """Show a mode's definition, exclusions, examples and decision."""
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     with open_store() as store:
         mode = store.modes.get(name)
@@ -96,7 +96,7 @@ def decide(
     as_json: Json = False,
 ) -> None:
     """Record "Yes, fix it", or "No, this is fine", after which reviews stop raising it."""
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     with open_store() as store:
         store.modes.decide(name, "fix" if fix else "fine", note)
@@ -119,7 +119,7 @@ def edit(
     as_json: Json = False,
 ) -> None:
     """Rename or redefine a mode. Its findings and decision stay with it."""
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     fields = {"name": new_name, "category": category, "definition": definition}
     fields |= {"exclusions": exclusions, "note": note}
@@ -141,7 +141,7 @@ def merge(
     as_json: Json = False,
 ) -> None:
     """Join modes into one, with all their findings and notes."""
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     target = names[-1] if into is None else into
     if set(names) == {target}:
@@ -164,7 +164,7 @@ def split(
     as_json: Json = False,
 ) -> None:
     """Move some findings to a new mode, which starts with the old one's decision and note."""
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     with open_store() as store:
         own = {each.id for each in store.findings.listed(mode=name, dismissed=True)}
@@ -186,7 +186,7 @@ def retire(
     as_json: Json = False,
 ) -> None:
     """Stop raising a mode, and leave it out of later taxonomies. Its findings are kept."""
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     with open_store() as store, store.modes.editing() as modes:
         mode = modes.change(name, retired=not undo)
@@ -197,7 +197,7 @@ def retire(
 @app.command()
 def freeze(as_json: Json = False) -> None:
     """Give the modes as they stand a version number, for scores to refer to."""
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     with open_store() as store:
         taxonomy, is_new = store.modes.freeze()
@@ -214,7 +214,7 @@ def export(
 ) -> None:
     """Write the modes to a JSON file, to edit or to share."""
     from mulligan.review.taxonomy_file import export_modes
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     with open_store() as store:
         modes = [each.mode for each in store.modes.counted()]
@@ -231,7 +231,7 @@ def export(
 def import_file(file: Path, as_json: Json = False) -> None:
     """Add and change modes from a file. Those that it leaves out stay as they are."""
     from mulligan.review.taxonomy_file import import_modes
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     with open_store(create=True) as store:
         changes = import_modes(store, file)

@@ -40,7 +40,7 @@ def discover(
     from mulligan.review.discovery.growth import GroupSizes, Grower
     from mulligan.review.discovery.scope import file, scope_of
     from mulligan.settings import load_settings
-    from mulligan.store import open_store
+    from mulligan.workspace.transition import open_store
 
     settings, limits = load_settings(), GroupSizes(min_leaf, max_leaf)
     model = model or settings.models.reviewer

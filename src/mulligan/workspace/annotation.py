@@ -1,0 +1,7 @@
+"""The workspace's own methods: annotation."""
+
+from mulligan.workspace.home import Home
+
+
+class Annotation(Home):
+    pass

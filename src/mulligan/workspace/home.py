@@ -1,0 +1,129 @@
+"""What every part of a workspace works on: its folder, its settings and its store."""
+
+import asyncio
+import sys
+import threading
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from mulligan.settings import (
+    SETTINGS_FILE,
+    Settings,
+    default_database_url,
+    default_home,
+    load_settings,
+)
+
+if TYPE_CHECKING:
+    from mulligan.store import Store
+    from mulligan.store.backends.places import Place
+
+T = TypeVar("T")
+
+
+class Home:
+    def __init__(
+        self,
+        path: str | Path | None = None,
+        *,
+        settings: str | Path | Settings | None = None,
+        database_url: str | None = None,
+    ) -> None:
+        """Nothing is read or made until it is needed.
+
+        Without `path` this is the command line's workspace, as MULLIGAN_HOME and
+        MULLIGAN_DATABASE_URL give it. With one, neither is read.
+        """
+        self.path = (default_home() if path is None else Path(path).expanduser()).absolute()
+        if database_url is None:
+            database_url = default_database_url() if path is None else ""
+        self._database_url = database_url
+        self._settings_named = settings is not None
+        self._settings = (
+            settings
+            if isinstance(settings, Settings)
+            else Path(settings or SETTINGS_FILE).absolute()
+        )
+        self._store: Store | None = None
+        self._empty_store: Store | None = None
+        self._opening = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Let go of the store. Using the workspace again opens it again."""
+        with self._opening:
+            for store in filter(None, (self._store, self._empty_store)):
+                store.database.close()
+            self._store = self._empty_store = None
+
+    @cached_property
+    def settings(self) -> Settings:
+        given = self._settings
+        if isinstance(given, Path):
+            given = load_settings(given, required=self._settings_named)
+        return given.model_copy(update={"home": self.path})
+
+    @property
+    def place(self) -> "Place":
+        from mulligan.store.backends.places import place_of
+
+        return place_of(self.path, self._database_url)
+
+    @property
+    def store(self) -> "Store":
+        """To read, or to change what is there. A missing one reads as empty, and is not made."""
+        from mulligan.store import Store, exists, open_database
+
+        if self._store or exists(self.place):
+            return self.made_store()
+        with self._opening:
+            self._empty_store = self._empty_store or Store(open_database(None))
+            return self._empty_store
+
+    def made_store(self) -> "Store":
+        """To add to. A missing one is made."""
+        from mulligan.store import Store, open_database
+
+        with self._opening:
+            self._store = self._store or Store(open_database(self.place))
+            return self._store
+
+
+def finish(work: Coroutine[Any, Any, T]) -> T:
+    """Run `work` to its end, also where a notebook or an async test owns this thread's loop."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        in_a_loop = False
+    else:
+        in_a_loop = True
+    if not in_a_loop:
+        with asyncio.Runner(loop_factory=_new_loop) as runner:
+            return runner.run(work)
+    loop = _new_loop()
+    task = loop.create_task(work)
+
+    def on_own_loop() -> T:
+        with asyncio.Runner(loop_factory=lambda: loop):
+            return loop.run_until_complete(task)
+
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            return thread.submit(on_own_loop).result()
+        except KeyboardInterrupt:  # Or the job would go on spending after the person stopped it.
+            loop.call_soon_threadsafe(task.cancel)
+            raise
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    if sys.platform == "win32":  # Jupyter there chooses a kind that cannot start a process.
+        return asyncio.ProactorEventLoop()
+    return asyncio.new_event_loop()

@@ -1,0 +1,8 @@
+"""`workspace.labels`."""
+
+from mulligan.workspace.home import Home
+
+
+class Labels:
+    def __init__(self, home: Home) -> None:
+        self._home = home
