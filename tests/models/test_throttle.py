@@ -1,6 +1,6 @@
 import asyncio
 
-from mulligan.models.transport.line import Throttle
+from mulligan.models.transport.throttle import Throttle
 from tests.models.support import in_event_loop
 
 

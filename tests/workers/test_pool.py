@@ -33,7 +33,13 @@ def test_only_a_few_batches_are_read_ahead():
 def test_an_error_keeps_its_kind_and_its_words_between_processes():
     with pytest.raises(Unavailable) as caught:
         value_of(raised(Unavailable("it is away.", where="the store", advice="Wait.")))
-    assert vars(caught.value) == {"problem": "it is away.", "where": "the store", "advice": "Wait."}
+    assert vars(caught.value) == {
+        "problem": "it is away.",
+        "where": "the store",
+        "advice": "Wait.",
+        "code": "store_unavailable",
+        "facts": {},
+    }
 
 
 def test_an_error_that_does_not_pickle_is_put_into_words():

@@ -37,10 +37,10 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("demo")(demo.demo)
-for stage in _STAGES:
-    app.add_typer(stage.commands)
 app.command("serve")(serve.serve)
 app.command("doctor")(doctor.doctor)
+for stage in _STAGES:
+    app.add_typer(stage.commands)
 app.callback()(doctor.top_options)
 
 

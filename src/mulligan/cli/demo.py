@@ -33,12 +33,12 @@ def demo(
         raise MulliganError("--port is the web app's.", advice="Add --serve, or leave it out.")
     folder = folder.expanduser()
     # The tour is told with --json too, when `sys.stdout` is already standard error.
-    with Output(sys.stdout, as_json=False, remedies={}).installed():
+    with Output(sys.stdout, as_json=False).installed():
         report = Tour(run, say).give(folder, for_pages=then_serve)
     result(report)
     if then_serve:
         # The report was the one JSON value, so the address is only told.
-        with Output(sys.stdout, as_json=False, remedies={}).installed(), inside(folder):
+        with Output(sys.stdout, as_json=False).installed(), inside(folder):
             say()
             serve(port=port or 0, open_browser=True)
     return Exit.FINE if report.as_expected else Exit.FAILED

@@ -36,9 +36,11 @@ class Exit(IntEnum):
 class Output:
     """Where one command prints."""
 
-    def __init__(self, stdout: TextIO, *, as_json: bool, remedies: Mapping[str, str]) -> None:
+    def __init__(
+        self, stdout: TextIO, *, as_json: bool, remedies: Mapping[str, str] | None = None
+    ) -> None:
         """`remedies` has this door's advice by code, with the facts as format fields."""
-        self.remedies = remedies
+        self.remedies = remedies or {}
         self.stdout = stdout
         self.as_json = as_json
         self._answered = False

@@ -6,20 +6,17 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from types import FrameType
-from typing import Any, TextIO
-
-# Windows reports a closed pipe as an invalid argument.
-_READER_LEFT = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
-from typing import TYPE_CHECKING
+from types import FrameType
+from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
     from mulligan.workspace import Workspace
 
+# Windows reports a closed pipe as an invalid argument.
+_READER_LEFT = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
 _workspace: ContextVar[Callable[[], "Workspace"]] = ContextVar("workspace")
 
 

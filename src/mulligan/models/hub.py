@@ -12,7 +12,7 @@ from mulligan.models.cache import Cache
 from mulligan.models.model import Model
 from mulligan.models.names import Target, is_model, resolve
 from mulligan.models.spending import Account
-from mulligan.models.transport.line import Throttle
+from mulligan.models.transport.throttle import Throttle
 from mulligan.settings import Settings
 
 if TYPE_CHECKING:

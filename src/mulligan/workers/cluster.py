@@ -48,7 +48,7 @@ def connected(address: str) -> Iterator["Cluster"]:
             raise MulliganError(
                 f"TLS is not set up: {error}" if tls else "no Dask scheduler answers here.",
                 where=address,
-                advice="Give the address that `dask scheduler` prints; docs/guides/operating.md says more.",
+                advice="Give what `dask scheduler` prints. See docs/guides/operating.md.",
             ) from None
         try:
             cluster = Cluster(client, address)

@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 from starlette.testclient import TestClient
 
+from mulligan import Workspace
 from mulligan.ingest.importer import Importer
-from mulligan.settings import default_home, load_settings
+from mulligan.settings import default_home
 from mulligan.web.app import create_app
 from mulligan.web.server.intake import Intake
 from mulligan.web.site import FORM_TOKEN, Site
-from tests.stores import open_store
 
 
 def visible_text(html):
@@ -30,8 +30,9 @@ class Visitor:
 
     @cached_property
     def site(self):
-        store = self._stack.enter_context(open_store(create=True))
-        return Site(store, load_settings(), [default_home() / "runs", Path()])
+        workspace = self._stack.enter_context(Workspace())
+        workspace.made_store()
+        return Site(workspace, [default_home() / "runs", Path()])
 
     @cached_property
     def _http(self):

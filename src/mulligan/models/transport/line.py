@@ -1,10 +1,7 @@
-"""One model's requests: paced, bounded, paid for, and sent again until a whole answer comes."""
+"""One model's requests: paced, bounded, paid for, and sent again until a whole response comes."""
 
 import asyncio
-import math
-from collections import deque
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 
@@ -21,49 +18,8 @@ from mulligan.models.names import Target
 from mulligan.models.prices import Tariff
 from mulligan.models.spending import Account, Meter
 from mulligan.models.transport.faults import Passing, diagnose
+from mulligan.models.transport.throttle import Throttle
 from mulligan.settings import Requests
-
-_GAIN = 0.25
-
-
-class Throttle:
-    """No limit until the server asks for less. Then it halves, and grows with each success."""
-
-    def __init__(self) -> None:
-        self.limit = math.inf
-        self._active = 0
-        self._round = 0
-        self._waiting: deque[asyncio.Future[None]] = deque()
-
-    @asynccontextmanager
-    async def slot(self) -> AsyncIterator[int]:
-        """Wait for a turn. The value is for `slow_down`."""
-        turn = asyncio.get_running_loop().create_future()
-        self._waiting.append(turn)
-        self._admit()
-        try:
-            await turn
-            yield self._round
-        finally:
-            if turn.done() and not turn.cancelled():
-                self._active -= 1
-                self._admit()
-
-    def slow_down(self, sent_in_round: int) -> None:
-        """Requests that were already on their way at the last cut do not cut again."""
-        if sent_in_round == self._round:
-            self._round += 1
-            self.limit = max(1, min(self.limit, self._active) / 2)
-
-    def speed_up(self) -> None:
-        self.limit += _GAIN
-
-    def _admit(self) -> None:
-        while self._waiting and self._active + 1 <= self.limit:
-            if not (turn := self._waiting.popleft()).done():
-                self._active += 1
-                turn.set_result(None)
-
 
 _EMPTY = Passing("the response was empty")
 _SILENCES = 3
