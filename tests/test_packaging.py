@@ -102,7 +102,8 @@ def test_an_installed_copy_runs_the_demo_and_serves_its_pages(version, source, m
             static = set(re.findall(r'"/static/([\w.-]+)', page))
             assert {"site.css", "site.js"} <= static
             for name in static:
-                kept = (package / "web/static" / name).read_bytes().decode()
+                [file] = package.glob(f"*/static/{name}")
+                kept = file.read_bytes().decode()
                 assert fetch(f"{address}/static/{name}") == kept
         finally:
             server.kill()

@@ -47,5 +47,5 @@ def create_app(site: Site, intake: Intake, token: str | None = None) -> ASGIApp:
     # Windows takes these from its registry, and a browser refuses a script sent as text/plain.
     for suffix, media_type in _STATIC_TYPES.items():
         mimetypes.add_type(media_type, suffix)
-    app.mount("/static", StaticFiles(directory=STATIC))
+    app.mount("/static", StaticFiles(directory=STATIC, packages=[("mulligan.report", "static")]))
     return ConfiningHeaders(Guard(app, token, refusals.turned_away))

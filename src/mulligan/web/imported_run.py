@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from mulligan.core.conversation import PASSING_REWARD, Conversation, Outcome
 from mulligan.evals.results.summary import UNKNOWN_MODEL, Summary, summarise_conversations
+from mulligan.report.grid import Cell, GridRow, TrialMark
 from mulligan.store import Store
 from mulligan.store.search.queries import Query
 from mulligan.web.background import PATIENCE, SMALL, Background, Kept
 from mulligan.web.rendering import url
-from mulligan.web.run_grid import Cell, GridRow, TrialMark
 from mulligan.web.site import Site
 
 _MOST_MARKS = 60

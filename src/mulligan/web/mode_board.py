@@ -14,9 +14,9 @@ from mulligan.store import Store
 from mulligan.store.modes.queries import CountedMode
 from mulligan.web.background import PATIENCE, SMALL, Background, Kept
 from mulligan.web.mode_trend import Calendar, Trend, Unit
-from mulligan.web.run_shelf import RunShelf, ShelvedRun
 from mulligan.web.site import Site
 from mulligan.web.standing import Cover, Showing, Standing, showings, standing
+from mulligan.workspace.run_shelf import RunShelf, ShelvedRun
 
 # Seconds to wait for tasks and runs, which can be few even where conversations are many.
 _GLANCE = 0.04

@@ -64,7 +64,7 @@ def present(
             folder = None
     if html:
         from mulligan.cli.evals.report import write_html
-        from mulligan.web.report import diagnosis_report
+        from mulligan.report.document import diagnosis_report
 
         write_html(html, diagnosis_report(diagnosis))
     run = folder.path if folder else None

@@ -37,7 +37,7 @@ def report(
     from mulligan.evals.gate.excess_turns import with_limit
     from mulligan.evals.results.wording import headline
     from mulligan.evals.run.folder import RunFolder
-    from mulligan.web.report import report as make_report
+    from mulligan.report.document import report as make_report
 
     paths = folders or []
     bases = [*paths[:-1], *([baseline] if baseline else [])]

@@ -17,8 +17,8 @@ from mulligan.diagnose.actions.conversations import ActionsResult, diagnose
 from mulligan.evals.results.summary import Recall
 from mulligan.web.jobs import Job
 from mulligan.web.rendering import url
-from mulligan.web.run_shelf import RunShelf, ShelvedRun
 from mulligan.web.site import Here, go, page
+from mulligan.workspace.run_shelf import RunShelf, ShelvedRun
 
 router = APIRouter()
 

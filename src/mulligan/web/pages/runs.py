@@ -10,16 +10,16 @@ from mulligan.core.trial import Trial
 from mulligan.evals.gate import comparison as gate
 from mulligan.evals.gate.baseline import Baseline
 from mulligan.evals.results.wording import details, headline
+from mulligan.report.grid import changes, task_rows
+from mulligan.report.sections import sections, turn_limits
+from mulligan.report.trial_view import TrialView
 from mulligan.store.search.queries import Query
 from mulligan.web.imported_run import imported_run
 from mulligan.web.paging import paged
 from mulligan.web.rendering import url
-from mulligan.web.run_grid import changes, task_rows
-from mulligan.web.run_sections import sections, turn_limits
-from mulligan.web.run_shelf import RunShelf
 from mulligan.web.site import Here
 from mulligan.web.site import page as show
-from mulligan.web.trial_view import TrialView
+from mulligan.workspace.run_shelf import RunShelf
 
 router = APIRouter()
 

@@ -15,10 +15,10 @@ from mulligan.evals.gate.baseline import Baseline
 from mulligan.evals.gate.comparison import Comparison, compare
 from mulligan.evals.results.summary import summarise
 from mulligan.evals.results.wording import details, headline
-from mulligan.web.rendering import STATIC, render
-from mulligan.web.run_grid import changes, kind_of, task_rows
-from mulligan.web.run_sections import sections, turn_limits
-from mulligan.web.trial_view import TrialView
+from mulligan.report.grid import changes, kind_of, task_rows
+from mulligan.report.rendering import STATIC, TEMPLATES, render
+from mulligan.report.sections import sections, turn_limits
+from mulligan.report.trial_view import TrialView
 
 MOST_TRIALS = 500
 """More than this, each beside production, make a file that browsers struggle with."""
@@ -84,4 +84,4 @@ def diagnosis_report(diagnosis: Diagnosis) -> str:
 def _one_file(template: str, **context: object) -> str:
     style = "".join((STATIC / file).read_text("utf-8") for file in ("site.css", "runs.css"))
     style_hash = b64encode(sha256(style.encode()).digest()).decode()
-    return render(template, style=Markup(style), style_hash=style_hash, **context)
+    return render(TEMPLATES, template, style=Markup(style), style_hash=style_hash, **context)

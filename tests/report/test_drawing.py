@@ -2,8 +2,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mulligan.core.chart import Axis, Chart, Point, Series
-from mulligan.web.drawing import draw, trace
-from mulligan.web.rendering import percent
+from mulligan.report.drawing import draw, trace
+from mulligan.report.rendering import percent
 
 figures = st.floats(-1e9, 1e9).map(lambda value: round(value, 9))
 

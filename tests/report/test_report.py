@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from mulligan.core.diagnosis import Diagnosis, Section
-from mulligan.web import report as reports
+from mulligan.report import document as reports
 from tests.evals.runs import run_of, saved
 from tests.web.sample_runs import MARKUP, played, right, wrong
 

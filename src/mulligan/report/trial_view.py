@@ -6,7 +6,7 @@ from mulligan.core.conversation import CallStep, agent_calls
 from mulligan.core.task import Reference, Task
 from mulligan.core.trial import Trial
 from mulligan.evals.results.difference import Difference, first_difference, production
-from mulligan.web.run_grid import Kind, kind_of, name_of
+from mulligan.report.grid import Kind, kind_of, name_of
 
 _WAYS = {
     "unrecorded": "Nobody recorded this lookup, so the agent was told that and given no result.",
