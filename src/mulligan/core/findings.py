@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import StringConstraints
+from pydantic import StringConstraints, field_serializer, field_validator
 
 from mulligan.core.data import Data, Written, optional
 from mulligan.core.errors import MulliganError
@@ -20,6 +20,9 @@ PERSON = "person"
 
 ABSENT = "absent"
 """The label of a person's dismissed finding that speaks for the whole conversation."""
+
+NO_STEP = 0
+"""The `step` of a label that names none, and so is on the whole conversation. In JSON, null."""
 
 
 class FailureMode(Written):
@@ -93,7 +96,7 @@ class Mark(Data):
 
 
 class Finding(Mark):
-    """One step of one conversation, marked wrong."""
+    """One step of one conversation, marked wrong. An imported label's step may be `NO_STEP`."""
 
     id: int
     conversation: str
@@ -102,6 +105,19 @@ class Finding(Mark):
     by: str
     """`person`, `detector:NAME`, `model:NAME`, or `labels:NAME` for imported labels."""
     dismissed: bool = False
+
+    @property
+    def place(self) -> str:
+        return "the whole conversation" if self.step == NO_STEP else f"step {self.step}"
+
+    @field_serializer("step", when_used="json")
+    def _step_or_null(self, step: int) -> int | None:
+        return None if step == NO_STEP else step
+
+    @field_validator("step", mode="before")
+    @classmethod
+    def _null_is_no_step(cls, step: object) -> object:
+        return NO_STEP if step is None else step
 
 
 Sample = Literal["all", "random", "suspects"]

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, bindparam, func, select
 
 from mulligan.core.errors import MulliganError
-from mulligan.core.findings import ABSENT, PERSON, FailureMode, Finding, Mark, Review
+from mulligan.core.findings import ABSENT, NO_STEP, PERSON, FailureMode, Finding, Mark, Review
 from mulligan.store.conversations.batches import changed_since
 from mulligan.store.database import Database
-from mulligan.store.modes.rows import ensure_mode, mode_id
+from mulligan.store.modes.rows import ensure_mode, find_id, mode_id
 from mulligan.store.tables import conversations, findings, modes, reviews
 
 _LARGEST_ID = 2**31 - 1
@@ -195,13 +195,13 @@ class StoredFindings:
             if review.failure:
                 return 0
             stored = connection.execute(select(findings).where(*theirs)).all()
-            dismissed = {row.step for row in stored if row.dismissed}
+            dismissed = {_spot(row.step, row.mode) for row in stored if row.dismissed}
             ids = {(row.step, row.mode): row.id for row in stored}
             connection.execute(findings.delete().where(*theirs, ~findings.c.dismissed))
             rows = {
                 (mark.step, id): _row(review.conversation, mark, mode, id, review.by)
                 for mark, mode in reversed(marks)
-                if mark.step not in dismissed
+                if _spot(mark.step, find_id(connection, mode.name)) not in dismissed
                 for id in [ensure_mode(connection, mode)]
             }
             for key, row in reversed(rows.items()):
@@ -235,6 +235,11 @@ class StoredFindings:
         with self._database.reading() as connection:
             rows = connection.execute(query)
             return [Finding.model_validate(row, from_attributes=True) for row in rows]
+
+
+def _spot(step: int, mode: int | None) -> tuple[int, int | None]:
+    """What a dismissal speaks of: a step under any mode, or one mode of the whole conversation."""
+    return step, mode if step == NO_STEP else None
 
 
 def _row(conversation: str, mark: Mark, mode: FailureMode, id: int, by: str) -> dict[str, Any]:

@@ -67,6 +67,7 @@ def show(
 ) -> None:
     """Show one conversation, step by step, with its findings."""
     from mulligan.cli.steps import print_steps
+    from mulligan.core.findings import NO_STEP
     from mulligan.workspace.transition import open_store
 
     with open_store() as store:
@@ -91,6 +92,8 @@ def show(
     marks = defaultdict(list)
     for finding in findings:
         marks[finding.step].append(f"finding {finding.id}, {finding.mode}: {finding.reason}")
+    for mark in marks[NO_STEP]:
+        say(f"On the whole conversation: {mark}\n", "red")
     print_steps(conversation.steps, marks, full=full)
 
 

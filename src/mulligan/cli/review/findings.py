@@ -40,7 +40,7 @@ def list_findings(
             (
                 str(f.id),
                 f.conversation,
-                f.step,
+                f.step or "whole",
                 f.mode,
                 f.by.removeprefix("detector:"),
                 "(dismissed) " * f.dismissed + shorten(f.reason, 140),
@@ -74,7 +74,7 @@ def add(
         mark = Mark(step=step, reason=reason, evidence=evidence or [])
         finding = mark_step(store, conversation, mark, mode, wrong)
     result(finding)
-    say(f"Finding {finding.id}: step {finding.step} of {finding.conversation}, {finding.mode}.")
+    say(f"Finding {finding.id}: {finding.place} of {finding.conversation}, {finding.mode}.")
 
 
 @app.command()

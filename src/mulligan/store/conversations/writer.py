@@ -9,6 +9,7 @@ from sqlalchemy import Connection, CursorResult, Executable, bindparam, func, se
 
 from mulligan.core.conversation import CallStep, Conversation, Step, agent_calls
 from mulligan.core.conversation.overlap import paths, renumbering
+from mulligan.core.findings import NO_STEP
 from mulligan.store.conversations.arrivals import Arrivals
 from mulligan.store.conversations.rows import BY_ID, WHOLE, Packed, from_row, packed
 from mulligan.store.packing import compress, unpack
@@ -111,7 +112,7 @@ class Writer:
     def can_renumber(self, old: Conversation, new: Conversation) -> bool:
         """Whether every step of `old` that has a finding is still there in `new`."""
         marked = select(findings.c.step).where(findings.c.conversation == old.id)
-        steps = set(self._execute(marked).scalars())
+        steps = set(self._execute(marked).scalars()) - {NO_STEP}
         return not steps or steps <= renumbering(old.steps, new.steps).keys()
 
     def absorb(self, part: Conversation, whole: Conversation) -> bool:
@@ -178,7 +179,7 @@ class Writer:
         kept = select(findings.c.step, findings.c.mode, findings.c.by)
         taken = set(map(tuple, self._execute(kept.where(findings.c.conversation == new))))
         for row in rows:
-            step = numbers[row["step"]]
+            step = NO_STEP if row["step"] == NO_STEP else numbers[row["step"]]
             evidence = [numbers[number] for number in row["evidence"] if number in numbers]
             if (step, row["mode"], row["by"]) not in taken:
                 moved = {"conversation": new, "step": step, "evidence": evidence}

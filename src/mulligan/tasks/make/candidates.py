@@ -5,7 +5,7 @@ from bisect import insort
 from dataclasses import dataclass
 
 from mulligan.core.conversation import CallStep, Conversation, UserStep, agent_calls
-from mulligan.core.findings import Finding
+from mulligan.core.findings import NO_STEP, Finding
 from mulligan.evals.soundness.checkup import likeness
 from mulligan.store import Store
 
@@ -26,7 +26,8 @@ def pick(store: Store, mode: str, limit: int) -> list[tuple[str, int | None]]:
     """Up to `limit` varied examples with their findings, then a good conversation for every two."""
     findings: dict[str, Finding] = {}
     for finding in sorted(store.findings.listed(mode=mode), key=lambda f: f.by != "person"):
-        findings.setdefault(finding.conversation, finding)
+        if finding.step != NO_STEP:
+            findings.setdefault(finding.conversation, finding)
     examples: list[_Example] = []
     for by_person in (True, False):
         group = [each for each in findings.values() if (each.by == "person") == by_person]

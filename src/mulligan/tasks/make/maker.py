@@ -11,7 +11,7 @@ from mulligan.core.conversation import AgentStep, Conversation, Step, UserStep, 
 from mulligan.core.conversation.speech import person_steps
 from mulligan.core.data import problems
 from mulligan.core.errors import MulliganError
-from mulligan.core.findings import Finding
+from mulligan.core.findings import NO_STEP, Finding
 from mulligan.core.jsontext import digest
 from mulligan.core.task import (
     Criterion,
@@ -288,14 +288,28 @@ def chosen_finding(
                 f"finding {finding.id} is in conversation {finding.conversation}, "
                 f"not in {conversation.id}."
             )
-        return finding
+        return _with_a_step(finding)
     if order.like:
         return None
     modes = {each.mode.name: each.mode for each in store.modes.counted()}
     open_ones = [f for f in standing if modes[f.mode].is_raised and f.at_fault == "agent"]
+    open_ones = [each for each in open_ones if each.step != NO_STEP] or open_ones
     by_person = [each for each in open_ones if each.by == "person"]
     to_fix = [each for each in open_ones if modes[each.mode].decision == "fix"]
-    return next(iter(by_person or to_fix or ([] if conversation.passed else open_ones)), None)
+    chosen = by_person or to_fix or ([] if conversation.passed else open_ones)
+    return _with_a_step(chosen[0]) if chosen else None
+
+
+def _with_a_step(finding: Finding) -> Finding:
+    if finding.step == NO_STEP:
+        raise MulliganError(
+            f'finding {finding.id} says that {finding.conversation} shows "{finding.mode}", '
+            "but not at which step.",
+            advice="Mark the wrong step, and make the task from that finding.",
+            code="finding_without_step",
+            conversation=finding.conversation,
+        )
+    return finding
 
 
 def _tools(store: Store, catalogue: ToolCatalogue, sources: list[Conversation]) -> dict[str, Tool]:
