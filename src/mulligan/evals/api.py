@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from mulligan.core.errors import MulliganError
+from mulligan.core.progress import Progress
 from mulligan.evals.agents import AgentChoice
-from mulligan.evals.run.job import Progress, RunRequest, RunResult, run_job
+from mulligan.evals.run.job import RunRequest, RunResult, run_job
 from mulligan.settings import load_settings
 
 
@@ -57,7 +58,11 @@ def run(
         max_excess_turns=max_excess_turns,
         out=Path(out) if out else None,
     )
-    running = run_job(request, load_settings(), Progress(on_warning=warnings.warn))
+    running = run_job(
+        request,
+        load_settings(),
+        Progress(on_note=lambda note: warnings.warn(str(note), stacklevel=1)),
+    )
     if not _in_event_loop():
         return _finish(running)
     with ThreadPoolExecutor(1) as thread:  # A notebook or an async test owns this thread's loop.

@@ -10,9 +10,10 @@ from mulligan.cli.output import result, say, table, warn
 
 if TYPE_CHECKING:
     from mulligan.core.diagnosis import Diagnosis
+    from mulligan.core.progress import Progress
     from mulligan.core.task import Task
     from mulligan.evals.run.folder import RunFolder
-    from mulligan.evals.run.job import Progress, RunRequest, RunResult
+    from mulligan.evals.run.job import RunRequest, RunResult
     from mulligan.settings import Settings
 
 Html = Annotated[
@@ -39,7 +40,7 @@ def run_derived(
     write_text(benchmark, text)
 
     async def quietly(progress: "Progress") -> "RunResult":
-        progress.on_trial = lambda trial: None
+        progress.on_result = lambda trial: None
         return await run_job(request(benchmark), settings, progress)
 
     return watch(quietly)

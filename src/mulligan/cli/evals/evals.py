@@ -55,7 +55,8 @@ def check(
     from mulligan.evals.soundness.checkup import check_tasks
     from mulligan.settings import load_settings
 
-    tasks, settings = select(load_benchmark(file), task or ()), load_settings()
+    tasks, settings = load_benchmark(file), load_settings()
+    tasks = select(tasks, task) if task else tasks
     checked, usage = asyncio.run(check_tasks(tasks, settings, judge, budget))
     result({"tasks": checked, "usage": usage})
     for soundness in checked:

@@ -28,12 +28,13 @@ from mulligan.cli.options import (
     Trials,
     TrialsAtOnce,
 )
-from mulligan.cli.output import Exit, Json, progress, result, say, warn
+from mulligan.cli.output import Exit, Json, following, result, say, warn
 from mulligan.cli.surroundings import workspace
 from mulligan.core.errors import MulliganError, suggest
 
 if TYPE_CHECKING:
-    from mulligan.evals.run.job import Progress, RunResult
+    from mulligan.core.progress import Progress
+    from mulligan.evals.run.job import RunResult
 
 RunPath = Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")]
 
@@ -169,36 +170,16 @@ def watch(start: Callable[["Progress"], Coroutine[Any, Any, "RunResult"]]) -> "R
     import asyncio
 
     from mulligan.cli.evals.trials import print_trial
-    from mulligan.evals.run.job import Progress
 
-    state = Progress(on_trial=print_trial, on_warning=warn)
-
-    def status() -> str:
-        usage = state.usage()
-        return f"{state.done:,} of {state.total:,} trials" + f", {usage.describe_cost()}" * bool(
-            usage.calls
-        )
-
-    try:
-        with progress(status):
-            return asyncio.run(start(state))
-    except (KeyboardInterrupt, MulliganError):
-        if state.folder:
-            warn(f"to finish the run, add to the same command: --resume --out {state.folder}")
-        raise
+    with following(print_trial) as progress:
+        return asyncio.run(start(progress))
 
 
 def _conclude(ended: "RunResult", to_go_on: str) -> int:
     from mulligan.cli.evals.summary import print_summary
 
-    comparison = ended.comparison
-    value = {"trials": [trial.row() for trial in ended.trials], "summary": ended.summary}
-    if comparison:
-        value |= {"verdict": comparison.verdict, "regressed": comparison.regressed}
-        value |= {"comparison": comparison}
-    if excess_turns := ended.excess_turns:
-        value |= {"excess_turns": excess_turns}
-    result(value | {"run": ended.folder, "budget_spent": ended.budget_spent})
+    comparison, excess_turns = ended.comparison, ended.excess_turns
+    result(ended)
     say()
     print_summary(ended.summary)
     if comparison:

@@ -83,13 +83,21 @@ def benchmark_text(tasks: Iterable[Task]) -> str:
 def select(
     tasks: Sequence[Task], slugs: Sequence[str] = (), split: str | None = None
 ) -> list[Task]:
-    """The tasks with these slugs, in this split. Choosing nothing is an error."""
-    if not tasks:  # A file with none does not load, so the caller has left them out.
-        raise MulliganError("every task is retired.", advice="Give a benchmark with tasks in use.")
-    known = [task.slug for task in tasks]
+    """The tasks in use with these slugs, in this split. Choosing nothing is an error."""
+    retired = {task.slug: task.retired for task in tasks}
     for slug in slugs:
-        if slug not in known:
-            raise MulliganError(f'no task is named "{slug}".', advice=suggest(slug, known))
+        if slug not in retired:
+            advice = suggest(slug, retired)
+            raise MulliganError(
+                f'no task is named "{slug}".', advice=advice, code="not_in_benchmark"
+            )
+        if retired[slug]:
+            problem = f'the task "{slug}" is retired: {retired[slug]}'
+            raise MulliganError(
+                problem, advice="Choose a task in use.", code="retired_in_benchmark"
+            )
+    if not (tasks := [task for task in tasks if not task.retired]):
+        raise MulliganError("every task is retired.", advice="Give a benchmark with tasks in use.")
     chosen = [t for t in tasks if (not slugs or t.slug in slugs) and split in (None, t.split)]
     if not chosen:
         raise MulliganError(f'no chosen task is in the split "{split}".')

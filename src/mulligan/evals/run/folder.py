@@ -2,13 +2,13 @@
 
 import re
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
 
+from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import ValidationError
 
 from mulligan.core.data import Data, problems
@@ -20,12 +20,14 @@ from mulligan.core.task import Task
 from mulligan.core.trial import Trial
 from mulligan.core.wording import listed
 from mulligan.evals.benchmark.file import load_benchmark, save_benchmark
-from mulligan.files import read_json, write_text
+from mulligan.files import file_error, read_json, write_text
 
 Saved = TypeVar("Saved", bound=Data)
 
-_HEARTBEAT_SECONDS = 2
-_SILENT_SECONDS = 30
+# A reader tells whether a run goes on by taking its lock for a moment. Neither a writer nor
+# another reader may mistake that for a run.
+_SECONDS_FOR_A_LOOK = 0.5
+_looking = threading.Lock()
 
 
 class RunFolder:
@@ -41,7 +43,9 @@ class RunFolder:
     def latest(cls, home: Path) -> "RunFolder":
         plans = sorted((home / "runs").glob("*/run.json"), key=lambda p: p.stat().st_mtime)
         if not plans:
-            raise MulliganError("the workspace has no run.", advice="Name the run's folder.")
+            raise MulliganError(
+                "the workspace has no run.", advice="Name the run's folder.", code="no_runs"
+            )
         return cls(plans[-1].parent)
 
     @property
@@ -62,41 +66,46 @@ class RunFolder:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Keep a file fresh meanwhile, so that a reader can tell a slow run from a killed one."""
-        marker, ended = self.path / ".running", threading.Event()
-
-        def touch() -> None:
-            with suppress(OSError):  # It is never worth a run.
-                marker.touch()
-
-        def beat() -> None:
-            while not ended.wait(_HEARTBEAT_SECONDS):
-                touch()
-
-        touch()
-        heart = threading.Thread(target=beat, daemon=True)
-        heart.start()
+        """Be the folder's only writer. The system lets go when the process ends, in any way."""
+        lock = self._lock()
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire(timeout=_SECONDS_FOR_A_LOOK)
+        except Timeout:
+            raise MulliganError(
+                "another run is writing to this folder.",
+                where=str(self.path),
+                advice="Wait for it to end, or stop it.",
+                code="run_in_progress",
+            ) from None
+        except OSError as error:
+            raise file_error(error, self.path) from None
         try:
             yield
         finally:
-            ended.set()
-            heart.join()
-            with suppress(OSError):
-                marker.unlink()
+            lock.release()
 
     @property
     def is_running(self) -> bool:
+        lock = self._lock()
         try:
-            return abs(time.time() - (self.path / ".running").stat().st_mtime) < _SILENT_SECONDS
-        except OSError:
-            return False
+            if Path(lock.lock_file).exists():
+                with _looking, lock.acquire(blocking=False):
+                    pass
+        except OSError as error:  # In a folder that is read-only here, nothing can be told.
+            return isinstance(error, Timeout)
+        return False
+
+    def _lock(self) -> BaseFileLock:
+        return FileLock(self.path / ".running", thread_local=False)
 
     def plan(self) -> Plan:
         if not self.holds_run:
             raise MulliganError(
                 "this is not a run's folder: it has no run.json.",
                 where=str(self.path),
-                advice="Give the folder that `evals run` said it saved.",
+                advice="Give the folder that a run was saved in.",
+                code="not_a_run",
             )
         return _load(Plan, self.path / "run.json")
 
@@ -142,7 +151,8 @@ def _load(kind: type[Saved], path: Path) -> Saved:
         raise MulliganError(
             f"it is damaged, or from a newer Mulligan: {problems(error)[0]}",
             where=str(path),
-            advice="Upgrade Mulligan; or remove a damaged trial's file and run with --resume.",
+            advice="Upgrade Mulligan; or remove a damaged trial's file and resume the run.",
+            code="damaged_run",
         ) from None
 
 
@@ -153,14 +163,16 @@ def earlier_run(folder: RunFolder, plan: Plan, *, resume: bool, keep_trials: boo
             raise MulliganError(
                 "a run would overwrite the tasks.json in this folder.",
                 where=str(folder.path),
-                advice="Give another folder with --out.",
+                advice="Give another folder.",
+                code="run_folder_in_use",
             )
         return Run(plan, [])
     if not resume:
         raise MulliganError(
             "this folder already holds a run.",
             where=str(folder.path),
-            advice="Carry on with --resume, or give another folder with --out.",
+            advice="Resume it, or give another folder.",
+            code="run_exists",
         )
     earlier = folder.load()
     trials = earlier.plan.trials if keep_trials else plan.trials
@@ -172,7 +184,8 @@ def earlier_run(folder: RunFolder, plan: Plan, *, resume: bool, keep_trials: boo
         raise MulliganError(
             f"this run cannot be resumed: {'; '.join(changes)}.",
             where=str(folder.path),
-            advice="Start a new run, without --resume.",
+            advice="Start a new run.",
+            code="cannot_resume",
         )
     return Run(earlier.plan.model_copy(update={"trials": trials}), earlier.trials)
 

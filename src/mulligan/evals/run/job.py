@@ -1,23 +1,28 @@
 """A run from end to end: check everything, play the trials, rerun suspects, sum up."""
 
-from collections.abc import Callable, Sequence
+from asyncio import CancelledError
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
+from pydantic import Field, field_serializer
+
+from mulligan.core.data import Data, optional
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import digest
+from mulligan.core.progress import Note, Progress, Status
 from mulligan.core.run import Plan, Run, TaskStamp
 from mulligan.core.task import Task
 from mulligan.core.trial import Trial
-from mulligan.core.usage import Usage
 from mulligan.core.wording import listed
 from mulligan.evals.agents import AgentChoice, start_agent
 from mulligan.evals.agents.protocol import Agent
 from mulligan.evals.benchmark.file import load_benchmark, select
 from mulligan.evals.gate.baseline import load_baseline
-from mulligan.evals.gate.comparison import Comparison, compare, reruns
+from mulligan.evals.gate.comparison import Comparison, Decision, compare, reruns
 from mulligan.evals.gate.excess_turns import ExcessTurns, checked, over_references, with_limit
 from mulligan.evals.replay.live import live_tools
 from mulligan.evals.results.summary import Summary, summarise
@@ -53,39 +58,46 @@ class RunRequest:
     """A Dask scheduler's address."""
 
 
-@dataclass
-class Progress:
-    """How far a job has come. The job keeps it up to date for whoever shows it."""
-
-    on_trial: Callable[[Trial], None] = lambda trial: None
-    on_warning: Callable[[str], None] = lambda text: None
-    usage: Callable[[], Usage] = Usage
-    folder: Path | None = None
-    done: int = 0
-    total: int = 0
-
-    def finished(self, trial: Trial) -> None:
-        self.done += 1
-        self.on_trial(trial)
-
-
-@dataclass(frozen=True, repr=False)
-class RunResult:
+class RunResult(Data):
     """True when a release may go ahead, so that `assert mulligan.run(…)` is a gate."""
 
     trials: list[Trial]
     summary: Summary
-    comparison: Comparison | None
-    folder: Path
-    plan: Plan = field(kw_only=True)
-    budget_spent: bool = field(default=False, kw_only=True)
+    verdict: Decision | None = optional(None)
+    regressed: list[str] | None = optional(None)
+    comparison: Comparison | None = optional(None)
+    excess_turns: list[ExcessTurns] = optional([])
+    """Each agent against the limit on excess turns, if there is one."""
+    folder: Path = Field(serialization_alias="run")
+    budget_spent: bool = False
+    plan: Plan = Field(exclude=True)
 
-    @property
-    def excess_turns(self) -> list[ExcessTurns]:
-        """Each agent against the limit on excess turns, if there is one."""
-        if self.comparison:
-            return [each.excess_turns for each in self.comparison.agents if each.excess_turns]
-        return over_references(Run(self.plan, self.trials))
+    @classmethod
+    def of(
+        cls,
+        run: Run,
+        folder: Path,
+        comparison: Comparison | None = None,
+        *,
+        budget_spent: bool = False,
+    ) -> "RunResult":
+        compared = comparison.agents if comparison else ()
+        limits = [each.excess_turns for each in compared if each.excess_turns]
+        return cls(
+            trials=run.trials,
+            summary=summarise(run),
+            verdict=comparison.verdict if comparison else None,
+            regressed=comparison.regressed if comparison else None,
+            comparison=comparison,
+            excess_turns=limits if comparison else over_references(run),
+            folder=folder,
+            budget_spent=budget_spent,
+            plan=run.plan,
+        )
+
+    @field_serializer("trials")
+    def _without_steps(self, trials: list[Trial]) -> list[dict[str, Any]]:
+        return [trial.row() for trial in trials]
 
     @property
     def exit_code(self) -> int:
@@ -113,15 +125,16 @@ class RunResult:
         facts += [" ".join(turn_details(each)).rstrip(".") for each in held]
         return f"<RunResult: {'; '.join(facts)}; saved in {self.folder}>"
 
+    __str__ = __repr__
+
 
 async def run_job(request: RunRequest, settings: Settings, progress: Progress) -> RunResult:
     judge, person = request.judge or settings.models.judge, request.person or settings.models.person
     limit = checked(request.max_excess_turns)
     in_file = load_benchmark(request.benchmark)
     retired = [task.slug for task in in_file if task.retired]
-    in_file = [task for task in in_file if not task.retired]
     chosen = select(in_file, request.tasks, request.split)
-    tasks = _runnable(chosen, bool(judge), bool(person), progress.on_warning)
+    tasks = _runnable(chosen, bool(judge), bool(person), progress)
     baseline = load_baseline(request.baseline) if request.baseline else None
     if request.out:
         folder = RunFolder(request.out)
@@ -147,7 +160,9 @@ async def run_job(request: RunRequest, settings: Settings, progress: Progress) -
             started=datetime.now(UTC),
             benchmark=str(request.benchmark),
             tasks=[TaskStamp.of(task) for task in tasks],
-            unselected=sorted({task.slug for task in in_file} - {task.slug for task in chosen}),
+            unselected=sorted(
+                {task.slug for task in in_file} - {task.slug for task in chosen} - {*retired}
+            ),
             retired=retired,
             agents={
                 name: digest(a.fingerprint, request.instructions) for name, a in agents.items()
@@ -160,6 +175,7 @@ async def run_job(request: RunRequest, settings: Settings, progress: Progress) -
             max_steps=settings.limits.steps,
             max_seconds=settings.limits.seconds,
         )
+        stack.enter_context(folder.running())
         so_far = earlier_run(
             folder, plan, resume=request.resume, keep_trials=request.trials is None
         )
@@ -175,53 +191,51 @@ async def run_job(request: RunRequest, settings: Settings, progress: Progress) -
                 on_cluster(request.cluster, tasks, agents, harness, request.live)
             )
             if here := [name for name in agents if name not in elsewhere]:
-                progress.on_warning(f"an agent at a URL is played from here: {listed(here)}")
+                text = f"an agent at a URL is played from here: {listed(here)}"
+                progress.on_note(Note(text=text, code="played_from_here"))
         folder.begin(so_far.plan, tasks)
-        stack.enter_context(folder.running())
-        progress.folder, progress.usage = folder.path, lambda: models.usage
-        runner = Runner(so_far, tasks, agents, harness, folder, progress.finished, elsewhere)
+        runner = Runner(so_far, tasks, agents, harness, folder, progress.on_result, elsewhere)
+        progress.status = lambda: Status(runner.played, runner.asked, "trials", models.usage)
         keys, within_budget = runner.owed(), True
-        while within_budget:
-            progress.total += len(keys)
-            within_budget = await runner.play(keys, request.concurrency)
-            if not (baseline and (keys := runner.further(reruns(baseline, runner.run)))):
-                break
+        try:
+            while within_budget:
+                within_budget = await runner.play(keys, request.concurrency)
+                if not (baseline and (keys := runner.further(reruns(baseline, runner.run)))):
+                    break
+        except (CancelledError, KeyboardInterrupt, MulliganError):
+            note = Note(
+                text="the run is unfinished",
+                advice=f"It can be resumed from {folder.path}.",
+                code="run_unfinished",
+                facts={"folder": folder.path},
+            )
+            progress.on_note(note)
+            raise
     comparison = compare(baseline, runner.run) if baseline else None
-    return result_of(runner.run, folder, comparison, budget_spent=not within_budget)
+    return RunResult.of(runner.run, folder.path, comparison, budget_spent=not within_budget)
 
 
-def result_of(
-    run: Run, folder: RunFolder, comparison: Comparison | None = None, *, budget_spent: bool = False
-) -> RunResult:
-    return RunResult(
-        run.trials,
-        summarise(run),
-        comparison,
-        folder.path,
-        plan=run.plan,
-        budget_spent=budget_spent,
-    )
-
-
-def _runnable(
-    chosen: Sequence[Task], judged: bool, played: bool, warn: Callable[[str], None]
-) -> list[Task]:
+def _runnable(chosen: Sequence[Task], judged: bool, played: bool, progress: Progress) -> list[Task]:
     tasks = [task for task in chosen if not task.draft]
     if drafts := [task.slug for task in chosen if task.draft]:
         if not tasks:
             raise MulliganError(
                 f"there are only drafts to run: {listed(drafts)}.",
                 advice='Give each what its "draft" field asks for, then remove that field.',
+                code="only_drafts",
             )
-        warn(f"drafts are not run: {listed(drafts)}")
+        progress.on_note(Note(text=f"drafts are not run: {listed(drafts)}", code="drafts_not_run"))
     if not played and (unscripted := [t.slug for t in tasks if not (t.person.turns or t.history)]):
         raise MulliganError(
             f"these tasks have no script for the person: {listed(unscripted)}.",
-            advice="Have a model play the person, with --person MODEL.",
+            advice="Have a model play the person.",
+            code="person_needed",
         )
     if stale := [task.slug for task in tasks if task.stale]:
-        warn(f"these tasks are marked stale: {listed(stale)}")
+        text = f"these tasks are marked stale: {listed(stale)}"
+        progress.on_note(Note(text=text, code="stale_tasks"))
     needy = [t.slug for t in tasks if any(not (c.check or c.fallback) for c in t.criteria)]
     if needy and not judged:
-        warn(f"without --judge, every trial of these tasks will be an error: {listed(needy)}")
+        text = f"without a judge, every trial of these tasks will be an error: {listed(needy)}"
+        progress.on_note(Note(text=text, code="run_needs_judge"))
     return tasks

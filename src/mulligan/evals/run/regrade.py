@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mulligan.core.errors import MulliganError
+from mulligan.core.progress import Progress, Status
 from mulligan.core.run import Run, TaskStamp
 from mulligan.core.task import Task
 from mulligan.core.trial import Trial
 from mulligan.core.wording import listed
 from mulligan.evals.benchmark.file import load_benchmark
-from mulligan.evals.run.folder import RunFolder, earlier_run
-from mulligan.evals.run.job import Progress, RunResult, result_of
+from mulligan.evals.run.folder import RunFolder, earlier_run, in_order
+from mulligan.evals.run.job import RunResult
 from mulligan.evals.run.trial_loop import Harness
 from mulligan.models.concurrency import each
 from mulligan.models.hub import Models
@@ -35,25 +36,25 @@ async def regrade(
     judge = judge or settings.models.judge or run.plan.judge
     stamps = [TaskStamp.of(task) for task in tasks]
     plan = run.plan.model_copy(update={"tasks": stamps, "judge": judge})
-    earlier_run(target, plan, resume=False, keep_trials=True)
-    by_slug = {task.slug: task for task in tasks}
+    by_slug, graded = {task.slug: task for task in tasks}, list[Trial]()
     async with Models(settings, budget=budget) as models:
         harness = Harness(
             settings.limits,
             await models.open(judge, cache=True) if judge else None,
             masked_fails=plan.fail_masked,
         )
-        target.begin(plan, tasks)
-        progress.total, progress.usage = len(run.trials), lambda: models.usage
+        progress.status = lambda: Status(len(graded), len(run.trials), "trials", models.usage)
 
         async def again(trial: Trial) -> None:
-            trial = await harness.graded(by_slug[trial.task], trial)
+            graded.append(trial := await harness.graded(by_slug[trial.task], trial))
             target.save(trial)
-            progress.finished(trial)
+            progress.on_result(trial)
 
         with target.running():
-            within_budget = await each(run.trials, again, _AT_ONCE)
-    return result_of(Run(plan, target.load().trials), target, budget_spent=not within_budget)
+            earlier_run(target, plan, resume=False, keep_trials=True)
+            target.begin(plan, tasks)
+            spent = not await each(run.trials, again, _AT_ONCE)
+    return RunResult.of(Run(plan, in_order(plan, graded)), target.path, budget_spent=spent)
 
 
 def _with_criteria_of(played: Sequence[Task], benchmark: Path) -> list[Task]:

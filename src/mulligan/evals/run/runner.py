@@ -25,7 +25,7 @@ class Runner:
         agents: Mapping[str, Agent],
         harness: Harness,
         folder: RunFolder,
-        on_trial: Callable[[Trial], None],
+        on_trial: Callable[[Trial], object],
         elsewhere: Mapping[str, Play],
     ) -> None:
         self._plan = earlier.plan
@@ -34,6 +34,7 @@ class Runner:
         self._recording = lru_cache(maxsize=64)(lambda slug: Recording(self._tasks[slug]))
         self._agents, self._harness, self._folder = agents, harness, folder
         self._on_trial, self._elsewhere = on_trial, elsewhere
+        self.asked = self.played = 0
 
     @property
     def run(self) -> Run:
@@ -62,6 +63,7 @@ class Runner:
 
     async def play(self, keys: Sequence[Key], concurrency: int) -> bool:
         """Play these trials. False if the budget ran out first."""
+        self.asked += len(keys)
         return await each(keys, self._play, min(concurrency, len(keys)) or 1)
 
     async def _play(self, key: Key) -> None:
@@ -77,4 +79,5 @@ class Runner:
             )
         self._done[key] = trial = trial.model_copy(update={"rerun": number > self._plan.trials})
         await asyncio.to_thread(self._folder.save, trial)
+        self.played += 1
         self._on_trial(trial)
