@@ -12,11 +12,25 @@ from mulligan.core.task import Split, Task
 from mulligan.core.trial import Trial
 
 
-class TaskStamp(Data):
+class Hashed(Data):
+    """Something that is about one version of a task."""
+
+    hash: str
+    aliases: list[str] = optional([])
+    """The task's other hashes, which outlast a change of wording."""
+
+    @property
+    def hashes(self) -> set[str]:
+        return {self.hash, *self.aliases}
+
+    def same_task(self, other: "Hashed") -> bool:
+        return not self.hashes.isdisjoint(other.hashes)
+
+
+class TaskStamp(Hashed):
     """A task without its content."""
 
     slug: str
-    hash: str
     split: Split = "train"
     failure_mode: str | None = optional(None)
     reference_turns: int | None = optional(None)
@@ -24,10 +38,11 @@ class TaskStamp(Data):
 
     @classmethod
     def of(cls, task: Task) -> "TaskStamp":
-        reference = reference_effort(task)
+        reference, (hash, *aliases) = reference_effort(task), task.hashes()
         return cls(
             slug=task.slug,
-            hash=task.content_hash(),
+            hash=hash,
+            aliases=aliases,
             split=task.split,
             failure_mode=task.failure_mode,
             reference_turns=reference.turns if reference else None,

@@ -160,6 +160,8 @@ class Task(Written):
     """What is true, for the judge alone."""
     criteria: list[Criterion] = []
     references: list[Reference] = []
+    earlier_hashes: dict[str, str] = optional({})
+    """Written by Mulligan: its hashes before it was reworded, each with its identity then."""
 
     @property
     def tools_by_name(self) -> dict[str, Tool]:
@@ -172,13 +174,48 @@ class Task(Written):
         return set(filter(None, [*own, *(entry.conversation for entry in self.recording)]))
 
     def content_hash(self) -> str:
-        """Changes when anything does that bears on a trial's result."""
+        """The hash that every release stores. It also changes with some wording; see `has_hash`."""
+        return digest(self._content())
+
+    def identity(self) -> str:
+        """Changes only with what is played or graded."""
+        return _identity(self._content())
+
+    def hashes(self) -> list[str]:
+        """Every hash that a run or a baseline may know this task by, `content_hash` first."""
+        content = self._content()
+        own = [digest(content), identity := _identity(content)]
+        earlier = [hash for hash, of in self.earlier_hashes.items() if of == identity]
+        return list(dict.fromkeys(own + earlier))
+
+    def has_hash(self, *stored: str) -> bool:
+        """Whether a result stored under any of these hashes is a result of this task."""
+        return not set(stored).isdisjoint(self.hashes())
+
+    def succeeding(self, old: "Task") -> "Task":
+        """This task in place of `old`, whose results stay its own if only wording has changed."""
+        own, identity = self.hashes(), self.identity()
+        known = {*own, *(old.hashes() if identity == old.identity() else ())}
+        earlier = dict.fromkeys(sorted(known - {own[0], identity}), identity)
+        return self.model_copy(update={"earlier_hashes": earlier})
+
+    def _content(self) -> dict[str, Any]:
         labels = {"slug", "title", "split", "origin", "failure_mode", "source", "references"}
-        labels |= {"stale", "retired", "anonymised", "rules", "hidden"}
-        content = self.model_dump(exclude=labels, exclude_defaults=True)
+        labels |= {"stale", "retired", "anonymised", "rules", "hidden", "earlier_hashes"}
+        content: dict[str, Any] = loads(
+            dumps(self.model_dump(exclude=labels, exclude_defaults=True))
+        )
         for tool in content.get("tools", []):
             tool.pop("kind_from", None)
-        return digest(loads(dumps(content)))
+        return content
+
+
+def _identity(content: dict[str, Any]) -> str:
+    """A judge reads a claim only where no check decides it; nothing in a trial reads the rest."""
+    played = {name: part for name, part in content.items() if name not in ("expected", "draft")}
+    played["criteria"] = [each.get("check", each) for each in content.get("criteria", [])]
+    played["variant"] = content.get("variant", {}) | {"of": None}
+    return digest(played)
 
 
 class Benchmark(Written):

@@ -65,7 +65,7 @@ def _stand_ins(value: str, swapped: str, old: Any, new: Any) -> set[str]:
 
 _KEPT = frozenset(
     {"kind", "by", "answered", "origin", "split", "expect", "disclose", "acts", "now"}
-    | {"tool", "called", "before", "conversation", "failure_mode", "rules"}
+    | {"tool", "called", "before", "conversation", "failure_mode", "rules", "earlier_hashes"}
 )
 """Mulligan's own words, tool names, and links to the store and the policy."""
 _PATTERNS = frozenset({"says", "matches", "asked_by"})

@@ -64,7 +64,7 @@ class StoredTasks:
                 if (old is None or old.slug != new.slug) and stored(new.slug):
                     raise MulliganError(f'another task is named "{new.slug}".')
                 write = tasks.update().where(tasks.c.slug == old.slug) if old else tasks.insert()
-                connection.execute(write, _row(new))
+                connection.execute(write, _row(new.succeeding(old) if old else new))
 
     def _select(self, *conditions: ColumnElement[bool]) -> Iterator[Task]:
         query = select(tasks.c.body).where(*conditions).order_by(tasks.c.number)

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
@@ -32,15 +32,18 @@ class Cover:
     failure_mode: str
     hash: str
     unused: Literal["draft", "retired"] | None
+    aliases: Sequence[str] = ()
 
     @classmethod
     def of(cls, task: Task) -> "Cover":
+        hash, *aliases = task.hashes()
         return cls(
             task.slug,
             task.title,
             task.failure_mode or "",
-            task.content_hash(),
+            hash,
             "retired" if task.retired else "draft" if task.draft else None,
+            aliases,
         )
 
 
@@ -72,7 +75,8 @@ def showings(name: str, run: Run) -> list[Showing]:
         for task in plan.tasks:
             count = counts[agent, task.slug]
             if count["fail"] or count["pass"] >= plan.trials:
-                passed[task.hash] = not count["fail"] and passed.get(task.hash, True)
+                for hash in task.hashes:
+                    passed[hash] = not count["fail"] and passed.get(hash, True)
         found.append(Showing(name, plan.started, agent, build, passed))
     return found
 
@@ -94,7 +98,7 @@ def standing(
         return Standing("found", f"Nobody has decided whether to fix it. {uncovered}")
 
     its_tasks = f"its {counted(len(hashes), 'task')}"
-    relevant = [each for each in runs if not each.passed.keys().isdisjoint(hashes)]
+    relevant = [replace(each, passed=of) for each in runs if (of := _results(each, own))]
     if not relevant:
         return Standing("covered by tasks", f"No run has a result for {its_tasks} as now written.")
     first_pass, latest = _follow(hashes, relevant)
@@ -113,6 +117,16 @@ def standing(
     return Standing(
         "passing", f"{listed(latest.passing)} passed every trial of {its_tasks}.", latest.run
     )
+
+
+def _results(showing: Showing, tasks: Sequence[Cover]) -> dict[str, bool]:
+    """By the hash that each task in use has now, whichever the run knew it by."""
+    return {
+        task.hash: showing.passed[known]
+        for task in tasks
+        for known in (*task.aliases, task.hash)
+        if known in showing.passed and not task.unused
+    }
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError, model_validator
 from mulligan.core.data import Data, invalid, optional, problems
 from mulligan.core.errors import MulliganError, suggest
 from mulligan.core.jsontext import dumps
-from mulligan.core.run import Run
+from mulligan.core.run import Hashed, Run
 from mulligan.core.statistics import Score
 from mulligan.core.trial import Status
 from mulligan.core.wording import counted, listed
@@ -19,12 +19,11 @@ from mulligan.evals.run.folder import RunFolder
 from mulligan.files import read_json, write_text
 
 
-class Accepted(Data):
+class Accepted(Hashed):
     """One task's result."""
 
     passed: int = Field(ge=0)
     graded: int = Field(ge=0)
-    hash: str
     turns: float | None = optional(None)
     """The mean person-facing turns of its passing trials."""
 
@@ -59,7 +58,7 @@ class Baseline(Data):
                 passed, graded = score(counts[task.slug, name])
                 turns = None if (mean := means.get(task.slug)) is None else round(mean, 3)
                 tasks[task.slug] = Accepted(
-                    passed=passed, graded=graded, hash=task.hash, turns=turns
+                    passed=passed, graded=graded, hash=task.hash, aliases=task.aliases, turns=turns
                 )
         plan = run.plan
         return cls(

@@ -174,7 +174,7 @@ def _pairs(accepted: dict[str, Accepted], run: Run, agent: str) -> dict[str, Pai
     pairs = {}
     for task in run.plan.tasks:
         before, after = accepted.get(task.slug), score(counts[task.slug, agent])
-        if before and before.hash == task.hash and before.graded and after.graded:
+        if before and before.same_task(task) and before.graded and after.graded:
             pairs[task.slug] = (before.score, after)
     return pairs
 
@@ -203,18 +203,18 @@ def _compare(baseline: Baseline, run: Run, agent: str) -> AgentComparison:
     by_task = _pairs(accepted, run, agent)
     pairs, suspects = list(by_task.values()), _suspects(by_task, run, agent)
 
-    hashes = {task.slug: task.hash for task in plan.tasks}
-    absent = [slug for slug in accepted if slug not in hashes]
+    stamps = {task.slug: task for task in plan.tasks}
+    absent = [slug for slug in accepted if slug not in stamps]
     gone = [slug for slug in absent if slug not in plan.unselected]
     missing = [slug for slug in gone if slug not in plan.retired]
-    shared = [slug for slug in hashes if slug in accepted]
-    changed = [slug for slug in shared if accepted[slug].hash != hashes[slug]]
+    shared = [slug for slug in stamps if slug in accepted]
+    changed = [slug for slug in shared if not accepted[slug].same_task(stamps[slug])]
     ungraded = [slug for slug in shared if slug not in by_task and slug not in changed]
     never_passed = {slug: after for slug, (before, after) in by_task.items() if not before.passed}
 
     counts = tally(run, reruns=False)
     errored = sum(trial.status == "error" for trial in run.trials if trial.agent == agent)
-    not_run = sum(max(0, plan.trials - counts[slug, agent].total()) for slug in hashes)
+    not_run = sum(max(0, plan.trials - counts[slug, agent].total()) for slug in stamps)
     problems = [
         (sum(suspect.state == "undecided" for suspect in suspects), "suspect task", "undecided"),
         (errored, "trial", "errored"),
@@ -249,7 +249,7 @@ def _compare(baseline: Baseline, run: Run, agent: str) -> AgentComparison:
         missing=missing,
         changed=changed,
         ungraded=ungraded,
-        new=[slug for slug in hashes if slug not in accepted],
+        new=[slug for slug in stamps if slug not in accepted],
         unselected=[slug for slug in absent if slug in plan.unselected],
         retired=[slug for slug in gone if slug in plan.retired],
         known_failing=[slug for slug, after in never_passed.items() if after.rate < 1],

@@ -191,8 +191,9 @@ def earlier_run(folder: RunFolder, plan: Plan, *, resume: bool, keep_trials: boo
 
 
 def _changes(was: Plan, now: Plan) -> Iterator[str]:
-    before, after = ({(task.slug, task.hash) for task in plan.tasks} for plan in (was, now))
-    if tasks := sorted({slug for slug, _ in before ^ after}):
+    before, after = ({task.slug: task for task in plan.tasks} for plan in (was, now))
+    same = {slug for slug in before.keys() & after if before[slug].same_task(after[slug])}
+    if tasks := sorted({*before, *after} - same):
         yield f"the benchmark has changed ({listed(tasks[:5])})"
     if agents := sorted({name for name, _ in was.agents.items() ^ now.agents.items()}):
         yield f"the agent or its instructions have changed ({listed(agents)})"

@@ -64,8 +64,7 @@ def _with_criteria_of(played: Sequence[Task], benchmark: Path) -> list[Task]:
     def same_case(old: Task) -> bool:
         if (new := current.get(old.slug)) is None:
             return False
-        graded_anew = old.model_copy(update={"criteria": new.criteria, "expected": new.expected})
-        return graded_anew.content_hash() == new.content_hash()
+        return new.has_hash(old.model_copy(update={"criteria": new.criteria}).identity())
 
     if changed := [task.slug for task in played if not same_case(task)]:
         raise MulliganError(

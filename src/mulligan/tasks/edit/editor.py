@@ -34,6 +34,7 @@ class Imported:
 
 def same_task(one: Task, other: Task) -> bool:
     """Equal in every field, labels included, however the JSON was laid out."""
+    one = one.model_copy(update={"earlier_hashes": other.earlier_hashes})
     return canonical(loads(dumps(one))) == canonical(loads(dumps(other)))
 
 
