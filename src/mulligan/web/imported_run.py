@@ -11,9 +11,9 @@ from mulligan.evals.results.summary import UNKNOWN_MODEL, Summary, summarise_con
 from mulligan.report.grid import Cell, GridRow, TrialMark
 from mulligan.store import Store
 from mulligan.store.search.queries import Query
-from mulligan.web.background import PATIENCE, SMALL, Background, Kept
 from mulligan.web.rendering import url
 from mulligan.web.site import Site
+from mulligan.workspace.background import PATIENCE, SMALL, Background, Kept
 
 _MOST_MARKS = 60
 

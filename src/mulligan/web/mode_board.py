@@ -12,10 +12,10 @@ from mulligan.core.findings import OTHER, FailureMode
 from mulligan.evals.results.summary import Summary
 from mulligan.store import Store
 from mulligan.store.modes.queries import CountedMode
-from mulligan.web.background import PATIENCE, SMALL, Background, Kept
 from mulligan.web.mode_trend import Calendar, Trend, Unit
 from mulligan.web.site import Site
 from mulligan.web.standing import Cover, Showing, Standing, showings, standing
+from mulligan.workspace.background import PATIENCE, SMALL, Background, Kept
 from mulligan.workspace.run_shelf import RunShelf, ShelvedRun
 
 # Seconds to wait for tasks and runs, which can be few even where conversations are many.

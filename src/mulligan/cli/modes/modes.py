@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from mulligan.cli.annotate.queue import Name, confirm, queue
-from mulligan.cli.annotate.rates import Annotator, rate_fields, show_rates
 from mulligan.cli.modes.discover import discover
+from mulligan.cli.modes.queue import Name, confirm, queue
+from mulligan.cli.modes.rates import Annotator, rate_fields, show_rates
 from mulligan.cli.output import Json, result, say, table
 from mulligan.core.errors import MulliganError
 from mulligan.core.wording import counted, listed, shorten

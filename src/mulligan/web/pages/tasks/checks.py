@@ -13,8 +13,8 @@ from mulligan.evals.soundness.checkup import check_tasks
 from mulligan.settings import Settings
 from mulligan.store import Store
 from mulligan.tasks.edit.editor import version_of
-from mulligan.web.background import PATIENCE, Background
 from mulligan.web.site import Here
+from mulligan.workspace.background import PATIENCE, Background
 
 _QUICK_TO_CHECK = 50
 _BULK = ("tools", "recording", "history", "references")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from mulligan.cli.annotate.rates import Annotator
+from mulligan.cli.modes.rates import Annotator
 from mulligan.cli.output import Json, result, say, table
 from mulligan.core.errors import MulliganError
 from mulligan.core.wording import counted, shorten

@@ -1,11 +1,11 @@
 from threading import Event
 
 from mulligan.core.errors import MulliganError
-from mulligan.web.background import Background, Kept
+from mulligan.workspace.background import Background, Kept
 
 
 def test_the_last_value_is_given_while_a_change_is_counted_once(monkeypatch):
-    monkeypatch.setattr("mulligan.web.background._REST", 1e12)
+    monkeypatch.setattr("mulligan.workspace.background._REST", 1e12)
     background, may_end, calls = Background(), Event(), []
 
     def slow():
@@ -25,7 +25,7 @@ def test_a_failed_count_is_named_and_made_again_after_a_rest(monkeypatch):
     def broken():
         raise MulliganError("the store is locked.")
 
-    monkeypatch.setattr("mulligan.web.background._REST", -1)
+    monkeypatch.setattr("mulligan.workspace.background._REST", -1)
     background = Background()
     assert background.get(1, broken, 30) == Kept(problem="the store is locked.")
     assert background.get(1, lambda: 7, 30) == Kept(7)
