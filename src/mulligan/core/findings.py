@@ -1,9 +1,10 @@
 """Findings, and the failure modes that they belong to."""
 
+from collections.abc import Iterable
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import StringConstraints, field_serializer, field_validator
+from pydantic import Field, StringConstraints, field_serializer, field_validator
 
 from mulligan.core.data import Data, Written, optional
 from mulligan.core.errors import MulliganError
@@ -95,6 +96,28 @@ class Mark(Data):
     """Its author's own name for the mistake, whatever mode it is filed under."""
 
 
+class Statement(Data):
+    """What one person said of a step."""
+
+    reason: str
+    wrong: Wrong | None = None
+    """None where they left it to the failure mode."""
+    confirms: bool = optional(False)
+    """They agreed with another's finding, and the words are its author's."""
+    overruled: bool = optional(False)
+    """Somebody has since settled what was wrong otherwise."""
+
+
+def choices(statements: Iterable[Statement]) -> list[Wrong]:
+    """The different things that people hold was wrong."""
+    return list(dict.fromkeys(s.wrong for s in statements if s.wrong and not s.overruled))
+
+
+def _disagreement(finding: dict[str, Any]) -> list[Wrong]:
+    held = choices(finding.get("statements", ()))
+    return held if len(held) > 1 else []
+
+
 class Finding(Mark):
     """One step of one conversation, marked wrong. An imported label's step may be `NO_STEP`."""
 
@@ -105,6 +128,10 @@ class Finding(Mark):
     by: str
     """`person`, `detector:NAME`, `model:NAME`, or `labels:NAME` for imported labels."""
     dismissed: bool = False
+    statements: list[Statement] = optional([])
+    """All people are one author, so this has what each said. `reason` has all their reasons."""
+    disagreement: list[Wrong] = Field(default_factory=_disagreement)
+    """People's choices of what was wrong, where they differ. `wrong` is then only one side."""
 
     @property
     def place(self) -> str:
@@ -118,6 +145,43 @@ class Finding(Mark):
     @classmethod
     def _null_is_no_step(cls, step: object) -> object:
         return NO_STEP if step is None else step
+
+
+class Mistake(Data):
+    """All the findings of one step and failure mode. It counts, once, while any of them stands."""
+
+    findings: list[Finding]
+
+    @property
+    def standing(self) -> list[Finding]:
+        return [finding for finding in self.findings if not finding.dismissed]
+
+    @property
+    def own(self) -> Finding | None:
+        """People's finding, if it stands."""
+        return next((finding for finding in self.standing if finding.by == PERSON), None)
+
+    @property
+    def lead(self) -> Finding:
+        """The one that a task is made from."""
+        return self.own or (self.standing or self.findings)[0]
+
+    @property
+    def confirmation(self) -> Finding | None:
+        """People's finding, where it only agrees with another and has no words of their own."""
+        if (own := self.own) and own.statements:
+            return own if all(each.confirms for each in own.statements) else None
+        # One from before statements were kept is known by its reason alone.
+        return own if own and [f.reason for f in self.findings].count(own.reason) > 1 else None
+
+
+def mistakes(findings: Iterable[Finding]) -> list[Mistake]:
+    """The findings by step and failure mode. A note that a mode is absent marks no mistake."""
+    groups: dict[tuple[object, ...], list[Finding]] = {}
+    for each in findings:
+        if each.label != ABSENT or not each.dismissed:
+            groups.setdefault((each.conversation, each.step, each.mode), []).append(each)
+    return [Mistake(findings=group) for group in groups.values()]
 
 
 Sample = Literal["all", "random", "suspects"]

@@ -75,12 +75,11 @@ def review(
                 Found(f"detector:{detector.name}", detector.mode, marks)
                 for detector, marks in zip(work.detectors, batch.marks, strict=True)
             ]
-            new, withdrawn, changed = store.findings.replace(found, batch.stamps)
+            new, withdrawn, changed, mistakes = store.findings.replace(found, batch.stamps)
             report.new += new
             report.withdrawn += withdrawn
-            for (_, mode), marks in zip(raised, batch.marks, strict=True):
-                report.by_mode[mode.name] += sum(len(marks[id]) for id in marks.keys() - changed)
+            report.by_mode.update(mode for _, _, mode in mistakes)
             report.conversations += len(batch.stamps) - len(changed)
-            report.flagged += len({id for marks in batch.marks for id in marks} - changed)
+            report.flagged += len({id for id, _, _ in mistakes})
             report.changed += len(changed)
     return report

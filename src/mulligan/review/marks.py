@@ -11,10 +11,8 @@ def mark_step(
     mark: Mark,
     mode_name: str,
     wrong: Wrong | None = None,
-    *,
-    join: bool = False,
 ) -> Finding:
-    """A person's finding. A failure mode that is new is added. `join` is as in `Findings.add`."""
+    """A person's finding. A failure mode that is new is added."""
     conversation = store.conversations.get(conversation_id)
     for step in (mark.step, *mark.evidence):
         if not 1 <= step <= len(conversation.steps):
@@ -27,4 +25,4 @@ def mark_step(
         raise MulliganError("a finding needs a failure mode and a reason.")
     mode = store.modes.find(mode_name) or FailureMode(name=mode_name.strip())
     mode = mode.model_copy(update={"wrong": wrong or mode.wrong})
-    return store.findings.add(conversation.id, mark, mode, PERSON, join=join)
+    return store.findings.add(conversation.id, mark, mode, PERSON, chosen=wrong)

@@ -3,17 +3,30 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, Update, bindparam, func, select
 
 from mulligan.core.errors import MulliganError
-from mulligan.core.findings import ABSENT, NO_STEP, PERSON, FailureMode, Finding, Mark, Review
+from mulligan.core.findings import (
+    ABSENT,
+    NO_STEP,
+    PERSON,
+    FailureMode,
+    Finding,
+    Mark,
+    Mistake,
+    Review,
+    Sample,
+    Statement,
+    Wrong,
+    choices,
+)
 from mulligan.store.conversations.batches import changed_since
 from mulligan.store.database import Database
 from mulligan.store.modes.rows import ensure_mode, find_id, mode_id
 from mulligan.store.tables import conversations, findings, modes, reviews
 
 _LARGEST_ID = 2**31 - 1
-_IDENTITY = ("conversation", "step", "mode", "by")
+_MISTAKE = findings.c.conversation, findings.c.step, findings.c.mode
 
 
 class Found(NamedTuple):
@@ -28,6 +41,8 @@ class Replaced(NamedTuple):
     withdrawn: int
     changed: set[str]
     """The conversations that were left alone."""
+    mistakes: set[tuple[str, int, str]]
+    """The conversation, step and mode of each that these authors mark, and that stands."""
 
 
 class StoredFindings:
@@ -65,83 +80,83 @@ class StoredFindings:
     def get(self, id: int) -> Finding:
         if 0 < id <= _LARGEST_ID and (found := self._select(findings.c.id == id)):
             return found[0]
-        raise MulliganError(
-            f"there is no finding {id}.", advice="See the findings with: mulligan findings list"
-        )
+        raise MulliganError(f"there is no finding {id}.", code="no_such_finding", id=id)
+
+    def mistake(self, id: int) -> Mistake:
+        """A finding with all the others of its step and mode."""
+        one = self.get(id)
+        step = findings.c.conversation == one.conversation, findings.c.step == one.step
+        return Mistake(findings=self._select(*step, modes.c.name == one.mode))
+
+    def count_mistakes(self) -> int:
+        marked = select(*_MISTAKE).where(~findings.c.dismissed).distinct().subquery()
+        with self._database.reading() as connection:
+            return connection.scalar(select(func.count()).select_from(marked)) or 0
 
     def add(
-        self, conversation: str, mark: Mark, mode: FailureMode, by: str, *, join: bool = False
+        self,
+        conversation: str,
+        mark: Mark,
+        mode: FailureMode,
+        by: str,
+        *,
+        chosen: Wrong | None = None,
+        settle: bool = False,
     ) -> Finding:
-        """Store one finding. The same step, mode and author again rewrites the earlier one.
+        """Store a finding, joined to any of the same step, mode and author.
 
-        With `join`, an earlier one that still stands keeps what it says and gains the new reason
-        and evidence: all people are one author.
+        `chosen` is what a person says was wrong. With `settle`, it overrules earlier choices.
         """
+        mode = mode.model_copy(update={"wrong": chosen or mode.wrong})
+        said = [Statement(reason=mark.reason, wrong=chosen).model_dump()] if by == PERSON else []
         with self._database.writing() as connection:
             row = _row(conversation, mark, mode, ensure_mode(connection, mode), by)
-            same = [findings.c[key] == row[key] for key in _IDENTITY]
-            earlier = connection.execute(select(findings).where(*same)).first()
-            if earlier and join and not earlier.dismissed:
-                is_said = f"\n{mark.reason}\n" in f"\n{earlier.reason}\n"
-                row = {
-                    "reason": earlier.reason if is_said else f"{earlier.reason}\n{mark.reason}",
-                    "evidence": list(dict.fromkeys([*earlier.evidence, *mark.evidence])),
-                }
-            connection.execute(
-                findings.update().where(*same) if earlier else findings.insert(), row
-            )
-        return self._select(*same)[0]
+            id = file_finding(connection, row | {"statements": said}, settle=settle)
+        return self.get(id)
 
     def confirm(self, id: int) -> Finding:
-        """A person's finding on the same step and mode: a copy, unless they already made one."""
-        self.get(id)
+        """People's finding on the same step and mode: a copy, unless they already made one."""
         with self._database.writing() as connection:
-            found = connection.execute(select(findings).where(findings.c.id == id)).first()
-            if found is None or found.dismissed:
-                raise MulliganError(
-                    f"finding {id} has been dismissed.", advice="To confirm it, undo that first."
-                )
-            row = dict(found._mapping) | {"by": PERSON, "label": ""}
-            del row["id"]
-            same = [findings.c[key] == row[key] for key in _IDENTITY]
-            own = connection.execute(select(findings).where(*same)).first()
-            if own is None:
-                connection.execute(findings.insert(), row)
+            found = self.get(id)
+            if found.dismissed:
+                advice = "To confirm it, undo that first."
+                problem = f"finding {id} has been dismissed."
+                raise MulliganError(problem, advice=advice, code="finding_dismissed", id=id)
+            theirs = (each for each in self.mistake(id).findings if each.by == PERSON)
+            if (own := next(theirs, None)) and own.label != ABSENT:
+                id = own.id
+                connection.execute(_update(id), {"dismissed": False})
             else:
-                change = row if own.label == ABSENT else {"dismissed": False}
-                connection.execute(findings.update().where(*same), change)
-        return self._select(*same)[0]
+                said = Statement(reason=found.reason, confirms=True).model_dump()
+                mode = FailureMode(name=found.mode, wrong=found.wrong)
+                copy = _row(found.conversation, found, mode, mode_id(connection, mode.name), PERSON)
+                copy |= {"label": "", "statements": [said]}
+                id = file_finding(connection, copy)
+        return self.get(id)
 
     def unconfirm(self, id: int) -> Finding:
         """Remove the copy that `confirm` made. Dismissing it would call the step right."""
-        found = self.get(id)
         with self._database.writing() as connection:
-            copy = findings.delete().where(
-                findings.c.conversation == found.conversation,
-                findings.c.step == found.step,
-                findings.c.mode == mode_id(connection, found.mode),
-                findings.c.by == PERSON,
-                findings.c.reason == found.reason,
-                findings.c.id != id,
-                ~findings.c.dismissed,
-            )
-            if not connection.execute(copy).rowcount:
+            found = self.get(id)
+            if not (copy := self.mistake(id).confirmation):
                 raise MulliganError(
                     f"finding {id} has no confirmation to take back.",
                     advice="Where a person gave a reason of their own, dismiss their finding.",
+                    code="not_confirmed",
+                    id=id,
                 )
+            connection.execute(findings.delete().where(findings.c.id == copy.id))
         return found
 
     def dismiss(self, id: int, *, dismissed: bool = True) -> Finding:
         if self.get(id).label == ABSENT and not dismissed:
             raise MulliganError(
                 f"finding {id} records that a mode is absent, and marks no step.",
-                advice="Mark the wrong step with: mulligan findings add",
+                advice="Mark the wrong step instead.",
+                code="marks_no_step",
             )
         with self._database.writing() as connection:
-            connection.execute(
-                findings.update().where(findings.c.id == id), {"dismissed": dismissed}
-            )
+            connection.execute(_update(id), {"dismissed": dismissed})
         return self.get(id)
 
     def replace(self, found: Sequence[Found], stamps: Mapping[str, int]) -> Replaced:
@@ -153,10 +168,10 @@ class StoredFindings:
         authors = {each.by for each in found}
         with self._database.writing() as connection:
             changed = changed_since(connection, stamps)
-            there = select(findings).where(findings.c.conversation.in_(stamps.keys() - changed))
+            unchanged = findings.c.conversation.in_(stamps.keys() - changed)
             stored = {
                 (row.by, row.conversation, row.step): row
-                for row in connection.execute(there)
+                for row in connection.execute(select(findings).where(unchanged))
                 if row.by in authors
             }
             new, reworded = [], []
@@ -179,7 +194,12 @@ class StoredFindings:
                 connection.execute(findings.update().where(old), reworded)
             if gone:
                 connection.execute(findings.delete().where(old), gone)
-        return Replaced(len(new), len(gone), changed)
+            named = select(*_MISTAKE[:2], modes.c.name).join(modes).where(unchanged)
+            theirs = connection.execute(named.where(findings.c.by.in_(authors))).all()
+            standing = connection.execute(named.where(~findings.c.dismissed)).all()
+        return Replaced(
+            len(new), len(gone), changed, {*map(tuple, theirs)} & {*map(tuple, standing)}
+        )
 
     def file_review(self, review: Review, marks: Sequence[tuple[Mark, FailureMode]]) -> int:
         """Store a review with its findings, in place of its author's earlier ones; count them.
@@ -209,6 +229,12 @@ class StoredFindings:
                     findings.insert(), row | ({"id": ids[key]} if key in ids else {})
                 )
         return len(rows)
+
+    def redraw(self, review: Review, sample: Sample) -> None:
+        """Count a review as drawn in another way."""
+        same = reviews.c.conversation == review.conversation, reviews.c.by == review.by
+        with self._database.writing() as connection:
+            connection.execute(reviews.update().where(*same), {"sample": sample})
 
     def reviews(self, by: str | None = None) -> list[Review]:
         query = select(reviews) if by is None else select(reviews).where(reviews.c.by == by)
@@ -240,6 +266,50 @@ class StoredFindings:
 def _spot(step: int, mode: int | None) -> tuple[int, int | None]:
     """What a dismissal speaks of: a step under any mode, or one mode of the whole conversation."""
     return step, mode if step == NO_STEP else None
+
+
+def file_finding(connection: Connection, row: Mapping[Any, Any], *, settle: bool = False) -> int:
+    """Store a row of `findings`, or move one, without losing a word; give its id afterwards.
+
+    To move a finding, pass its whole row with another mode, step or conversation. Where its author
+    has a finding there already, the two become that one, with every reason, choice and piece of
+    evidence of both, and it stands if either did. With `settle`, this row's choice overrules.
+    """
+    if "id" in row:
+        connection.execute(findings.delete().where(findings.c.id == row["id"]))
+    same = [column == row[column.name] for column in (*_MISTAKE, findings.c.by)]
+    twin = connection.execute(select(findings).where(*same)).mappings().first()
+    if twin is None:
+        inserted = connection.execute(findings.insert().returning(findings.c.id), dict(row))
+        return int(inserted.scalar_one())
+    said = [*_statements(twin), *_statements(row)]
+    if settle:
+        said = [
+            each.model_copy(update={"overruled": each.wrong not in (None, row["wrong"])})
+            for each in said
+        ]
+    lead, rest = (row, twin) if twin["dismissed"] > row["dismissed"] else (twin, row)
+    chooser = next((each for each in (lead, rest) if choices(_statements(each))), lead)
+    joined = {name: lead[name] for name in ("dismissed", "label", "at_fault")} | {
+        "reason": "\n".join(dict.fromkeys(each.reason for each in said)),
+        "evidence": list(dict.fromkeys([*twin["evidence"], *row["evidence"]])),
+        "quote": lead["quote"] or rest["quote"],
+        "severity": lead["severity"] or rest["severity"],
+        "wrong": (row if settle else chooser)["wrong"],
+        "statements": [each.model_dump() for each in dict.fromkeys(said) if row["by"] == PERSON],
+    }
+    connection.execute(_update(twin["id"]), joined)
+    return int(twin["id"])
+
+
+def _statements(row: Mapping[Any, Any]) -> list[Statement]:
+    """A finding from before statements were kept is one, whose choice may have been meant."""
+    whole = Statement(reason=row["reason"], wrong=None if row["label"] == ABSENT else row["wrong"])
+    return [Statement(**each) for each in row["statements"]] or [whole]
+
+
+def _update(id: int) -> Update:
+    return findings.update().where(findings.c.id == id)
 
 
 def _row(conversation: str, mark: Mark, mode: FailureMode, id: int, by: str) -> dict[str, Any]:

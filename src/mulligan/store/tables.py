@@ -151,6 +151,7 @@ findings = sa.Table(
     sa.Column("at_fault", sa.Text, nullable=False),
     sa.Column("label", sa.Text, nullable=False),
     sa.Column("dismissed", sa.Boolean, nullable=False),
+    sa.Column("statements", sa.JSON, nullable=False, server_default="[]"),
     sa.UniqueConstraint("conversation", "step", "mode", "by", name="one_finding"),
     sa.Index("ix_findings_of_mode", "mode", "dismissed", "conversation"),
     sa.Index("ix_findings_standing", "conversation", "dismissed", "mode"),

@@ -1,8 +1,68 @@
-"""`workspace.findings`."""
+"""`workspace.findings`: steps that are marked wrong."""
 
+from collections.abc import Sequence
+from typing import get_args
+
+from mulligan.core.errors import BadOption, MulliganError, suggest
+from mulligan.core.findings import PERSON, FailureMode, Finding, Mark, Mistake, Wrong
 from mulligan.workspace.home import Home
 
 
 class Findings:
     def __init__(self, home: Home) -> None:
         self._home = home
+
+    def list(
+        self, *, conversation: str | None = None, mode: str | None = None, all: bool = False
+    ) -> list[Finding]:
+        """Findings in the order of their conversations; with `all`, dismissed ones too."""
+        store = self._home.store
+        id = store.conversations.get(conversation).id if conversation else None
+        return store.findings.listed(conversation=id, mode=mode, dismissed=all)
+
+    def add(
+        self,
+        conversation: str,
+        *,
+        step: int,
+        mode: str,
+        reason: str,
+        evidence: Sequence[int] = (),
+        wrong: Wrong | None = None,
+        settle: bool = False,
+    ) -> Finding:
+        """Mark a step wrong, beside what others said of it. `settle` overrules their `wrong`."""
+        if wrong not in (None, *get_args(Wrong)):
+            advice = suggest(str(wrong), get_args(Wrong))
+            raise BadOption(f'"{wrong}" is not allowed here.', where="wrong", advice=advice)
+        if settle and not wrong:
+            raise BadOption("to settle a disagreement, say what was wrong.", where="wrong")
+        store = self._home.store
+        read = store.conversations.get(conversation)
+        for number in (step, *evidence):
+            if number not in range(1, len(read.steps) + 1):
+                raise MulliganError(
+                    f"there is no step {number!r}: its steps are 1 to {len(read.steps)}.",
+                    where=f"conversation {read.id}",
+                    code="no_step_to_mark",
+                    conversation=read.id,
+                )
+        if not mode.strip() or not reason.strip():
+            raise MulliganError("a finding needs a failure mode and a reason.")
+        others = [number for number in dict.fromkeys(evidence) if number != step]
+        mark = Mark(step=step, reason=reason.strip(), evidence=others)
+        known = store.modes.find(mode) or FailureMode(name=mode)
+        return store.findings.add(read.id, mark, known, PERSON, chosen=wrong, settle=settle)
+
+    def confirm(self, id: int, *, undo: bool = False) -> Finding:
+        """Agree with a finding, and give people's finding on its step and mode."""
+        findings = self._home.store.findings
+        return findings.unconfirm(id) if undo else findings.confirm(id)
+
+    def dismiss(self, id: int, *, undo: bool = False) -> Finding:
+        """Reject one finding. Its mistake still counts while another finding of it stands."""
+        return self._home.store.findings.dismiss(id, dismissed=not undo)
+
+    def mistake(self, id: int) -> Mistake:
+        """A finding with all the others of its step and failure mode."""
+        return self._home.store.findings.mistake(id)

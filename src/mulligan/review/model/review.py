@@ -178,7 +178,8 @@ class ModelReview:
                 if reviewer.owes(id, steps):
                     yield reviewer, id
                 elif reviewer.reviews[id].sample == "suspects" != self._draw.sample:
-                    self._count_as_drawn(reviewer.reviews[id])
+                    # A fair draw that left out the suspects already read would understate rates.
+                    self._store.findings.redraw(reviewer.reviews[id], self._draw.sample)
 
     async def _review(self, reviewer: _Reviewer, model: Model, id: str) -> None:
         conversation, report = self._store.conversations.get(id), reviewer.report
@@ -221,18 +222,3 @@ class ModelReview:
         else:
             report.reviewed += 1
             report.unreviewed -= 1
-
-    def _count_as_drawn(self, review: Review) -> None:
-        """A fair draw that left out the suspects already read would understate every rate."""
-        findings, id = self._store.findings, review.conversation
-        marks = [
-            (f, self._store.modes.get(f.mode).model_copy(update={"wrong": f.wrong}))
-            for f in findings.listed(conversation=id)
-            if f.by == review.by
-        ]
-        refiled = findings.file_review(
-            review.model_copy(update={"sample": self._draw.sample}), marks
-        )
-        if refiled < len(marks):  # Filing drops those that share a step with a dismissed one.
-            for mark, mode in marks:
-                findings.add(id, mark, mode, review.by)

@@ -12,6 +12,7 @@ from mulligan.core.conversation.overlap import paths, renumbering
 from mulligan.core.findings import NO_STEP
 from mulligan.store.conversations.arrivals import Arrivals
 from mulligan.store.conversations.rows import BY_ID, WHOLE, Packed, from_row, packed
+from mulligan.store.findings import file_finding
 from mulligan.store.packing import compress, unpack
 from mulligan.store.search.word_index import WordIndex
 from mulligan.store.tables import conversations, findings, records, shared, spans, traces
@@ -176,14 +177,11 @@ class Writer:
         theirs = findings.c.conversation == old
         rows = self._execute(findings.select().where(theirs)).mappings().all()
         self._execute(findings.delete().where(theirs))
-        kept = select(findings.c.step, findings.c.mode, findings.c.by)
-        taken = set(map(tuple, self._execute(kept.where(findings.c.conversation == new))))
         for row in rows:
             step = NO_STEP if row["step"] == NO_STEP else numbers[row["step"]]
             evidence = [numbers[number] for number in row["evidence"] if number in numbers]
-            if (step, row["mode"], row["by"]) not in taken:
-                moved = {"conversation": new, "step": step, "evidence": evidence}
-                self._execute(findings.insert(), {**row, **moved})
+            moved = {"conversation": new, "step": step, "evidence": evidence}
+            file_finding(self._connection, {**row, **moved})
 
     def _note(self, written: Packed) -> None:
         self._words.add(written.id, written.words)

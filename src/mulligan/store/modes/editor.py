@@ -8,6 +8,7 @@ from sqlalchemy import Connection, select
 from mulligan.core.errors import ChangedMeanwhile, MulliganError
 from mulligan.core.findings import OTHER, FailureMode
 from mulligan.core.jsontext import digest
+from mulligan.store.findings import file_finding
 from mulligan.store.modes.rows import ensure_mode, find_id, mode_at, mode_id
 from mulligan.store.tables import findings, former_names, modes
 
@@ -87,18 +88,13 @@ class ModeEditor:
         return self.get(into)
 
     def move(self, finding_ids: Iterable[int], name: str) -> None:
-        """File findings under a mode. One that it already has, by the same author, is kept once."""
+        """File findings under a mode. Two by one author on one step are joined."""
         target, execute = mode_id(self._connection, name), self._connection.execute
         for id in finding_ids:
             this = findings.c.id == id
             if (row := execute(select(findings).where(this)).first()) is None:
                 raise MulliganError(f"there is no finding {id}.")
-            same = [findings.c[key] == getattr(row, key) for key in ("conversation", "step", "by")]
-            twin = findings.update().where(*same, findings.c.mode == target, ~this)
-            if execute(twin.values(dismissed=findings.c.dismissed & row.dismissed)).rowcount:
-                execute(findings.delete().where(this))
-            else:
-                execute(findings.update().where(this), {"mode": target})
+            file_finding(self._connection, {**row._mapping, "mode": target})
 
     def drop_empty_proposals(self) -> None:
         empty = modes.c.id.not_in(select(findings.c.mode))

@@ -41,7 +41,7 @@ def mark_wrong(
     read = store.conversations.get(id)
     before = store.findings.listed(conversation=read.id, dismissed=True)
     try:
-        finding = mark_step(store, read.id, typed.mark(), failure_mode, wrong, join=True)
+        finding = mark_step(store, read.id, typed.mark(), failure_mode, wrong)
     except MulliganError as error:
         if not 1 <= step <= len(read.steps):  # There is no step to show the form under.
             raise
