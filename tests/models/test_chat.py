@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from mulligan.core.conversation import AgentStep, CallStep, UserStep
-from mulligan.models.errors import BudgetSpent, ContextTooLong, ModelFailure
+from mulligan.models.errors import BudgetSpent, ContextTooLong, ModelFailure, Refused
 from mulligan.models.model import Meter
-from mulligan.models.transport import line, providers
+from mulligan.models.transport import line
 from tests.models.server import KEY, MALFORMED, Call, Fault, Message, Raw, Reply, error
 from tests.models.support import ORDER, hub, in_event_loop, say, script
 
@@ -59,20 +59,6 @@ async def test_history_holds_only_what_the_agent_saw(server, api):
     ]
 
 
-@in_event_loop
-async def test_the_shortcuts_change_nothing_that_is_sent(server, api, monkeypatch):
-    history = [UserStep(text="Hi"), CallStep(tool="get_order", arguments={"id": "1"}, result=[])]
-    for _ in ("with", "without"):
-        async with hub() as models:
-            model = await models.open(f"{api}:test-model")
-            for tools in ([ORDER], [ORDER], [ORDER.model_copy(update={"description": "New"})]):
-                await model.chat("Be brief.", tools, meter=Meter(), history=history).reply()
-        monkeypatch.setattr(providers, "skip_request_walk", lambda *_: None)
-        monkeypatch.setattr(providers, "adapt_tools_once", lambda *_: None)
-    bodies = [request.body for request in server.requests]
-    assert bodies[:3] == bodies[3:]
-
-
 @pytest.mark.parametrize("api", ["openai-chat", "openai-responses"])
 @pytest.mark.parametrize("written", ['{"id": ', "[1]"])
 @in_event_loop
@@ -115,6 +101,7 @@ async def test_no_call_is_lost_when_a_fifth_of_requests_fail(server, api):
         (Reply("It is", cut=True), ModelFailure, "max_output_tokens", 1),
         (error(400, f"Bad header {KEY}"), ModelFailure, r"Bad header \[key\]", 1),
         (error(400, "This exceeds the available context size"), ContextTooLong, "context", 1),
+        (error(400, "max_tokens exceeds the limit of 9 tokens"), Refused, "max_tokens", 1),
         (error(429, "Later", {"Retry-After": "86400"}), ModelFailure, "86400 s", 1),
     ],
 )

@@ -1,5 +1,16 @@
 """How a call to a model can end without an answer."""
 
+import re
+
+ATTEMPTS = 3
+"""So many unusable answers make a `ModelFailure`."""
+# It names the input, since a rate limit and the bound on output are told in tokens too.
+_TOO_LONG = re.compile(
+    r"context[ _](length|size|window)|(prompt|input|state) (is )?too (long|large)"
+    r"|(prompt|input|state) (token count.*exceeds|exceeds.{0,60}tokens)",
+    re.IGNORECASE,
+)
+
 
 class ModelFailure(Exception):
     """The retries ran out, or the provider refused in a way that retrying cannot mend."""
@@ -28,3 +39,8 @@ class Unreachable(ModelFailure):
 
 class BudgetSpent(Exception):
     """The job has used its budget, so no further call is made."""
+
+
+def says_too_long(refusal: str) -> bool:
+    """Few servers have a code for a request that does not fit, so their words have to tell."""
+    return bool(_TOO_LONG.search(refusal))

@@ -6,16 +6,15 @@ from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Self
 
 from mulligan.core.errors import MulliganError
-from mulligan.core.jsontext import dumps
 from mulligan.core.usage import Usage
 from mulligan.models.cache import Cache
-from mulligan.models.model import Model
 from mulligan.models.names import Target, is_model, resolve
 from mulligan.models.spending import Account
 from mulligan.models.transport.throttle import Throttle
 from mulligan.settings import Settings
 
 if TYPE_CHECKING:
+    from mulligan.models.requests.connected import ConnectedModel
     from mulligan.models.transport.line import Line
 
 __all__ = ["Models", "is_model"]
@@ -29,7 +28,8 @@ class Models:
                 f"{budget} is not a budget.", advice="Give an amount of US dollars."
             )
         self._settings = settings
-        self._account = Account(budget)
+        self.account = Account(budget)
+        """A paid service that is no chat model shares the budget through this."""
         self._lines: dict[str, Line] = {}
         self._throttles: defaultdict[str, Throttle] = defaultdict(Throttle)
         self._connections = AsyncExitStack()
@@ -43,23 +43,20 @@ class Models:
     @property
     def usage(self) -> Usage:
         """All calls so far."""
-        return self._account.usage
-
-    @property
-    def account(self) -> Account:
-        """For a paid service that is no chat model, so that it shares the budget."""
-        return self._account
+        return self.account.usage
 
     def close_later(self, close: Callable[[], Awaitable[None]]) -> None:
         """Have `close` called when the job ends."""
         self._connections.push_async_callback(close)
 
-    async def open(self, model_name: str, *, cache: bool = False) -> Model:
+    async def open(self, model_name: str, *, cache: bool = False) -> "ConnectedModel":
         """A model that is ready to be called, or a `MulliganError` that says why it is not."""
         if model_name not in self._lines:
             self._lines[model_name] = await self._connect(resolve(model_name, self._settings))
+        from mulligan.models.requests.connected import ConnectedModel
+
         answers = Cache(self._settings.home / "cache") if cache else None
-        return Model(self._lines[model_name], answers)
+        return ConnectedModel(self._lines[model_name], answers)
 
     async def _connect(self, target: Target) -> "Line":
         from mulligan.models.prices import Tariff
@@ -68,18 +65,13 @@ class Models:
         from mulligan.models.transport.line import Line
 
         requests, tariff = self._settings.requests, Tariff(target, self._settings)
-        if self._account.budget is not None and not tariff.known:
-            raise MulliganError(
-                "this model's price is unknown, so a budget cannot be kept.",
-                where=target.model_name,
-                advice="Check the name, or give its input and output prices under "
-                f"[prices.{dumps(target.model)}] in mulligan.toml.",
-            )
+        if not tariff.known:
+            self.account.refuse_unpriced(target.model_name, target.model)
         http = http_client(target.base_url, requests.seconds)
         self._connections.push_async_callback(http.aclose)
         client = providers.connect(target, http)
         settings = providers.request_settings(target, client, requests)
         throttle = self._throttles[target.base_url]
-        line = Line(target, client, settings, requests, throttle, tariff, self._account)
+        line = Line(target, client, settings, requests, throttle, tariff, self.account)
         await preflight.check(line, http)
         return line

@@ -2,18 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from pydantic import BaseModel
 
 from mulligan.core.conversation import Step
 from mulligan.core.tools import ToolDefinition
 from mulligan.models.spending import Meter
-
-if TYPE_CHECKING:
-    from mulligan.models.cache import Cache
-    from mulligan.models.requests.logprobs import YesOrNo
-    from mulligan.models.transport.line import Line
 
 __all__ = ["Chat", "Meter", "Model", "Reply", "ToolCall"]
 
@@ -47,15 +42,10 @@ class Chat(Protocol):
         """The model's next move. Raises `ModelFailure` or `BudgetSpent`."""
 
 
-class Model:
-    """Made by `Models.open`."""
+class Model(Protocol):
+    """What a trial, a review or a draft needs of a model, wherever its calls are made."""
 
-    def __init__(self, line: "Line", cache: "Cache | None") -> None:
-        from mulligan.models.requests.structured import Asker
-
-        self.name = line.target.model_name
-        self._line, self._cache = line, cache
-        self._asker = Asker(line, cache)
+    name: str
 
     def chat(
         self,
@@ -64,10 +54,7 @@ class Model:
         *,
         meter: Meter,
         history: Sequence[Step] = (),
-    ) -> Chat:
-        from mulligan.models.requests.chat import WireChat
-
-        return WireChat(self._line, instructions, tools, meter, history)
+    ) -> Chat: ...
 
     async def structured(
         self,
@@ -84,14 +71,3 @@ class Model:
         `check` raises `ValueError` with words for the model, which then tries again. Requests that
         differ only in `salt` do not share a cached answer.
         """
-        return await self._asker.ask(schema, instructions, prompt, meter, check, salt)
-
-    def yes_or_no(self, instructions: str, keys: Sequence[str]) -> "YesOrNo":
-        """Questions to be answered by log probabilities; `MulliganError` where there are none."""
-        from mulligan.models.requests.logprobs import YesOrNo
-
-        return YesOrNo(self._line, self._cache, instructions, keys)
-
-    def estimate(self, input_tokens: int, output_tokens: int) -> float | None:
-        """What one call of this size costs in US dollars; `None` where the price is unknown."""
-        return self._line.tariff.estimate(input_tokens, output_tokens)

@@ -38,6 +38,7 @@ class Tariff:
         return None
 
     def estimate(self, input_tokens: int, output_tokens: int) -> float | None:
+        """What one call of this size costs."""
         return self.cost(genai_prices.Usage(input_tokens=input_tokens, output_tokens=output_tokens))
 
 

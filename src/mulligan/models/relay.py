@@ -46,8 +46,8 @@ Request = ReplyRequest | StructuredRequest
 Relay = Callable[[Request], Awaitable[Any]]
 
 
-class RelayedModel(Model):
-    """It has no line of its own. A `schema` and a `check` must pickle; `meter` is not charged."""
+class RelayedModel:
+    """A `Model` whose `schema` and `check` must pickle; `meter` is not charged."""
 
     def __init__(self, name: str, role: str, relay: Relay) -> None:
         self.name, self._role, self._relay = name, role, relay

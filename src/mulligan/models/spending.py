@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from mulligan.core.errors import MulliganError
+from mulligan.core.jsontext import dumps
 from mulligan.core.usage import Usage
 from mulligan.models.errors import BudgetSpent
 
@@ -23,6 +25,17 @@ class Account:
     def charge(self, used: Usage, meter: Meter) -> None:
         self.usage += used
         meter.usage += used
+
+    def refuse_unpriced(self, model_name: str, model: str) -> None:
+        """For a model whose price is unknown: only a job with no budget may call it."""
+        if self.budget is not None:
+            raise MulliganError(
+                "this model's price is unknown, so a budget cannot be kept.",
+                where=model_name,
+                advice="Check the name, or give its input and output prices under "
+                f"[prices.{dumps(model)}] in mulligan.toml.",
+                code="unknown_price",
+            )
 
     def check(self) -> None:
         if self.budget is None:

@@ -1,7 +1,6 @@
 """Calls to TypeSafe's Jev through its own SDK, paid for from the job's account."""
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -9,23 +8,16 @@ import typesafe_sdk as sdk
 from typesafe_sdk import constants
 
 from mulligan.core.errors import MulliganError, suggest
-from mulligan.core.jsontext import dumps
 from mulligan.core.usage import Usage
 from mulligan.core.wording import shorten
-from mulligan.models.errors import ContextTooLong, ModelFailure
+from mulligan.models.errors import ATTEMPTS, ContextTooLong, ModelFailure, says_too_long
 from mulligan.models.hub import Models
 from mulligan.models.names import check_url
-from mulligan.models.requests.structured import ATTEMPTS
 from mulligan.models.spending import Account, Meter
 from mulligan.models.transport.connections import http_client
 from mulligan.settings import Price, Settings
 
-# The SDK states no limit on length, so only the server's refusal tells.
-_TOO_LONG = re.compile(
-    r"context[ _](length|size|window)|too (long|large|many tokens)"
-    r"|tokens?.{0,40}(exceed|limit)|exceed.{0,60}tokens",
-    re.IGNORECASE,
-)
+KEY_VARIABLE = constants.API_KEY_ENV
 _LONGEST_BACKOFF = 60
 _LONGEST_CALL = 600
 
@@ -92,7 +84,7 @@ class Jev:
         said = self._words(error)
         if status == 401:
             return self._wrong_key()
-        too_long = status == 413 or (status in (400, 422) and _TOO_LONG.search(said))
+        too_long = status == 413 or (status in (400, 422) and says_too_long(said))
         return (ContextTooLong if too_long else ModelFailure)(f"{self.model_name}: {said}")
 
     def _words(self, error: sdk.TypeSafeError) -> str:
@@ -101,7 +93,7 @@ class Jev:
         return shorten(said.replace(self.key, "[key]"), 400)
 
     def _wrong_key(self) -> MulliganError:
-        advice = f"Check {constants.API_KEY_ENV}."
+        advice = f"Check {KEY_VARIABLE}."
         return MulliganError("the API key was refused.", where=self.model_name, advice=advice)
 
 
@@ -109,19 +101,11 @@ async def open_jev(model_name: str, settings: Settings, models: Models) -> Jev:
     """`jev` or `jev:MODEL`, ready to be called, or a `MulliganError` that says why it is not."""
     named = model_name.partition(":")[2].strip()
     model = named or _variable(constants.DEFAULT_MODEL_ENV) or constants.DEFAULT_MODEL
-    key = _variable(constants.API_KEY_ENV)
-    if not key:
-        advice = f"Set {constants.API_KEY_ENV}."
-        raise MulliganError("there is no API key.", where=model_name, advice=advice)
+    key = jev_key(model_name)
     prices = settings.prices
     price = prices.get(f"jev:{model}") or prices.get(model) or prices.get("jev")
-    if models.account.budget is not None and price is None:
-        raise MulliganError(
-            "this model's price is unknown, so a budget cannot be kept.",
-            where=model_name,
-            advice=f"Give its input and output prices under [prices.{dumps(model)}] "
-            "in mulligan.toml.",
-        )
+    if price is None:
+        models.account.refuse_unpriced(model_name, model)
     url = _variable(constants.BASE_URL_ENV) or constants.DEFAULT_BASE_URL
     check_url(url, constants.BASE_URL_ENV)
     requests = settings.requests
@@ -143,11 +127,17 @@ async def open_jev(model_name: str, settings: Settings, models: Models) -> Jev:
             http_client=http,
         )
     except sdk.TypeSafeError as error:
-        advice = f"Set {constants.API_KEY_ENV} again."
+        advice = f"Set {KEY_VARIABLE} again."
         raise MulliganError(str(error), where=model_name, advice=advice) from None
     jev = Jev(model_name, model, client, price, models.account, key)
     await jev.check()
     return jev
+
+
+def jev_key(model_name: str) -> str:
+    if not (key := _variable(KEY_VARIABLE)):
+        raise MulliganError("there is no API key.", where=model_name, advice=f"Set {KEY_VARIABLE}.")
+    return key
 
 
 def _variable(name: str) -> str:

@@ -1,6 +1,6 @@
 """A chat model as an annotator: all failure modes in one call."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import ConfigDict, Field, create_model
 
@@ -8,7 +8,10 @@ from mulligan.annotate.annotator import Annotator, Setup
 from mulligan.annotate.annotators.paid import ABOUT_THE_LOG, PaidAnnotator, described, key_of
 from mulligan.core.conversation.transcript import quoted
 from mulligan.core.findings import Taxonomy
-from mulligan.models.model import Meter, Model
+from mulligan.models.model import Meter
+
+if TYPE_CHECKING:
+    from mulligan.models.requests.connected import ConnectedModel
 
 LOGPROBS = "+logprobs"
 
@@ -29,7 +32,7 @@ async def start_chat(model_name: str, setup: Setup) -> Annotator:
 
 
 class _StatedProbabilities(PaidAnnotator):
-    def __init__(self, name: str, model: Model, setup: Setup) -> None:
+    def __init__(self, name: str, model: "ConnectedModel", setup: Setup) -> None:
         super().__init__(name, _EDITION, setup)
         self._model, self._instructions = model, _instructions(setup.taxonomy, _STATE)
         fields: dict[str, Any] = dict.fromkeys(self._ids, _Probability)
@@ -42,7 +45,7 @@ class _StatedProbabilities(PaidAnnotator):
 
 
 class _LogProbabilities(PaidAnnotator):
-    def __init__(self, name: str, model: Model, setup: Setup) -> None:
+    def __init__(self, name: str, model: "ConnectedModel", setup: Setup) -> None:
         super().__init__(name, _EDITION, setup)
         self._questions = model.yes_or_no(_instructions(setup.taxonomy, _DECIDE), list(self._ids))
 

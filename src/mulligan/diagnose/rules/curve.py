@@ -11,7 +11,7 @@ from mulligan.core.task import Hidden, Task
 from mulligan.core.trial import Trial
 from mulligan.diagnose.pass_rates import rate_of, score_of
 from mulligan.evals.agents.faults import TooLong
-from mulligan.models.transport.faults import SAYS_TOO_LONG
+from mulligan.models.errors import says_too_long
 
 
 class CurvePoint(Data):
@@ -80,8 +80,8 @@ def curve(run: Run, tasks: Sequence[Task]) -> list[CurvePoint]:
 
 def _too_long(trial: Trial) -> bool:
     """An ordinary run fails an agent that overfills its own model. Here, the pool did that."""
-    passed_on = trial.broke in ("agent", "harness") and SAYS_TOO_LONG.search(trial.cause)
-    return trial.cause.startswith(TooLong.CAUSE) or bool(passed_on)
+    passed_on = trial.broke in ("agent", "harness") and says_too_long(trial.cause)
+    return trial.cause.startswith(TooLong.CAUSE) or passed_on
 
 
 def _score(trials: Sequence[Trial]) -> Score:

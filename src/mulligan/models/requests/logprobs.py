@@ -4,8 +4,8 @@ import math
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from typing import Any, cast
 
@@ -15,11 +15,10 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 
 from mulligan.core.errors import MulliganError
-from mulligan.core.jsontext import digest, dumps, well_formed
-from mulligan.core.usage import Usage
+from mulligan.core.jsontext import dumps
 from mulligan.models.cache import Cache
-from mulligan.models.errors import ModelFailure, Refused
-from mulligan.models.requests.structured import ATTEMPTS
+from mulligan.models.errors import Refused
+from mulligan.models.requests.answers import ask
 from mulligan.models.spending import Meter
 from mulligan.models.transport.line import Line
 
@@ -46,39 +45,29 @@ class YesOrNo:
 
     async def ask(self, prompt: str, meter: Meter) -> dict[str, float]:
         """The probability of yes for every key, or `ModelFailure`."""
-        target = self._line.target
-        model = [target.api, target.address, target.model, self._line.settings]
-        key = digest(model, self._instructions, prompt, size=20)
-        if self._cache and (saved := self._cache.get(key)):
-            with suppress(ValueError):  # The file is damaged.
-                answer = _SAVED.validate_json(saved)
-                if answer.keys() == set(self._keys) and all(0 <= p <= 1 for p in answer.values()):
-                    self._line.account.charge(Usage(cached=1), meter)
-                    return answer
+        return await ask(
+            self._line,
+            self._cache,
+            prompt,
+            meter,
+            key=(self._instructions, prompt),
+            send=partial(self._send, meter=meter),
+            read=self._chances,
+            parse=self._validated,
+            again="Answer again, in full.",
+        )
 
-        messages: list[wire.ModelMessage] = [wire.ModelRequest([wire.UserPromptPart(prompt)])]
-        for _ in range(ATTEMPTS):
-            response = await self._send(messages, meter)
-            text, tokens = well_formed(response.text or ""), _tokens(response)
-            if response.finish_reason == "content_filter":
-                raise ModelFailure(f"{target.model_name}: it declined to answer", raw=text)
-            if text.strip() and not tokens:
-                raise self._not_offered("the server sent no log probabilities.")
-            try:
-                answer = _read(tokens, self._keys)
-            except ValueError as error:
-                problem = str(error)
-                again = f"That answer cannot be used: {problem}\nAnswer again, in full."
-                messages += [
-                    wire.ModelResponse([wire.TextPart(text.strip() or "…")]),
-                    wire.ModelRequest([wire.UserPromptPart(again)]),
-                ]
-            else:
-                if self._cache:
-                    await self._cache.put(key, dumps(answer))
-                return answer
-        problem = f"no usable answer in {ATTEMPTS} tries: {problem}"
-        raise ModelFailure(f"{target.model_name}: {problem}", raw=text)
+    def _chances(self, response: wire.ModelResponse) -> str:
+        tokens = _tokens(response)
+        if (response.text or "").strip() and not tokens:
+            raise self._not_offered("the server sent no log probabilities.")
+        return dumps(_read(tokens, self._keys))
+
+    def _validated(self, text: str) -> dict[str, float]:
+        answer = _SAVED.validate_json(text)
+        if answer.keys() != set(self._keys) or not all(0 <= p <= 1 for p in answer.values()):
+            raise ValueError("it does not give each key a probability")
+        return answer
 
     async def _send(self, messages: list[wire.ModelMessage], meter: Meter) -> wire.ModelResponse:
         told = ModelRequestParameters(instruction_parts=[wire.InstructionPart(self._instructions)])

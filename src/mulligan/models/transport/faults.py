@@ -1,7 +1,6 @@
 """Telling a fault that will pass from one that will not."""
 
 import random
-import re
 from dataclasses import dataclass
 
 import httpx2
@@ -10,14 +9,11 @@ from pydantic_ai import exceptions as provider
 from mulligan.core.errors import describe
 from mulligan.core.jsontext import as_text, unwrap
 from mulligan.core.wording import shorten
-from mulligan.models.errors import ContextTooLong, ModelFailure, Refused, Unreachable
+from mulligan.models.errors import ContextTooLong, ModelFailure, Refused, Unreachable, says_too_long
 from mulligan.models.names import Target
 
 _LONGEST_BACKOFF = 60
 _LONGEST_WAIT = 600
-SAYS_TOO_LONG = re.compile(
-    r"context[ _](length|size|window)|prompt is too long|input token count.*exceeds", re.IGNORECASE
-)
 
 
 @dataclass(frozen=True)
@@ -51,7 +47,7 @@ def diagnose(error: Exception, target: Target) -> Passing | ModelFailure:
     rejected = isinstance(error, provider.ModelRequestRejectedError | provider.UserError)
     if isinstance(error, provider.ModelContextWindowExceededError) or status == 413:
         return ContextTooLong(problem)
-    if status in (400, 422, 500) and SAYS_TOO_LONG.search(said):
+    if status in (400, 422, 500) and says_too_long(said):
         return ContextTooLong(problem)
     if isinstance(error, provider.ModelQuotaExceededError):
         return Refused(problem, status=402)

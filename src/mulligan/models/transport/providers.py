@@ -8,7 +8,6 @@ from pydantic_ai.settings import ModelSettings
 
 from mulligan.core.errors import MulliganError
 from mulligan.models.names import Target
-from mulligan.models.transport.shortcuts import adapt_tools_once, skip_request_walk
 from mulligan.settings import Requests
 
 # Given no key at all, an SDK would send the vendor's own, from the environment, to any server.
@@ -21,9 +20,7 @@ _REASONING_TOKENS = 32_000
 def connect(target: Target, http: httpx2.AsyncClient) -> Client:
     """A client that never retries by itself."""
     build = {"openai": _openai, "anthropic": _anthropic, "google": _google}[target.vendor]
-    client = build(target, http)
-    adapt_tools_once(client)
-    return client
+    return build(target, http)
 
 
 def request_settings(target: Target, client: Client, requests: Requests) -> ModelSettings:
@@ -56,13 +53,11 @@ def _openai(target: Target, http: httpx2.AsyncClient) -> Client:
     )
     provider = OpenAIProvider(openai_client=sdk)
     if target.api == "openai-responses":
-        skip_request_walk(sdk.responses, "input")
         # An effort shows that a model reasons, even under a name that the library does not know.
         reasoning = OpenAIModelProfile(openai_supports_encrypted_reasoning_content=True)
         return OpenAIResponsesModel(
             target.model, provider=provider, profile=reasoning if target.effort else None
         )
-    skip_request_walk(sdk.chat.completions, "messages")
     # Some compatible servers ignore the newer name for the bound; reasoning models insist on it.
     reasons = (provider.model_profile(target.model) or {}).get("supports_thinking", False)
     profile = OpenAIModelProfile(

@@ -4,7 +4,7 @@ import asyncio
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import BaseModel
 
@@ -12,9 +12,12 @@ from mulligan.core.findings import OTHER, FailureMode, Finding
 from mulligan.core.jsontext import dumps
 from mulligan.core.wording import shorten
 from mulligan.models.errors import ContextTooLong, ModelFailure, Refused, Unreachable
-from mulligan.models.model import Meter, Model
+from mulligan.models.model import Meter
 from mulligan.review.discovery.growth import Group
 from mulligan.review.discovery.scope import EXAMPLES
+
+if TYPE_CHECKING:
+    from mulligan.models.requests.connected import ConnectedModel
 
 T = TypeVar("T", bound=BaseModel)
 
@@ -66,7 +69,9 @@ class Sorting(BaseModel):
 
 
 class ByModel:
-    def __init__(self, model: Model, faults: Counter[str], warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, model: "ConnectedModel", faults: Counter[str], warn: Callable[[str], None]
+    ) -> None:
         self.unread: set[str] = set()
         self._model, self._faults, self._warn, self._meter = model, faults, warn, Meter()
 
