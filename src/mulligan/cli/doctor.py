@@ -1,11 +1,15 @@
 """`mulligan doctor` and `mulligan --version`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mulligan.cli.output import Exit, Json, result, say
+from mulligan.cli.output import Json, following, result, say, worded
+from mulligan.cli.surroundings import workspace
 from mulligan.core.wording import counted
+
+if TYPE_CHECKING:
+    from mulligan.workspace.health import State
 
 _STYLES = {"ok": "", "note": "yellow", "broken": "bold red"}
 
@@ -20,18 +24,17 @@ def doctor(
     as_json: Json = False,
 ) -> int:
     """Check the settings, store, keys and extras. It changes nothing."""
-    from mulligan.health import examine
-
     say(f"mulligan {_version()}", "bold")
-    states = []
-    for subject, state in examine(connect=connect):
-        states.append({"subject": subject, **state._asdict()})
-        lines = f"{subject}: {state.detail}\n{state.advice}".strip().replace("\n", f"\n{'':8}")
-        say(f"{state.status:8}{lines}", _STYLES[state.status])
-    broken = sum(state["status"] == "broken" for state in states)
-    result({"version": _version(), "broken": broken, "states": states})
-    say(f"{counted(broken, 'thing')} to mend." if broken else "Nothing is broken.")
-    return Exit.FAILED if broken else Exit.FINE
+    with following(_show) as progress:
+        found = workspace().doctor(connect=connect, progress=progress)
+    result(found)
+    say(f"{counted(found.broken, 'thing')} to mend." if found.broken else "Nothing is broken.")
+    return found.exit_code
+
+
+def _show(state: "State") -> None:
+    lines = f"{state.subject}: {worded(state.note)}".replace("\n", f"\n{'':8}")
+    say(f"{state.status:8}{lines}", _STYLES[state.status])
 
 
 def _show_version(context: typer.Context, asked: bool) -> None:
