@@ -1,8 +1,122 @@
-"""`workspace.conversations`."""
+"""`workspace.conversations`: what was imported."""
 
+import builtins
+from dataclasses import replace
+from pathlib import Path
+
+from mulligan.core.conversation import Conversation
+from mulligan.core.data import Data
+from mulligan.core.errors import BadOption
+from mulligan.core.findings import Finding
+from mulligan.core.jsontext import dumps
+from mulligan.files import FileKind, replacing
+from mulligan.store.conversations.queries import Listed as Listed
+from mulligan.store.search.queries import Matches as Matches
+from mulligan.store.search.queries import Query as Query
 from mulligan.workspace.home import Home
+
+_EXPORT = FileKind(
+    "an export of conversations", r'\{"id":"(?:[^"\\]|\\.)*","steps":\[(\{"kind":|\])'
+)
+
+
+class ShownConversation(Conversation):
+    findings: list[Finding]
+    """Those that are not dismissed."""
+
+
+class Neighbours(Data):
+    """The ids of the conversations around one, in the list that a search gives."""
+
+    previous: str | None
+    following: str | None
+    next_marked: str | None
+
+
+class Facets(Data):
+    """The values by which a search can be narrowed."""
+
+    models: list[str]
+    versions: list[str]
+
+
+class DeletedConversations(Data):
+    deleted: list[str]
+    tasks: list[str]
+    """The tasks that still hold their data."""
+
+
+class ExportedConversations(Data):
+    file: Path
+    conversations: int
 
 
 class Conversations:
     def __init__(self, home: Home) -> None:
         self._home = home
+
+    def list(
+        self, *, search: str | None = None, limit: int | None = None, offset: int = 0
+    ) -> builtins.list[Listed]:
+        """All in import order or, the latest first, those with every word of `search`."""
+        if search is not None:
+            return self.find(Query(search), limit=limit, offset=offset).rows
+        _check_page(limit, offset)
+        return self._home.store.conversations.listed(limit=limit, offset=offset)
+
+    def count(self, *, search: str | None = None) -> int:
+        """How many `list` has in all."""
+        if search is not None:
+            return self.find(Query(search), limit=1).total
+        return self._home.store.conversations.count()
+
+    def find(self, query: Query, *, limit: int | None = None, offset: int = 0) -> Matches:
+        """One page of those that fit, the latest first, with their modes and the total."""
+        _check_page(limit, offset)
+        return self._home.store.search.find(query, limit, offset)
+
+    def facets(self) -> Facets:
+        """The models and versions that conversations have."""
+        search = self._home.store.search
+        return Facets(models=search.models(), versions=search.versions())
+
+    def neighbours(self, id: str, query: Query) -> Neighbours:
+        """Where a reader of `find`'s list can go from a conversation, given its whole id."""
+        search = self._home.store.search
+        return Neighbours(
+            previous=search.before(query, id),
+            following=search.after(query, id),
+            next_marked=search.after(replace(query, marked=True), id),
+        )
+
+    def show(self, id: str) -> ShownConversation:
+        """The conversation with this id, or the only one whose id starts so."""
+        store = self._home.store
+        conversation = store.conversations.get(id)
+        findings = store.findings.listed(conversation=conversation.id)
+        return ShownConversation(**dict(conversation), findings=findings)
+
+    def delete(self, *ids: str) -> DeletedConversations:
+        """Remove conversations for good, with their findings, scores and spans."""
+        store = self._home.store
+        doomed = [*dict.fromkeys(store.conversations.get(id).id for id in ids)]
+        holding = [task.slug for task in store.tasks if not task.conversations.isdisjoint(doomed)]
+        store.conversations.delete(doomed)
+        return DeletedConversations(deleted=doomed, tasks=holding)
+
+    def export(self, file: str | Path) -> ExportedConversations:
+        """Write every conversation as JSON Lines, which `import_logs` reads back."""
+        path, exported = Path(file), 0
+        _EXPORT.refuse_another(path)
+        with replacing(path) as lines:
+            for conversation in self._home.store.conversations:
+                lines.write(dumps(conversation) + "\n")
+                exported += 1
+        return ExportedConversations(file=path, conversations=exported)
+
+
+def _check_page(limit: int | None, offset: int) -> None:
+    if limit is not None and limit < 1:
+        raise BadOption("it must be at least 1.", where="limit")
+    if offset < 0:
+        raise BadOption("it must be at least 0.", where="offset")

@@ -10,4 +10,5 @@ commands.add_typer(conversations.app, no_args_is_help=True)
 commands.add_typer(tools.app, no_args_is_help=True)
 commands.add_typer(workspace.app, no_args_is_help=True)
 
-REMEDIES: dict[str, str] = {}
+_SEE_IDS = "See the ids with: mulligan conversations list"
+REMEDIES = {"no_such_conversation": _SEE_IDS, "ambiguous_conversation": _SEE_IDS}

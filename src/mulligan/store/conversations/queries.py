@@ -1,12 +1,13 @@
 """Stored conversations."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from pydantic import field_validator
 from sqlalchemy import ColumnElement, func, select, true
 
-from mulligan.core.conversation import Conversation
+from mulligan.core.conversation import Conversation, Outcome
+from mulligan.core.data import Data
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import load_own
 from mulligan.store.conversations.batches import BATCH, Batch, batched
@@ -20,8 +21,7 @@ from mulligan.store.tables import shared, traces
 _FOREVER_DAYS = 36_500
 
 
-@dataclass(frozen=True)
-class Listed:
+class Listed(Data):
     """A conversation's row in a list."""
 
     id: str
@@ -34,12 +34,21 @@ class Listed:
     steps: int
     opening: str
 
+    @field_validator("started")
+    @classmethod
+    def _in_utc(cls, stored: datetime | None) -> datetime | None:
+        return stored and stored.replace(tzinfo=UTC)
 
-LISTED = select(*(_table.c[name] for name in Listed.__annotations__))
+    @property
+    def passed(self) -> bool | None:
+        return Outcome(reward=self.reward).passed
+
+
+LISTED = select(*(_table.c[name] for name in Listed.model_fields))
 
 
 def listed_rows(rows: Iterable[AnyRow]) -> list[Listed]:
-    return [Listed(id, at and at.replace(tzinfo=UTC), *rest) for id, at, *rest in rows]
+    return [Listed(**row._asdict()) for row in rows]
 
 
 class StoredConversations:
@@ -63,9 +72,8 @@ class StoredConversations:
             rows = rows or connection.execute(WHOLE.where(starts_so).limit(2)).all()
         if len(rows) != 1 or not id:
             problem = "several conversations' ids start with" if rows else "no conversation is"
-            raise MulliganError(
-                f'{problem} "{id}".', advice="See the ids with: mulligan conversations list"
-            )
+            code = "ambiguous_conversation" if rows else "no_such_conversation"
+            raise MulliganError(f'{problem} "{id}".', code=code, id=id)
         return from_row(rows[0])
 
     def batches(self) -> Iterator[Batch]:

@@ -6,6 +6,7 @@ from typing import Literal
 from sqlalchemy import Column, ColumnElement, Connection, Select, false, func, select
 
 from mulligan.core.conversation import PASSING_REWARD
+from mulligan.core.data import Data
 from mulligan.store.conversations.queries import LISTED, Listed, listed_rows
 from mulligan.store.database import Database
 from mulligan.store.modes.rows import mode_id
@@ -36,8 +37,7 @@ class Query:
     marked: bool | None = None
 
 
-@dataclass(frozen=True)
-class Matches:
+class Matches(Data):
     total: int
     rows: list[Listed]
     modes: dict[str, list[str]]
@@ -54,13 +54,14 @@ class Search:
             fitting = _fitting(connection, query).subquery()
             total = connection.scalar(select(func.count()).select_from(fitting)) or 0
             if offset >= total:
-                return Matches(total, [], {})
+                return Matches(total=total, rows=[], modes={})
             # The numbers are picked in narrow indexes, and only the page's wide rows are read.
             page = select(fitting).order_by(fitting.c.number.desc()).offset(offset)
             page = page.limit(total if limit is None else min(limit, total))
             on_page = LISTED.where(_number.in_(page)).order_by(_number.desc())
             rows = listed_rows(connection.execute(on_page))
-            return Matches(total, rows, _modes_of(connection, [row.id for row in rows]))
+            named = _modes_of(connection, [row.id for row in rows])
+            return Matches(total=total, rows=rows, modes=named)
 
     def after(self, query: Query, id: str) -> str | None:
         """The next one down the list. The conversation itself need not fit the query any more."""
