@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Any, Literal
+from unicodedata import normalize
 
-from pydantic import Field, StringConstraints, field_serializer, field_validator
+from pydantic import AfterValidator, Field, StringConstraints, field_serializer, field_validator
 
 from mulligan.core.data import Data, Written, optional
 from mulligan.core.errors import MulliganError
+from mulligan.core.jsontext import digest
 
 Wrong = Literal["action", "arguments", "consent", "repetition"]
 """What was wrong with a step. It decides what a task made from the finding forbids."""
@@ -26,10 +28,33 @@ NO_STEP = 0
 """The `step` of a label that names none, and so is on the whole conversation. In JSON, null."""
 
 
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
+
+
+def name_key(name: str) -> str:
+    """The same for names of modes that differ only in spacing, case or Unicode form."""
+    folded = normalize("NFKC", normalize("NFKC", name).casefold())
+    return " ".join(folded.translate(_INVISIBLE).split())
+
+
+def tidy_name(name: str) -> str:
+    """A mode's name as it is stored."""
+    return OTHER if name_key(name) == name_key(OTHER) else " ".join(name.split()) or name
+
+
+def joined(first: str, second: str) -> str:
+    """Both texts, unless the lines of one hold the other."""
+    if not first or f"\n{first}\n" in f"\n{second}\n":
+        return second
+    return first if not second or f"\n{second}\n" in f"\n{first}\n" else f"{first}\n{second}"
+
+
 class FailureMode(Written):
     """A named kind of mistake, with the company's decision on it."""
 
-    name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    name: Annotated[
+        str, StringConstraints(strip_whitespace=True, min_length=1), AfterValidator(tidy_name)
+    ]
     category: str = ""
     definition: str = ""
     exclusions: str = ""
@@ -47,20 +72,31 @@ class FailureMode(Written):
         """Whether reviews still report it."""
         return not self.retired and self.decision != "fine"
 
+    @property
+    def version(self) -> str:
+        """Changes with any field, so that an edit can tell that it comes too late."""
+        return digest({name: getattr(self, name) for name in FailureMode.model_fields})
+
+    def disagrees_with(self, other: "FailureMode") -> bool:
+        return {self.decision, other.decision} == {"fix", "fine"}
+
     def absorbing(self, other: "FailureMode") -> "FailureMode":
-        """This mode after `other` is merged into it, with both notes and either's decision."""
-        if self.decision and other.decision and self.decision != other.decision:
+        """This mode after `other` is merged into it: the words of both, and either's decision."""
+        if self.disagrees_with(other):
             raise MulliganError(
                 f'the company decided "{self.name}" and "{other.name}" differently.',
-                advice="Decide them alike first, with: mulligan modes decide",
+                advice="Decide them alike first.",
+                code="opposite_decisions",
             )
+        texts = ("definition", "exclusions", "note")
         return self.model_copy(
-            update={
+            update={name: joined(getattr(self, name), getattr(other, name)) for name in texts}
+            | {
+                "category": self.category or other.category,
                 "decision": self.decision or other.decision,
-                "note": "\n".join(dict.fromkeys(filter(None, [self.note, other.note]))),
-                "definition": self.definition or other.definition,
                 "examples": list(dict.fromkeys([*self.examples, *other.examples])),
                 "proposed": False,
+                "retired": self.retired and other.retired,
             }
         )
 

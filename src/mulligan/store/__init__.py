@@ -50,6 +50,7 @@ def open_database(place: Place | None) -> Database:
     with ExitStack() as unless_ready:
         database = unless_ready.enter_context(closing(Database(place)))
         database.upgrade()
+        StoredModes(database).mend_names()
         unless_ready.pop_all()
     return database
 

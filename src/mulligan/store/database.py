@@ -57,10 +57,14 @@ class Database:
     def __init__(self, place: Place | None) -> None:
         self.backend = _backend(place)
         self._rehearsing: Connection | None = None
+        self.closing = False
+        """While this is set, whoever still works on the store is stopped at their next query."""
         event.listen(self.backend.engine, "handle_error", _refuse_unfit_values)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
+        if self.closing:
+            raise Unavailable("the store is being closed.", where=self.backend.name)
         try:
             held = self._rehearsing
             with nullcontext(held) if held else self.backend.engine.connect() as connection:

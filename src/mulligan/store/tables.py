@@ -114,6 +114,14 @@ former_names = sa.Table(
     sa.Column("mode", sa.Integer, sa.ForeignKey("modes.id", ondelete="CASCADE"), nullable=False),
 )
 
+# The ids of modes that were merged into another. Taxonomies, scores and reviews still hold them.
+merges = sa.Table(
+    "merges",
+    metadata,
+    sa.Column("gone", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("mode", sa.Integer, sa.ForeignKey("modes.id", ondelete="CASCADE"), nullable=False),
+)
+
 taxonomies = sa.Table(
     "taxonomies",
     metadata,

@@ -9,6 +9,7 @@ from mulligan.core.errors import ChangedMeanwhile, MulliganError, suggest
 from mulligan.core.jsontext import dumps
 from mulligan.core.task import Task
 from mulligan.store.database import Database
+from mulligan.store.modes.rows import ModeNames
 from mulligan.store.packing import pack, unpack
 from mulligan.store.tables import tasks
 
@@ -24,7 +25,8 @@ class StoredTasks:
         """For each slug, a value that changes when its task does. No task is unpacked."""
         query = select(tasks.c.slug, tasks.c.body).order_by(tasks.c.number)
         with self._database.reading() as connection:
-            return {slug: sha256(body).digest() for slug, body in connection.execute(query)}
+            names = dumps(sorted(ModeNames(connection).present.items())).encode()
+            return {slug: sha256(body + names).digest() for slug, body in connection.execute(query)}
 
     def of_conversation(self, id: str) -> list[Task]:
         return list(self._select(tasks.c.conversation == id))
@@ -51,10 +53,11 @@ class StoredTasks:
     def replace(self, changes: Sequence[tuple[Task | None, Task]]) -> None:
         """Store each new task in place of the old one as it was read: all of them, or none."""
         with self._database.writing() as connection:
+            names = ModeNames(connection)
 
             def stored(slug: str) -> str | None:
                 body = connection.scalar(select(tasks.c.body).where(tasks.c.slug == slug))
-                return dumps(Task.model_validate_json(unpack(body))) if body else None
+                return dumps(_task(body, names)) if body else None
 
             for old, new in changes:
                 if old and stored(old.slug) != dumps(old):
@@ -69,8 +72,15 @@ class StoredTasks:
     def _select(self, *conditions: ColumnElement[bool]) -> Iterator[Task]:
         query = select(tasks.c.body).where(*conditions).order_by(tasks.c.number)
         with self._database.reading() as connection:
-            bodies = connection.scalars(query).all()
-        return (Task.model_validate_json(unpack(body)) for body in bodies)
+            bodies, names = connection.scalars(query).all(), ModeNames(connection)
+        return (_task(body, names) for body in bodies)
+
+
+def _task(body: bytes, names: ModeNames) -> Task:
+    """Under its failure mode's present name, which is no part of its hash."""
+    task = Task.model_validate_json(unpack(body))
+    mode = task.failure_mode and names.current(task.failure_mode)
+    return task if mode == task.failure_mode else task.model_copy(update={"failure_mode": mode})
 
 
 def _row(task: Task) -> dict[str, object]:

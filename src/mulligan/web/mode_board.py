@@ -97,7 +97,7 @@ class _Counts:
 
 def board(site: Site) -> Board:
     store, counts = site.store, site.memory(_Counts)
-    modes, ids, sizes = store.modes.counted(), store.modes.ids(), store.modes.trends.sizes()
+    modes, ids, sizes = store.modes.counted(), store.modes.names(), store.modes.trends.sizes()
     shelved = {_stamp(run): run for run in RunShelf(site.run_roots).listed()}
     rows = sizes.conversations + sizes.scores + sum(each.findings for each in modes)
     patience, glance = (PATIENCE, PATIENCE) if rows <= SMALL else (0, _GLANCE)
@@ -115,15 +115,13 @@ def board(site: Site) -> Board:
         stamp = (marks, unit, {each.id: each.mode.is_raised for each in modes})
         estimates = counts.rates.get(stamp, partial(_rates, store, unit), patience)
     known = estimates.value
-    if known and not known.ids <= set(ids.values()):  # A merge has changed what they measure.
+    if known and not known.ids <= set(ids.present):  # A merge has changed what they measure.
         known = None
 
     by_mode: dict[int | None, list[Cover]] = {}
     for task in tasks.value or []:
-        by_mode.setdefault(ids.get(task.failure_mode.strip().casefold()), []).append(task)
+        by_mode.setdefault(ids.id(task.failure_mode), []).append(task)
     shown = [s for some in runs.value.showings.values() for s in some] if runs.value else []
-
-    confirmations = store.modes.trends.confirmations()
 
     def row(each: CountedMode) -> ModeRow:
         own = known.modes.get(each.id) if known else None
@@ -133,7 +131,7 @@ def board(site: Site) -> Board:
         return ModeRow(
             each.id,
             each.mode,
-            each.findings - confirmations.get(each.id, 0),
+            each.findings,
             each.conversations,
             own.overall if own else None,
             calendar.trend(each.id, own) if calendar else None,
@@ -171,9 +169,9 @@ def _history(store: Store) -> _History:
 
 
 def _rates(store: Store, unit: Unit | None) -> _Rates:
-    before = frozenset(store.modes.ids().values())
-    found, ids = rates(store, by=unit), store.modes.ids()
-    modes = {id: own for name, own in found.modes.items() if (id := ids.get(name.casefold()))}
+    before = frozenset(store.modes.names().present)
+    found, ids = rates(store, by=unit), store.modes.names()
+    modes = {id: own for name, own in found.modes.items() if (id := ids.id(name))}
     return _Rates(found.annotator, modes, before)
 
 

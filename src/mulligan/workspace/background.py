@@ -8,6 +8,7 @@ from time import monotonic
 from typing import Generic, TypeVar
 
 from mulligan.core.errors import MulliganError, describe
+from mulligan.workspace.home import Home
 
 T = TypeVar("T")
 
@@ -29,7 +30,8 @@ class Kept(Generic[T]):
 
 
 class Background(Generic[T]):
-    def __init__(self) -> None:
+    def __init__(self, home: Home | None = None) -> None:
+        self._home = home or Home()
         self._lock = Lock()
         self._thread: Thread | None = None
         self._stamp: object = None
@@ -41,8 +43,7 @@ class Background(Generic[T]):
         with self._lock:
             is_due = stamp != self._stamp or monotonic() > self._expires
             if is_due and self._thread is None:
-                self._thread = Thread(target=self._run, args=(stamp, count), daemon=True)
-                self._thread.start()
+                self._thread = self._home.in_background(lambda: self._run(stamp, count))
             thread = self._thread
         if thread:
             thread.join(patience)
@@ -60,5 +61,7 @@ class Background(Generic[T]):
             logging.getLogger(__name__).exception("A count failed.")
             kept = Kept(problem=describe(error))
         with self._lock:
-            self.kept, self._stamp, self._thread = kept, stamp, None
-            self._expires = monotonic() + _REST * (monotonic() - started)
+            self._thread = None
+            if not self._home.closing:  # Or it may have been cut short.
+                self.kept, self._stamp = kept, stamp
+                self._expires = monotonic() + _REST * (monotonic() - started)

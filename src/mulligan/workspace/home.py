@@ -3,7 +3,7 @@
 import asyncio
 import sys
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
@@ -50,6 +50,8 @@ class Home:
         self._store: Store | None = None
         self._empty_store: Store | None = None
         self._opening = threading.Lock()
+        self._counts: list[threading.Thread] = []
+        self.closing = False
 
     def __enter__(self) -> Self:
         return self
@@ -58,11 +60,32 @@ class Home:
         self.close()
 
     def close(self) -> None:
-        """Let go of the store. Using the workspace again opens it again."""
+        """End background work, and let go of the store. Using the workspace opens it again."""
         with self._opening:
-            for store in filter(None, (self._store, self._empty_store)):
-                store.database.close()
-            self._store = self._empty_store = None
+            counts, self._counts = self._counts, []
+            stores = list(filter(None, (self._store, self._empty_store)))
+            self.closing = True
+            for store in stores:
+                store.database.closing = True
+        try:
+            for thread in counts:
+                thread.join()
+        finally:
+            with self._opening:
+                for store in stores:
+                    store.database.close()
+                    store.database.closing = False
+                self._store = self._empty_store = None
+                self.closing = False
+
+    def in_background(self, work: Callable[[], object]) -> threading.Thread:
+        """Start `work`. Closing stops it at its next query, and waits for it."""
+        # No daemon, which the interpreter would kill on its way out, in the midst of native code.
+        thread = threading.Thread(target=work, daemon=False)
+        with self._opening:
+            self._counts = [*(each for each in self._counts if each.is_alive()), thread]
+            thread.start()
+        return thread
 
     @cached_property
     def settings(self) -> Settings:

@@ -11,7 +11,6 @@ import pytest
 
 from mulligan.core.findings import FailureMode
 from mulligan.ingest.importer import Importer
-from mulligan.store.modes.editor import version_of
 from tests.builders import conversation, user
 from tests.stores import open_store
 from tests.web.server.traced import STEPS, as_document, eventually, finished_spans, stored_steps
@@ -46,7 +45,7 @@ def test_forms_and_spans_get_their_turn_between_a_jobs_batches(serving):
             for round in range(4):
                 spans = as_document(finished_spans(f"desk-{round}"))
                 waits.append(batches_during("/v1/traces", json=spans))
-                form |= {"mode": "Rash", "version": version_of(store.modes.get("Rash"))}
+                form |= {"mode": "Rash", "version": store.modes.get("Rash").version}
                 form |= {"decision": "fix", "note": str(round)}
                 waits.append(batches_during("/mode/decide", data=form))
                 assert served.http.get("/conversations").status_code == 200

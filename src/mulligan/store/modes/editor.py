@@ -1,16 +1,23 @@
 """Changing failure modes, inside one transaction."""
 
 from collections.abc import Iterable
+from itertools import count
 from typing import Any
 
 from sqlalchemy import Connection, select
 
 from mulligan.core.errors import ChangedMeanwhile, MulliganError
-from mulligan.core.findings import OTHER, FailureMode
-from mulligan.core.jsontext import digest
+from mulligan.core.findings import ABSENT, OTHER, FailureMode, joined, name_key, tidy_name
 from mulligan.store.findings import file_finding
-from mulligan.store.modes.rows import ensure_mode, find_id, mode_at, mode_id
-from mulligan.store.tables import findings, former_names, modes
+from mulligan.store.modes.rows import (
+    ModeNames,
+    checked_name,
+    ensure_mode,
+    find_id,
+    mode_at,
+    mode_id,
+)
+from mulligan.store.tables import findings, former_names, merges, modes
 
 
 class ModeEditor:
@@ -26,9 +33,9 @@ class ModeEditor:
     def get(self, name: str) -> FailureMode:
         return mode_at(self._connection, mode_id(self._connection, name))
 
-    def expect(self, name: str, version: str) -> None:
+    def expect(self, name: str, version: str | None) -> None:
         """Refuse to go on if the mode is no longer as it was read."""
-        if version_of(self.get(name)) != version:
+        if version is not None and self.get(name).version != version:
             raise ChangedMeanwhile(
                 f'someone else changed the failure mode "{name}" meanwhile. Nothing was stored.'
             )
@@ -41,13 +48,15 @@ class ModeEditor:
         """Set fields, `name` among them. Unless told otherwise, it is no longer just proposed."""
         id = mode_id(self._connection, current)
         old = mode_at(self._connection, id)
-        _checked(fields.get("name", old.name))
+        checked_name(fields.get("name", old.name))
         new = FailureMode.model_validate(dict(old) | {"proposed": False} | fields)
         if new.name != old.name:
             if find_id(self._connection, new.name) not in (None, id):
                 raise MulliganError(
                     f'another failure mode is or was named "{new.name}".',
-                    advice="Choose another name, or join the two with: mulligan modes merge",
+                    advice="Choose another name, or merge the two.",
+                    code="mode_name_taken",
+                    name=new.name,
                 )
             self._remember(old.name, id)
         self._connection.execute(modes.update().where(modes.c.id == id), new.model_dump())
@@ -58,60 +67,89 @@ class ModeEditor:
 
     def merge(self, name: str, into: str) -> FailureMode:
         source, target = (mode_id(self._connection, each) for each in (name, into))
-        if source == target:
-            return mode_at(self._connection, target)
-        gone, kept = (mode_at(self._connection, id) for id in (source, target))
-        merged = kept.absorbing(gone)
-        twin = findings.alias()
-        same = [twin.c[key] == findings.c[key] for key in ("conversation", "step", "by")]
-        twinned = select(twin.c.id).where(*same, twin.c.mode == target).exists()
-        theirs = findings.c.mode == source
-        self._connection.execute(findings.update().where(theirs, ~twinned), {"mode": target})
-        self.move(self._connection.scalars(select(findings.c.id).where(theirs)).all(), kept.name)
-        renamed = former_names.update().where(former_names.c.mode == source)
-        self._connection.execute(renamed, {"mode": target})
-        self._connection.execute(modes.delete().where(modes.c.id == source))
-        self._remember(gone.name, target)
-        return self.change(kept.name, **dict(merged))
+        if source != target:
+            self._remember(mode_at(self._connection, source).name, target)
+            self._narrow_absences(source, target)
+            self._narrow_absences(target, source)
+            self._join(source, target)
+        return mode_at(self._connection, target)
 
     def split(self, name: str, into: str, definition: str, moved: Iterable[int]) -> FailureMode:
         parent = self.change(name)
-        if not self.find(into):
-            own = {
-                "name": _checked(into),
-                "definition": definition,
-                "exclusions": "",
-                "examples": [],
-            }
-            self.add(parent.model_copy(update=own))
+        own = {"name": into, "definition": "", "exclusions": "", "examples": []}
+        self.add(parent.model_copy(update=own))
         self.move(moved, into)
-        return self.get(into)
+        return self.change(into, definition=joined(self.get(into).definition, definition))
 
     def move(self, finding_ids: Iterable[int], name: str) -> None:
         """File findings under a mode. Two by one author on one step are joined."""
-        target, execute = mode_id(self._connection, name), self._connection.execute
-        for id in finding_ids:
-            this = findings.c.id == id
-            if (row := execute(select(findings).where(this)).first()) is None:
-                raise MulliganError(f"there is no finding {id}.")
-            file_finding(self._connection, {**row._mapping, "mode": target})
+        self._move(finding_ids, mode_id(self._connection, name))
 
     def drop_empty_proposals(self) -> None:
         empty = modes.c.id.not_in(select(findings.c.mode))
         self._connection.execute(modes.delete().where(modes.c.proposed, modes.c.note == "", empty))
 
+    def mend_names(self) -> None:
+        """Join the modes that an earlier release told apart by their spacing alone.
+
+        Two that the company treated differently both stay, and the later one gets a number.
+        """
+        names, kept = ModeNames(self._connection), dict[str, int]()
+        renamed = {}
+        for id, stored in sorted(names.present.items()):
+            mode, twin = mode_at(self._connection, id), kept.setdefault(name_key(stored), id)
+            first = mode_at(self._connection, twin)
+            if twin == id:
+                renamed[id] = tidy_name(stored)
+            elif first.disagrees_with(mode) or first.retired != mode.retired:
+                numbered = (f"{mode.name} ({number})" for number in count(2))
+                taken = set(map(name_key, renamed.values()))
+                renamed[id] = next(
+                    n for n in numbered if n not in names and name_key(n) not in taken
+                )
+            else:
+                self._join(id, twin)
+        # The later first, since it may hold the very name that the earlier is to get.
+        for id, name in reversed(renamed.items()):
+            self._connection.execute(modes.update().where(modes.c.id == id), {"name": name})
+
+    def _join(self, source: int, target: int) -> None:
+        execute = self._connection.execute
+        merged = mode_at(self._connection, target).absorbing(mode_at(self._connection, source))
+        twin = findings.alias()
+        same = [twin.c[key] == findings.c[key] for key in ("conversation", "step", "by")]
+        twinned = select(twin.c.id).where(*same, twin.c.mode == target).exists()
+        theirs = findings.c.mode == source
+        execute(findings.update().where(theirs, ~twinned), {"mode": target})
+        self._move(self._connection.scalars(select(findings.c.id).where(theirs)).all(), target)
+        for table in (former_names, merges):
+            execute(table.update().where(table.c.mode == source), {"mode": target})
+        execute(merges.insert(), {"gone": source, "mode": target})
+        execute(modes.delete().where(modes.c.id == source))
+        execute(modes.update().where(modes.c.id == target), merged.model_dump(exclude={"name"}))
+
+    def _narrow_absences(self, absent: int, other: int) -> None:
+        """A person's word that one mode is absent must not come to deny the other's findings."""
+        marked = select(findings.c.conversation).where(
+            findings.c.mode == other, ~findings.c.dismissed
+        )
+        denials = findings.update().where(
+            findings.c.mode == absent,
+            findings.c.label == ABSENT,
+            findings.c.dismissed,
+            findings.c.conversation.in_(marked.correlate(None)),
+        )
+        self._connection.execute(denials, {"label": ""})
+
+    def _move(self, finding_ids: Iterable[int], target: int) -> None:
+        for id in finding_ids:
+            row = self._connection.execute(select(findings).where(findings.c.id == id)).one()
+            file_finding(self._connection, {**row._mapping, "mode": target})
+
     def _remember(self, name: str, id: int) -> None:
         if name == OTHER:
-            raise MulliganError(f'"{OTHER}" holds what fits no mode, and keeps its name.')
+            raise MulliganError(
+                f'"{OTHER}" holds what fits no mode, and keeps its name.', code="other_stays"
+            )
         self._connection.execute(former_names.delete().where(former_names.c.name == name))
         self._connection.execute(former_names.insert(), {"name": name, "mode": id})
-
-
-def version_of(mode: FailureMode) -> str:
-    return digest(mode.model_dump())
-
-
-def _checked(name: str) -> str:
-    if not name.strip():
-        raise MulliganError("a failure mode needs a name.")
-    return name.strip()

@@ -9,18 +9,19 @@ from typing import Literal
 from sqlalchemy import Connection, func, select
 
 from mulligan.core.errors import MulliganError
-from mulligan.core.findings import OTHER, FailureMode, Finding, Taxonomy
+from mulligan.core.findings import OTHER, FailureMode, Finding, Taxonomy, name_key, tidy_name
 from mulligan.store.database import Database
 from mulligan.store.modes.editor import ModeEditor
-from mulligan.store.modes.rows import FIELDS, find_id, ids_by_name, mode_at, mode_from, mode_id
+from mulligan.store.modes.rows import FIELDS, ModeNames, find_id, mode_at, mode_from, mode_id
 from mulligan.store.modes.trends import Trends
-from mulligan.store.tables import findings, modes, taxonomies
+from mulligan.store.tables import findings, merges, modes, taxonomies
 
 
 @dataclass(frozen=True)
 class CountedMode:
     mode: FailureMode
     findings: int
+    """Its mistakes: however many findings mark a step, it counts once."""
     conversations: int
     id: int
 
@@ -31,20 +32,38 @@ class StoredModes:
         self.trends = Trends(database)
 
     def counted(self) -> list[CountedMode]:
-        """Every mode with its findings that still stand, the commonest first."""
-        standing = (findings.c.mode == modes.c.id) & ~findings.c.dismissed
-        found = select(func.count()).select_from(findings).where(standing)
-        affected = select(func.count(findings.c.conversation.distinct())).where(standing)
-        query = select(modes.c.id, *FIELDS, found.label("found"), affected.label("affected"))
+        """Every mode with its mistakes, the commonest first."""
+        marks = select(findings.c.mode, findings.c.conversation, findings.c.step)
+        mistakes = marks.where(~findings.c.dismissed).distinct().subquery()
+        counts = select(
+            mistakes.c.mode, func.count(), func.count(mistakes.c.conversation.distinct())
+        ).group_by(mistakes.c.mode)
         with self._database.reading() as connection:
-            rows = connection.execute(query).all()
-        rows = sorted(rows, key=lambda row: (-row.affected, row.name))
-        return [CountedMode(mode_from(row), row.found, row.affected, row.id) for row in rows]
+            rows = connection.execute(select(modes.c.id, *FIELDS)).all()
+            sizes = {id: (found, affected) for id, found, affected in connection.execute(counts)}
+        every = (CountedMode(mode_from(row), *sizes.get(row.id, (0, 0)), row.id) for row in rows)
+        return sorted(every, key=lambda each: (-each.conversations, each.mode.name))
 
-    def ids(self) -> dict[str, int]:
-        """Each mode's id, by every name that it has or had, in lower case."""
+    def names(self) -> ModeNames:
+        """For many look-ups: `names().current(name)` follows every rename and merge."""
         with self._database.reading() as connection:
-            return ids_by_name(connection)
+            return ModeNames(connection)
+
+    def parts(self) -> dict[int, set[int]]:
+        """By each mode's id: that id, and those of all the modes that were merged into it."""
+        itself = select(modes.c.id, modes.c.id)
+        parts: dict[int, set[int]] = {}
+        with self._database.reading() as connection:
+            for id, part in connection.execute(itself.union(select(merges.c.mode, merges.c.gone))):
+                parts.setdefault(id, set()).add(part)
+        return parts
+
+    def mend_names(self) -> None:
+        """Make one of the modes that an earlier release told apart by their spacing alone."""
+        names = self.names().present.values()
+        if len(set(map(name_key, names))) < len(names) or any(n != tidy_name(n) for n in names):
+            with self.editing() as editor:
+                editor.mend_names()
 
     def examples(self, id: int, most: int) -> list[Finding]:
         """The latest findings of a mode that still stand, one from each conversation."""
@@ -96,7 +115,7 @@ class StoredModes:
             }
             if not current:
                 raise MulliganError(
-                    "there are no failure modes to freeze.", advice="Run: mulligan review"
+                    "there are no failure modes to freeze.", advice="Review first.", code="no_modes"
                 )
             latest = _taxonomy(connection, None)
             new = Taxonomy(

@@ -5,10 +5,31 @@ from typing import Any
 from sqlalchemy import Connection, Row, select
 
 from mulligan.core.errors import MulliganError, suggest
-from mulligan.core.findings import FailureMode
+from mulligan.core.findings import FailureMode, name_key, tidy_name
 from mulligan.store.tables import former_names, modes
 
 FIELDS = [modes.c[name] for name in FailureMode.model_fields]
+
+
+class ModeNames:
+    """Leads from any name that a mode has or had to that mode, as the store stood when read."""
+
+    def __init__(self, connection: Connection) -> None:
+        former = connection.execute(select(former_names.c.mode, former_names.c.name)).all()
+        present = connection.execute(select(modes.c.id, modes.c.name)).all()
+        self.present: dict[int, str] = {id: name for id, name in present}  # noqa: C416
+        # Compared here because SQLite knows the letter case of ASCII alone.
+        self._ids: dict[str, int] = {name_key(name): id for id, name in (*former, *present)}
+
+    def __contains__(self, name: str) -> bool:
+        return name_key(name) in self._ids
+
+    def id(self, name: str) -> int | None:
+        return self._ids.get(name_key(name))
+
+    def current(self, name: str) -> str:
+        """What that mode is called now. A name that no mode ever had is given back."""
+        return self.present.get(self.id(name) or 0, name)
 
 
 def mode_at(connection: Connection, id: int) -> FailureMode:
@@ -18,15 +39,24 @@ def mode_at(connection: Connection, id: int) -> FailureMode:
 def mode_id(connection: Connection, name: str) -> int:
     if (id := find_id(connection, name)) is None:
         advice = suggest(name, connection.scalars(select(modes.c.name).order_by(modes.c.name)))
-        raise MulliganError(f'no failure mode is named "{name}".', advice=advice)
+        raise MulliganError(
+            f'no failure mode is named "{name}".', advice=advice, code="no_such_mode", name=name
+        )
     return id
 
 
 def ensure_mode(connection: Connection, mode: FailureMode) -> int:
     """The id of the mode of this name, which is added if it is new."""
-    return find_id(connection, mode.name) or int(
-        connection.execute(modes.insert().returning(modes.c.id), mode.model_dump()).scalar_one()
-    )
+    if id := find_id(connection, mode.name):
+        return id
+    row = mode.model_dump() | {"name": checked_name(mode.name)}
+    return int(connection.execute(modes.insert().returning(modes.c.id), row).scalar_one())
+
+
+def checked_name(name: str) -> str:
+    if not name_key(name):
+        raise MulliganError("a failure mode needs a name.", code="no_mode_name")
+    return tidy_name(name)
 
 
 def mode_from(row: Row[*tuple[Any, ...]]) -> FailureMode:
@@ -34,11 +64,4 @@ def mode_from(row: Row[*tuple[Any, ...]]) -> FailureMode:
 
 
 def find_id(connection: Connection, name: str) -> int | None:
-    return ids_by_name(connection).get(name.strip().casefold())
-
-
-def ids_by_name(connection: Connection) -> dict[str, int]:
-    # Compared here because SQLite knows the letter case of ASCII alone.
-    names = [*connection.execute(select(former_names.c.mode, former_names.c.name))]
-    names += connection.execute(select(modes.c.id, modes.c.name))
-    return {known.casefold(): id for id, known in names}
+    return ModeNames(connection).id(name)

@@ -6,7 +6,6 @@ from datetime import UTC, date, datetime
 
 from sqlalchemy import Date, func, select
 
-from mulligan.core.findings import PERSON
 from mulligan.store.database import Database
 from mulligan.store.tables import conversations, findings, reviews, scores, tasks, taxonomies
 
@@ -50,21 +49,6 @@ class Trends:
         with self._database.reading() as connection:
             row = connection.execute(select(*(part.scalar_subquery() for part in parts))).one()
         return Sizes(*(value or 0 for value in row))
-
-    def confirmations(self) -> dict[int, int]:
-        """By mode, the findings of a person that only repeat another that stands."""
-        other = findings.alias()
-        same = [other.c[key] == findings.c[key] for key in ("conversation", "step", "reason")]
-        # With "+ 0", SQLite looks the other up by its conversation and not among a whole mode.
-        same.append(other.c.mode + 0 == findings.c.mode)
-        repeats = select(other.c.id).where(*same, other.c.by != PERSON, ~other.c.dismissed).exists()
-        query = (
-            select(findings.c.mode, func.count())
-            .where(findings.c.by == PERSON, ~findings.c.dismissed, repeats)
-            .group_by(findings.c.mode)
-        )
-        with self._database.reading() as connection:
-            return {mode: count for mode, count in connection.execute(query)}  # noqa: C416
 
     def days(self) -> Days:
         started = conversations.c.started

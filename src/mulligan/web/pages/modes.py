@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 
 from mulligan.core.errors import ChangedMeanwhile, MulliganError
 from mulligan.core.findings import FailureMode
-from mulligan.store.modes.editor import ModeEditor, version_of
+from mulligan.store.modes.editor import ModeEditor
 from mulligan.web.mode_board import board, by_category
 from mulligan.web.rendering import url
 from mulligan.web.site import Here, Site, Text, go, page
@@ -31,7 +31,7 @@ def list_modes(request: Request, site: Here) -> Response:
 @router.get("/mode")
 def show_mode(request: Request, site: Here, name: str = "") -> Response:
     site.store.modes.get(name)
-    id = site.store.modes.ids().get(name.strip().casefold(), 0)
+    id = site.store.modes.names().id(name) or 0
     examples = site.store.modes.examples(id, _EXAMPLES)
     figures = board(site)
     row = next((row for row in figures.rows if row.id == id), None)
@@ -43,7 +43,7 @@ def show_mode(request: Request, site: Here, name: str = "") -> Response:
         board=figures,
         row=row,
         mode=row.mode,
-        version=version_of(row.mode),
+        version=row.mode.version,
         examples=examples,
         others=sorted(other.mode.name for other in figures.rows if other is not row),
     )
@@ -120,7 +120,7 @@ def _save(
             conflict=conflict,
             mode=now,
             # Only someone who is shown the newer version may write over it.
-            version=version_of(now) if conflict else version,
+            version=now.version if conflict else version,
             typed=typed,
             others=sorted(m.mode.name for m in site.store.modes.counted() if m.mode != now),
         )

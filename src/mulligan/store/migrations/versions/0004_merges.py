@@ -1,0 +1,29 @@
+"""Which failure modes were merged into which."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    owner = sa.ForeignKey("modes.id", ondelete="CASCADE")
+    merges = op.create_table(
+        "merges",
+        sa.Column("gone", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("mode", sa.Integer, owner, nullable=False),
+    )
+    # Earlier merges left only a name behind, which a frozen taxonomy ties to an id.
+    read = op.get_bind().execute
+    alive = set(read(sa.text("SELECT id FROM modes")).scalars())
+    names = read(sa.text("SELECT name, mode FROM former_names UNION SELECT name, id FROM modes"))
+    ids = {name: id for name, id in names}  # noqa: C416
+    frozen = read(sa.select(sa.table("taxonomies", sa.column("modes", sa.JSON)))).scalars()
+    merged = {
+        int(id): ids[mode["name"]]
+        for modes in frozen
+        for id, mode in modes.items()
+        if int(id) not in alive and mode["name"] in ids
+    }
+    op.bulk_insert(merges, [{"gone": gone, "mode": mode} for gone, mode in merged.items()])
