@@ -14,8 +14,7 @@ from time import process_time
 from mulligan.core.conversation import Conversation, agent_calls
 from mulligan.core.tools.catalogue import ToolCatalogue
 from mulligan.ingest.logs import read
-from mulligan.review.detector import is_hint
-from mulligan.review.detectors import BUILT_IN
+from mulligan.review.detectors import BUILT_IN, is_hint
 
 RUNS = {
     "airline": ["tau1-runs/*-airline.json", "tau2-runs/airline_*.json"],

@@ -118,7 +118,7 @@ def test_what_changes_between_reading_and_storing_gets_no_marks():
         report = review(store, store.tools.catalogue({}), BUILT_IN, crew=Meanwhile())
         assert (report.conversations, report.flagged, report.changed) == (1, 1, 2)
         assert [each.conversation for each in store.findings.listed()] == ["c7"] * report.new
-        assert report.by_mode.total() == report.new
+        assert sum(report.by_mode.values()) == report.new
         review(store, store.tools.catalogue({}), BUILT_IN)
         assert {each.conversation for each in store.findings.listed()} == {"c4", "c7"}
 

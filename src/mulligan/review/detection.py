@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any
 
 from mulligan.core.findings import Mark
+from mulligan.core.progress import Progress, Status
 from mulligan.core.tools.catalogue import ToolCatalogue
-from mulligan.review.detector import Detector
+from mulligan.review.detectors import Detector
+from mulligan.review.result import ReviewResult
 from mulligan.store import Store
 from mulligan.store.conversations.batches import Batch
 from mulligan.store.findings import Found
@@ -38,48 +41,37 @@ class Detecting:
         return found
 
 
-@dataclass
-class ReviewReport:
-    conversations: int = 0
-    flagged: int = 0
-    """Conversations with at least one mark."""
-    new: int = 0
-    withdrawn: int = 0
-    """Earlier findings that the detectors no longer make, say after a tool's kind was set."""
-    changed: int = 0
-    """Conversations left unreviewed, as they were extended or deleted while being read."""
-    not_raised: list[str] = field(default_factory=list)
-    """Modes that the company called fine or retired, whose detectors did not run."""
-    by_mode: Counter[str] = field(default_factory=Counter)
-
-
 def review(
     store: Store,
     catalogue: ToolCatalogue,
     detectors: Sequence[Detector],
-    report: ReviewReport | None = None,
+    progress: Progress | None = None,
     crew: Crew | None = None,
-) -> ReviewReport:
-    """Pass an empty `report` to watch it fill."""
-    report = report or ReviewReport()
+) -> ReviewResult:
+    counts, by_mode, total = Counter[str](), Counter[str](), store.conversations.count()
+    if progress:
+        progress.status = lambda: Status(counts["conversations"], total, "conversations read")
     # A detector's mode may since have been renamed, merged, retired or called fine.
     modes = [store.modes.find(detector.mode.name) or detector.mode for detector in detectors]
-    raised = [
-        (detector, mode) for detector, mode in zip(detectors, modes, strict=True) if mode.is_raised
-    ]
-    report.not_raised = sorted({mode.name for mode in modes if not mode.is_raised})
-    work = Detecting([detector for detector, _ in raised], catalogue)
+    raised = [detector for detector, mode in zip(detectors, modes, strict=True) if mode.is_raised]
+    work = Detecting(raised, catalogue)
     with closing((crew or Alone()).map(work, store.conversations.batches())) as batches:
         for batch in batches:
             found = [
                 Found(f"detector:{detector.name}", detector.mode, marks)
-                for detector, marks in zip(work.detectors, batch.marks, strict=True)
+                for detector, marks in zip(raised, batch.marks, strict=True)
             ]
             new, withdrawn, changed, mistakes = store.findings.replace(found, batch.stamps)
-            report.new += new
-            report.withdrawn += withdrawn
-            report.by_mode.update(mode for _, _, mode in mistakes)
-            report.conversations += len(batch.stamps) - len(changed)
-            report.flagged += len({id for id, _, _ in mistakes})
-            report.changed += len(changed)
-    return report
+            by_mode.update(mode for _, _, mode in mistakes)
+            counts.update(
+                conversations=len(batch.stamps) - len(changed),
+                flagged=len({id for id, _, _ in mistakes}),
+                new=new,
+                withdrawn=withdrawn,
+                changed=len(changed),
+            )
+    return ReviewResult(
+        **dict[str, Any](counts),
+        not_raised=sorted({mode.name for mode in modes if not mode.is_raised}),
+        by_mode=dict(sorted(by_mode.items(), key=lambda each: (-each[1], each[0]))),
+    )

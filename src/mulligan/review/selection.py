@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mulligan.core.errors import MulliganError, suggest
-from mulligan.review.detector import Detector, is_hint
-from mulligan.review.detectors import BUILT_IN
+from mulligan.core.errors import BadOption, MulliganError, suggest
+from mulligan.review.detectors import BUILT_IN, Detector, is_hint
 from mulligan.review.detectors.plugin import PluginDetector, load_detector
 from mulligan.review.detectors.rule import RuleDetector
 from mulligan.settings import SETTINGS_FILE, Settings
@@ -24,15 +23,15 @@ def detectors(
     own = {import_path: _load(import_path) for import_path in import_paths}
     known = _by_name([*BUILT_IN, *map(RuleDetector, chosen.rules), *own.values()])
     asked = [own[each].name if each in own else each for each in extra]
-    for where, names in (
-        (f"{SETTINGS_FILE}: review.off", chosen.off),
-        (f"{SETTINGS_FILE}: review.on", chosen.on),
-        ("--detector", asked),
+    for error, where, names in (
+        (MulliganError, f"{SETTINGS_FILE}: review.off", chosen.off),
+        (MulliganError, f"{SETTINGS_FILE}: review.on", chosen.on),
+        (BadOption, "detector", asked),
     ):
         for name in names:
             if name not in known:
                 advice = suggest(name, known, most=30)
-                raise MulliganError(f'there is no detector "{name}".', where=where, advice=advice)
+                raise error(f'there is no detector "{name}".', where=where, advice=advice)
     if both := sorted({*chosen.on} & {*chosen.off}):
         raise MulliganError(
             f'"{both[0]}" is both on and off.',

@@ -9,8 +9,16 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from mulligan.core.errors import MulliganError
-from mulligan.web.pages import actions, annotators, job, modes, overview, runs
-from mulligan.web.pages.conversations import listing as conversations
+from mulligan.web.pages import (
+    actions,
+    annotators,
+    conversations,
+    job,
+    modes,
+    overview,
+    review,
+    runs,
+)
 from mulligan.web.pages.tasks import listing as tasks
 from mulligan.web.rendering import STATIC
 from mulligan.web.server import otlp, refusals, sign_in
@@ -22,7 +30,7 @@ from mulligan.web.site import Site
 
 PAGES = [
     pages.router
-    for pages in (overview, conversations, modes, tasks, runs, annotators, actions, job)
+    for pages in (overview, conversations, review, modes, tasks, runs, annotators, actions, job)
 ]
 _STATIC_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 

@@ -3,9 +3,18 @@
 from collections.abc import Sequence
 from typing import get_args
 
+from mulligan.core.data import Data
 from mulligan.core.errors import BadOption, MulliganError, suggest
 from mulligan.core.findings import PERSON, FailureMode, Finding, Mark, Mistake, Wrong
 from mulligan.workspace.home import Home
+
+
+class FollowUp(Data):
+    """What has been made of a conversation."""
+
+    tasks: dict[str, str]
+    """Their titles, by slug."""
+    has_scores: bool
 
 
 class Findings:
@@ -66,3 +75,13 @@ class Findings:
     def mistake(self, id: int) -> Mistake:
         """A finding with all the others of its step and failure mode."""
         return self._home.store.findings.mistake(id)
+
+    def mode_names(self) -> Sequence[str]:
+        """The failure modes that a finding can be filed under."""
+        return self._home.store.findings.mode_names()
+
+    def follow_up(self, conversation: str) -> FollowUp:
+        """The tasks and scores of a conversation, given its whole id."""
+        store = self._home.store
+        tasks = {task.slug: task.title for task in store.tasks.of_conversation(conversation)}
+        return FollowUp(tasks=tasks, has_scores=store.scores.exist_for(conversation))

@@ -1,7 +1,130 @@
-"""The workspace's own methods: review."""
+"""`workspace.review`: looking for mistakes, with detectors and with models."""
 
-from mulligan.workspace.home import Home
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Literal
+
+from mulligan.core.errors import BadOption, MulliganError, suggest
+from mulligan.core.progress import Note, Progress
+from mulligan.core.wording import counted
+from mulligan.review.result import ModelReport as ModelReport
+from mulligan.review.result import ReviewResult as ReviewResult
+from mulligan.workspace.home import Home, finish
+
+if TYPE_CHECKING:
+    from mulligan.review.detectors import Detector
+    from mulligan.store import Store
 
 
 class Reviews(Home):
-    pass
+    def review(
+        self,
+        *,
+        hints: bool = False,
+        detector: str | Sequence[str] = (),
+        model: str | Sequence[str] | None = None,
+        sample: int | None = None,
+        sample_by: Literal["random", "suspects"] = "random",
+        seed: int = 0,
+        budget: float | None = None,
+        concurrency: int = 8,
+        dry_run: bool = False,
+        workers: int | None = None,
+        cluster: str | None = None,
+        only: Literal["built_in", "models"] | None = None,
+        progress: Progress | None = None,
+    ) -> ReviewResult:
+        """Look for wrong steps with the detectors, then with `model`: by default, the settings'.
+
+        `only="built_in"` runs the built-in detectors and the rules, and imports no module.
+        `progress` is given the detectors' result, and then the models' estimate, before any call.
+        """
+        from mulligan.review.selection import detectors, without_own
+        from mulligan.store import rehearsal_store
+
+        progress = progress or Progress()
+        _check_choice("sample_by", sample_by, ["random", "suspects"])
+        _check_choice("only", only or "models", ["built_in", "models"])
+        for name, value, least in (
+            ("sample", sample, 1),
+            ("budget", budget, 0),
+            ("concurrency", concurrency, 1),
+            ("workers", workers, 1),
+        ):
+            if value is not None and not value >= least:
+                raise BadOption(f"it must be {least} or more.", where=name)
+        named = _listed((self.settings.models.reviewer or ()) if model is None else model)
+        models = [] if only == "built_in" else named
+        if not models and (sample or only == "models"):
+            advice = "Name one, or set models.reviewer in mulligan.toml."
+            raise MulliganError("no model is named to review.", advice=advice, code="no_reviewer")
+        if sample_by == "suspects" and not sample:
+            raise BadOption("it needs a sample.", where="sample_by", code="no_sample_size")
+        settings = without_own(self.settings) if only else self.settings
+        chosen = detectors(settings, hints=hints, extra=_listed(detector))
+        if not self.store.conversations.count():
+            advice = "Import some logs first."
+            raise MulliganError("there is nothing to review.", advice=advice, code="none_to_review")
+
+        # The estimate depends on what the detectors find, so a dry run stores it and takes it back.
+        rehearsing = dry_run and only != "models"
+        with rehearsal_store(self.place) if rehearsing else nullcontext(self.store) as store:
+            done, report = ReviewResult(), None
+            if only != "models":
+                done = self._detect(store, chosen, workers, cluster, progress)
+            if models:
+                from mulligan.review.model.review import ModelReview
+                from mulligan.review.model.sample import draw
+
+                drawn = draw(store, sample, sample_by, seed, remember=not dry_run)
+                job = ModelReview(store, self.settings, models, drawn)
+                progress.on_result(report := job.report)
+                if report.modes_left_out:
+                    left_out = counted(report.modes_left_out, "failure mode")
+                    text = f"the prompt has no room for {left_out}."
+                    progress.on_note(Note(text=text, code="modes_left_out"))
+                if not dry_run:
+                    progress.status = job.status
+                    finish(job.run(budget=budget, concurrency=concurrency))
+            now = store.findings.count_mistakes()
+        return done.model_copy(update={"models": report, "mistakes": now, "dry_run": dry_run})
+
+    def _detect(
+        self,
+        store: "Store",
+        chosen: "list[Detector]",
+        workers: int | None,
+        cluster: str | None,
+        progress: Progress,
+    ) -> ReviewResult:
+        from mulligan.review.detection import review
+        from mulligan.review.selection import may_spread
+        from mulligan.workers.selection import crew_for
+
+        asked = cluster is not None or (workers or 1) > 1
+        if not may_spread(chosen, asked=asked):
+            workers, cluster = 1, None
+            if asked:
+                text = "a probe holds a language model, so this review runs in one process."
+                progress.on_note(Note(text=text, code="one_process"))
+        with crew_for(workers, cluster) as crew:
+            done = review(store, store.tools.catalogue(self.settings.tools), chosen, progress, crew)
+        progress.on_result(done)
+        if done.changed:
+            text = (
+                f"left out {counted(done.changed, 'conversation')} that changed or went meanwhile."
+            )
+            progress.on_note(Note(text=text, advice="Review again.", code="changed_while_read"))
+        for doubt in (doubt for each in chosen for doubt in getattr(each, "warnings", ())):
+            progress.on_note(Note.model_validate(doubt))
+        return done
+
+
+def _listed(given: str | Sequence[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _check_choice(name: str, given: str, allowed: list[str]) -> None:
+    if given not in allowed:
+        advice = suggest(str(given), allowed)
+        raise BadOption(f'"{given}" is not allowed here.', where=name, advice=advice)

@@ -7,8 +7,8 @@ import pytest
 
 from mulligan.annotate.labels import reference
 from mulligan.core.conversation import Outcome
-from mulligan.core.findings import FailureMode, Mark
-from mulligan.web.pages.conversations import listing as conversations
+from mulligan.core.findings import NO_STEP, FailureMode, Mark
+from mulligan.web.pages import conversations
 from tests.builders import agent, call, conversation, user
 from tests.stores import open_store
 from tests.web.pages.conftest import visible_text
@@ -126,6 +126,27 @@ def test_two_people_who_mark_one_step_both_keep_their_reasons(desk, client, cli)
     assert (found["by"], found["wrong"]) == ("person", "consent")
 
 
+def test_a_disagreement_is_shown_until_somebody_settles_it(desk, client):
+    assert 'name="settle"' not in client.get("/conversation?id=c2&mark=3").text
+    mark(client, "c2", wrong="consent")
+    text = visible_text(mark(client, "c2", reason="Cold", wrong="arguments").text)
+    assert "No apology It should have asked first Cold The right action, with wrong" in text
+    assert "People disagree" in client.text_of("/conversation?id=c2")
+    assert 'name="settle"' in client.get("/conversation?id=c2&mark=3").text
+    text = visible_text(mark(client, "c2", reason="Cold", wrong="arguments", settle="yes").text)
+    assert "No apology It should have asked first (overruled)" in text
+    assert "People disagree" not in text
+
+
+def test_a_label_with_no_step_stands_above_the_steps(desk, client):
+    with open_store() as store:
+        label = Mark(step=NO_STEP, reason="Rude throughout.")
+        store.findings.add("c2", label, FailureMode(name="Curt"), "labels:ours")
+    text = visible_text(client.submit("/conversation/confirm", finding=2).text)
+    assert "The whole conversation: Curt" in text
+    assert text.index("Rude throughout.") < text.index("Steps") and "Make this a task" not in text
+
+
 def test_a_slip_shows_the_form_again_as_it_was_typed(desk, client, cli):
     for slip in ({"evidence": "two"}, {"evidence": "9"}, {"failure_mode": " "}):
         response = mark(client, **slip)
@@ -156,7 +177,9 @@ def test_confirming_never_removes_a_persons_own_words(desk, client, cli):
 
 def test_dismissing_takes_only_what_the_reader_saw(desk, client, cli):
     mark(client, failure_mode="Misreports")
-    assert client.submit("/conversation/dismiss", finding=1).url.fragment == "finding-1"
+    assert client.text_of("/conversation?id=c1").count("Dismiss only this one") == 2
+    answer = client.submit("/conversation/dismiss", finding=1)
+    assert answer.url.fragment == "finding-1" and "still counts" in answer.text
     assert standing(cli) == [(3, "person", "No apology")]
     assert client.submit("/conversation/confirm", finding=1).status_code == 400
     assert "Undo dismissing" in client.submit("/conversation/dismiss", finding=2).text

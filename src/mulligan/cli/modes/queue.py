@@ -51,8 +51,7 @@ def confirm(
 ) -> None:
     """Say whether a conversation shows a failure mode. A yes becomes a finding."""
     from mulligan.annotate.queue import turn_down
-    from mulligan.core.findings import Mark
-    from mulligan.review.marks import mark_step
+    from mulligan.cli.surroundings import workspace
     from mulligan.workspace.transition import open_store
 
     if no == (step is not None):
@@ -62,8 +61,8 @@ def confirm(
             finding = turn_down(store, name, conversation, reason)
         else:
             mode = store.modes.get(name)  # A slip in the name must not add a mode.
-            mark = Mark(step=step, reason=reason.strip() or f"A person confirmed: {mode.name}.")
-            finding = mark_step(store, conversation, mark, mode.name)
+            said = reason.strip() or f"A person confirmed: {mode.name}."
+            finding = workspace().findings.add(conversation, step=step, mode=mode.name, reason=said)
     result(finding)
     if no:
         say(f"Recorded that {finding.conversation} does not show {finding.mode}.")

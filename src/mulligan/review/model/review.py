@@ -1,10 +1,10 @@
 """Having models review the drawn conversations, each review saved as it ends."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 
-from mulligan.core.findings import Review, Sample
+from mulligan.core.findings import Review
+from mulligan.core.progress import Status
 from mulligan.core.usage import Usage
 from mulligan.core.wording import counted
 from mulligan.models.concurrency import each
@@ -16,84 +16,14 @@ from mulligan.models.prices import Tariff
 from mulligan.review.model.context import fit
 from mulligan.review.model.reviewer import Opinion, instructions_for, prompts_for, read
 from mulligan.review.model.sample import Draw
+from mulligan.review.result import ModelReport, ReviewerAgreement, ReviewerReport
 from mulligan.settings import Settings
 from mulligan.store import Store
-
-
-@dataclass
-class ReviewerAgreement:
-    conversations: int = 0
-    """Those that every reviewer has read."""
-    all_flag: int = 0
-    none_flag: int = 0
-    differ: int = 0
-    steps_by_any: int = 0
-    steps_by_all: int = 0
-
-
-def agreement(
-    store: Store, authors: Sequence[str], conversations: Iterable[str]
-) -> ReviewerAgreement:
-    marked: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
-    for finding in store.findings.listed(dismissed=True):
-        marked[finding.conversation, finding.by].add(finding.step)
-    counts = ReviewerAgreement()
-    for id in conversations:
-        steps = [marked.get((id, by), set()) for by in authors]
-        counts.conversations += 1
-        counts.all_flag += all(steps)
-        counts.none_flag += not any(steps)
-        counts.differ += any(steps) and not all(steps)
-        counts.steps_by_any += len(set.union(*steps))
-        counts.steps_by_all += len(set.intersection(*steps))
-    return counts
-
 
 _CHARACTERS_A_TOKEN = 3.5
 _SCHEMA_TOKENS = 200
 _ANSWER_TOKENS = 300
 _LASTING_REFUSALS = (401, 402, 404)
-
-
-@dataclass
-class Forecast:
-    conversations: int = 0
-    calls: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cost: float | None = 0
-    """In US dollars; `None` where the price is unknown."""
-
-
-@dataclass
-class ReviewerReport:
-    """One model's work in this run."""
-
-    model: str
-    estimate: Forecast = field(default_factory=Forecast)
-    already_reviewed: int = 0
-    reviewed: int = 0
-    flagged: int = 0
-    findings: int = 0
-    voided: int = 0
-    duplicates: int = 0
-    not_raised: int = 0
-    compressed: int = 0
-    in_parts: int = 0
-    unreviewed: int = 0
-    failures: Counter[str] = field(default_factory=Counter)
-    usage: Usage = field(default_factory=Usage)
-
-
-@dataclass
-class ModelReport:
-    sample: Sample
-    drawn: int
-    population: int
-    modes_left_out: int
-    reviewers: list[ReviewerReport]
-    budget_spent: bool = False
-    agreement: ReviewerAgreement | None = None
 
 
 class _Reviewer:
@@ -125,6 +55,15 @@ class ModelReview:
         self.report = ModelReport(draw.sample, len(draw.steps), draw.population, left_out, reports)
         self._estimate()
 
+    def status(self) -> Status:
+        reports = self.report.reviewers
+        return Status(
+            sum(each.reviewed + each.failures.total() for each in reports),
+            sum(each.estimate.conversations for each in reports),
+            "reviews done",
+            sum((each.usage for each in reports), Usage()),
+        )
+
     async def run(self, *, budget: float | None, concurrency: int) -> None:
         async with Models(self._settings, budget=budget) as models:
             owing = [reviewer for reviewer in self._reviewers if reviewer.report.unreviewed]
@@ -141,7 +80,7 @@ class ModelReview:
         if len(self._reviewers) > 1:
             read_by_all = [id for id in self._draw.steps if not self._owing(id)]
             authors = [reviewer.by for reviewer in self._reviewers]
-            self.report.agreement = agreement(self._store, authors, read_by_all)
+            self.report.agreement = _agreement(self._store, authors, read_by_all)
 
     def _owing(self, id: str) -> list[_Reviewer]:
         return [r for r in self._reviewers if r.owes(id, self._draw.steps[id])]
@@ -222,3 +161,22 @@ class ModelReview:
         else:
             report.reviewed += 1
             report.unreviewed -= 1
+
+
+def _agreement(
+    store: Store, authors: Sequence[str], conversations: Iterable[str]
+) -> ReviewerAgreement:
+    """It compares what the models said, so a dismissal since changes nothing."""
+    marked: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
+    for finding in store.findings.listed(dismissed=True):
+        marked[finding.conversation, finding.by].add(finding.step)
+    counts = ReviewerAgreement()
+    for id in conversations:
+        steps = [marked.get((id, by), set()) for by in authors]
+        counts.conversations += 1
+        counts.all_flag += all(steps)
+        counts.none_flag += not any(steps)
+        counts.differ += any(steps) and not all(steps)
+        counts.steps_by_any += len(set.union(*steps))
+        counts.steps_by_all += len(set.intersection(*steps))
+    return counts

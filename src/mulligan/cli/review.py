@@ -1,0 +1,255 @@
+"""`mulligan review` and `mulligan findings`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from mulligan.cli.options import Budget, Cluster, Workers
+from mulligan.cli.output import Exit, Json, following, plain, result, say, table, warn
+from mulligan.cli.surroundings import workspace
+from mulligan.core.wording import counted, shorten
+
+if TYPE_CHECKING:
+    from mulligan.core.findings import Finding
+    from mulligan.workspace.review import ModelReport, ReviewResult
+
+REMEDIES = {
+    "no_reviewer": "Add --model MODEL, or set models.reviewer in mulligan.toml.",
+    "no_sample_size": "Add: --sample N",
+    "none_to_review": "Run: mulligan import PATH",
+    "no_such_finding": "See the findings with: mulligan findings list",
+    "no_step_to_mark": "See them with: mulligan conversations show {conversation}",
+    "finding_dismissed": "To confirm it, first run: mulligan findings dismiss {id} --undo",
+    "marks_no_step": "Mark the wrong step with: mulligan findings add",
+}
+_WITHOUT_FINDINGS = (
+    "Mark a wrong step yourself with `mulligan findings add`, or guard a good conversation with "
+    "`mulligan tasks make CONVERSATION`."
+)
+_DRAWN = {
+    "all": "",
+    "random": ", drawn at random",
+    "suspects": ", suspects first, which cannot estimate a rate",
+}
+
+commands = typer.Typer()
+findings = typer.Typer(name="findings", help="Steps that are marked wrong.")
+commands.add_typer(findings, no_args_is_help=True)
+
+
+@commands.command()
+def review(
+    hints: Annotated[bool, typer.Option("--hints", help="Weak signals are findings too.")] = False,
+    detector: Annotated[
+        list[str] | None,
+        typer.Option(metavar="MODULE:NAME", help="Your own detector, or probe:FILE. Repeatable."),
+    ] = None,
+    model: Annotated[
+        list[str] | None,
+        typer.Option("--model", metavar="MODEL", help="A model that reads them too. Repeatable."),
+    ] = None,
+    sample: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The model reads only this many.")
+    ] = None,
+    sample_by: Annotated[
+        Literal["random", "suspects"], typer.Option(help="How the sample is drawn.")
+    ] = "random",
+    seed: Annotated[int, typer.Option(help="Another seed draws another sample.")] = 0,
+    budget: Budget = None,
+    concurrency: Annotated[
+        int, typer.Option(min=1, max=1000, metavar="N", help="Model calls at once.")
+    ] = 8,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Store nothing, and stop at the cost estimate.")
+    ] = False,
+    workers: Workers = None,
+    cluster: Cluster = None,
+    as_json: Json = False,
+) -> Exit:
+    """Look for wrong steps with the free detectors, and with models if you name any."""
+    from mulligan.workspace.review import ModelReport
+
+    def show(part: "ReviewResult | ModelReport") -> None:
+        if isinstance(part, ModelReport):
+            _say_estimate(part, as_json)
+        else:
+            _say_detected(part)
+
+    with following(show) as progress:
+        done = workspace().review(
+            hints=hints,
+            detector=detector or (),
+            model=model or None,
+            sample=sample,
+            sample_by=sample_by,
+            seed=seed,
+            budget=budget,
+            concurrency=concurrency,
+            dry_run=dry_run,
+            workers=workers,
+            cluster=cluster,
+            progress=progress,
+        )
+    result(done)
+    if dry_run:
+        say("This was a dry run: nothing was stored.")
+        return Exit.FINE
+    if done.models:
+        _say_read(done.models)
+    listing = f"{counted(done.mistakes, 'mistake')} in all. Read them with: mulligan findings list"
+    say(listing if done.mistakes else _WITHOUT_FINDINGS)
+    if done.models and done.unreviewed:
+        why, owed = "the budget is spent, with " * done.models.budget_spent, done.unreviewed
+        warn(f"{why}{counted(owed, 'review')} still to do. Run the same command again to go on.")
+    return Exit(done.exit_code)
+
+
+@findings.command("list")
+def list_findings(
+    conversation: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only in this one.")
+    ] = None,
+    mode: Annotated[str | None, typer.Option(metavar="NAME", help="Only of this mode.")] = None,
+    all: Annotated[bool, typer.Option("--all", help="Dismissed findings too.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List findings, in the order of their conversations."""
+    from mulligan.core.findings import mistakes
+
+    listed = workspace().findings.list(conversation=conversation, mode=mode, all=all)
+    result(listed)
+    if not listed:
+        say(f"There are no findings; `mulligan review` looks for some.\n{_WITHOUT_FINDINGS}")
+        return
+    table(("id", "conversation", "step", "failure mode", "by", "reason"), map(_row, listed))
+    if (standing := sum(bool(each.standing) for each in mistakes(listed))) != len(listed):
+        say(f"{counted(len(listed), 'finding')}, which mark {counted(standing, 'mistake')}.")
+
+
+@findings.command()
+def add(
+    conversation: str,
+    step: Annotated[int, typer.Option(help="The wrong step's number.")],
+    mode: Annotated[str, typer.Option(metavar="NAME", help="A failure mode, new or known.")],
+    reason: Annotated[str, typer.Option(help="What is wrong, in a line.")],
+    evidence: Annotated[
+        list[int] | None, typer.Option(metavar="STEP", help="A step that shows it. Repeatable.")
+    ] = None,
+    wrong: Annotated[
+        Literal["action", "arguments", "consent", "repetition"] | None,
+        typer.Option(help="What was wrong with the call. Default: the mode's, else action."),
+    ] = None,
+    settle: Annotated[
+        bool, typer.Option("--settle", help="Your --wrong overrules what others chose.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Mark a step wrong yourself. What others said of it stays."""
+    found = workspace().findings.add(
+        conversation,
+        step=step,
+        mode=mode,
+        reason=reason,
+        evidence=evidence or (),
+        wrong=wrong,
+        settle=settle,
+    )
+    result(found)
+    say(f"Finding {found.id}: {found.place} of {found.conversation}, {found.mode}.")
+    if len(found.statements) > 1:
+        table(("reason", "what was wrong"), ((s.reason, s.wrong) for s in found.statements))
+    if found.disagreement:
+        warn(
+            f"people disagree on what was wrong: {' or '.join(found.disagreement)}. "
+            "To decide it, mark the step again with --wrong and --settle."
+        )
+
+
+@findings.command()
+def confirm(
+    id: int,
+    undo: Annotated[bool, typer.Option("--undo", help="Take it back.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Agree with a finding. It becomes a person's too, and so a label."""
+    finding = workspace().findings.confirm(id, undo=undo)
+    result(finding)
+    standing = "no longer confirmed" if undo else f"confirmed, as a person's finding {finding.id}"
+    say(f"Finding {id} is {standing}.")
+
+
+@findings.command()
+def dismiss(
+    id: int,
+    undo: Annotated[bool, typer.Option("--undo", help="Bring it back.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Reject one finding. Reviewing again does not bring it back."""
+    result(workspace().findings.dismiss(id, undo=undo))
+    say(f"Finding {id} {'stands again' if undo else 'is dismissed'}.")
+    if not undo and (others := workspace().findings.mistake(id).standing):
+        ids = ", ".join(str(each.id) for each in others)
+        say(f"The mistake still counts until these are dismissed too: {ids}.")
+
+
+def _row(f: "Finding") -> tuple[object, ...]:
+    state = "(dismissed) " * f.dismissed
+    if f.disagreement:
+        state += f"(people disagree: {' or '.join(f.disagreement)}) "
+    reasons = " | ".join(shorten(each.reason, 140) for each in f.statements or [f])
+    by = f.by.removeprefix("detector:")
+    return str(f.id), f.conversation, f.step or "whole", f.mode, by, state + reasons
+
+
+def _say_detected(report: "ReviewResult") -> None:
+    withdrawn = f", {report.withdrawn:,} withdrawn" if report.withdrawn else ""
+    say(
+        f"Reviewed {counted(report.conversations, 'conversation')}: {report.flagged:,} flagged, "
+        f"{counted(report.new, 'new finding')}{withdrawn}."
+    )
+    if report.flagged:
+        table(("failure mode", "mistakes"), report.by_mode.items())
+
+
+def _say_estimate(report: "ModelReport", as_json: bool) -> None:
+    population = counted(report.population, "conversation")
+    lines = [f"Model review of {report.drawn:,} of {population}{_DRAWN[report.sample]}."]
+    for reviewer in report.reviewers:
+        estimate = reviewer.estimate
+        lines.append(
+            f"Estimate for {reviewer.model}: {estimate.conversations:,} to read "
+            f"({reviewer.already_reviewed:,} read already), "
+            f"{estimate.input_tokens + estimate.output_tokens:,} tokens, {estimate.price}."
+        )
+    if as_json:  # The JSON value comes only after the spending.
+        print(plain("\n".join(lines)), file=sys.stderr, flush=True)
+    say("\n".join(lines))
+
+
+def _say_read(models: "ModelReport") -> None:
+    for report in models.reviewers:
+        say(
+            f"{report.model} reviewed {report.reviewed:,}: {report.flagged:,} flagged, "
+            f"{counted(report.findings, 'finding')}, {report.usage.describe_cost()}."
+        )
+        counts = {
+            "Findings voided, for a quote or step that is not there, or no reason": report.voided,
+            "Findings listed again": report.duplicates,
+            "Findings in a mode that is fine or retired": report.not_raised,
+            "Conversations compressed": report.compressed,
+            "Conversations read in parts": report.in_parts,
+            "Conversations unreviewed": report.unreviewed,
+        }
+        for what, count in counts.items():
+            if count:
+                say(f"  {what}: {count:,}")
+        for failure, count in report.failures.most_common(3):
+            say(f"    {count:,}: {failure}")
+    if agreed := models.agreement:
+        say(
+            f"Of {counted(agreed.conversations, 'conversation')} that every model read, all flag "
+            f"{agreed.all_flag:,}, none flags {agreed.none_flag:,}, and they differ on "
+            f"{agreed.differ:,}. All mark {agreed.steps_by_all:,} of the "
+            f"{counted(agreed.steps_by_any, 'step')} that any marks."
+        )

@@ -1,0 +1,92 @@
+"""What a review reports. A model's part fills in while it reads."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from mulligan.core.data import Data, optional
+from mulligan.core.findings import Sample
+from mulligan.core.usage import Usage
+
+
+@dataclass
+class ReviewerAgreement:
+    conversations: int = 0
+    """Those that every reviewer has read."""
+    all_flag: int = 0
+    none_flag: int = 0
+    differ: int = 0
+    steps_by_any: int = 0
+    steps_by_all: int = 0
+
+
+@dataclass
+class Forecast:
+    conversations: int = 0
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0
+    """In US dollars; `None` where the price is unknown."""
+
+    @property
+    def price(self) -> str:
+        cost = self.cost
+        return "price unknown" if cost is None else f"about ${cost:.{2 if cost >= 1 else 4}f}"
+
+
+@dataclass
+class ReviewerReport:
+    """One model's work in this run."""
+
+    model: str
+    estimate: Forecast = field(default_factory=Forecast)
+    already_reviewed: int = 0
+    reviewed: int = 0
+    flagged: int = 0
+    findings: int = 0
+    voided: int = 0
+    duplicates: int = 0
+    not_raised: int = 0
+    compressed: int = 0
+    in_parts: int = 0
+    unreviewed: int = 0
+    failures: Counter[str] = field(default_factory=Counter)
+    usage: Usage = field(default_factory=Usage)
+
+
+@dataclass
+class ModelReport:
+    sample: Sample
+    drawn: int
+    population: int
+    modes_left_out: int
+    reviewers: list[ReviewerReport]
+    budget_spent: bool = False
+    agreement: ReviewerAgreement | None = None
+
+
+class ReviewResult(Data):
+    conversations: int = 0
+    flagged: int = 0
+    """Conversations with a mistake that a detector marks."""
+    new: int = 0
+    withdrawn: int = 0
+    """Earlier findings that the detectors no longer make, say after a tool's kind was set."""
+    changed: int = 0
+    """Conversations left unreviewed, as they were extended or deleted while being read."""
+    not_raised: list[str] = []
+    """Modes that the company called fine or retired, whose detectors did not run."""
+    by_mode: dict[str, int] = {}
+    """The mistakes that the detectors mark, the commonest mode first."""
+    mistakes: int = 0
+    """All that the workspace has afterwards, whoever marked them."""
+    dry_run: bool = False
+    models: ModelReport | None = optional(None)
+
+    @property
+    def unreviewed(self) -> int:
+        return sum(each.unreviewed for each in self.models.reviewers) if self.models else 0
+
+    @property
+    def exit_code(self) -> int:
+        return 3 if self.unreviewed and not self.dry_run else 0

@@ -1,0 +1,96 @@
+"""Looking for mistakes: the free detectors, and the reviewer model that the settings name."""
+
+import math
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, Request, Response
+
+from mulligan.core.progress import Progress
+from mulligan.web.jobs import Job
+from mulligan.web.site import Here, Site, Text, go, page
+from mulligan.workspace.review import ReviewResult
+
+LARGEST_SAMPLE = 10_000
+
+Size = Annotated[int, Form(ge=1, le=LARGEST_SAMPLE)]
+
+router = APIRouter()
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    result: ReviewResult
+    sample: int | None
+    at: datetime
+
+
+class LatestReviews(dict[str, Reviewed]):
+    """By the section of the page that shows each."""
+
+
+@router.get("/review")
+def reviewing(request: Request, site: Here) -> Response:
+    return _show(request, site)
+
+
+@router.post("/review")
+def detect(site: Here) -> Response:
+    return _start(site, "Looking for mistakes", "detected", only="built_in", workers=1)
+
+
+@router.post("/review/estimate")
+def estimate(site: Here, sample: Size) -> Response:
+    title = "Working out the cost"
+    return _start(site, title, "estimate", only="models", sample=sample, dry_run=True)
+
+
+@router.post("/review/model")
+def review_by_model(request: Request, site: Here, sample: Size, budget: Text = "") -> Response:
+    latest = site.memory(LatestReviews)
+    if not (estimated := latest.get("estimate")) or estimated.sample != sample:
+        problem = f"The estimate for {sample:,} is no longer the latest. No model was called."
+        return _show(request, site, 409, problem, budget)
+    if (dollars := _dollars(budget)) is None:
+        problem = "Give the budget as an amount of US dollars above zero, such as 2.50."
+        return _show(request, site, 400, problem, budget)
+    latest.pop("estimate", None)
+    title = "The model is reading"
+    return _start(site, title, "read", only="models", sample=sample, budget=dollars)
+
+
+def _start(site: Site, title: str, section: str, **options: Any) -> Response:
+    def work(job: Job) -> str:
+        progress = Progress()
+        job.status = lambda: str(progress.status())
+        done = site.workspace.review(**options, progress=progress)
+        latest = site.memory(LatestReviews)
+        latest[section] = Reviewed(done, options.get("sample"), datetime.now(UTC))
+        return f"/review#{section}"
+
+    return go(site.jobs.start(title, work).url)
+
+
+def _show(
+    request: Request, site: Site, status: int = 200, problem: str = "", budget: str = ""
+) -> Response:
+    return page(
+        request,
+        "conversations/review.html",
+        status=status,
+        problem=problem,
+        budget=budget,
+        own_detectors=site.workspace.settings.review.detectors,
+        reviewer=site.workspace.settings.models.reviewer,
+        largest_sample=LARGEST_SAMPLE,
+        latest=site.memory(LatestReviews),
+    )
+
+
+def _dollars(typed: str) -> float | None:
+    try:
+        amount = float(typed.strip().removeprefix("$"))
+    except ValueError:
+        return None
+    return amount if 0 < amount < math.inf else None
