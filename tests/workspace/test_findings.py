@@ -1,8 +1,6 @@
 """No reason or choice of a person's is lost, and a mistake counts once."""
 
 import asyncio
-import sqlite3
-from contextlib import closing
 
 import pytest
 
@@ -11,7 +9,7 @@ from mulligan.annotate.queue import turn_down
 from mulligan.core.errors import BadOption, MulliganError
 from mulligan.core.findings import FailureMode, Finding, Mark
 from mulligan.core.jsontext import dumps
-from mulligan.store.tables import findings
+from mulligan.store.tables import findings, metadata
 from tests.builders import agent, call, conversation, user
 
 FAILED = "Failed write"
@@ -155,8 +153,8 @@ def test_a_mistake_counts_once_until_all_its_findings_are_dismissed(workspace, c
 
 def test_a_dry_run_reports_what_a_review_would_and_stores_nothing(workspace, models):
     def contents():
-        with closing(sqlite3.connect(workspace.place)) as database:
-            return list(database.iterdump())
+        with workspace.store.database.reading() as connection:
+            return [connection.execute(table.select()).all() for table in metadata.sorted_tables]
 
     server, before = models(lambda request: '{"findings": []}'), contents()
     options = {"model": "openai:test-model", "sample": 1, "sample_by": "suspects"}

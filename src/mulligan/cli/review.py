@@ -197,7 +197,8 @@ def _row(f: "Finding") -> tuple[object, ...]:
     state = "(dismissed) " * f.dismissed
     if f.disagreement:
         state += f"(people disagree: {' or '.join(f.disagreement)}) "
-    reasons = " | ".join(shorten(each.reason, 140) for each in f.statements or [f])
+    said = dict.fromkeys([each.reason for each in f.statements] or [f.reason])
+    reasons = " | ".join(shorten(reason, 140) for reason in said)
     by = f.by.removeprefix("detector:")
     return str(f.id), f.conversation, f.step or "whole", f.mode, by, state + reasons
 
