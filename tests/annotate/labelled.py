@@ -1,4 +1,4 @@
-"""A store whose conversations have reference labels."""
+"""A store whose conversations have labels."""
 
 from mulligan.annotate.annotator import Setup
 from mulligan.core.findings import FailureMode, Mark, Review

@@ -1,8 +1,10 @@
+import asyncio
 from pathlib import Path
 
 import pytest
 
-from mulligan.annotate.labels import reference
+from mulligan import Workspace
+from mulligan.annotate.labels import labels_for
 from mulligan.annotate.scoreboard.table import stored_table
 from mulligan.core.findings import FailureMode, Mark, Review
 from mulligan.core.jsontext import dumps
@@ -93,6 +95,15 @@ def test_saying_that_a_mode_is_absent_marks_no_step(cli, store):
     assert (person["marked"], person["false_alarms"]) == (1, 0)
 
 
+def test_python_annotates_inside_a_running_loop(store):
+    async def notebook():
+        with Workspace() as workspace:
+            return workspace.annotate(OWN)
+
+    report = asyncio.run(notebook())
+    assert (report.scored, report.unscored, report.exit_code) == (2, 1, 3)
+
+
 def test_annotating_needs_a_frozen_taxonomy(cli):
     assert "modes freeze" in cli("annotate", "--with", "detectors", code=2).err
 
@@ -105,10 +116,13 @@ def review(store, by, id, *, curt, **fields):
 def curt_in(store, **options):
     taxonomy = store.modes.taxonomy()
     [id] = [id for id, mode in taxonomy.modes.items() if mode.name == "Curt"]
-    return {name: labels.of(id) for name, labels in reference(store, taxonomy, **options).items()}
+    return {
+        name: labels.of(id)
+        for name, labels in labels_for(store, taxonomy, **options).conversations.items()
+    }
 
 
-def test_the_reference_tells_absent_from_not_reviewed(store):
+def test_labels_tell_absent_from_not_reviewed(store):
     review(store, "a", "c1", curt=False)
     review(store, "a", "c2", curt=False, failure="too long")
     assert curt_in(store) == {"c0": True, "c1": False}
@@ -140,11 +154,11 @@ def test_a_mode_named_after_a_review_was_not_looked_for(cli, store):
     review(store, "a", "c1", curt=False)
     cli("findings", "add", "c2", "--step", 2, "--mode", "Later", "--reason", "r")
     taxonomy, _ = store.modes.freeze()
-    labels = reference(store, taxonomy)
+    labels = labels_for(store, taxonomy).conversations
     assert [labels[id].of(max(taxonomy.modes)) for id in ("c1", "c2")] == [None, True]
 
 
-def test_an_annotator_can_be_tried_on_the_reference_alone(cli, store):
+def test_an_annotator_can_be_tried_on_the_labelled_alone(cli, store):
     review(store, "a", "c1", curt=False)
     cli("annotate", "--with", OWN, "--reviewed")
     assert list(scores(store, OWN)) == ["c1"]

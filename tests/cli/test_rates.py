@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from mulligan.annotate.labels import reference
+from mulligan.annotate.labels import labels_for
 from mulligan.core.findings import FailureMode, Mark, Review
 from mulligan.core.jsontext import dumps
 from mulligan.core.scores import Scored
@@ -126,7 +126,7 @@ def test_the_queue_empties_as_a_person_answers(cli):
     assert waiting(cli, "--limit", 1) == ["c10"]
     assert "2 conversations waiting" in cli("modes", "queue", "Curt").out
     with open_store() as store:
-        labels = reference(store, store.modes.taxonomy())
+        labels = labels_for(store, store.modes.taxonomy()).conversations
     assert (labels["c05"].of(1), labels["c01"].of(1), labels["c05"].random) == (True, False, False)
 
 
@@ -135,7 +135,7 @@ def test_a_person_can_change_a_no_to_a_yes(cli):
     cli("modes", "confirm", "Curt", "c05", "--no")
     cli("modes", "confirm", "Curt", "c05", "--step", 2)
     with open_store() as store:
-        assert reference(store, store.modes.taxonomy())["c05"].of(1) is True
+        assert labels_for(store, store.modes.taxonomy()).conversations["c05"].of(1) is True
 
 
 @pytest.mark.parametrize(

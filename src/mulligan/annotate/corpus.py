@@ -4,13 +4,17 @@ import asyncio
 import atexit
 import threading
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
 from functools import partial
 
 from mulligan.annotate.annotator import Annotator, Setup
+from mulligan.annotate.annotators.cascade import CascadePlan
+from mulligan.annotate.annotators.free import DetectorAnnotator, FunctionAnnotator
+from mulligan.annotate.annotators.local import start_local
+from mulligan.annotate.annotators.paid import start_chat, start_jev
+from mulligan.core.data import Data, optional
 from mulligan.core.errors import MulliganError
+from mulligan.core.progress import Status
 from mulligan.core.scores import Scored
 from mulligan.core.usage import Usage
 from mulligan.core.wording import shorten
@@ -23,82 +27,97 @@ _MOST_REASONS = 20
 _thread = threading.local()
 
 
-@dataclass
-class AnnotateReport:
+class AnnotateReport(Data):
     annotator: str
     taxonomy: int
-    pending: int = 0
-    already: int = 0
+    pending: int
+    already: int
     """Scored by an earlier run."""
     scored: int = 0
     unscored: int = 0
     """Conversations with no score at all."""
-    reasons: Counter[str] = field(default_factory=Counter)
-    """Why conversations, or some of their modes, have no score."""
-    usage: Usage = field(default_factory=Usage)
+    reasons: dict[str, int] = {}
+    """Why conversations, or some of their modes, have no score. The commonest is first."""
+    usage: Usage = Usage()
     budget_spent: bool = False
+    dry_run: bool = False
+    cascade: CascadePlan | None = optional(None)
+
+    @property
+    def status(self) -> Status:
+        what = f"scored, {self.unscored:,} unscored" if self.pending else "nothing to score"
+        return Status(self.scored, self.pending, what, self.usage)
+
+    @property
+    def exit_code(self) -> int:
+        return 3 if self.budget_spent or self.unscored else 0
 
 
 async def start_annotator(written: str, setup: Setup) -> Annotator:
-    """The annotator that `--with` names. One that cannot start is refused before any cost."""
-    from mulligan.annotate.annotators.free import DetectorAnnotator, FunctionAnnotator
-
+    """The annotator of that name. One that cannot start is refused before any cost."""
     if written == "detectors":
         return DetectorAnnotator(setup)
     if written == "local":
-        from mulligan.annotate.annotators.local import start_local
-
-        return await start_local(setup)
+        return start_local(setup)
     if written.partition(":")[0] == "jev":
-        from mulligan.annotate.annotators.jev import start_jev
-
         return await start_jev(written, setup)
     if is_model(written, setup.settings):
-        from mulligan.annotate.annotators.chat import start_chat
-
         return await start_chat(written, setup)
     if ":" not in written:
         raise MulliganError(
             f'"{written}" names no annotator.',
             advice="Write detectors, local, jev, provider:model or module:function.",
+            code="no_such_annotator",
         )
     return FunctionAnnotator(written, setup)
 
 
-async def annotate(
-    setup: Setup,
-    annotator: Annotator,
-    report: AnnotateReport,
-    concurrency: int,
-    reviewed: bool = False,
-) -> None:
-    """Score what is pending, or only the `reviewed` of it, keeping `report` up to date."""
+class CorpusJob:
+    """Scores what an annotator still owes, or only the `reviewed` of it, and keeps `report`."""
 
-    async def score(batch: Batch) -> None:
-        _save(setup, annotator, report, await _score(annotator, batch))
+    def __init__(self, setup: Setup, annotator: Annotator, *, reviewed: bool = False) -> None:
+        self.annotator, self._scores = annotator, setup.store.scores
+        self._key = (annotator.name, setup.taxonomy.version, annotator.edition)
+        self._batches = self._scores.pending(*self._key, reviewed, annotator.batch)
+        owed = self._scores.count_pending(*self._key)
+        self.report = AnnotateReport(
+            annotator=annotator.name,
+            taxonomy=setup.taxonomy.version,
+            pending=self._scores.count_pending(*self._key, reviewed) if reviewed else owed,
+            already=setup.store.conversations.count() - owed,
+        )
 
-    batches = _pending(setup, annotator, report, reviewed)
-    report.budget_spent = not await each(batches, score, concurrency)
+    async def run(self, concurrency: int) -> None:
+        async def score(batch: Batch) -> None:
+            self._save(await _score(self.annotator, batch))
 
+        if not await each(self._batches, score, concurrency):
+            self.report = self.report.model_copy(update={"budget_spent": True})
 
-def annotate_over(
-    crew: Crew, setup: Setup, annotator: Annotator, report: AnnotateReport, reviewed: bool = False
-) -> None:
-    """As `annotate`, for a `Portable` annotator. Call it outside any event loop."""
-    batches = _pending(setup, annotator, report, reviewed)
-    with closing(crew.map(partial(_score_in_worker, annotator), batches)) as done:
-        for answers in done:
-            _save(setup, annotator, report, answers)
+    def run_over(self, crew: Crew) -> None:
+        """For a `Portable` annotator. Call it outside any event loop."""
+        with closing(crew.map(partial(_score_in_worker, self.annotator), self._batches)) as done:
+            for answers in done:
+                self._save(answers)
 
-
-def _pending(
-    setup: Setup, annotator: Annotator, report: AnnotateReport, reviewed: bool
-) -> Iterator[Batch]:
-    scores, key = setup.store.scores, (annotator.name, setup.taxonomy.version, annotator.edition)
-    owed = scores.count_pending(*key)
-    report.pending = scores.count_pending(*key, reviewed) if reviewed else owed
-    report.already = setup.store.conversations.count() - owed
-    return scores.pending(*key, reviewed, annotator.batch)
+    def _save(self, answers: list[tuple[int, Scored]]) -> None:
+        self._scores.save_sized(*self._key, answers)
+        before = self.report
+        usage, reasons, blank = before.usage, Counter(before.reasons), 0
+        for _, scored in answers:
+            blank += not scored.scores
+            if scored.usage.calls or scored.usage.cached:
+                usage += scored.usage
+            if reason := shorten(scored.unscored, 200):
+                known = reason in reasons or len(reasons) < _MOST_REASONS
+                reasons[reason if known else "other causes"] += 1
+        counts = {
+            "scored": before.scored + len(answers) - blank,
+            "unscored": before.unscored + blank,
+        }
+        self.report = before.model_copy(
+            update={**counts, "usage": usage, "reasons": dict(reasons.most_common())}
+        )
 
 
 async def _score(annotator: Annotator, batch: Batch) -> list[tuple[int, Scored]]:
@@ -114,19 +133,3 @@ def _score_in_worker(annotator: Annotator, batch: Batch) -> list[tuple[int, Scor
         atexit.register(_thread.loop.close)
     loop: asyncio.AbstractEventLoop = _thread.loop
     return loop.run_until_complete(_score(annotator, batch))
-
-
-def _save(
-    setup: Setup, annotator: Annotator, report: AnnotateReport, answers: list[tuple[int, Scored]]
-) -> None:
-    setup.store.scores.save_sized(
-        annotator.name, setup.taxonomy.version, annotator.edition, answers
-    )
-    for _, scored in answers:
-        report.scored += bool(scored.scores)
-        report.unscored += not scored.scores
-        if scored.usage.calls or scored.usage.cached:
-            report.usage += scored.usage
-        if reason := shorten(scored.unscored, 200):
-            known = reason in report.reasons or len(report.reasons) < _MOST_REASONS
-            report.reasons[reason if known else "other causes"] += 1

@@ -1,23 +1,55 @@
-"""The labels that annotators are measured against."""
+"""The labels that annotators are measured against, for frozen modes as they now are."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Literal
 
+from mulligan.core.data import Data
 from mulligan.core.errors import MulliganError, suggest
-from mulligan.core.findings import ABSENT, PERSON, Finding, Review, Taxonomy
+from mulligan.core.findings import ABSENT, OTHER, PERSON, FailureMode, Finding, Review, Taxonomy
+from mulligan.core.wording import counted
 from mulligan.store import Store
 
-Rule = Literal["union", "majority", "intersection"]
+Joining = Literal["union", "majority", "intersection"]
+Why = Literal[
+    "retired", "fine", "gone", "newer", "split", "unlabelled", "other", "unnamed", "grown"
+]
+
+_WHY: dict[Why, str] = {
+    "retired": "it is retired",
+    "fine": "it was called fine",
+    "gone": "its findings were regrouped after the freeze",
+    "newer": "it is newer than the taxonomy",
+    "split": "it was split off after the freeze, so it counts as the mode that it came from",
+    "unlabelled": "nobody has looked for it",
+    "other": "it holds what fits no mode",
+    "unnamed": "a label names no mode, so that set cannot say which modes are absent",
+    "grown": "it has grown since it was reviewed",
+}
+
+
+class LeftOutLabels(Data):
+    """A failure mode that has no figures of its own or, with no `mode`, some conversations."""
+
+    mode: str | None
+    why: Why
+    conversations: int
+    """For a mode, those that are labelled with it."""
+
+    def __str__(self) -> str:
+        count = counted(self.conversations, "conversation")
+        what = f'"{self.mode}", labelled in {count}' if self.mode else f"labels of {count}"
+        return f"Left out {what}: {_WHY[self.why]}."
 
 
 @dataclass
-class Labels:
-    """One conversation's. A mode that is in neither `present` nor `absent` was not reviewed."""
+class ConversationLabels:
+    """A mode that is in neither `present` nor `absent` was not reviewed."""
 
     present: dict[int, list[str]] = field(default_factory=dict)
-    """By mode id, each with its reasons."""
+    """By mode id, each with its reasons. Modes that were merged all have the merged label."""
     absent: set[int] = field(default_factory=set)
     authors: set[str] = field(default_factory=set)
     random: bool = False
@@ -27,47 +59,136 @@ class Labels:
         return True if mode in self.present else False if mode in self.absent else None
 
 
-def reference(
-    store: Store, taxonomy: Taxonomy, reviewers: Sequence[str] = (), rule: Rule = "union"
-) -> dict[str, Labels]:
-    """By conversation. With no `reviewers`, every model and set of imported labels counts."""
-    reviews = store.findings.complete_reviews()
-    chosen = _chosen(reviewers, sorted({review.by for review in reviews}))
+@dataclass(frozen=True)
+class TaxonomyLabels:
+    conversations: dict[str, ConversationLabels]
+    modes: dict[str, list[int]]
+    """The modes that count, by present name, each with the frozen ones that it now stands for."""
+    left_out: list[LeftOutLabels]
+
+
+def frozen_taxonomy(store: Store, version: int | None = None) -> Taxonomy:
+    if taxonomy := store.modes.taxonomy(version):
+        return taxonomy
+    problem = f"there is no taxonomy version {version}." if version else "no taxonomy is frozen."
+    raise MulliganError(problem, advice="Freeze the failure modes.", code="no_frozen_taxonomy")
+
+
+def merged_score(scores: Mapping[int, float], modes: Sequence[int]) -> float | None:
+    """The highest of the modes' scores. Where one is unscored, that is unknown."""
+    return max(scores[id] for id in modes) if all(id in scores for id in modes) else None
+
+
+def labels_for(
+    store: Store,
+    taxonomy: Taxonomy,
+    reviewers: Sequence[str] = (),
+    rule: Joining = "union",
+    *,
+    as_frozen: bool = False,
+) -> TaxonomyLabels:
+    """With no `reviewers`, every model and set of imported labels counts.
+
+    With `as_frozen`, a mode keeps what was split off it since, as its annotators understood it.
+    """
+    find = cache(store.modes.find)
+    whole = store.findings.complete_reviews()
+    chosen = _chosen(reviewers, sorted({review.by for review in whole}))
     read: dict[str, list[Review]] = defaultdict(list)
-    for review in reviews:
+    for review in whole:
         if review.by in chosen:
             read[review.conversation].append(review)
-    found: dict[str, dict[int, list[Finding]]] = defaultdict(lambda: defaultdict(list))
-    # A mode keeps its place in a frozen taxonomy through a later rename. One merged since cannot
-    # be told from its new neighbours, and one that is no longer raised was not looked for.
-    current = {id: store.modes.find(mode.name) for id, mode in taxonomy.modes.items()}
-    names = [mode.name for mode in current.values() if mode]
-    ids = {
-        mode.name: id
-        for id, mode in current.items()
-        if mode and mode.is_raised and names.count(mode.name) == 1
-    }
-    ever_found: set[tuple[str, int]] = set()
+    modes, dropped = _modes_now(store, taxonomy)
+    parents = _parents(store, modes, dropped) if as_frozen else {}
+    found: dict[str, dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
+    marked: dict[str, set[str]] = defaultdict(set)
+    ever_found: set[tuple[str, str]] = set()
+    unnamed: set[tuple[str, str]] = set()
     for finding in store.findings.labelling():
-        if finding.mode in ids:
-            found[finding.conversation][ids[finding.mode]].append(finding)
-            ever_found.add((finding.by, ids[finding.mode]))
+        names = _modes_of(finding, find)
+        for name in names:
+            found[finding.conversation][parents.get(name, name)].append(finding)
+            ever_found.add((finding.by, parents.get(name, name)))
+            if not finding.dismissed and (finding.by in chosen or finding.by == PERSON):
+                marked[name].add(finding.conversation)
+        if not names and not finding.dismissed and finding.by in chosen:
+            unnamed.add((finding.conversation, finding.by))
     labelled = {}
     for id in dict.fromkeys([*read, *found]):
-        labels = Labels(random=any(review.sample != "suspects" for review in read[id]))
-        for mode in ids.values():
-            # A later mode counts for a reviewer only if some of their own findings make it up.
+        labels = ConversationLabels(random=any(r.sample != "suspects" for r in read[id]))
+        for name, ids in modes.items():
+            findings = found[id].get(name, [])
             readers = {
-                r.by for r in read[id] if mode <= r.newest_mode or (r.by, mode) in ever_found
+                r.by
+                for r in read[id]
+                # A later mode counts for a reviewer only if some of their own findings make it up.
+                if max(ids) <= r.newest_mode or (r.by, name) in ever_found
+                if (id, r.by) not in unnamed or any(each.by == r.by for each in findings)
             }
-            _label(labels, mode, found[id].get(mode, []), readers, rule)
+            _label(labels, ids, findings, readers, rule)
         if labels.present or labels.absent:
             labelled[id] = labels
-    return labelled
+    dropped |= dict.fromkeys(parents, "split")
+    for name, ids in modes.items():
+        if all(labels.of(ids[0]) is None for labels in labelled.values()):
+            dropped[name] = "unlabelled"
+    frozen = {mode.name for then in taxonomy.modes.values() for mode in [find(then.name) or then]}
+    left_out = [
+        LeftOutLabels(mode=name, why=why, conversations=len(marked[name]))
+        for name, why in dropped.items()
+        if marked[name] or name in frozen or why in ("newer", "split")
+    ]
+    reviews = [r for r in store.findings.reviews() if not r.failure]
+    grown = {r.conversation for r in reviews if r.by in chosen or not reviewers}
+    grown -= {id for id in read if read[id]}
+    counts: dict[Why, int] = {"unnamed": len({id for id, _ in unnamed}), "grown": len(grown)}
+    left_out += [LeftOutLabels(mode=None, why=w, conversations=n) for w, n in counts.items() if n]
+    return TaxonomyLabels(labelled, modes, left_out)
+
+
+def _modes_now(store: Store, taxonomy: Taxonomy) -> tuple[dict[str, list[int]], dict[str, Why]]:
+    """The frozen modes that still count, by present name, and why every other mode does not."""
+    modes: dict[str, list[int]] = {}
+    dropped: dict[str, Why] = {}
+    for id, then in taxonomy.modes.items():
+        if (now := store.modes.find(then.name)) is None or now.name == OTHER:
+            dropped[then.name] = "gone"
+        elif now.is_raised:  # Reviews no longer look for the others.
+            modes.setdefault(now.name, []).append(id)
+    for mode in (each.mode for each in store.modes.counted()):
+        if mode.name == OTHER:
+            dropped[OTHER] = "other"
+        elif mode.name not in modes:
+            dropped[mode.name] = (
+                "newer" if mode.is_raised else "retired" if mode.retired else "fine"
+            )
+    return modes, dropped
+
+
+def _parents(store: Store, modes: Mapping[str, object], new: Mapping[str, Why]) -> dict[str, str]:
+    """For each mode that was split off a frozen one since, by however many splits, that one."""
+    parents: dict[str, str] = {}
+    for child, parent in store.modes.splits():
+        if child in new and (origin := parents.get(parent, parent)) in modes:
+            parents[child] = origin
+    return parents
+
+
+def _modes_of(finding: Finding, find: Callable[[str], FailureMode | None]) -> list[str]:
+    """Its modes' names: none for an imported label that names none and is not yet grouped."""
+    if finding.mode != OTHER or not finding.by.startswith("labels:"):
+        return [finding.mode]
+    # Releases before 0.3.0 filed every label under Other, and joined the names on one step.
+    names = [finding.label] if find(finding.label) else finding.label.split("; ")
+    return [mode.name if (mode := find(name)) else OTHER for name in names if name]
 
 
 def _label(
-    labels: Labels, mode: int, findings: list[Finding], readers: set[str], rule: Rule
+    labels: ConversationLabels,
+    ids: list[int],
+    findings: list[Finding],
+    readers: set[str],
+    rule: Joining,
 ) -> None:
     needed = {"union": 1, "majority": len(readers) // 2 + 1, "intersection": len(readers)}[rule]
     # A person who dismisses a finding speaks of that step, whoever else marked it too.
@@ -77,15 +198,20 @@ def _label(
     votes = [f for f in findings if f.by in readers and f.step not in cleared and not denied]
     labels.authors |= readers | ({PERSON} if people or denied else set())
     if people or (votes and len({vote.by for vote in votes}) >= needed):
-        labels.present[mode] = [f"{f.by}, step {f.step}: {f.reason}" for f in people + votes]
+        for id in ids:
+            labels.present[id] = [f"{f.by}, {f.place}: {f.reason}" for f in people + votes]
     elif readers or denied:
-        labels.absent.add(mode)
+        labels.absent.update(ids)
 
 
 def _chosen(asked: Sequence[str], known: list[str]) -> set[str]:
     chosen = set()
     for name in asked:
         if not (fitting := {name, f"model:{name}", f"labels:{name}"}.intersection(known)):
-            raise MulliganError(f'nothing was reviewed by "{name}".', advice=suggest(name, known))
+            raise MulliganError(
+                f'nothing was reviewed by "{name}".',
+                advice=suggest(name, known),
+                code="no_such_reviewer",
+            )
         chosen |= fitting
     return chosen or set(known)

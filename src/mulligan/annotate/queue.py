@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from mulligan.annotate.labels import frozen_taxonomy
 from mulligan.annotate.rates import present_names, scores_of
-from mulligan.annotate.scoreboard.table import frozen_taxonomy
 from mulligan.core.errors import MulliganError
 from mulligan.core.findings import ABSENT, PERSON, Finding, Mark
 from mulligan.store import Store

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
 
-from mulligan.annotate.labels import reference
+from mulligan.annotate.labels import frozen_taxonomy, labels_for
 from mulligan.annotate.prevalence import Prevalence, prevalence
-from mulligan.annotate.scoreboard.table import frozen_taxonomy
 from mulligan.core.errors import MulliganError, suggest
 from mulligan.core.findings import OTHER, Taxonomy
 from mulligan.store import Store
@@ -41,7 +40,7 @@ def rates(store: Store, annotator: str | None = None, by: By | None = None) -> R
     if not chosen and not reviews:
         return found
     taxonomy = frozen or _as_they_stand(store)
-    labelled = reference(store, taxonomy) if reviews else {}
+    labelled = labels_for(store, taxonomy).conversations if reviews else {}
     sampled = {id: labels for id, labels in labelled.items() if labels.random}
     everything, groups = _grouped(store, by)
     for mode, name in present_names(store, taxonomy).items():

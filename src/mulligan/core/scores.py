@@ -1,5 +1,6 @@
 """An annotator's scores for one conversation."""
 
+from collections.abc import Iterable
 from typing import Annotated
 
 from pydantic import Field
@@ -15,5 +16,11 @@ class Scored(Data):
     unscored: str = ""
     """Why some or all modes have no score."""
     retry: bool = False
-    """The cause may pass, so a later `annotate` tries again."""
+    """The cause may pass, so the next job tries again."""
     usage: Usage = Usage()
+
+
+def mean_cost(scores: Iterable[Scored]) -> float | None:
+    """US dollars a conversation, if that is known. A cached answer says nothing of it."""
+    costs = [each.usage.cost for each in scores if not each.usage.cached]
+    return sum(filter(None, costs)) / len(costs) if costs and None not in costs else None

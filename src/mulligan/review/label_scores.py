@@ -1,4 +1,4 @@
-"""Scoring detectors, models and people against imported step labels."""
+"""Scoring detectors, models and people against imported labels."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from mulligan.core.data import Data
 from mulligan.core.errors import MulliganError, suggest
-from mulligan.core.findings import ABSENT, PERSON, Finding, Review
+from mulligan.core.findings import ABSENT, NO_STEP, PERSON, Finding, Review
 from mulligan.core.statistics import Estimate, wilson
 from mulligan.store import Store
 
@@ -24,9 +24,15 @@ class ReviewerScore(Data):
     labelled: int
     exact: int
     within_one: int
+    whole_labelled: int
+    """Conversations with a label that names no step."""
+    whole_found: int
+    """Those of them in which it marked anything."""
     marked: int
+    undecided: int
+    """Marked steps that only a label on the whole conversation may mean."""
     false_alarms: int
-    """Marked steps that have no label, whoever it may blame."""
+    """The other marked steps that have no label, whoever it may blame."""
     others_labelled: int
     """Labels that blame the person, a tool or the evaluation, where those are counted apart."""
     others_exact: int
@@ -39,6 +45,7 @@ class Measurement(Data):
     labels: str
     conversations: int
     labelled: int
+    whole_labelled: int
     others_labelled: int
     reviewers: list[ReviewerScore]
 
@@ -80,7 +87,8 @@ def measure(
     return Measurement(
         labels=name,
         conversations=len(steps),
-        labelled=len(truth.wanted),
+        labelled=len(wanted - _whole(wanted)),
+        whole_labelled=len(_whole(wanted)),
         others_labelled=len(truth.others),
         reviewers=[_score(each, findings[each], reviews[each], truth) for each in chosen],
     )
@@ -89,11 +97,12 @@ def measure(
 def _chosen(name: str | None, authors: Iterable[str]) -> str:
     names = sorted(each.removeprefix("labels:") for each in authors if each.startswith("labels:"))
     if not names:
-        raise MulliganError("there are no labels.", advice="Run: mulligan labels import FILE")
+        raise MulliganError("there are no labels.", advice="Import some.", code="no_label_sets")
     if name is None and len(names) > 1:
         raise MulliganError(
             f"there are several sets of labels: {', '.join(names)}.",
-            advice="Choose one with --labels NAME.",
+            advice="Choose one.",
+            code="several_label_sets",
         )
     name = names[0] if name is None else name.removeprefix("labels:")
     if name not in names:
@@ -120,9 +129,14 @@ def _score(by: str, findings: list[Finding], reviews: list[Review], truth: _Trut
         {(id, step) for id, step in places if id in read and step <= truth.steps[id]}
         for places in (_places(findings), truth.wanted, truth.others)
     )
+    # A mark anywhere meets a label on the whole conversation.
+    touched, whole = {(id, NO_STEP) for id, _ in marked}, _whole(wanted)
+    marked, wanted, unplaced = marked - touched, wanted - whole, whole | _whole(others)
     near = {(id, step + offset) for id, step in marked for offset in (-1, 0, 1)}
     exact, within_one = len(wanted & marked), len(wanted & near)
-    false_alarms = len(marked - wanted - others)
+    unlabelled = marked - wanted - others
+    undecided = sum((id, NO_STEP) in unplaced for id, _ in unlabelled)
+    false_alarms = len(unlabelled) - undecided
     return ReviewerScore(
         by=by,
         conversations=len(read),
@@ -130,18 +144,25 @@ def _score(by: str, findings: list[Finding], reviews: list[Review], truth: _Trut
         labelled=len(wanted),
         exact=exact,
         within_one=within_one,
+        whole_labelled=len(whole),
+        whole_found=len(whole & touched),
         marked=len(marked),
+        undecided=undecided,
         false_alarms=false_alarms,
         others_labelled=len(others),
-        others_exact=len(others & marked),
+        others_exact=len(others & (marked | touched)),
         exact_rate=_rate(exact, len(wanted)),
         within_one_rate=_rate(within_one, len(wanted)),
-        false_alarm_rate=_rate(false_alarms, len(marked)),
+        false_alarm_rate=_rate(false_alarms, len(marked) - undecided),
     )
 
 
 def _places(findings: Iterable[Finding]) -> set[_Place]:
     return {(finding.conversation, finding.step) for finding in findings}
+
+
+def _whole(places: set[_Place]) -> set[_Place]:
+    return {place for place in places if place[1] == NO_STEP}
 
 
 def _rate(count: int, size: int) -> Estimate | None:

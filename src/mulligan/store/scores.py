@@ -53,15 +53,11 @@ class StoredScores:
                 bodies = connection.scalars(query.where(some)).all()
             yield from map(Scored.model_validate_json, bodies)
 
-    def in_any_order(self, annotator: str, version: int) -> Iterator[Scored]:
-        """As `of`, in one pass. It holds a connection, so read it to the end."""
-        query = select(scores.c.body).join(conversations, _current(annotator, version))
-        with self._database.reading() as connection:
-            yield from map(Scored.model_validate_json, connection.scalars(query))
-
-    def stamp(self, annotator: str, version: int) -> tuple[int, ...]:
-        """Their number and size, which tell cheaply that it has scored again."""
-        query = select(func.count(), func.coalesce(func.sum(func.length(scores.c.body)), 0))
+    def stamp(self, annotator: str, version: int) -> tuple[object, ...]:
+        """Their number, size and edition, which tell cheaply that it has scored again."""
+        query = select(
+            func.count(), func.sum(func.length(scores.c.body)), func.max(scores.c.edition)
+        )
         theirs = (scores.c.annotator == annotator) & (scores.c.taxonomy == version)
         with self._database.reading() as connection:
             return tuple(connection.execute(query.where(theirs)).one())

@@ -1,7 +1,73 @@
-"""The workspace's own methods: annotation."""
+"""`workspace.annotate`."""
 
-from mulligan.workspace.home import Home
+from typing import TYPE_CHECKING
+
+from mulligan.core.errors import BadOption, MulliganError
+from mulligan.core.progress import Note, Progress
+from mulligan.workspace.home import Home, finish
+
+if TYPE_CHECKING:
+    from mulligan.annotate.corpus import AnnotateReport
 
 
 class Annotation(Home):
-    pass
+    def annotate(
+        self,
+        annotator: str | None = None,
+        *,
+        unsure_to: str | None = None,
+        recall: float | None = None,
+        reviewed: bool = False,
+        dry_run: bool = False,
+        budget: float | None = None,
+        concurrency: int = 8,
+        workers: int | None = None,
+        cluster: str | None = None,
+        progress: Progress | None = None,
+    ) -> "AnnotateReport":
+        """Score every conversation from 0 to 1 for every failure mode of the frozen taxonomy."""
+        from mulligan.annotate import corpus
+        from mulligan.annotate.annotator import Portable, Setup
+        from mulligan.annotate.annotators.cascade import CascadePlan, plan_cascade
+        from mulligan.annotate.labels import frozen_taxonomy
+        from mulligan.models.hub import Models
+        from mulligan.workers.selection import crew_for
+
+        if not (name := annotator or self.settings.models.annotator):
+            raise MulliganError(
+                "name an annotator.", advice='"detectors" is a free one.', code="no_annotator_named"
+            )
+        if recall is not None and not (unsure_to and 0 <= recall <= 1):
+            raise BadOption("it is a cascade's target, from 0 to 1.", where="recall")
+        for option, number in (("concurrency", concurrency), ("workers", workers)):
+            if number is not None and number < 1:
+                raise BadOption("it must be 1 or more.", where=option)
+        store, follower = self.store, progress or Progress()
+        asked = cluster is not None or (workers or 1) > 1
+
+        async def start() -> tuple[corpus.CorpusJob, CascadePlan | None, bool]:
+            """It does the scoring too, unless that is left for workers."""
+            async with Models(self.settings, budget=budget) as models:
+                setup = Setup(store, frozen_taxonomy(store), self.settings, models)
+                chosen, plan = await corpus.start_annotator(name, setup), None
+                if unsure_to:
+                    strong = await corpus.start_annotator(unsure_to, setup)
+                    chosen, plan = plan_cascade(chosen, strong, setup, recall=recall, budget=budget)
+                    follower.on_result(plan)
+                job = corpus.CorpusJob(setup, chosen, reviewed=reviewed)
+                follower.status = lambda: job.report.status
+                spreads = isinstance(chosen, Portable) and chosen.may_spread(asked=asked)
+                if not (spreads or dry_run):
+                    if cluster is not None:
+                        text = (
+                            f"{chosen.name} calls a model, so it runs here and not on the cluster."
+                        )
+                        follower.on_note(Note(text=text, code="not_on_the_cluster"))
+                    await job.run(concurrency)
+            return job, plan, spreads
+
+        job, plan, spreads = finish(start())
+        if spreads and not dry_run:
+            with crew_for(workers, cluster) as crew:
+                job.run_over(crew)
+        return job.report.model_copy(update={"dry_run": dry_run, "cascade": plan})

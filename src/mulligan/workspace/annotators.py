@@ -1,8 +1,98 @@
 """`workspace.annotators`."""
 
+from collections.abc import Sequence
+from pathlib import Path
+from typing import get_args
+
+from mulligan.annotate.labels import Joining, frozen_taxonomy
+from mulligan.annotate.scoreboard.board import AnnotatorFigures as AnnotatorFigures
+from mulligan.annotate.scoreboard.board import Scoreboard as Scoreboard
+from mulligan.annotate.scoreboard.board import only, scoreboard
+from mulligan.annotate.scoreboard.metrics import Confusion as Confusion
+from mulligan.annotate.scoreboard.score_files import SCORE_EXPORT, read_scores, write_scores
+from mulligan.annotate.scoreboard.table import ScoreTable, stored_table
+from mulligan.core.errors import BadOption, MulliganError, suggest
+from mulligan.core.scores import mean_cost
 from mulligan.workspace.home import Home
 
 
 class Annotators:
     def __init__(self, home: Home) -> None:
         self._home = home
+        self._costs: dict[tuple[str, int], tuple[object, float | None]] = {}
+
+    def score(
+        self,
+        files: str | Path | Sequence[str | Path] = (),
+        *,
+        threshold: float = 0.5,
+        conversation: str | None = None,
+        reviewer: str | Sequence[str] = (),
+        rule: Joining | None = None,
+        taxonomy: int | None = None,
+        export: str | Path | None = None,
+    ) -> Scoreboard:
+        """Measure annotators against labels: those in `files`, or else the workspace's."""
+        paths = [files] if isinstance(files, str | Path) else files
+        if not 0 <= threshold <= 1:
+            raise BadOption(f"it is {threshold:g}, but scores run from 0 to 1.", where="threshold")
+        if rule is not None and rule not in get_args(Joining):
+            raise BadOption(suggest(rule, get_args(Joining)), where="rule")
+        for option, given in (("reviewer", reviewer), ("rule", rule), ("taxonomy", taxonomy)):
+            if paths and given:
+                advice = "A file brings its own. Leave out either this or the file."
+                raise BadOption(
+                    "it chooses among the workspace's labels.", where=option, advice=advice
+                )
+        if export:
+            if Path(export).resolve() in [Path(path).resolve() for path in paths]:
+                raise BadOption(
+                    "it would replace the input.", where="export", advice="Name another file."
+                )
+            SCORE_EXPORT.refuse_another(Path(export))
+        if paths:
+            table = read_scores(paths)
+        else:
+            if conversation is not None:
+                conversation = self._home.store.conversations.get(conversation).id
+            table = self._stored(
+                taxonomy, [reviewer] if isinstance(reviewer, str) else reviewer, rule
+            )
+        if conversation is not None:
+            table = only(table, conversation)
+        board = scoreboard(table, threshold)
+        if export:
+            write_scores(table, Path(export))
+        return board
+
+    def _stored(
+        self, version: int | None, reviewers: Sequence[str], rule: Joining | None
+    ) -> ScoreTable:
+        store = self._home.store
+        taxonomy = frozen_taxonomy(store, version)
+        table = stored_table(store, taxonomy, reviewers, rule or "union")
+        if not table.annotators:
+            raise MulliganError(
+                f"nothing is scored with taxonomy version {taxonomy.version}.",
+                advice="Let an annotator score the conversations.",
+                code="nothing_scored",
+                labelled=bool(table.rows),
+            )
+        if not table.rows:
+            left_out = [str(each) for each in table.left_out]
+            raise MulliganError(
+                "\n".join(["there are no labels to measure against.", *left_out]),
+                advice="Have a strong model label a sample, or import labels.",
+                code="nothing_labelled",
+                left_out=left_out,
+            )
+        table.cost = {name: self._cost(name, taxonomy.version) for name in table.annotators}
+        return table
+
+    def _cost(self, annotator: str, version: int) -> float | None:
+        """It takes every score to tell, so it is remembered until there are new ones."""
+        scores, key = self._home.store.scores, (annotator, version)
+        stamp = scores.stamp(*key)
+        if key not in self._costs or self._costs[key][0] != stamp:
+            self._costs[key] = stamp, mean_cost(scores.of(*key))
+        return self._costs[key][1]

@@ -127,7 +127,7 @@ def _settings(home: Home, source: Path | Settings) -> _Seen:
 
 
 def _models(settings: Settings, connect: bool) -> Iterator[tuple[str, _Seen]]:
-    from mulligan.annotate.annotators.chat import LOGPROBS
+    from mulligan.annotate.annotators.paid import LOGPROBS
 
     chosen = {role: model_name for role, model_name in settings.models if model_name}
     if not chosen:

@@ -11,7 +11,7 @@ from mulligan.core.findings import FailureMode
 from tests.builders import agent, conversation, user
 from tests.stores import open_store
 
-SECRET = "from-the-reference"
+SECRET = "from-the-labels"
 
 
 def fill(size):

@@ -3,16 +3,15 @@ import random
 
 import pytest
 
-from mulligan.annotate.annotators import cascade
-from mulligan.annotate.annotators.cascade_band import (
+from mulligan.annotate import corpus
+from mulligan.annotate.annotators.cascade import (
+    BandTally,
     CascadeCase,
     ScoredLabel,
-    Tally,
     choose,
     cross_validate,
+    plan_cascade,
 )
-from mulligan.annotate.corpus import AnnotateReport, annotate
-from mulligan.core.errors import MulliganError
 from mulligan.core.scores import Scored
 from mulligan.core.usage import Usage
 from tests.annotate.labelled import labelled_setup
@@ -55,21 +54,22 @@ class World:
         return getattr(self, name)
 
     def start(self, recall=None, budget=None):
-        started = cascade.start_cascade("cheap", "strong", self.setup, recall=recall, budget=budget)
-        return asyncio.run(started)
+        return plan_cascade(self.cheap, self.strong, self.setup, recall=recall, budget=budget)
 
     def run(self, **goal):
         annotator, _ = self.start(**goal)
-        report = AnnotateReport(annotator.name, 1)
-        asyncio.run(annotate(self.setup, annotator, report, 4))
-        return report, {s.conversation: s for s in self.setup.store.scores.of(annotator.name, 1)}
+        job = corpus.CorpusJob(self.setup, annotator)
+        asyncio.run(job.run(4))
+        return job.report, {
+            s.conversation: s for s in self.setup.store.scores.of(annotator.name, 1)
+        }
 
 
 @pytest.fixture
 def world(monkeypatch):
     with open_store(create=True) as store:
         world = World(store)
-        monkeypatch.setattr(cascade, "start_annotator", world.start_annotator)
+        monkeypatch.setattr(corpus, "start_annotator", world.start_annotator)
         yield world
 
 
@@ -86,7 +86,7 @@ def test_the_plan_is_free_and_says_what_the_run_then_does(world):
 def test_a_small_budget_narrows_the_band_and_the_missed_target_is_said(world):
     _, plan = world.start(recall=0.9, budget=5)
     assert (plan.share, plan.expected.recall) == (0, 0.5)
-    assert "The target recall of 90% is not expected within the budget." in plan.lines()
+    assert "The target recall of 90.0% is not expected within the budget." in plan.lines()
     assert world.start(budget=30)[1].expected.f1 == 1
     assert "not expected to cover" in world.start(budget=0.1)[1].lines()[-1]
 
@@ -100,15 +100,15 @@ def test_where_the_strong_one_fails_it_is_unscored_and_only_that_is_bought_again
     assert (world.cheap.asked, world.strong.asked) == ([], ["41"])
 
 
-def test_scores_of_an_older_edition_cannot_plan_it(world):
+def test_scores_of_an_older_edition_cannot_plan_it(world, cli):
     world.cheap.edition = "2"
-    with pytest.raises(MulliganError, match="mulligan annotate --with cheap"):
-        world.start()
+    refused = cli("annotate", "--with", "cheap", "--unsure-to", "strong", code=2)
+    assert "mulligan annotate --with cheap" in refused.err
 
 
 def test_the_command_shows_the_plan(world, cli):
     command = "annotate", "--with", "cheap", "--unsure-to", "strong", "--dry-run"
-    assert "50% of conversations sent on" in cli(*command).out
+    assert "50.0% of conversations sent on" in cli(*command).out
     assert cli(*command, "--json").json["cascade"]["expected"]["recall"] == 1
 
 
@@ -117,7 +117,7 @@ def test_a_band_that_fits_noise_is_not_credited_for_it():
     for _ in range(10):
         labels = [ScoredLabel(draw() < 0.4, draw(), draw()) for _ in range(30)]
         cases = [CascadeCase([label], [label.cheap]) for label in labels]
-        fitted = Tally().add(cases, choose(cases, None, 1))
+        fitted = BandTally().add(cases, choose(cases, None, 1))
         gaps.append(fitted.f1 - cross_validate(cases, None, 1).f1)
     assert sum(gaps) / len(gaps) > 0.05
 

@@ -15,7 +15,7 @@ def good(ids):
 
 
 @pytest.mark.parametrize("api", APIS)
-def test_one_call_scores_all_modes_and_sees_nothing_of_the_reference(api, models, cli):
+def test_one_call_scores_all_modes_and_sees_nothing_of_the_labels(api, models, cli):
     ids = fill(3)
     server = models(lambda request: good(ids))
     for _ in range(2):

@@ -45,7 +45,7 @@ def jev(monkeypatch):
 
 
 @pytest.mark.parametrize(("name", "model"), [("jev", "jev-latest"), ("jev:jev-small", "jev-small")])
-def test_one_question_a_mode_and_nothing_of_the_reference(name, model, jev, cli):
+def test_one_question_a_mode_and_nothing_of_the_labels(name, model, jev, cli):
     ids, server = fill(2), jev()
     for _ in range(2):
         cli("annotate", "--with", name)

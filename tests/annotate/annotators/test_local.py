@@ -33,7 +33,7 @@ def corpus(store, labelled=30):
 
 
 def scores(setup, conversations):
-    return asyncio.run(asyncio.run(local.start_local(setup)).score(conversations))
+    return asyncio.run(local.start_local(setup).score(conversations))
 
 
 def test_it_learns_a_mode_and_leaves_a_rare_one_unscored(store, cli):
@@ -57,12 +57,12 @@ def test_the_outcome_and_an_empty_conversation_do_not_disturb_it(store):
 
 def test_it_is_stored_until_the_labels_change(store, monkeypatch):
     setup, chats = corpus(store)
-    first, before = asyncio.run(local.start_local(setup)), scores(setup, chats)
+    first, before = local.start_local(setup), scores(setup, chats)
     with monkeypatch.context() as patch:
         patch.delattr(local_model, "LogisticRegression")
         assert scores(setup, chats) == before
     label(store, chats[35], "Rude")
-    assert asyncio.run(local.start_local(setup)).edition != first.edition
+    assert local.start_local(setup).edition != first.edition
 
 
 def test_labels_that_only_their_own_task_could_teach_are_not_given_back(store):
@@ -81,9 +81,9 @@ def test_labels_that_only_their_own_task_could_teach_are_not_given_back(store):
     assert area(chats) <= 0.5
 
 
-def test_too_few_labels_and_a_missing_extra_say_what_to_run(store, monkeypatch):
+def test_too_few_labels_and_a_missing_extra_say_what_to_do(store, monkeypatch):
     setup, _ = corpus(store, labelled=6)
-    with pytest.raises(MulliganError, match="mulligan review"):
+    with pytest.raises(MulliganError, match="Label more conversations"):
         scores(setup, [])
     monkeypatch.setattr("mulligan.extras.find_spec", lambda name: None)
     with pytest.raises(MulliganError, match=r"pip install .*scikit-learn"):

@@ -26,7 +26,7 @@ def read(text):
     ],
 )
 def test_spreadsheet_forms_read_the_same(text):
-    assert read(text) == (ScoreTable(["A"], ROWS), [])
+    assert read(text) == ScoreTable(["A"], ROWS)
 
 
 @pytest.mark.parametrize(
@@ -46,10 +46,16 @@ def test_a_bad_cell_is_named(row, message):
 
 
 def test_repeated_and_unlabelled_rows_are_left_out_aloud():
-    table, [repeated, unlabelled] = read(HEAD + "c,Curt,1,0.57\n" * 2 + "c,Slow,,0.9\n")
+    table = read(HEAD + "c,Curt,1,0.57\n" * 2 + "c,Slow,,0.9\n")
+    repeated, unlabelled = table.warnings
     assert table.rows == ROWS[:1]
     assert "1 repeated row" in repeated
     assert "line 4" in unlabelled
+
+
+def test_modes_that_differ_in_spacing_or_case_are_one():
+    table = read(HEAD + "c,No consent,1,1\nd,no \u00a0CONSENT,0,0\n")
+    assert {row.mode for row in table.rows} == {"No consent"}
 
 
 def test_an_export_holds_no_formula_and_reads_back():
@@ -61,10 +67,11 @@ def test_an_export_holds_no_formula_and_reads_back():
     write_scores(ScoreTable(names, rows), Path("out.csv"))
     with Path("out.csv").open(encoding="utf-8-sig", newline="") as file:
         assert not [c for row in csv.reader(file) for c in row if c.startswith(tuple("=+-@"))]
-    assert read_scores(["out.csv"]) == (ScoreTable(names, rows), [])
+    assert read_scores(["out.csv"]) == ScoreTable(names, rows)
 
 
 def test_annotators_named_by_numbers_and_a_row_of_totals():
-    table, [warning] = read("conversation,mode,reference,4.1\nc,Curt,1,0.5\nTotal,,4,2.5\n")
-    assert table == ScoreTable(["4.1"], [LabelledScore("c", "Curt", True, {"4.1": 0.5})])
+    table = read("conversation,mode,reference,4.1\nc,Curt,1,0.5\nTotal,,4,2.5\n")
+    [warning] = table.warnings
+    assert table == ScoreTable(["4.1"], [LabelledScore("c", "Curt", True, {"4.1": 0.5})], [warning])
     assert "line 3" in warning

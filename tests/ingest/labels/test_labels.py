@@ -66,7 +66,7 @@ def test_agentrx_labels_land_on_the_raw_messages(store, shared):
         for finding, failure in zip(findings, failures, strict=True):
             message = messages[task][failure["step_number"] - 1]
             assert_is_message(stored[task].steps[finding.step - 1], message)
-            assert (finding.by, finding.mode) == ("labels:agentrx", "Other")
+            assert (finding.by, finding.mode) == ("labels:agentrx", failure["failure_category"])
             assert finding.label == failure["failure_category"]
     before = store.findings.listed()
     assert import_labels(store, [folder / "tau_ground_truth.json"]).new == 0
@@ -81,6 +81,11 @@ def test_a_label_on_a_result_or_on_words_with_a_call_belongs_to_the_call(store):
         (4, "at 5", []),
     ]
     assert [each.where.split(", ")[-1] for each in report.rejected] == ["failure 1", "failure 5"]
+
+
+def test_an_agentrx_failure_may_name_no_step(store):
+    add(store, [chat("a", outcome={"task": "7"})])
+    assert agentrx(store, 7, None).without_step == 1
 
 
 def test_agentrx_is_not_joined_by_a_guess(store):
@@ -148,7 +153,8 @@ def test_plain_rows(store, file, text):
         ("ab,2,,", "no reason"),
         ("ab,2,x,weather", '"weather"'),
         ("ab,3,x,person", "an earlier label blames the agent"),
-        ("ab,,fine,", "another marks one"),
+        ("ab,,,agent", "no reason and no mode"),
+        ("ab,,,", "another marks one"),
     ],
 )
 def test_a_bad_row_is_rejected_with_its_place(store, row, reason):

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from mulligan.core.scores import Scored
@@ -33,13 +35,13 @@ def scored(labelled):
     score("<b>unpriced</b>", {"fine": 0.1, "curt": 0.8}, Usage(calls=1, unpriced=1))
 
 
-def test_an_empty_page_says_how_to_get_scores_and_a_reference(client):
+def test_an_empty_page_says_how_to_get_scores_and_labels(client):
     text = client.text_of("/annotators")
     assert "mulligan annotate --with" in text
     assert "mulligan labels import" in text
 
 
-def test_with_a_reference_only_scores_are_asked_for(client, labelled):
+def test_with_labels_only_scores_are_asked_for(client, labelled):
     text = client.text_of("/annotators")
     assert "mulligan annotate --with" in text
     assert "mulligan labels import" not in text
@@ -57,7 +59,7 @@ def test_the_scoreboard_is_the_commands(client, cli, scored, threshold, counts):
     assert "<b>unpriced</b> is not drawn: its cost is unknown, which is not zero" in text
 
 
-def test_the_cost_follows_new_scores_that_have_no_reference(client, scored):
+def test_the_cost_follows_new_scores_that_have_no_label(client, scored):
     assert "$10.00" in client.text_of("/annotators")
     score("priced", {"unread": 0.5}, Usage(calls=1, known_cost=0.005))
     assert "$20.00" in client.text_of("/annotators")
@@ -74,8 +76,24 @@ def test_one_conversation_shows_reasons_marks_and_what_is_unscored(client, score
     assert "Curt Present labels:test, step 1: wrong unscored Missed 0.499" in text
     lower = client.text_of(url("/annotators/conversation", id=ODD, threshold=0.4))
     assert "wrong unscored 0.499" in lower
-    assert "no reference labels" in client.text_of("/annotators/conversation?id=unread")
+    assert "no labels" in client.text_of("/annotators/conversation?id=unread")
     assert client.get("/annotators/conversation?id=nobody").status_code == 404
+
+
+def test_a_label_on_a_whole_conversation_shows_its_reason(client, cli, scored):
+    Path("team.csv").write_text("conversation,step,reason,mode\nunread,,Cold throughout,Curt\n")
+    cli("labels", "import", "team.csv")
+    assert "Cold throughout" in client.text_of("/conversation?id=unread")
+    assert "The whole conversation of unread" in client.text_of("/mode?name=Curt")
+    shown = client.text_of("/annotators/conversation?id=unread")
+    assert "labels:team, the whole conversation: Cold throughout" in shown
+
+
+def test_what_is_left_out_is_named_and_counted(client, cli, scored):
+    cli("findings", "add", "fine", "--step", 2, "--mode", "Vague", "--reason", "Says nothing")
+    assert 'Left out "Vague", labelled in 1 conversation' in client.text_of("/annotators")
+    cli("modes", "retire", "Curt")
+    assert '"Curt", labelled in 2 conversations: it is retired' in client.text_of("/annotators")
 
 
 @pytest.mark.parametrize("threshold", ["nan", "2", "-1", "half"])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from mulligan.annotate.labels import reference
+from mulligan.annotate.labels import labels_for
 from mulligan.core.conversation import Outcome
 from mulligan.core.findings import NO_STEP, FailureMode, Mark
 from mulligan.web.pages import conversations
@@ -158,7 +158,7 @@ def test_a_slip_shows_the_form_again_as_it_was_typed(desk, client, cli):
 def test_confirming_makes_a_reference_label_and_can_be_taken_back(desk, client, cli):
     def labelled():
         with open_store() as store:
-            return list(reference(store, store.modes.freeze()[0]))
+            return list(labels_for(store, store.modes.freeze()[0]).conversations)
 
     for _ in range(2):
         assert "Undo confirming" in client.submit("/conversation/confirm", finding=1).text

@@ -1,26 +1,128 @@
 """A cascade: the cheap annotator first, and the strong one only where it is unsure."""
 
+import math
+import random
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 from mulligan.annotate.annotator import Annotator, Setup
-from mulligan.annotate.annotators import cascade_band as bands
-from mulligan.annotate.annotators.cascade_band import (
-    THRESHOLD,
-    Band,
-    CascadeCase,
-    ScoredLabel,
-    Tally,
-)
-from mulligan.annotate.corpus import start_annotator
-from mulligan.annotate.labels import reference
+from mulligan.annotate.labels import labels_for, merged_score
 from mulligan.core.conversation import Conversation
 from mulligan.core.data import Data
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import digest
-from mulligan.core.scores import Scored
+from mulligan.core.scores import Scored, mean_cost
 from mulligan.core.usage import Usage
-from mulligan.core.wording import counted
+from mulligan.core.wording import counted, percent
+
+FEWEST_CONVERSATIONS = 20
+FEWEST_OF_A_KIND = 5
+THRESHOLD = 0.5
+"""A score from here up counts as present."""
+_TOP = math.nextafter(1, 2)
+_FOLDS = 5
+_EDGES = 12
+
+
+class ScoredLabel(NamedTuple):
+    """A label, with the two annotators' scores."""
+
+    present: bool
+    cheap: float
+    strong: float
+
+
+class Band(NamedTuple):
+    """From `low` up to, but without, `high`. The threshold is never outside it."""
+
+    low: float
+    high: float
+
+    def holds(self, score: float) -> bool:
+        return self.low <= score < self.high
+
+
+class CascadeCase(NamedTuple):
+    """One reviewed conversation."""
+
+    labels: list[ScoredLabel]
+    cheap: list[float]
+    """All its cheap scores, since a mode with no label can send it on too."""
+
+
+@dataclass
+class BandTally:
+    conversations: int = 0
+    sent: int = 0
+    found: int = 0
+    extra: int = 0
+    missed: int = 0
+
+    def add(self, cases: Sequence[CascadeCase], band: Band) -> "BandTally":
+        low, high = band
+        for case in cases:
+            self.conversations += 1
+            self.sent += any(map(band.holds, case.cheap))
+            for present, cheap, strong in case.labels:
+                if (strong if low <= cheap < high else cheap) >= THRESHOLD:
+                    self.found += present
+                    self.extra += not present
+                else:
+                    self.missed += present
+        return self
+
+    @property
+    def share(self) -> float:
+        return self.sent / self.conversations
+
+    @property
+    def recall(self) -> float:
+        return self.found / max(1, self.found + self.missed)
+
+    @property
+    def precision(self) -> float | None:
+        return self.found / (self.found + self.extra) if self.found + self.extra else None
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.found / max(1, 2 * self.found + self.extra + self.missed)
+
+
+NOTHING, EVERYTHING = Band(THRESHOLD, THRESHOLD), Band(0, _TOP)
+
+
+def choose(cases: Sequence[CascadeCase], recall: float | None, most_sent: float) -> Band:
+    """Within `most_sent`: the cheapest band that comes up to `recall`, or else the best F1."""
+    scores = sorted({label.cheap for case in cases for label in case.labels})
+    lows = {0, THRESHOLD, *_spread([score for score in scores if score < THRESHOLD])}
+    highs = {THRESHOLD, _TOP, *_spread([score for score in scores if score > THRESHOLD])}
+    bands = [Band(low, high) for low in sorted(lows, reverse=True) for high in sorted(highs)]
+    tallies = {band: BandTally().add(cases, band) for band in bands}
+
+    def merit(band: Band) -> tuple[float, ...]:
+        tally = tallies[band]
+        if recall is None:
+            return tally.f1, -tally.sent
+        return min(tally.recall, recall), -tally.sent, tally.f1
+
+    return max((band for band in bands if tallies[band].share <= most_sent), key=merit)
+
+
+def cross_validate(
+    cases: Sequence[CascadeCase], recall: float | None, most_sent: float
+) -> BandTally:
+    """How `choose` does on conversations that had no part in the choice."""
+    shuffled, tally = random.Random(0).sample(list(cases), len(cases)), BandTally()
+    for fold in range(_FOLDS):
+        rest = [case for place, case in enumerate(shuffled) if place % _FOLDS != fold]
+        tally.add(shuffled[fold::_FOLDS], choose(rest, recall, most_sent))
+    return tally
+
+
+def _spread(scores: list[float]) -> list[float]:
+    return scores[:: max(1, math.ceil(len(scores) / _EDGES))]
 
 
 class Quality(Data):
@@ -29,12 +131,12 @@ class Quality(Data):
     f1: float
 
     @classmethod
-    def of(cls, tally: Tally) -> "Quality":
+    def of(cls, tally: BandTally) -> "Quality":
         return cls(precision=tally.precision, recall=tally.recall, f1=tally.f1)
 
     def __str__(self) -> str:
-        precision = "unknown" if self.precision is None else f"{self.precision:.0%}"
-        return f"recall {self.recall:.0%}, precision {precision}, F1 {self.f1:.0%}"
+        precision = "unknown" if self.precision is None else percent(self.precision)
+        return f"recall {percent(self.recall)}, precision {precision}, F1 {percent(self.f1)}"
 
 
 class CascadePlan(Data):
@@ -64,7 +166,7 @@ class CascadePlan(Data):
         cost = "cost unknown" if self.cost is None else f"${self.cost:,.4f} still to pay"
         lines = [
             f"{self.cheap} goes first, and {self.strong} is asked {band}.",
-            f"Expected: {self.share:.0%} of conversations sent on, {cost}.",
+            f"Expected: {percent(self.share)} of conversations sent on, {cost}.",
             f"At a threshold of {THRESHOLD}, on {counted(self.conversations, 'conversation')} "
             f"with {counted(self.present, 'failure')}:",
             f"  the cascade, cross-validated: {self.expected}",
@@ -73,16 +175,12 @@ class CascadePlan(Data):
         ]
         if self.recall is not None and self.expected.recall < self.recall:
             within = " within the budget" * (self.budget is not None)
-            lines.append(f"The target recall of {self.recall:.0%} is not expected{within}.")
+            lines.append(f"The target recall of {percent(self.recall)} is not expected{within}.")
         if self.budget is not None and self.cost is not None and self.cost > self.budget:
             lines.append(f"The budget of ${self.budget:g} is not expected to cover it all.")
         if self.suspects:
             lines.append(f"{self.suspects:,} were picked as suspects, so the corpus may differ.")
         return lines
-
-
-FEWEST_CONVERSATIONS = 20
-FEWEST_OF_A_KIND = 5
 
 
 class _Stage:
@@ -92,7 +190,7 @@ class _Stage:
         self.annotator, self._scores = annotator, setup.store.scores
         self._key = (annotator.name, setup.taxonomy.version, annotator.edition)
         self.stored = {each.conversation: each for each in self._scores.of(*self._key[:2])}
-        self.price = _price([each.usage for each in self.stored.values()])
+        self.price = mean_cost(self.stored.values())
         self.pending = self._scores.count_pending(*self._key)
         if self.pending + len(self.stored) > setup.store.conversations.count():
             for outdated in chain.from_iterable(self._scores.pending(*self._key)):
@@ -150,12 +248,12 @@ class Cascade:
         )
 
 
-async def start_cascade(
-    cheap: str, strong: str, setup: Setup, *, recall: float | None, budget: float | None
+def plan_cascade(
+    cheap: Annotator, strong: Annotator, setup: Setup, *, recall: float | None, budget: float | None
 ) -> tuple[Annotator, CascadePlan]:
     """The cascade and what to expect of it. Nothing is spent yet."""
-    first, second = [_Stage(await start_annotator(name, setup), setup) for name in (cheap, strong)]
-    if first.annotator.name == second.annotator.name:
+    first, second = _Stage(cheap, setup), _Stage(strong, setup)
+    if cheap.name == strong.name:
         raise MulliganError("a cascade needs two different annotators.")
     cases, suspects = _cases(first, second, setup)
     present = [label.present for case in cases for label in case.labels]
@@ -167,25 +265,28 @@ async def start_cascade(
             f"a cascade is planned on {FEWEST_CONVERSATIONS} or more reviewed conversations that "
             f"both annotators have scored, with {FEWEST_OF_A_KIND} labels of each kind. There are "
             f"{len(cases)}, with {sum(present)} present and {present.count(False)} absent.",
-            advice=f"Label some with: mulligan review\nThen run: mulligan annotate --with {cheap}\n"
-            f"and: mulligan annotate --with {strong} --budget DOLLARS",
+            advice="Label more, and let each annotator score those on its own.",
+            code="too_little_for_a_cascade",
+            cheap=cheap.name,
+            strong=strong.name,
         )
     base, whole, most_sent = first.cost(), second.cost(), 1.0
     if budget is not None:
         if base is None or whole is None:
             raise MulliganError(
-                f"what {cheap if base is None else strong} costs is unknown, so no band can be "
-                "chosen for a budget.",
-                advice="Leave out --budget, and name a target with --recall.",
+                f"what {(cheap if base is None else strong).name} costs is unknown, "
+                "so no band can be chosen for a budget.",
+                advice="Aim for a recall instead.",
+                code="cascade_price_unknown",
             )
         most_sent = max(0, budget - base) / whole if whole else 1
-    band = bands.choose(cases, recall, most_sent)
-    expected = bands.cross_validate(cases, recall, most_sent)
+    band = choose(cases, recall, most_sent)
+    expected = cross_validate(cases, recall, most_sent)
     # The bill follows the band that will run, which may send more or less than those of the folds.
-    share = Tally().add(cases, band).share
+    share = BandTally().add(cases, band).share
     plan = CascadePlan(
-        cheap=first.annotator.name,
-        strong=second.annotator.name,
+        cheap=cheap.name,
+        strong=strong.name,
         low=band.low,
         high=band.high,
         conversations=len(cases),
@@ -194,8 +295,8 @@ async def start_cascade(
         share=share,
         cost=None if base is None or whole is None else base + share * whole,
         expected=Quality.of(expected),
-        cheap_alone=Quality.of(Tally().add(cases, bands.NOTHING)),
-        strong_alone=Quality.of(Tally().add(cases, bands.EVERYTHING)),
+        cheap_alone=Quality.of(BandTally().add(cases, NOTHING)),
+        strong_alone=Quality.of(BandTally().add(cases, EVERYTHING)),
         recall=recall,
         budget=budget,
     )
@@ -205,23 +306,18 @@ async def start_cascade(
 def _cases(first: _Stage, second: _Stage, setup: Setup) -> tuple[list[CascadeCase], int]:
     """The reviewed conversations that both have scored, and how many were picked as suspects."""
     cases, suspects = [], 0
-    for id, labels in sorted(reference(setup.store, setup.taxonomy).items()):
+    found = labels_for(setup.store, setup.taxonomy, as_frozen=True)
+    for id, labels in sorted(found.conversations.items()):
         if id in first.stored and id in second.stored:
             cheap, strong = first.stored[id].scores, second.stored[id].scores
             shared = [
-                ScoredLabel(present, score, strong[mode])
-                for mode, score in cheap.items()
-                if mode in strong and (present := labels.of(mode)) is not None
+                ScoredLabel(present, one, other)
+                for ids in found.modes.values()
+                if (present := labels.of(ids[0])) is not None
+                if (one := merged_score(cheap, ids)) is not None
+                if (other := merged_score(strong, ids)) is not None
             ]
             if shared:
                 cases.append(CascadeCase(shared, list(cheap.values())))
                 suspects += not labels.random
     return cases, suspects
-
-
-def _price(usages: list[Usage]) -> float | None:
-    """US dollars a conversation. A cached answer says nothing of it."""
-    paid = [usage for usage in usages if not usage.cached]
-    if not paid or any(usage.unpriced for usage in paid):
-        return None
-    return sum(usage.known_cost for usage in paid) / len(paid)

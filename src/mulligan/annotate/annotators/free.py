@@ -7,6 +7,7 @@ from typing import Any
 from mulligan.annotate.annotator import Setup
 from mulligan.core.conversation import Conversation
 from mulligan.core.errors import MulliganError, describe
+from mulligan.core.findings import name_key
 from mulligan.core.jsontext import digest, dumps, loads
 from mulligan.core.scores import Scored
 from mulligan.plugins import in_worker, load_plugin
@@ -21,13 +22,13 @@ class DetectorAnnotator:
 
     def __init__(self, setup: Setup) -> None:
         modes = setup.store.modes
-        now = {
-            (modes.find(mode.name) or mode).name: id for id, mode in setup.taxonomy.modes.items()
-        }
+        now = {id: (modes.find(m.name) or m).name for id, m in setup.taxonomy.modes.items()}
         self._detectors = [
-            (detector, now[mode.name])
+            (detector, id)
             for detector in detectors(setup.settings, hints=True)
-            if (mode := modes.find(detector.mode.name)) and mode.name in now
+            if (mode := modes.find(detector.mode.name))
+            for id, name in now.items()
+            if name == mode.name
         ]
         if not self._detectors:
             raise MulliganError("no failure mode of this taxonomy has a detector.")
@@ -64,7 +65,7 @@ class FunctionAnnotator:
         self._function: Callable[..., Any] | None = load_plugin(import_path)
         if not callable(self._function):
             raise MulliganError("it is not a function.", where=import_path)
-        self._ids = {mode.name: id for id, mode in setup.taxonomy.modes.items()}
+        self._ids = {name_key(mode.name): id for id, mode in setup.taxonomy.modes.items()}
         self._definitions = {mode.name: mode.definition for mode in setup.taxonomy.modes.values()}
 
     def may_spread(self, *, asked: bool) -> bool:
@@ -97,10 +98,10 @@ class FunctionAnnotator:
             raise TypeError("it must return a dictionary of scores by failure mode")
         scores = {}
         for name, score in answer.items():
-            if name not in self._ids:
+            if (id := self._ids.get(name_key(str(name)))) is None:
                 raise ValueError(f'the taxonomy has no failure mode "{name}"')
             if score is not None:
                 if not 0 <= float(score) <= 1:
                     raise ValueError(f'the score for "{name}" is not from 0 to 1')
-                scores[self._ids[name]] = float(score)
+                scores[id] = float(score)
         return scores

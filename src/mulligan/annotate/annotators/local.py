@@ -1,11 +1,11 @@
-"""The `local` annotator: trained on the reference labels so far, and free to run."""
+"""The `local` annotator: trained on the labels so far, and free to run."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mulligan.annotate.annotator import Annotator, Setup
-from mulligan.annotate.labels import reference
+from mulligan.annotate.labels import labels_for
 from mulligan.core.conversation import Conversation
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import digest
@@ -54,20 +54,21 @@ class LocalAnnotator:
         )
 
 
-async def start_local(setup: Setup) -> Annotator:
+def start_local(setup: Setup) -> Annotator:
     """The stored annotator, trained anew if the labels or their conversations have changed."""
     require("learn", "the local annotator", only="sklearn")
     from mulligan.annotate.annotators.local_model import fit, hashed, out_of_fold, task_of
 
     store, modes = setup.store, setup.taxonomy.modes
-    labelled = dict(sorted(reference(store, setup.taxonomy).items()))
+    labelled = dict(sorted(labels_for(store, setup.taxonomy, as_frozen=True).conversations.items()))
     columns = {mode: [labels.of(mode) for labels in labelled.values()] for mode in modes}
     columns = {mode: column for mode, column in columns.items() if _is_enough(column)}
     if not columns:
         raise MulliganError(
             f"no failure mode is labelled present in {FEWEST} conversations and absent in "
             f"{FEWEST}, so the local annotator has too little to learn from.",
-            advice="Label more with: mulligan review",
+            advice="Label more conversations.",
+            code="too_little_to_learn",
         )
     conversations = [store.conversations.get(id) for id in labelled]
     tasks = [task_of(each) for each in conversations]

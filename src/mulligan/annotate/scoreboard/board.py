@@ -1,17 +1,20 @@
-"""Annotators measured against the reference."""
+"""Annotators measured against labels."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
+from mulligan.annotate.labels import LeftOutLabels
 from mulligan.annotate.scoreboard import metrics
 from mulligan.annotate.scoreboard.calibration import TOO_LITTLE, Fit, cross_validated
 from mulligan.annotate.scoreboard.metrics import Bin, Confusion
 from mulligan.annotate.scoreboard.table import LabelledScore, ScoreTable
 from mulligan.core.data import Data
 from mulligan.core.errors import MulliganError, suggest
+from mulligan.core.wording import listed
 
 
 class ModeStanding(Confusion):
@@ -39,10 +42,10 @@ class AnnotatorFigures(Confusion):
 
 
 class ModeScores(Data):
-    """One failure mode of the one conversation."""
+    """One failure mode of one conversation."""
 
     mode: str
-    reference: bool
+    present: bool = Field(serialization_alias="reference")
     reasons: list[str]
     scores: dict[str, float | None]
     marks: dict[str, Literal["Missed", "Extra"]]
@@ -63,14 +66,24 @@ class Scoreboard(Data):
     conversation: str | None
     """Its id, where there is only one. `lines` is empty otherwise."""
     lines: list[ModeScores]
+    disagreements: dict[str, list[ModeScores]]
+    """Each conversation's lines that have a mark. Those with the most marks come first."""
+    authors: dict[str, int]
+    """How many conversations each labelled."""
+    merged: dict[str, list[str]]
+    """The frozen modes that are measured as one, by its name."""
+    left_out: list[LeftOutLabels]
+    warnings: list[str]
+    """All that bears on the figures, in words: `merged` and `left_out` too."""
 
 
 def only(table: ScoreTable, conversation: str) -> ScoreTable:
     if rows := [row for row in table.rows if row.conversation == conversation]:
         return replace(table, rows=rows)
     raise MulliganError(
-        f'there is no reference label for the conversation "{conversation}".',
+        f'the conversation "{conversation}" has no labels.',
         advice=suggest(conversation, (row.conversation for row in table.rows)),
+        code="conversation_not_labelled",
     )
 
 
@@ -80,22 +93,31 @@ def scoreboard(table: ScoreTable, threshold: float = 0.5) -> Scoreboard:
     ids = {id: n for n, id in enumerate(sorted({row.conversation for row in table.rows}))}
     standings = [_standing(table, name, threshold, ids) for name in table.annotators]
     single = len(ids) == 1
+    authors = Counter(by for id in ids for by in sorted(table.authors.get(id, ())))
+    merges = [
+        f'{listed(parts)} were merged, so they count as "{name}", by the highest of their scores.'
+        for name, parts in table.merged.items()
+    ]
     return Scoreboard(
         threshold=threshold,
         conversations=len(ids),
         labels=len(table.rows),
-        present=sum(row.reference for row in table.rows),
+        present=sum(row.present for row in table.rows),
         annotators=[s.model_copy(update={"frontier": _frontier(s, standings)}) for s in standings],
         conversation=next(iter(ids)) if single else None,
         lines=[_line(row, table.annotators, threshold) for row in table.rows] if single else [],
+        disagreements=_disagreements(table, threshold),
+        authors=dict(authors.most_common()),
+        merged=table.merged,
+        left_out=table.left_out,
+        warnings=[*table.warnings, *merges, *map(str, table.left_out)],
     )
 
 
-def disagreements(table: ScoreTable, threshold: float) -> dict[str, list[ModeScores]]:
-    """Each conversation's lines that have a mark. Those with the most marks come first."""
+def _disagreements(table: ScoreTable, threshold: float) -> dict[str, list[ModeScores]]:
     found = defaultdict(list)
     for row in table.rows:
-        if any((score >= threshold) != row.reference for score in row.scores.values()):
+        if any((score >= threshold) != row.present for score in row.scores.values()):
             found[row.conversation].append(_line(row, table.annotators, threshold))
     marks = {id: sum(len(line.marks) for line in lines) for id, lines in found.items()}
     return {id: found[id] for id in sorted(found, key=lambda id: (-marks[id], id))}
@@ -106,7 +128,7 @@ def _standing(
 ) -> AnnotatorFigures:
     modes = {mode: n for n, mode in enumerate(dict.fromkeys(row.mode for row in table.rows))}
     rows = [row for row in table.rows if name in row.scores]
-    labels = np.array([row.reference for row in rows], dtype=np.bool_)
+    labels = np.array([row.present for row in rows], dtype=np.bool_)
     scores = np.array([row.scores[name] for row in rows], dtype=np.float64)
     groups = np.array([ids[row.conversation] for row in rows], dtype=np.int64)
     mode_of = np.array([modes[row.mode] for row in rows], dtype=np.int64)
@@ -154,12 +176,12 @@ def _frontier(one: AnnotatorFigures, standings: list[AnnotatorFigures]) -> bool 
 def _line(row: LabelledScore, annotators: list[str], threshold: float) -> ModeScores:
     return ModeScores(
         mode=row.mode,
-        reference=row.reference,
+        present=row.present,
         reasons=row.reasons,
         scores={name: row.scores.get(name) for name in annotators},
         marks={
-            name: "Missed" if row.reference else "Extra"
+            name: "Missed" if row.present else "Extra"
             for name, score in row.scores.items()
-            if (score >= threshold) != row.reference
+            if (score >= threshold) != row.present
         },
     )

@@ -23,12 +23,16 @@ from mulligan.annotate.scoreboard.table import LabelledScore, ScoreTable
 from mulligan.core.conversation import PASSING_REWARD
 from mulligan.core.data import refusal
 from mulligan.core.errors import MulliganError
+from mulligan.core.findings import name_key
 from mulligan.core.wording import counted, listed, shorten
-from mulligan.files import replacing
+from mulligan.files import FileKind, replacing
 from mulligan.records import files_in
 from mulligan.records.record import Notice, Record, Rejected, Unreadable
 
 JUDGED_MODE = "Task failed"
+SCORE_EXPORT = FileKind(
+    "an export of scores", r'"conversation","mode","reference",[^\n]*"reasons"\r?\n'
+)
 
 _NO_ANNOTATOR = re.compile(r"id|#|row|index|notes?|comments?|(column|unnamed:) \d+")
 _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
@@ -39,8 +43,8 @@ _ADVICE = (
 )
 
 
-def read_scores(paths: Iterable[str | Path]) -> tuple[ScoreTable, list[str]]:
-    """One table from all the files, and warnings. Nothing is measured on a part of a bad file."""
+def read_scores(paths: Iterable[str | Path]) -> ScoreTable:
+    """One table from all the files. Nothing is measured on a part of a bad file."""
     names = [str(path) for path in paths]
     reading = _Reading()
     for file in files_in(names):
@@ -56,7 +60,7 @@ def read_scores(paths: Iterable[str | Path]) -> tuple[ScoreTable, list[str]]:
         if reading.problems:
             raise refusal(reading.problems, where=file.name, advice=_ADVICE)
     if not reading.rows or not reading.annotators:
-        missing = "annotator's column" if reading.rows else "row with a reference label"
+        missing = "annotator's column" if reading.rows else "row with a label"
         raise MulliganError(f"there is no {missing}.", where=", ".join(names), advice=_ADVICE)
     return reading.finish()
 
@@ -72,7 +76,7 @@ def write_scores(table: ScoreTable, path: Path) -> None:
             scores = (row.scores.get(name) for name in table.annotators)
             reasons = inert("\n".join(" ".join(reason.split()) for reason in row.reasons))
             writer.writerow(
-                [inert(row.conversation), inert(row.mode), int(row.reference), *scores, reasons]
+                [inert(row.conversation), inert(row.mode), int(row.present), *scores, reasons]
             )
 
 
@@ -105,19 +109,19 @@ class _Reading:
         for sheet in sheets.values():
             self._add_sheet(sheet)
 
-    def finish(self) -> tuple[ScoreTable, list[str]]:
+    def finish(self) -> ScoreTable:
         for places, what in (
             (self._repeated, "Counted {} only once"),
-            (self._unlabelled, "Left out {} with no reference label"),
+            (self._unlabelled, "Left out {} with no label"),
         ):
             if places:
                 rows = counted(len(places), "repeated row" if places is self._repeated else "row")
                 self.warnings.append(f"{what.format(rows)}; the first is {places[0]}.")
-        table = ScoreTable(list(self.annotators.values()), list(self.rows.values()))
+        table = ScoreTable(list(self.annotators.values()), list(self.rows.values()), self.warnings)
         for name, costs in self._costs.items():
             known = [cost for cost in costs.values() if cost is not None]
             table.cost[name] = fmean(known) if len(known) == len(costs) else None
-        return table, self.warnings
+        return table
 
     def _add_sheet(self, records: list[Record]) -> None:
         headings = list(dict.fromkeys(name for record in records for name in record.value))
@@ -152,7 +156,7 @@ class _Reading:
         if "" in names and names & _TOTALS:
             self.warnings.append(f"{record.file}, {record.where}: left out a row of totals.")
             return
-        if (label := _score(cells, roles["reference"], label=True)) is None:
+        if (label := _score(cells, roles["label"], label=True)) is None:
             self._unlabelled.append(f"{record.file}, {record.where}")
             return
         conversation, mode = (text_in(cells.get(roles[r])) for r in ("conversation", "mode"))
@@ -200,13 +204,13 @@ class _Reading:
         return self.annotators.setdefault(folded(name), name)
 
     def _add(self, record: Record, row: LabelledScore) -> None:
-        row.mode = self._modes.setdefault(folded(row.mode), row.mode)
+        row.mode = self._modes.setdefault(name_key(row.mode), row.mode)
         key, place = (row.conversation, row.mode), f"{record.file}, {record.where}"
         if (first := self.rows.setdefault(key, row)) is row:
             self._places[key] = place
             return
         both = [name for name in row.scores if name in first.scores]
-        differing = ["the reference"] * (row.reference != first.reference)
+        differing = ["the label"] * (row.present != first.present)
         differing += [name for name in both if row.scores[name] != first.scores[name]]
         if differing:
             self.problems.append(

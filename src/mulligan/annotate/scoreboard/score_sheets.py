@@ -49,12 +49,12 @@ def text_in(cell: object) -> str:
     return text.removeprefix("'").strip() if _FORMULA.match(text) else text
 
 
-REQUIRED = ("conversation", "mode", "reference")
+REQUIRED = ("conversation", "mode", "label")
 
 _ROLES = {
     "conversation": ("conversation", "conversation id", "trace", "trace id"),
     "mode": ("mode", "failure mode"),
-    "reference": ("reference", "label"),
+    "label": ("reference", "label"),
     "reasons": ("reasons", "reason"),
 }
 _LINES_SEARCHED = 50

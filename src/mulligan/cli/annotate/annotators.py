@@ -6,14 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from mulligan.cli.output import Json, result, say, table, warn
-from mulligan.core.errors import MulliganError
-from mulligan.core.wording import counted, listed
+from mulligan.cli.surroundings import workspace
+from mulligan.core.wording import counted, listed, percent
 
 if TYPE_CHECKING:
-    from mulligan.annotate.labels import Rule
-    from mulligan.annotate.scoreboard.board import AnnotatorFigures, ModeScores, Scoreboard
-    from mulligan.annotate.scoreboard.metrics import Confusion
-    from mulligan.annotate.scoreboard.table import ScoreTable
+    from mulligan.workspace.annotators import AnnotatorFigures, Confusion, Scoreboard
 
 app = typer.Typer(name="annotators", help="Which annotator to trust, and at what price.")
 
@@ -36,7 +33,7 @@ def score(
     ] = None,
     reviewer: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Whose labels are the reference. Repeatable."),
+        typer.Option(metavar="NAME", help="Whose labels count. Repeatable."),
     ] = None,
     rule: Annotated[
         Literal["union", "majority", "intersection"] | None,
@@ -50,35 +47,22 @@ def score(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Measure annotators against the reference labels."""
-    from mulligan.annotate.scoreboard.board import only, scoreboard
-    from mulligan.annotate.scoreboard.score_files import read_scores, write_scores
-
-    if not 0 <= threshold <= 1:
-        raise MulliganError(f"--threshold is {threshold:g}, but scores run from 0 to 1.")
-    if files and (reviewer or rule or taxonomy):
-        raise MulliganError(
-            "--reviewer, --rule and --taxonomy choose a reference from the workspace.",
-            advice="A file brings its own. Leave out either these options or the file.",
-        )
-    if export and any(export.resolve() == Path(file).resolve() for file in files or ()):
-        raise MulliganError(
-            "--export would replace the input.", where=str(export), advice="Name another file."
-        )
-    scores, warnings = (
-        read_scores(files) if files else _stored(taxonomy, reviewer or [], rule or "union")
+    """Measure annotators against labels."""
+    board = workspace().annotators.score(
+        files or (),
+        threshold=threshold,
+        conversation=conversation,
+        reviewer=reviewer or (),
+        rule=rule,
+        taxonomy=taxonomy,
+        export=export,
     )
-    if conversation is not None:
-        scores = only(scores, conversation)
-    board = scoreboard(scores, threshold)
-    if export:
-        write_scores(scores, export)
-    result({**board.model_dump(), "warnings": warnings})
-    for warning in warnings:
+    result(board)
+    for warning in board.warnings:
         warn(warning)
     say(
         f"{board.conversation or counted(board.conversations, 'conversation')}: "
-        f"{counted(board.labels, 'reference label')}, {board.present:,} present. "
+        f"{counted(board.labels, 'label')}, {board.present:,} present. "
         f"A score of {threshold:g} or more predicts the label.\n"
     )
     if board.conversation:
@@ -89,45 +73,20 @@ def score(
         say(f"\nWrote {counted(board.labels, 'row')} to {export}")
 
 
-def _stored(
-    version: int | None, reviewers: list[str], rule: "Rule"
-) -> tuple["ScoreTable", list[str]]:
-    from mulligan.annotate.scoreboard.table import caveats, frozen_taxonomy, stored_table
-    from mulligan.workspace.transition import open_store
-
-    with open_store() as store:
-        taxonomy = frozen_taxonomy(store, version)
-        scores = stored_table(store, taxonomy, reviewers, rule)
-    if not scores.annotators:
-        raise MulliganError(
-            f"nothing is scored with taxonomy version {taxonomy.version}.",
-            advice="Run: mulligan annotate --with ANNOTATOR",
-        )
-    if not scores.rows:
-        raise MulliganError(
-            "there are no reference labels to measure against.",
-            advice="Have a strong model label a sample: mulligan review --model MODEL",
-        )
-    return scores, caveats(scores)
-
-
 def _show_conversation(board: "Scoreboard") -> None:
     names = [each.name for each in board.annotators]
-    rows: list[list[object]] = [
-        [line.mode, "Present" if line.reference else "Absent", *(_marked(line, n) for n in names)]
+    rows = [
+        [line.mode, "Present" if line.present else "Absent"]
+        + [f"{line.shown(name)} {line.marks.get(name, '')}" for name in names]
         for line in board.lines
     ]
     rows.append([""] * (len(names) + 2))
     rows.append(["TP / FP / FN", "", *map(_counts, board.annotators)])
     rows.append(["F1", "", *(_figure(each.f1) for each in board.annotators)])
-    table(("failure mode", "reference", *names), rows)
+    table(("failure mode", "label", *names), rows)
     if reasons := [(line.mode, reason) for line in board.lines for reason in line.reasons]:
         say()
-        table(("failure mode", "the reference's reason"), reasons)
-
-
-def _marked(line: "ModeScores", annotator: str) -> str:
-    return f"{line.shown(annotator)} {line.marks.get(annotator, '')}"
+        table(("failure mode", "the label's reason"), reasons)
 
 
 def _show_corpus(annotators: list["AnnotatorFigures"]) -> None:
@@ -187,7 +146,7 @@ def _show_fits(annotators: list["AnnotatorFigures"]) -> None:
 def _show_reliability(annotators: list["AnnotatorFigures"]) -> None:
     curves = [
         {
-            (point.low, point.high): f"{point.share_present:.0%} of {point.count:,}"
+            (point.low, point.high): f"{percent(point.share_present)} of {point.count:,}"
             for point in each.reliability
         }
         for each in annotators

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mulligan.cli.output import Exit, Json, result, say, table, warn
-from mulligan.core.errors import MulliganError
+from mulligan.cli.output import Json, result, say, table, warn
+from mulligan.cli.surroundings import workspace
 from mulligan.core.wording import counted, listed
 
 if TYPE_CHECKING:
     from mulligan.core.statistics import Estimate
 
-app = typer.Typer(name="labels", help="Known wrong steps, to measure reviewers against.")
+app = typer.Typer(name="labels", help="Known mistakes, to measure reviewers against.")
 
 _MOST_SHOWN = 20
 
@@ -28,21 +28,9 @@ def import_labels(
         typer.Option(metavar="FILE", help="AgentRx's runs, if several conversations share a task."),
     ] = None,
     as_json: Json = False,
-) -> None:
-    """Import step labels: rows of conversation, step and reason; AgentRx; or Who&When."""
-    from mulligan.ingest.labels.importer import import_labels as import_into
-    from mulligan.workspace.transition import open_store
-
-    if name is not None and not (name.strip() and name.isprintable()):
-        raise MulliganError("--name needs a name in printable characters.")
-    with open_store() as store:
-        if not store.conversations.count():
-            raise MulliganError(
-                "there are no conversations to label.", advice="Run: mulligan import PATH"
-            )
-        report = import_into(store, files, name and name.strip(), runs)
-    if not report.conversations and not report.rejected:
-        raise MulliganError("there are no labels in it.", where=", ".join(files))
+) -> int:
+    """Import labels: rows of conversation, step, reason and mode; AgentRx; or Who&When."""
+    report = workspace().labels.import_file(files, name=name, runs=runs)
     result(report)
     for line in (*report.warnings[:_MOST_SHOWN], *report.rejected[:_MOST_SHOWN]):
         warn(str(line))
@@ -53,10 +41,12 @@ def import_labels(
             f"{withdrawn}) on {counted(report.conversations, 'conversation')}, "
             f"{report.without_failure:,} with no failure."
         )
+        if report.without_step:
+            say(f"With no step, and so on a whole conversation: {report.without_step:,}.")
         say("Measure reviewers against them with: mulligan labels score")
     if report.rejected:
         say(f"Rejected {counted(len(report.rejected), 'record')}; --json lists them all.")
-        raise typer.Exit(Exit.FAILED if report.conversations else Exit.UNUSABLE)
+    return report.exit_code
 
 
 @app.command()
@@ -77,23 +67,20 @@ def score(
     as_json: Json = False,
 ) -> None:
     """Score detectors, models and people against the labels."""
-    from mulligan.review.label_scores import measure
-    from mulligan.workspace.transition import open_store
-
-    with open_store() as store:
-        found = measure(store, labels, by or (), any_fault=any_fault)
+    found = workspace().labels.score(labels=labels, by=by or (), any_fault=any_fault)
     result(found)
     apart = f", and {found.others_labelled:,} that blame others" if found.others_labelled else ""
+    whole = f", {found.whole_labelled:,} labelled as a whole" if found.whole_labelled else ""
     say(
         f"{found.labels}: {counted(found.conversations, 'conversation')}, "
-        f"{counted(found.labelled, 'labelled step')}{apart}."
+        f"{counted(found.labelled, 'labelled step')}{whole}{apart}."
     )
     if not found.reviewers:
         say("No reviewer has marked a step yet. Run: mulligan review")
         return
     headings = ("reviewer", "read", "left out", "labelled", "exact", "within one", "marked")
     table(
-        (*headings, "false alarms", "others' faults"),
+        (*headings, "false alarms", "undecided", "as a whole", "others' faults"),
         (
             (
                 *(each.by, each.conversations, each.left_out, each.labelled),
@@ -101,12 +88,16 @@ def score(
                 _share(each.within_one, each.within_one_rate),
                 each.marked,
                 _share(each.false_alarms, each.false_alarm_rate),
+                each.undecided,
+                f"{each.whole_found:,} of {each.whole_labelled:,}",
                 f"{each.others_exact:,} of {each.others_labelled:,}",
             )
             for each in found.reviewers
         ),
     )
     say("In brackets: the share, and its 95% interval. Left out: labelled, but not read by them.")
+    if any(each.undecided for each in found.reviewers):
+        say("Undecided: marks in a conversation whose label names no step.")
 
 
 def _share(count: int, rate: "Estimate | None") -> str:

@@ -1,4 +1,4 @@
-"""One record of a labels file → labels on the steps of a stored conversation."""
+"""One record of a labels file → labels on a stored conversation."""
 
 import re
 from collections import defaultdict
@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from mulligan.core.conversation import AgentStep, CallStep, Conversation, Step, UserStep
 from mulligan.core.errors import MulliganError
-from mulligan.core.findings import Mark
+from mulligan.core.findings import NO_STEP, Mark
 from mulligan.core.jsontext import as_number, as_text
 from mulligan.core.wording import listed, shorten
 from mulligan.ingest.dialects.common import Json, first
@@ -30,6 +30,7 @@ _FAULTS: dict[str, Fault] = {
     "tool": "tool",
     "evaluation": "evaluation",
 }
+_WITHOUT_STEP = {"conversation", "conversationid", "reason", "mode", "atfault"}
 
 
 @dataclass(frozen=True)
@@ -63,28 +64,26 @@ class LabelReader:
 
     def _plain(self, record: Record, row: Json) -> Label:
         id = name_of(first(row, "conversation", "conversationid"))
-        if not id or not ({"step", "stepnumber"} & row.keys()):
-            lacking = 'column "step" (leave it empty for no failure)' if id else "conversation"
+        # Beside a column that is not understood, a missing step may only have another name.
+        stepless = row.keys() <= _WITHOUT_STEP and row.keys() & {"mode", "reason"}
+        if not id or not (stepless or row.keys() & {"step", "stepnumber"}):
+            lacking = 'column "step" (it may be empty)' if id else "conversation"
             raise Unreadable(f"it has no {lacking}: a label has conversation, step and reason")
-        stored = self._stored(id, "See the ids with: mulligan conversations list")
-        id, steps = stored.id, len(stored.steps)
+        stored = self._stored(id, "Give its whole id, and import the logs first")
         name = Path(record.file).name.partition(".")[0] or "labels"
         step = row.get("step", row.get("stepnumber"))
-        if step is None or not as_text(step).strip():
-            return Label(name, id, steps, None)
-        mark = Mark(
-            step=_within(step, "step", 1, steps),
-            reason=_reason(row.get("reason")),
-            label=name_of(row.get("mode")),
-            at_fault=_fault(row.get("atfault")),
-        )
-        return Label(name, id, steps, mark)
+        said = [row.get(column) for column in ("reason", "mode", "atfault")]
+        if not _given(step) and not any(map(_words, said)):
+            return Label(name, stored.id, len(stored.steps), None)
+        number = _within(step, "step", 1, len(stored.steps)) if _given(step) else NO_STEP
+        return Label(name, stored.id, len(stored.steps), _mark(number, *said))
 
     def _who_and_when(self, record: Record, row: Json) -> Label:
         log, numbers = read_log(record)
-        stored = self._stored(log.id, "Import the log first, with: mulligan import")
-        step = numbers[_within(row["mistakestep"], "mistake_step", 0, len(numbers) - 1)]
-        mark = Mark(step=step, reason=_reason(row.get("mistakereason")))
+        stored, step = self._stored(log.id, "Import the log first"), NO_STEP
+        if _given(row["mistakestep"]):
+            step = numbers[_within(row["mistakestep"], "mistake_step", 0, len(numbers) - 1)]
+        mark = _mark(step, row.get("mistakereason"))
         return Label("who-and-when", stored.id, len(stored.steps), mark)
 
     def _agentrx(self, record: Record, row: Json) -> Iterator[Label | Rejected | Notice]:
@@ -96,19 +95,17 @@ class LabelReader:
             yield Label("agentrx", run.id, len(run.steps), None)
         for number, failure in enumerate(map(fields_of, failures), start=1):
             try:
-                position = _within(failure.get("stepnumber"), "step_number", 2, len(messages) + 1)
-                *words, step = messages[position - 2]
-                mark = Mark(
-                    step=step,
-                    evidence=words,
-                    reason=_reason(failure.get("stepreason") or failure.get("categoryreason")),
-                    label=name_of(failure.get("failurecategory")),
-                    at_fault=_fault(failure.get("failedagent")),
-                )
+                evidence, step = list[int](), NO_STEP
+                if _given(position := failure.get("stepnumber")):
+                    position = _within(position, "step_number", 2, len(messages) + 1)
+                    *evidence, step = messages[position - 2]
+                reason = failure.get("stepreason") or failure.get("categoryreason")
+                mode, blamed = failure.get("failurecategory"), failure.get("failedagent")
+                mark = _mark(step, reason, mode, blamed).model_copy(update={"evidence": evidence})
             except Unreadable as error:
                 yield record.rejected(str(error), f"failure {number}")
                 continue
-            if isinstance(run.steps[step - 1], UserStep) != (mark.at_fault == "person"):
+            if step and isinstance(run.steps[step - 1], UserStep) != (mark.at_fault == "person"):
                 yield Notice(
                     f"task {task}: a label blames the {mark.at_fault}, but step {step} of {run.id} "
                     "is not theirs. It is kept. If many are so, these are not the labelled runs."
@@ -123,11 +120,11 @@ class LabelReader:
             files = {Path(run.source).name for run in runs}
             found = [each for each in found if Path(each.source).name in files] or found
         if not found:
-            raise Unreadable(f'the run of task "{task}" is not imported. Use: mulligan import')
+            raise Unreadable(f'the run of task "{task}" is not imported')
         if len(found) > 1:
             raise Unreadable(
                 f'{len(found)} conversations have the task "{task}". '
-                "Name a file with just the labelled runs: --runs FILE"
+                "Give the runs too, as a file with just the labelled ones"
             )
         return found[0]
 
@@ -183,15 +180,22 @@ def _within(value: Any, name: str, lowest: int, highest: int) -> int:
     return int(number)
 
 
-def _reason(value: Any) -> str:
-    if not (reason := name_of(value)):
-        raise Unreadable("it gives no reason")
-    return reason.replace("\r\n", "\n")
+def _given(step: Any) -> bool:
+    return step is not None and bool(as_text(step).strip())
 
 
-def _fault(value: Any) -> Fault:
-    word = "" if value is None else as_text(value).strip()
-    if word.lower() not in _FAULTS:
+def _words(value: Any) -> str:
+    """A cell's text, unless it is only how some program writes an empty cell."""
+    text = name_of(value).replace("\r\n", "\n")
+    return "" if text.casefold() in ("-", "n/a", "#n/a", "nan", "none", "null") else text
+
+
+def _mark(step: int, reason: Any, mode: Any = None, blamed: Any = None) -> Mark:
+    reason, mode, blamed = map(_words, (reason, mode, blamed))
+    if not (reason or mode):
+        raise Unreadable("it gives no reason and no mode")
+    if blamed.lower() not in _FAULTS:
         choices = listed(dict.fromkeys(_FAULTS.values()), "or")
-        raise Unreadable(f'it blames "{shorten(word, 40)}", which is not {choices}')
-    return _FAULTS[word.lower()]
+        raise Unreadable(f'it blames "{shorten(blamed, 40)}", which is not {choices}')
+    reason = reason or f'Labelled "{mode}", with no reason given.'
+    return Mark(step=step, reason=reason, label=mode, at_fault=_FAULTS[blamed.lower()])

@@ -1,117 +1,139 @@
-"""Storing step labels as findings, for reviewers to be measured against."""
+"""Storing labels as findings, for reviewers and annotators to be measured against."""
 
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
-from mulligan.core.findings import OTHER, FailureMode, Mark, Review
+from mulligan.core.data import Data
+from mulligan.core.findings import NO_STEP, OTHER, FailureMode, Finding, Mark, Review, name_key
 from mulligan.ingest.labels.formats import Label, LabelReader
 from mulligan.ingest.logs import read
 from mulligan.records import files_in
-from mulligan.records.record import Notice, Record, Rejected, Unreadable
+from mulligan.records.record import Notice, Record, Rejected
 from mulligan.store import Store
 
 
-@dataclass
-class LabelReport:
-    names: list[str] = field(default_factory=list)
-    conversations: int = 0
-    without_failure: int = 0
-    labels: int = 0
-    new: int = 0
-    withdrawn: int = 0
+class LabelReport(Data):
+    names: list[str]
+    conversations: int
+    without_failure: int
+    labels: int
+    without_step: int
+    """Labels on a whole conversation."""
+    new: int
+    withdrawn: int
     """Earlier labels of these conversations that the files no longer hold."""
-    at_fault: Counter[str] = field(default_factory=Counter)
-    rejected: list[Rejected] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    at_fault: dict[str, int]
+    rejected: list[Rejected]
+    warnings: list[str]
 
-
-@dataclass
-class _Labelled:
-    """What one set says of one conversation."""
-
-    steps: int
-    marks: dict[int, Mark] = field(default_factory=dict)
-    clean: bool = False
-
-    def add(self, mark: Mark | None) -> None:
-        if self.marks if mark is None else self.clean:
-            raise Unreadable("one row says that its conversation has no failure, another marks one")
-        if mark is None:
-            self.clean = True
-            return
-        earlier = self.marks.get(mark.step, mark)
-        if earlier.at_fault != mark.at_fault:
-            raise Unreadable(f"an earlier label blames the {earlier.at_fault} for step {mark.step}")
-        self.marks[mark.step] = earlier.model_copy(
-            update={
-                "reason": _joined(earlier.reason, mark.reason),
-                "label": _joined(earlier.label, mark.label),
-            }
-        )
+    @property
+    def exit_code(self) -> int:
+        return 0 if not self.rejected else 1 if self.conversations else 2
 
 
 def import_labels(
     store: Store, paths: Iterable[str | Path], name: str | None = None, runs: Path | None = None
 ) -> LabelReport:
     """Store the labels in some files, in place of the set's earlier ones on those conversations."""
-    report = LabelReport()
     reader = LabelReader(store, list(read(runs)) if runs else None)
-    found: dict[tuple[str, str], _Labelled] = {}
-    for file in files_in(paths):
-        for record in file.records():
-            if not isinstance(record, Record):
-                _note(report, record)
-                continue
-            for item in reader.read(record):
-                if not isinstance(item, Label):
-                    _note(report, item)
-                    continue
-                key = (name or item.name, item.conversation)
-                try:
-                    found.setdefault(key, _Labelled(item.steps)).add(item.mark)
-                except Unreadable as error:
-                    report.rejected.append(record.rejected(str(error)))
-    report.names = sorted({name for name, _ in found})
+    found: dict[tuple[str, str], list[Label]] = defaultdict(list)
+    problems = list(_gather(reader, paths, name, found))
     reviews = {(review.by, review.conversation): review for review in store.findings.reviews()}
-    for (name, id), labelled in found.items():
-        review = Review(conversation=id, by=f"labels:{name}", steps=labelled.steps)
-        _store(store, review, labelled.marks, reviews.get((review.by, id)) == review, report)
-    return report
+    known: dict[str, FailureMode] = {}
 
+    @cache
+    def mode_named(name: str) -> FailureMode:
+        """A new mode keeps the first of its spellings."""
+        new = FailureMode(name=" ".join(name.split()) or OTHER)
+        return store.modes.find(new.name) or known.setdefault(name_key(new.name), new)
 
-def _store(
-    store: Store, review: Review, marks: dict[int, Mark], filed: bool, report: LabelReport
-) -> None:
-    theirs = store.findings.listed(conversation=review.conversation, dismissed=True)
-    stored = {finding.step: finding for finding in theirs if finding.by == review.by}
-    gone = [step for step, old in stored.items() if step not in marks and not old.dismissed]
-    # A label keeps the failure mode that it was filed under since.
-    modes = {step: stored[step].mode if step in stored else OTHER for step in marks}
-    same = all(
-        step in stored and all(getattr(stored[step], key) == value for key, value in mark)
-        for step, mark in marks.items()
+    marks: list[Mark] = []
+    new = withdrawn = 0
+    for (name, id), labels in found.items():
+        review = Review(conversation=id, by=f"labels:{name}", steps=labels[0].steps)
+        findings = store.findings.listed(conversation=id, dismissed=True)
+        stored = {(each.step, each.mode): each for each in findings if each.by == review.by}
+        wanted, before = _filed(labels, stored.values(), mode_named)
+        gone = [old for old in stored.values() if old not in before and not old.dismissed]
+        same = all(
+            place in stored and all(getattr(stored[place], key) == value for key, value in mark)
+            for place, mark in wanted.items()
+        )
+        if (
+            gone
+            or not same
+            or (review.by, id) not in reviews
+            or reviews[review.by, id].steps != review.steps
+        ):
+            places = sorted(wanted, key=lambda place: place[0])
+            store.findings.file_review(review, [(wanted[p], mode_named(p[1])) for p in places])
+        marks += wanted.values()
+        new += len(wanted) - len(before)
+        withdrawn += len(gone)
+    return LabelReport(
+        names=sorted({name for name, _ in found}),
+        conversations=len(found),
+        without_failure=sum(not labels[0].mark for labels in found.values()),
+        labels=len(marks),
+        without_step=sum(mark.step == NO_STEP for mark in marks),
+        new=new,
+        withdrawn=withdrawn,
+        at_fault=Counter(mark.at_fault for mark in marks),
+        rejected=[each for each in problems if isinstance(each, Rejected)],
+        warnings=[each.text for each in problems if isinstance(each, Notice)],
     )
-    if gone or not (filed and same):
-        known = {name: store.modes.find(name) or FailureMode(name=name) for name in modes.values()}
-        store.findings.file_review(review, [(marks[s], known[modes[s]]) for s in sorted(marks)])
-    report.conversations += 1
-    report.without_failure += not marks
-    report.labels += len(marks)
-    report.new += len(marks.keys() - stored.keys())
-    report.withdrawn += len(gone)
-    report.at_fault.update(mark.at_fault for mark in marks.values())
 
 
-def _note(report: LabelReport, item: Rejected | Notice) -> None:
-    if isinstance(item, Rejected):
-        report.rejected.append(item)
-    else:
-        report.warnings.append(item.text)
+def _gather(
+    reader: LabelReader,
+    paths: Iterable[str | Path],
+    name: str | None,
+    found: dict[tuple[str, str], list[Label]],
+) -> Iterator[Rejected | Notice]:
+    """Add the files' labels to `found`, by set and conversation, and give what is no label."""
+    for record in (record for file in files_in(paths) for record in file.records()):
+        if not isinstance(record, Record):
+            yield record
+            continue
+        for item in reader.read(record):
+            if not isinstance(item, Label):
+                yield item
+                continue
+            earlier = found[name or item.name, item.conversation]
+            if conflict := _conflict(item.mark, [each.mark for each in earlier]):
+                yield record.rejected(conflict)
+            else:
+                earlier.append(item)
 
 
-def _joined(earlier: str, later: str) -> str:
-    return (
-        earlier if f"; {later}; " in f"; {earlier}; " else "; ".join(filter(None, [earlier, later]))
-    )
+def _conflict(mark: Mark | None, earlier: list[Mark | None]) -> str:
+    for other in earlier:
+        if (mark is None) != (other is None):
+            return "one row says that its conversation has no failure, another marks one"
+        if mark and other and mark.step == other.step and mark.at_fault != other.at_fault:
+            if mark.step != NO_STEP:
+                return f"an earlier label blames the {other.at_fault} for step {mark.step}"
+            if name_key(mark.label) == name_key(other.label):
+                return f"an earlier label of this mode blames the {other.at_fault}"
+    return ""
+
+
+def _filed(
+    labels: list[Label], stored: Iterable[Finding], mode_named: Callable[[str], FailureMode]
+) -> tuple[dict[tuple[int, str], Mark], list[Finding]]:
+    """One mark for each step and mode, and the stored findings that these carry on."""
+    olds = {(each.step, mode_named(each.label).name): each for each in stored}
+    wanted: dict[tuple[int, str], Mark] = {}
+    before = {}
+    for mark in filter(None, (label.mark for label in labels)):
+        place = mark.step, mode_named(mark.label).name
+        if old := olds.get(place):
+            # A label keeps the failure mode that it was filed under since.
+            place = place if old.mode == OTHER else (mark.step, old.mode)
+            before[place] = old
+        first = wanted.setdefault(place, mark)
+        if f"; {mark.reason}; " not in f"; {first.reason}; ":
+            wanted[place] = first.model_copy(update={"reason": f"{first.reason}; {mark.reason}"})
+    return wanted, list(before.values())

@@ -17,7 +17,10 @@ from mulligan.store.modes.rows import (
     mode_at,
     mode_id,
 )
-from mulligan.store.tables import findings, former_names, merges, modes
+from mulligan.store.tables import bookmarks, findings, former_names, merges, modes
+
+SPLIT_OFF = "split off: "
+"""With a mode's id, the bookmark that names the mode that it came from."""
 
 
 class ModeEditor:
@@ -77,7 +80,10 @@ class ModeEditor:
     def split(self, name: str, into: str, definition: str, moved: Iterable[int]) -> FailureMode:
         parent = self.change(name)
         own = {"name": into, "definition": "", "exclusions": "", "examples": []}
-        self.add(parent.model_copy(update=own))
+        if not self.find(into):
+            self.add(parent.model_copy(update=own))
+            origin = {"name": f"{SPLIT_OFF}{mode_id(self._connection, into)}", "value": parent.name}
+            self._connection.execute(bookmarks.insert(), origin)
         self.move(moved, into)
         return self.change(into, definition=joined(self.get(into).definition, definition))
 

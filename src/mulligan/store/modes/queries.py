@@ -11,10 +11,10 @@ from sqlalchemy import Connection, func, select
 from mulligan.core.errors import MulliganError
 from mulligan.core.findings import OTHER, FailureMode, Finding, Taxonomy, name_key, tidy_name
 from mulligan.store.database import Database
-from mulligan.store.modes.editor import ModeEditor
+from mulligan.store.modes.editor import SPLIT_OFF, ModeEditor
 from mulligan.store.modes.rows import FIELDS, ModeNames, find_id, mode_at, mode_from, mode_id
 from mulligan.store.modes.trends import Trends
-from mulligan.store.tables import findings, merges, modes, taxonomies
+from mulligan.store.tables import bookmarks, findings, merges, modes, taxonomies
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,16 @@ class StoredModes:
             for id, part in connection.execute(itself.union(select(merges.c.mode, merges.c.gone))):
                 parts.setdefault(id, set()).add(part)
         return parts
+
+    def splits(self) -> list[tuple[str, str]]:
+        """Each mode that was split off another, with that other, the oldest first."""
+        query = select(bookmarks.c.name, bookmarks.c.value).where(
+            bookmarks.c.name.startswith(SPLIT_OFF)
+        )
+        with self._database.reading() as connection:
+            names, rows = ModeNames(connection), connection.execute(query).all()
+        origins = sorted((int(name.removeprefix(SPLIT_OFF)), parent) for name, parent in rows)
+        return [(names.present[id], names.current(p)) for id, p in origins if id in names.present]
 
     def mend_names(self) -> None:
         """Make one of the modes that an earlier release told apart by their spacing alone."""

@@ -1,27 +1,18 @@
-"""Annotators beside the reference: all together, and in one conversation."""
+"""Annotators beside the labels: all together, and in one conversation."""
 
-from collections import Counter
-from collections.abc import Iterable
-from functools import lru_cache
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
-from mulligan.annotate.scoreboard.board import AnnotatorFigures, disagreements, only, scoreboard
-from mulligan.annotate.scoreboard.table import (
-    ScoreTable,
-    caveats,
-    cost_a_conversation,
-    stored_table,
-)
 from mulligan.core.chart import Axis, Chart, Point, Series
+from mulligan.core.errors import MulliganError
 from mulligan.core.findings import PERSON
 from mulligan.core.statistics import wilson
 from mulligan.core.wording import counted
-from mulligan.store import Store
 from mulligan.web.paging import paged
 from mulligan.web.site import Here, page
+from mulligan.workspace.annotators import AnnotatorFigures
 
 router = APIRouter()
 
@@ -36,60 +27,37 @@ def annotators(
     threshold: Threshold = 0.5,
     number: Annotated[int, Query(alias="page", ge=1)] = 1,
 ) -> HTMLResponse:
-    table = _table(site.store)
-    if not (table.annotators and table.rows):
-        return page(request, "annotators/empty.html", table=table, id=None)
-    board = scoreboard(table, threshold)
-    disputed = list(disagreements(table, threshold).items())
+    try:
+        board = site.workspace.annotators.score(threshold=threshold)
+    except MulliganError as error:
+        return _empty(request, error, None)
     return page(
         request,
         "annotators/board.html",
         board=board,
-        authors=_authors(table.authors.values()),
-        caveats=caveats(table),
+        authors={_in_words(by): count for by, count in board.authors.items()},
         quality=_quality_against_cost(board.annotators),
         reliability=_reliability(board.annotators),
-        disputed=paged(disputed, number, _A_PAGE),
-        all_disputed=len(disputed),
+        disputed=paged(list(board.disagreements.items()), number, _A_PAGE),
     )
 
 
 @router.get("/annotators/conversation")
 def conversation(request: Request, site: Here, id: str, threshold: Threshold = 0.5) -> HTMLResponse:
-    id = site.store.conversations.get(id).id
-    table = _table(site.store)
-    if not table.annotators or id not in table.authors:
-        return page(request, "annotators/empty.html", table=table, id=id)
-    return page(
-        request,
-        "annotators/conversation.html",
-        board=scoreboard(only(table, id), threshold),
-        authors=_authors([table.authors[id]]),
-    )
+    try:
+        board = site.workspace.annotators.score(threshold=threshold, conversation=id)
+    except MulliganError as error:
+        return _empty(request, error, id)
+    authors = [_in_words(by) for by in board.authors]
+    return page(request, "annotators/conversation.html", board=board, authors=authors)
 
 
-def _table(store: Store) -> ScoreTable:
-    if (taxonomy := store.modes.taxonomy()) is None:
-        return ScoreTable([], [])
-    return stored_table(store, taxonomy, cost_of=_cost)
-
-
-def _cost(store: Store, annotator: str, version: int) -> float | None:
-    """It takes every score to tell, so it is remembered until there are new ones."""
-    return _remembered_cost(store, annotator, version, store.scores.stamp(annotator, version))
-
-
-@lru_cache(maxsize=64)
-def _remembered_cost(
-    store: Store, annotator: str, version: int, stamp: tuple[int, ...]
-) -> float | None:
-    return cost_a_conversation(store, annotator, version)
-
-
-def _authors(of_each_conversation: Iterable[set[str]]) -> list[tuple[str, int]]:
-    """Each author in words, with the number of conversations that they labelled."""
-    counts = Counter(by for authors in of_each_conversation for by in sorted(authors))
-    return [(_in_words(by), count) for by, count in counts.most_common()]
+def _empty(request: Request, error: MulliganError, id: str | None) -> HTMLResponse:
+    """The page that says how to get the scores or labels that are missing."""
+    scored = error.code in ("nothing_labelled", "conversation_not_labelled")
+    if not scored and error.code not in ("no_frozen_taxonomy", "nothing_scored"):
+        raise error
+    return page(request, "annotators/empty.html", scored=scored, id=id, facts=error.facts)
 
 
 def _in_words(author: str) -> str:
