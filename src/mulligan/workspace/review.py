@@ -62,9 +62,7 @@ class Reviews(Home):
             raise BadOption("it needs a sample.", where="sample_by", code="no_sample_size")
         settings = without_own(self.settings) if only else self.settings
         chosen = detectors(settings, hints=hints, extra=_listed(detector))
-        if not self.store.conversations.count():
-            advice = "Import some logs first."
-            raise MulliganError("there is nothing to review.", advice=advice, code="none_to_review")
+        self.check_reviewable()
 
         # The estimate depends on what the detectors find, so a dry run stores it and takes it back.
         rehearsing = dry_run and only != "models"
@@ -88,6 +86,12 @@ class Reviews(Home):
                     finish(job.run(budget=budget, concurrency=concurrency))
             now = store.findings.count_mistakes()
         return done.model_copy(update={"models": report, "mistakes": now, "dry_run": dry_run})
+
+    def check_reviewable(self) -> None:
+        """Refuse a workspace with no conversations, as before a review in the background."""
+        if not self.store.conversations.count():
+            advice = "Import some logs first."
+            raise MulliganError("there is nothing to review.", advice=advice, code="none_to_review")
 
     def _detect(
         self,

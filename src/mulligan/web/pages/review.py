@@ -69,6 +69,7 @@ def _start(site: Site, title: str, section: str, **options: Any) -> Response:
         latest[section] = Reviewed(done, options.get("sample"), datetime.now(UTC))
         return f"/review#{section}"
 
+    site.workspace.check_reviewable()
     return go(site.jobs.start(title, work).url)
 
 
