@@ -16,13 +16,14 @@ if TYPE_CHECKING:
     from mulligan.core.language.actions import action_class as action_class
     from mulligan.core.progress import Progress as Progress
     from mulligan.core.trial import Trial as Trial
-    from mulligan.evals.api import run as run
     from mulligan.evals.replay.toolbox import Toolbox as Toolbox
     from mulligan.evals.run.job import RunResult as RunResult
     from mulligan.ingest.logs import read as read
     from mulligan.ingest.recorder.entry import record as record
     from mulligan.marked import tool as tool
     from mulligan.workspace import Workspace as Workspace
+    from mulligan.workspace.evals import check as check
+    from mulligan.workspace.evals import run as run
 
 _HOMES = {
     "AgentStep": "core.conversation",
@@ -37,9 +38,10 @@ _HOMES = {
     "UserStep": "core.conversation",
     "Workspace": "workspace",
     "action_class": "core.language.actions",
+    "check": "workspace.evals",
     "read": "ingest.logs",
     "record": "ingest.recorder.entry",
-    "run": "evals.api",
+    "run": "workspace.evals",
     "tool": "marked",
 }
 __all__ = list(_HOMES)

@@ -88,6 +88,8 @@ class FileKind:
     name: str
     begins: str
     """A pattern for how such a file begins."""
+    within: int = 4096
+    """The bytes that the pattern sees."""
 
     def refuse_another(self, path: Path) -> None:
         """Raise if writing to `path` would replace a file of another kind. Ask before the work."""
@@ -95,7 +97,7 @@ class FileKind:
             if not path.is_file():
                 return
             with path.open("rb") as file:
-                head = file.read(4096)
+                head = file.read(self.within)
         except OSError as error:
             raise file_error(error, path) from None
         text = head.decode(encoding_of(head), "replace").lstrip()

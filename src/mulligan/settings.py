@@ -22,6 +22,7 @@ from mulligan.core.tools import ToolSetting
 from mulligan.files import read_text
 
 SETTINGS_FILE = Path("mulligan.toml")
+STORE_FILE = "mulligan.db"
 DATABASE_VARIABLE = "MULLIGAN_DATABASE_URL"
 
 PROVIDERS = ("openai", "openai-chat", "openai-responses", "anthropic", "gemini", "google")

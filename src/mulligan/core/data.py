@@ -78,7 +78,11 @@ def problems(error: ValidationError) -> list[str]:
     return lines
 
 
-def refusal(lines: list[str], *, where: str, advice: str, most: int = 10) -> MulliganError:
+def refusal(
+    lines: list[str], *, where: str, advice: str, code: str = "", most: int = 10
+) -> MulliganError:
     """One error for all the problems found in a file."""
     shown = lines[:most] + ([f"… and {len(lines) - most} more"] if len(lines) > most else [])
-    return MulliganError(f"\n{where}: ".join(shown), where=where, advice=advice)
+    return MulliganError(
+        f"\n{where}: ".join(shown), where=where, advice=advice, code=code, path=where
+    )

@@ -1,7 +1,8 @@
 """What a run set out to do, and the trials that it has so far."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
@@ -57,7 +58,7 @@ class Plan(Data):
     benchmark: str
     tasks: list[TaskStamp]
     unselected: list[str] = optional([])
-    """Tasks of the benchmark that `--task` or `--split` left out."""
+    """Tasks of the benchmark that were not chosen."""
     retired: list[str] = optional([])
     agents: dict[str, str]
     """Each agent's name, with a hash that changes when the agent does."""
@@ -71,21 +72,43 @@ class Plan(Data):
     max_steps: int
     max_seconds: float
 
+    @property
+    def modes(self) -> set[str]:
+        return {task.failure_mode for task in self.tasks if task.failure_mode}
+
 
 @dataclass(frozen=True)
 class Run:
     plan: Plan
     trials: list[Trial]
     """Those that ended. A run that was stopped has fewer than it planned."""
+    warnings: tuple[str, ...] = ()
+    """What went wrong in reading it. Its summary passes them on."""
+
+    def with_modes(self, current: Mapping[str, str]) -> "Run":
+        """With the failure modes' `current` names, and one spelling of each."""
+        spellings: dict[str, str] = {}
+
+        def renamed(task: TaskStamp) -> TaskStamp:
+            if not task.failure_mode:
+                return task
+            name = " ".join(current.get(task.failure_mode, task.failure_mode).split())
+            name = spellings.setdefault(name.casefold(), name)
+            return task.model_copy(update={"failure_mode": name})
+
+        tasks = [renamed(task) for task in self.plan.tasks]
+        return replace(self, plan=self.plan.model_copy(update={"tasks": tasks}))
 
     def only(self, agent: str | None) -> "Run":
         if agent is None:
             return self
         if agent not in self.plan.agents:
             advice = suggest(agent, self.plan.agents)
-            raise MulliganError(f'the run has no agent "{agent}".', advice=advice)
+            raise MulliganError(
+                f'the run has no agent "{agent}".', advice=advice, code="no_such_agent"
+            )
         plan = self.plan.model_copy(update={"agents": {agent: self.plan.agents[agent]}})
-        return Run(plan, [trial for trial in self.trials if trial.agent == agent])
+        return replace(self, plan=plan, trials=[t for t in self.trials if t.agent == agent])
 
     def by_task(self) -> dict[tuple[str, str], list[Trial]]:
         """The trials of each task and agent; none, for any other key."""

@@ -3,6 +3,8 @@
 from collections import Counter
 from typing import Any, Literal
 
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
+
 from mulligan.core.conversation import Step, agent_calls
 from mulligan.core.data import Data, optional
 from mulligan.core.usage import Usage
@@ -84,7 +86,20 @@ class Trial(Grade):
         return self.answered["unrecorded"]
 
     def row(self) -> dict[str, Any]:
-        """The trial as `--json` lists it: all but its steps."""
+        """The trial as a run's result lists it: all but its steps."""
         first = {"task": self.task, "agent": self.agent, "trial": self.trial}
-        derived = {"failed": self.failed, "unrecorded": self.unrecorded, "answered": self.answered}
-        return first | self.model_dump(exclude={"steps", "instructions"}) | derived
+        return first | self.model_dump(exclude={"steps", "instructions"}) | self._derived()
+
+    def _derived(self) -> dict[str, Any]:
+        return {"failed": self.failed, "unrecorded": self.unrecorded, "answered": self.answered}
+
+
+class ShownTrial(Trial):
+    """One trial in full. `instructions` are the task's where the agent was given no others."""
+
+    among: int = Field(exclude=True)
+    """How many trials fitted what was asked for."""
+
+    @model_serializer(mode="wrap")
+    def _with_derived(self, fields: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {**fields(self), **self._derived()}

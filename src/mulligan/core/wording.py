@@ -1,7 +1,7 @@
 """Small helpers for the sentences that users read."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
@@ -26,6 +26,12 @@ def listed(items: Iterable[object], last: str = "and") -> str:
     """`a`, `a and b`, `a, b and c`."""
     *rest, final = [str(item) for item in items] or [""]
     return f"{', '.join(rest)} {last} {final}" if rest else final
+
+
+def some(names: Sequence[str], most: int = 20) -> str:
+    """`a, b and 3 more`."""
+    rest = len(names) - most
+    return listed([*names[:most], f"{rest:,} more"] if rest > 0 else names)
 
 
 def slugify(text: str, width: int = 60) -> str:

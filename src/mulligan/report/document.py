@@ -1,20 +1,23 @@
 """A run or a comparison as one HTML file that needs nothing else."""
 
 from base64 import b64encode
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from hashlib import sha256
+from pathlib import Path
 
 from markupsafe import Markup
+from pydantic import Field
 
+from mulligan.core.data import Data, optional
 from mulligan.core.diagnosis import Diagnosis
+from mulligan.core.errors import MulliganError
 from mulligan.core.run import Run
-from mulligan.core.task import Task
 from mulligan.core.trial import Trial
 from mulligan.evals.gate.baseline import Baseline
-from mulligan.evals.gate.comparison import Comparison, compare
+from mulligan.evals.gate.comparison import Comparison, Decision, compare
 from mulligan.evals.results.summary import summarise
-from mulligan.evals.results.wording import details, headline
+from mulligan.evals.run.folder import RunFolder
+from mulligan.files import FileKind, write_text
 from mulligan.report.grid import changes, kind_of, task_rows
 from mulligan.report.rendering import STATIC, TEMPLATES, render
 from mulligan.report.sections import sections, turn_limits
@@ -25,21 +28,30 @@ MOST_TRIALS = 500
 
 _WORST_FIRST = ("fail", "error", "masked", "pass")
 
+HTML_REPORT = FileKind(
+    "a report of Mulligan's", r"<!doctype html>.*style-src 'sha256-.* · Mulligan</title>"
+)
 
-@dataclass(frozen=True)
-class Report:
-    html: str
-    comparison: Comparison | None
+
+class WrittenReport(Data):
+    file: Path
+    run: Path
+    trials: int
     trials_shown: int
+    verdict: Decision | None = optional(None)
+    regressed: list[str] | None = optional(None)
+    warnings: list[str] = optional([])
+    comparison: Comparison | None = Field(exclude=True)
 
 
-def report(
-    name: str,
-    run: Run,
-    tasks: Sequence[Task],
-    baseline: Baseline | None = None,
-    diagnoses: Sequence[Diagnosis] = (),
-) -> Report:
+def write_report(
+    out: Path, folder: RunFolder, run: Run, baseline: Baseline | None
+) -> WrittenReport:
+    try:
+        tasks = {task.slug: task for task in folder.tasks()}
+    except MulliganError as error:
+        warning = f"the trials are shown without production: {error.where}: {error.problem}"
+        tasks, run = {}, replace(run, warnings=(*run.warnings, warning))
     comparison = compare(baseline, run) if baseline else None
     regressed = {
         (slug, each.agent)
@@ -57,24 +69,32 @@ def report(
     def link(trial: Trial) -> str:
         return anchors.get((trial.task, trial.agent, trial.trial), "")
 
-    by_slug, summary = {task.slug: task for task in tasks}, summarise(run)
+    summary = summarise(run)
     html = _one_file(
         "runs/report.html",
-        name=name,
+        name=folder.path.resolve().name,
         plan=run.plan,
         summary=summary,
         rows=sorted(task_rows(run, link), key=lambda row: not row.troubled),
         comparison=comparison,
         changes=changes(baseline, run, comparison, link) if baseline and comparison else [],
-        headline=headline,
-        details=details,
         turn_limits=[] if comparison else turn_limits(run),
         sections=sections(summary),
-        diagnoses=diagnoses,
-        trials=[TrialView.of(trial, by_slug.get(trial.task)) for trial in shown],
+        diagnoses=folder.diagnoses(),
+        trials=[TrialView.of(trial, tasks.get(trial.task)) for trial in shown],
         left_out=len(run.trials) - len(shown),
     )
-    return Report(html, comparison, len(shown))
+    write_text(out, html)
+    return WrittenReport(
+        file=out,
+        run=folder.path,
+        trials=len(run.trials),
+        trials_shown=len(shown),
+        verdict=comparison.verdict if comparison else None,
+        regressed=comparison.regressed if comparison else None,
+        warnings=[*run.warnings],
+        comparison=comparison,
+    )
 
 
 def diagnosis_report(diagnosis: Diagnosis) -> str:

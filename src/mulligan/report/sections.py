@@ -8,12 +8,11 @@ from mulligan.core.diagnosis import Section
 from mulligan.core.run import Run
 from mulligan.evals.gate.excess_turns import over_references
 from mulligan.evals.results.summary import Summary
-from mulligan.evals.results.wording import (
+from mulligan.report.wording import (
     further_rows,
     mode_rows,
     pass_hat_k_rows,
     split_rows,
-    turn_details,
     turn_headline,
 )
 
@@ -41,9 +40,9 @@ def sections(summary: Summary) -> list[Section]:
 
 
 def turn_limits(run: Run) -> list[tuple[int, str]]:
-    """For each agent, what `--max-excess-turns` decides with no baseline: exit code and words."""
+    """For each agent, what the limit on excess turns decides alone: exit code and words."""
     return [
-        (each.exit_code, " ".join([turn_headline(each), *turn_details(each)]))
+        (each.exit_code, " ".join([turn_headline(each), *map(str, each.details())]))
         for each in over_references(run)
     ]
 

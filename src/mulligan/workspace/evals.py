@@ -1,8 +1,297 @@
-"""`workspace.evals`."""
+"""`workspace.evals`: checking and running benchmarks, and what is done with a run.
 
-from mulligan.workspace.home import Home
+None of it needs a store. Where there is one, it gives the failure modes' current names.
+"""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import wraps
+from math import inf
+from pathlib import Path
+from types import MethodType
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
+
+from mulligan.core.errors import BadOption, MulliganError
+from mulligan.core.progress import Progress
+from mulligan.core.run import Run
+from mulligan.core.trial import ShownTrial
+from mulligan.evals.agents import AgentChoice
+from mulligan.evals.benchmark.file import load_benchmark, select
+from mulligan.evals.gate.baseline import Acceptance, accept_into, load_baseline
+from mulligan.evals.gate.comparison import Comparison as Comparison
+from mulligan.evals.gate.comparison import compare
+from mulligan.evals.gate.excess_turns import with_limit
+from mulligan.evals.results.summary import Summary as Summary
+from mulligan.evals.results.summary import summarise, summarise_conversations
+from mulligan.evals.results.training import TrainingFile, write_training
+from mulligan.evals.run.folder import RunFolder
+from mulligan.evals.run.job import RunRequest, run_job
+from mulligan.evals.run.job import RunResult as RunResult
+from mulligan.evals.run.regrade import regrade
+from mulligan.evals.soundness.check import Soundness as Soundness
+from mulligan.evals.soundness.checkup import Checkup, check_tasks
+from mulligan.report.ci import CiFiles
+from mulligan.workspace.background import Background
+from mulligan.workspace.home import Home, finish
+from mulligan.workspace.run_shelf import RunShelf
+
+if TYPE_CHECKING:
+    from mulligan.report.document import WrittenReport
+    from mulligan.workspace.imported_run import ImportedOutcomes, ImportedRun
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Evals:
     def __init__(self, home: Home) -> None:
         self._home = home
+        self._imported: Background[ImportedRun] = Background()
+
+    def check(
+        self,
+        benchmark: str | Path,
+        *,
+        tasks: Sequence[str] = (),
+        judge: str | None = None,
+        budget: float | None = None,
+    ) -> Checkup:
+        """Check that each task grades its references as expected, and fails an idle agent."""
+        in_file = load_benchmark(Path(benchmark))
+        chosen = select(in_file, _each(tasks)) if tasks else in_file
+        checked, usage = finish(check_tasks(chosen, self._home.settings, judge, _budget(budget)))
+        return Checkup(tasks=checked, usage=usage)
+
+    def run(
+        self,
+        benchmark: str | Path,
+        agent: AgentChoice | Sequence[AgentChoice],
+        *,
+        tasks: Sequence[str] = (),
+        split: str | None = None,
+        trials: int | None = None,
+        concurrency: int = 4,
+        cluster: str | None = None,
+        judge: str | None = None,
+        person: str | None = None,
+        instructions: str | None = None,
+        baseline: str | Path | None = None,
+        max_excess_turns: float | None = None,
+        live: Sequence[str] = (),
+        fail_masked: bool = False,
+        budget: float | None = None,
+        max_steps: int | None = None,
+        timeout: float | None = None,
+        out: str | Path | None = None,
+        resume: bool = False,
+        junit: str | Path | None = None,
+        markdown: str | Path | None = None,
+        progress: Progress | None = None,
+    ) -> RunResult:
+        """Run agents on a benchmark. The result is true where a release may go ahead.
+
+        `agent` is a function, an agent's name, or a list of those. `instructions` is the text
+        itself. Without `progress`, notes are Python's warnings.
+        """
+        settings = self._home.settings
+        for name, limit in (("max_steps", max_steps), ("timeout", timeout)):
+            if limit is not None and not 0 < limit < inf:
+                raise BadOption("it must be a number above 0.", where=name)
+        given = {"steps": max_steps, "seconds": timeout}
+        limits = settings.limits.model_copy(update={k: v for k, v in given.items() if v})
+        request = RunRequest(
+            Path(benchmark),
+            [agent] if isinstance(agent, str) or callable(agent) else list(agent),
+            tasks=_each(tasks),
+            split=split,
+            trials=trials,
+            concurrency=concurrency,
+            cluster=cluster,
+            judge=judge,
+            person=person,
+            instructions=instructions,
+            baseline=Path(baseline) if baseline else None,
+            max_excess_turns=max_excess_turns,
+            live=_each(live),
+            fail_masked=fail_masked,
+            budget=_budget(budget),
+            out=Path(out) if out else None,
+            resume=resume,
+        )
+        files = CiFiles(RunFolder(Path(out)) if out else None, junit, markdown)
+        progress = progress or Progress(on_note=lambda note: warnings.warn(str(note), stacklevel=2))
+        ended = finish(run_job(request, settings.model_copy(update={"limits": limits}), progress))
+        return self._concluded(ended, files)
+
+    def regrade(
+        self,
+        folder: str | Path,
+        *,
+        benchmark: str | Path | None = None,
+        judge: str | None = None,
+        budget: float | None = None,
+        out: str | Path | None = None,
+        progress: Progress | None = None,
+    ) -> RunResult:
+        """Grade a run's saved trials again, into a new folder, without running the agent."""
+        work = regrade(
+            RunFolder(Path(folder)),
+            RunFolder(Path(out)) if out else RunFolder.fresh(self._home.path),
+            self._home.settings,
+            progress or Progress(),
+            benchmark=Path(benchmark) if benchmark else None,
+            judge=judge,
+            budget=_budget(budget),
+        )
+        return self._concluded(finish(work))
+
+    def show(
+        self,
+        folder: str | Path,
+        *,
+        task: str | None = None,
+        agent: str | None = None,
+        trial: int | None = None,
+    ) -> ShownTrial:
+        """One trial with its steps: of those that fit, the first that did not pass."""
+        return RunFolder(Path(folder)).trial(task, agent, trial)
+
+    def training(
+        self,
+        *folders: str | Path,
+        out: str | Path,
+        min_reward: float = 0,
+        agent: str | None = None,
+    ) -> TrainingFile:
+        """Write the train split's trials as chat JSON Lines, with their rewards."""
+        if not 0 <= min_reward <= 1:
+            raise BadOption("it must be from 0 to 1.", where="min_reward")
+        return write_training([*map(Path, folders)], Path(out), min_reward=min_reward, agent=agent)
+
+    def summary(self, path: str | Path | None = None) -> Summary:
+        """The figures of a run, of logs that have outcomes, or else of the imported ones."""
+        if path is None:
+            from mulligan.workspace.imported_run import imported_run
+
+            summary = imported_run(self._home.store).summary
+        elif (folder := RunFolder(Path(path))).holds_run:
+            return summarise(self._current(folder.load()))
+        else:
+            from mulligan.ingest.logs import read
+
+            summary = summarise_conversations(read(path))
+        if not summary.agents:
+            raise MulliganError(
+                "no conversation has an outcome.",
+                where=str(path or "the workspace"),
+                advice="Give a run's folder, or logs that say how each conversation ended.",
+                code="no_outcomes",
+            )
+        return summary
+
+    def compare(
+        self,
+        baseline: str | Path,
+        folder: str | Path,
+        *,
+        agent: str | None = None,
+        baseline_agent: str | None = None,
+        max_excess_turns: float | None = None,
+        junit: str | Path | None = None,
+        markdown: str | Path | None = None,
+    ) -> Comparison:
+        """Compare a run with a baseline: over all tasks, and for each one."""
+        saved = RunFolder(Path(folder))
+        files = CiFiles(saved, junit, markdown)
+        base = load_baseline(Path(baseline)).only(baseline_agent)
+        run = with_limit(saved.load().only(agent), max_excess_turns)
+        comparison = compare(base, run)
+        files.write(self._current(run) if markdown else run, comparison)
+        return comparison
+
+    def accept(
+        self,
+        folder: str | Path,
+        file: str | Path,
+        *,
+        agent: str | None = None,
+        allow_incomplete: bool = False,
+    ) -> Acceptance:
+        """Write a run's counts and hashes to a small baseline file."""
+        run = RunFolder(Path(folder)).load()
+        return accept_into(Path(file), run, agent=agent, allow_incomplete=allow_incomplete)
+
+    def report(
+        self,
+        folder: str | Path | None = None,
+        *,
+        baseline: str | Path | None = None,
+        out: str | Path = "report.html",
+        agent: str | None = None,
+        baseline_agent: str | None = None,
+        max_excess_turns: float | None = None,
+    ) -> "WrittenReport":
+        """Write a run, by default the latest, or its comparison with a baseline, as HTML."""
+        from mulligan.report.document import HTML_REPORT, write_report
+
+        if baseline_agent and not baseline:
+            raise BadOption("it needs a baseline.", where="baseline_agent", code="one_baseline")
+        HTML_REPORT.refuse_another(Path(out))
+        saved = RunFolder(Path(folder)) if folder else RunFolder.latest(self._home.path)
+        run = self._current(with_limit(saved.load().only(agent), max_excess_turns))
+        base = load_baseline(Path(baseline)).only(baseline_agent) if baseline else None
+        return write_report(Path(out), saved, run, base)
+
+    def shelf(self, roots: Sequence[str | Path]) -> RunShelf:
+        """The runs in `roots`, each of which is a run's folder or a folder of them."""
+        return RunShelf([*map(Path, roots)], self._current_names)
+
+    def imported(self, *, most: int | None = None) -> "ImportedOutcomes":
+        """How the imported conversations ended; as a run too, unless there are over `most`."""
+        from mulligan.workspace.imported_run import imported_outcomes
+
+        return imported_outcomes(self._home.store, self._imported, most)
+
+    def _concluded(self, ended: RunResult, files: CiFiles | None = None) -> RunResult:
+        run = self._current(Run(ended.plan, ended.trials))
+        if files:
+            files.write(run, ended.comparison)
+        return ended.model_copy(update={"plan": run.plan, "summary": summarise(run)})
+
+    def _current(self, run: Run) -> Run:
+        try:
+            return run.with_modes(self._current_names(run.plan.modes))
+        except (MulliganError, OSError) as error:
+            why = error.problem if isinstance(error, MulliganError) else error
+            warning = f"failure modes are named as in the benchmark, for want of the store: {why}"
+            return replace(run.with_modes({}), warnings=(warning,))
+
+    def _current_names(self, names: set[str]) -> dict[str, str]:
+        if not (names and self._home.may_have_store):
+            return {}
+        modes = self._home.store.modes
+        return {name: mode.name for name in names if (mode := modes.find(name))}
+
+
+def _each(names: Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
+
+
+def _budget(dollars: float | None) -> float | None:
+    if dollars is not None and not dollars >= 0:
+        raise BadOption("it must be a number from 0 up.", where="budget")
+    return dollars
+
+
+def _in_default_workspace(method: Callable[Concatenate[Evals, P], T]) -> Callable[P, T]:
+    @wraps(MethodType(method, Evals))  # Bound, so that its signature shows no `self`.
+    def function(*arguments: P.args, **keywords: P.kwargs) -> T:
+        with Home() as home:
+            return method(Evals(home), *arguments, **keywords)
+
+    return function
+
+
+check = _in_default_workspace(Evals.check)
+run = _in_default_workspace(Evals.run)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from mulligan.settings import (
     SETTINGS_FILE,
+    STORE_FILE,
     Settings,
     default_database_url,
     default_home,
@@ -99,6 +100,11 @@ class Home:
         from mulligan.store.backends.places import place_of
 
         return place_of(self.path, self._database_url)
+
+    @property
+    def may_have_store(self) -> bool:
+        """Told without loading a database's libraries."""
+        return bool(self._database_url) or (self.path / STORE_FILE).exists()
 
     @property
     def store(self) -> "Store":

@@ -1,7 +1,7 @@
-"""The runs that the site can show, found in a few folders and remembered until they change."""
+"""The runs that the pages list, found in a few folders and remembered until they change."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -9,11 +9,16 @@ from pathlib import Path
 from mulligan.core.errors import MulliganError
 from mulligan.core.run import Plan, Run
 from mulligan.core.task import Task
+from mulligan.core.trial import Trial
+from mulligan.evals.gate.baseline import Baseline
+from mulligan.evals.gate.comparison import Comparison, compare
 from mulligan.evals.results.summary import Summary, summarise
 from mulligan.evals.run.folder import RunFolder
 
 _Stamp = tuple[tuple[int, int, int], ...]
 """Differs once any of some files has changed."""
+CurrentNames = Callable[[set[str]], Mapping[str, str]]
+"""What these failure modes are called now."""
 
 
 @dataclass(frozen=True)
@@ -21,10 +26,11 @@ class ShelvedRun:
     name: str
     folder: RunFolder
     plan: Plan
+    current_names: CurrentNames
 
     def run(self) -> Run:
         """The run so far. A trial that cannot be read is left out, and named by `damage`."""
-        return _trials(self.folder.path, self._stamp())[0]
+        return _trials(self.folder.path, self._stamp())[0].with_modes(dict(self._names()))
 
     def damage(self) -> list[MulliganError]:
         return _trials(self.folder.path, self._stamp())[1]
@@ -34,10 +40,29 @@ class ShelvedRun:
 
     def overview(self) -> tuple[Summary, list[MulliganError]]:
         """The summary and the damage, which are small enough to remember for many runs."""
-        return _overview(self.folder.path, self._stamp())
+        return _overview(self.folder.path, self._stamp(), self._names())
 
     def tasks(self) -> list[Task]:
         return _tasks(self.folder.path, _stamp([self.folder.path / "tasks.json"]))
+
+    def trial(self, task: str, agent: str, number: int) -> Trial:
+        for trial in self.run().by_task()[task, agent]:
+            if trial.trial == number:
+                return trial
+        raise MulliganError(
+            f'the run "{self.name}" has no trial {number} of "{task}" by "{agent}".',
+            advice="Choose one of the run's trials.",
+            code="no_such_trial",
+        )
+
+    def against(self, base: "ShelvedRun", agent: str | None) -> tuple[Baseline, Comparison | None]:
+        """With no comparison where an `agent` of `base` has yet to be chosen."""
+        baseline, run = Baseline.of(base.run()).only(agent), self.run()
+        paired = len(baseline.agents) == 1 or run.plan.agents.keys() <= baseline.agents.keys()
+        return baseline, compare(baseline, run) if paired else None
+
+    def _names(self) -> frozenset[tuple[str, str]]:
+        return frozenset(self.current_names(self.plan.modes).items())
 
     def _stamp(self) -> _Stamp:
         return _stamp([self.folder.path / "run.json", *self.folder.trial_files()])
@@ -57,7 +82,8 @@ class RunShelf:
     A run in the first root is named as its folder is, and any other as `parent/folder`.
     """
 
-    def __init__(self, roots: Sequence[Path]) -> None:
+    def __init__(self, roots: Sequence[Path], current_names: CurrentNames = lambda _: {}) -> None:
+        self._current_names = current_names
         self._roots = list(dict.fromkeys(root.resolve() for root in roots))
         # Prefixes depend on the roots alone, so that no new run can take another's name.
         self._prefixes = dict.fromkeys(self._roots[:1], "")
@@ -79,16 +105,22 @@ class RunShelf:
     def get(self, name: str) -> ShelvedRun:
         if (path := self._folders().get(name)) is None:
             raise MulliganError(
-                f'there is no run "{name}".', advice="Choose one from the Runs page."
+                f'there is no run "{name}".',
+                advice="Choose one from the list of runs.",
+                code="no_such_run",
             )
-        return _shelved(name, path)
+        return self._shelved(name, path)
 
     def _all(self) -> Iterator[ShelvedRun | DamagedRun]:
         for name, path in self._folders().items():
             try:
-                yield _shelved(name, path)
+                yield self._shelved(name, path)
             except MulliganError as error:
                 yield DamagedRun(name, error)
+
+    def _shelved(self, name: str, path: Path) -> ShelvedRun:
+        plan = _plan(path, _stamp([path / "run.json"]))
+        return ShelvedRun(name, RunFolder(path), plan, self._current_names)
 
     def _folders(self) -> dict[str, Path]:
         found: dict[str, Path] = {}
@@ -110,10 +142,6 @@ def _children(folder: Path) -> list[Path]:
 def _spelt(folder: Path) -> str:
     """Its name, with any bytes that are no text spelt out."""
     return os.fsencode(folder.name).decode(errors="backslashreplace")
-
-
-def _shelved(name: str, path: Path) -> ShelvedRun:
-    return ShelvedRun(name, RunFolder(path), _plan(path, _stamp([path / "run.json"])))
 
 
 def _stamp(files: Sequence[Path]) -> _Stamp:
@@ -139,9 +167,11 @@ def _trials(path: Path, stamp: _Stamp) -> tuple[Run, list[MulliganError]]:
 
 
 @lru_cache(maxsize=256)
-def _overview(path: Path, stamp: _Stamp) -> tuple[Summary, list[MulliganError]]:
+def _overview(
+    path: Path, stamp: _Stamp, names: frozenset[tuple[str, str]]
+) -> tuple[Summary, list[MulliganError]]:
     run, damage = _trials(path, stamp)
-    return summarise(run), damage
+    return summarise(run.with_modes(dict(names))), damage
 
 
 @lru_cache(maxsize=4)

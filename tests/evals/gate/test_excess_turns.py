@@ -6,7 +6,7 @@ import pytest
 import mulligan
 from mulligan.core.errors import MulliganError
 from mulligan.core.run import Run
-from mulligan.evals.results import ci_reports
+from mulligan.report import ci
 from tests.builders import agent, call, user
 from tests.evals.support import task_data, write_benchmark
 
@@ -37,9 +37,9 @@ def test_with_no_baseline_the_limit_is_over_the_reference(cli):
     assert "refund (+1)" in repr(held)
     run = Run(held.plan, held.trials)
     cli("evals", "report", "run")
-    for text in (ci_reports.markdown(run), ci_reports.junit(run), Path("report.html").read_text()):
+    for text in (ci.markdown(run), ci.junit(run), Path("report.html").read_text()):
         assert "takes too many excess turns" in text
-    assert 'failures="1"' in ci_reports.junit(run)
+    assert 'failures="1"' in ci.junit(run)
 
     found = cli("diagnose", "efficiency", "run", "--json").json
     assert found["rows"][0]["excess_turns"]["value"] == found["domains"][0]["own_references"] == 1
@@ -49,7 +49,7 @@ def test_with_no_baseline_the_limit_is_over_the_reference(cli):
 def test_with_nothing_to_measure_against_the_gate_cannot_decide(cli):
     ended = mulligan.run(benchmark(referenced=False), direct, trials=2, max_excess_turns=5)
     assert (ended.exit_code, ended.excess_turns[0].unknown) == (3, ["refund"])
-    assert 'errors="1"' in ci_reports.junit(Run(ended.plan, ended.trials))
+    assert 'errors="1"' in ci.junit(Run(ended.plan, ended.trials))
 
 
 def test_with_a_baseline_the_limit_is_over_its_turns(cli):

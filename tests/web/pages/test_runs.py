@@ -7,8 +7,8 @@ from mulligan.core.jsontext import dumps
 from mulligan.core.trial import Action, Verdict
 from mulligan.core.usage import Usage
 from mulligan.evals.gate.excess_turns import over_references, with_limit
-from mulligan.evals.results.wording import turn_headline
 from mulligan.evals.run.folder import RunFolder
+from mulligan.report.wording import turn_headline
 from mulligan.web.pages import runs as pages
 from tests.builders import agent, conversation, user
 from tests.evals.runs import many, run_of, run_of_agents, saved, trial

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mulligan.cli.output import result, say, table, warn
+from mulligan.cli.output import following, result, say, table, warn
 
 if TYPE_CHECKING:
     from mulligan.core.diagnosis import Diagnosis
-    from mulligan.core.progress import Progress
     from mulligan.core.task import Task
     from mulligan.evals.run.folder import RunFolder
     from mulligan.evals.run.job import RunRequest, RunResult
@@ -28,22 +27,19 @@ def run_derived(
     settings: "Settings",
 ) -> "RunResult":
     """Run the tasks that a diagnosis made, without a line for each of their many trials."""
-    from mulligan.cli.evals.runs import watch
     from mulligan.core.jsontext import digest
     from mulligan.evals.benchmark.file import benchmark_text
     from mulligan.evals.run.job import run_job
     from mulligan.files import write_text
     from mulligan.settings import default_home
+    from mulligan.workspace.home import finish
 
     text = benchmark_text(tasks)
     benchmark = default_home() / "derived" / f"{name}-{digest(text, size=4)}.json"
     write_text(benchmark, text)
 
-    async def quietly(progress: "Progress") -> "RunResult":
-        progress.on_result = lambda trial: None
-        return await run_job(request(benchmark), settings, progress)
-
-    return watch(quietly)
+    with following() as progress:
+        return finish(run_job(request(benchmark), settings, progress))
 
 
 def present(
@@ -64,10 +60,11 @@ def present(
             warnings.append(f"it is not kept with the run: {error.problem}")
             folder = None
     if html:
-        from mulligan.cli.evals.report import write_html
-        from mulligan.report.document import diagnosis_report
+        from mulligan.files import write_text
+        from mulligan.report.document import HTML_REPORT, diagnosis_report
 
-        write_html(html, diagnosis_report(diagnosis))
+        HTML_REPORT.refuse_another(html)
+        write_text(html, diagnosis_report(diagnosis))
     run = folder.path if folder else None
     result(figures | {"advice": diagnosis.advice, "warnings": warnings, "run": run, "html": html})
     for section in diagnosis.sections:

@@ -1,19 +1,14 @@
-"""`mulligan evals compare` and `mulligan evals accept`."""
+"""`mulligan evals compare`, `accept` and `report`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from mulligan.cli.output import Json, result, say, warn
+from mulligan.cli.surroundings import workspace
 from mulligan.core.errors import MulliganError
-from mulligan.core.wording import counted
-
-if TYPE_CHECKING:
-    from mulligan.core.run import Run
-    from mulligan.evals.gate.baseline import Baseline
-    from mulligan.evals.gate.comparison import Comparison
-    from mulligan.evals.gate.excess_turns import ExcessTurns
+from mulligan.core.wording import counted, some
 
 JunitFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")]
 MarkdownFile = Annotated[
@@ -28,8 +23,6 @@ MaxExcessTurns = Annotated[
     typer.Option(min=0, metavar="N", help="Fail above this many extra turns a task, on average."),
 ]
 
-_STYLES = {0: "bold green", 1: "bold red", 3: "bold yellow"}
-
 
 def compare(
     base: Annotated[Path, typer.Argument(help="A run's folder, or a file from `evals accept`.")],
@@ -42,15 +35,17 @@ def compare(
     as_json: Json = False,
 ) -> int:
     """Compare a run with a baseline: over all tasks, and for each one."""
-    from mulligan.evals.gate import comparison as gate
-    from mulligan.evals.gate.baseline import load_baseline
-    from mulligan.evals.gate.excess_turns import with_limit
-    from mulligan.evals.run.folder import RunFolder
+    from mulligan.cli.evals.printing import print_comparison
 
-    baseline = load_baseline(base).only(baseline_agent)
-    run = with_limit(RunFolder(new_dir).load().only(agent), max_excess_turns)
-    comparison = gate.compare(baseline, run)
-    write_reports(run, comparison, junit=junit, markdown=markdown)
+    comparison = workspace().evals.compare(
+        base,
+        new_dir,
+        agent=agent,
+        baseline_agent=baseline_agent,
+        max_excess_turns=max_excess_turns,
+        junit=junit,
+        markdown=markdown,
+    )
     result(comparison)
     print_comparison(comparison)
     return comparison.exit_code
@@ -66,82 +61,53 @@ def accept(
     as_json: Json = False,
 ) -> None:
     """Write a run's counts and hashes to a small baseline file."""
-    from mulligan.evals.gate import baseline as baselines
-    from mulligan.evals.results.wording import some
-    from mulligan.evals.run.folder import RunFolder
-
-    run, earlier = RunFolder(folder).load(), _replaced(file)
-    baseline = baselines.accept(
-        run, agent=agent, earlier=earlier, allow_incomplete=allow_incomplete
-    )
-    baselines.save_baseline(file, baseline)
-    tasks, passing = _tasks(baseline)
-    failing = sorted(tasks - passing)
-    unguarded = sorted(_tasks(earlier)[1] - passing) if earlier else []
-    left_out = sorted({*run.plan.unselected, *(task.slug for task in run.plan.tasks)} - tasks)
-    lists = {"known_failing": failing, "no_longer_guarded": unguarded, "left_out": left_out}
-    result({"file": file, "agents": list(baseline.agents), "tasks": len(tasks)} | lists)
-    say(f"Wrote the results of {counted(len(tasks), 'task')} to {file}. Commit it.")
-    if failing:
-        say(f"Known to fail, so blocking nothing: {some(failing)}.")
-    if tasks and not passing:
-        warn("no task passed in this run, so a gate on this baseline cannot fail.")
-    if unguarded:
-        warn(
-            f"passed in the baseline that this replaces, and no longer guarded: {some(unguarded)}."
-        )
-    if left_out:
-        warn(f"not graded in this run, so not in the baseline: {some(left_out)}.")
+    written = workspace().evals.accept(folder, file, agent=agent, allow_incomplete=allow_incomplete)
+    result(written)
+    say(f"Wrote the results of {counted(written.tasks, 'task')} to {file}. Commit it.")
+    if written.known_failing:
+        say(f"Known to fail, so blocking nothing: {some(written.known_failing)}.")
+    for note in written.notes:
+        warn(note)
 
 
-def print_comparison(comparison: "Comparison") -> None:
-    from mulligan.evals.results.wording import details, headline
-
-    for each in comparison.agents:
-        say(f"{each.agent} against the baseline's {each.baseline_agent}")
-        for line in details(each):
-            say(f"  {line}")
-        say(headline(each), _STYLES[each.exit_code])
-
-
-def print_excess_turns(excess: "ExcessTurns") -> None:
-    from mulligan.evals.results.wording import turn_details, turn_headline
-
-    say()
-    for line in turn_details(excess):
-        say(line)
-    say(turn_headline(excess), _STYLES[excess.exit_code])
-
-
-def write_reports(
-    run: "Run", comparison: "Comparison | None", *, junit: Path | None, markdown: Path | None
+def report(
+    folders: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[[BASE] RUN]",
+            help="A run's folder, after its baseline if any. Default: the latest run.",
+        ),
+    ] = None,
+    baseline: Annotated[
+        Path | None,
+        typer.Option(metavar="BASE", help="A run's folder, or a file from `evals accept`."),
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")] = Path(
+        "report.html"
+    ),
+    agent: OnlyAgent = None,
+    baseline_agent: BaselineAgent = None,
+    max_excess_turns: MaxExcessTurns = None,
+    as_json: Json = False,
 ) -> None:
-    from mulligan.evals.results import ci_reports
-    from mulligan.files import write_text
+    """Write a run, or its comparison with a baseline, as one HTML file."""
+    from mulligan.report.wording import headline
 
-    if junit:
-        write_text(junit, ci_reports.junit(run, comparison))
-    if markdown:
-        write_text(markdown, ci_reports.markdown(run, comparison))
-
-
-def _replaced(file: Path) -> "Baseline | None":
-    """The baseline in `file`. Anything else there, the benchmark say, must not be written over."""
-    from mulligan.evals.gate.baseline import load_baseline
-
-    if not file.is_file() or not file.stat().st_size:
-        return None
-    try:
-        return load_baseline(file)
-    except MulliganError:
-        raise MulliganError(
-            "this file exists and cannot be read as a baseline, so it was left alone.",
-            where=str(file),
-            advice="Name another file, or remove this one.",
-        ) from None
-
-
-def _tasks(baseline: "Baseline") -> tuple[set[str], set[str]]:
-    """All its tasks, and those that passed at least once."""
-    results = [item for tasks in baseline.agents.values() for item in tasks.items()]
-    return {slug for slug, _ in results}, {slug for slug, each in results if each.passed}
+    paths = folders or []
+    bases = [*paths[:-1], *([baseline] if baseline else [])]
+    if len(bases) > 1:
+        raise MulliganError("there is more than one baseline.", code="one_baseline")
+    written = workspace().evals.report(
+        paths[-1] if paths else None,
+        baseline=bases[0] if bases else None,
+        out=out,
+        agent=agent,
+        baseline_agent=baseline_agent,
+        max_excess_turns=max_excess_turns,
+    )
+    result(written)
+    for warning in written.warnings:
+        warn(warning)
+    if written.comparison:
+        say(headline(written.comparison))
+    say(f"Wrote {out}, with the whole text of {counted(written.trials_shown, 'trial')}.")

@@ -1,19 +1,11 @@
-"""`mulligan evals run`, `regrade` and `show`."""
+"""`mulligan evals run`, `show`, `regrade`, `training` and `summary`."""
 
-from collections.abc import Callable, Coroutine
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from mulligan.cli.evals.gate import (
-    JunitFile,
-    MarkdownFile,
-    MaxExcessTurns,
-    print_comparison,
-    print_excess_turns,
-    write_reports,
-)
+from mulligan.cli.evals.gate import JunitFile, MarkdownFile, MaxExcessTurns
 from mulligan.cli.options import (
     Agents,
     BenchmarkFile,
@@ -28,13 +20,9 @@ from mulligan.cli.options import (
     Trials,
     TrialsAtOnce,
 )
-from mulligan.cli.output import Exit, Json, following, result, say, warn
+from mulligan.cli.output import Json, following, result, say
 from mulligan.cli.surroundings import workspace
-from mulligan.core.errors import MulliganError, suggest
-
-if TYPE_CHECKING:
-    from mulligan.core.progress import Progress
-    from mulligan.evals.run.job import RunResult
+from mulligan.core.wording import counted
 
 RunPath = Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")]
 
@@ -73,39 +61,37 @@ def run(
     as_json: Json = False,
 ) -> int:
     """Run agents on a benchmark."""
-    from mulligan.core.run import Run
-    from mulligan.evals.run.job import RunRequest, run_job
+    from mulligan.cli.evals.printing import print_run, print_trial
     from mulligan.files import read_text
-    from mulligan.settings import load_settings
 
-    settings = load_settings()
-    limits = {
-        "steps": max_steps or settings.limits.steps,
-        "seconds": timeout or settings.limits.seconds,
-    }
-    settings = settings.model_copy(update={"limits": settings.limits.model_copy(update=limits)})
-    request = RunRequest(
-        file,
-        agent,
-        tasks=task or (),
-        split=split,
-        trials=trials,
-        concurrency=concurrency,
-        judge=judge,
-        person=person,
-        instructions=read_text(instructions) if instructions else None,
-        live=live or (),
-        fail_masked=fail_masked,
-        budget=budget,
-        baseline=baseline,
-        out=out,
-        resume=resume,
-        max_excess_turns=max_excess_turns,
-        cluster=cluster,
-    )
-    ended = watch(lambda state: run_job(request, settings, state))
-    write_reports(Run(ended.plan, ended.trials), ended.comparison, junit=junit, markdown=markdown)
-    return _conclude(ended, f"--resume --out {ended.folder}")
+    with following(print_trial) as progress:
+        ended = workspace().evals.run(
+            file,
+            agent,
+            tasks=task or (),
+            split=split,
+            trials=trials,
+            concurrency=concurrency,
+            cluster=cluster,
+            judge=judge,
+            person=person,
+            instructions=read_text(instructions) if instructions else None,
+            baseline=baseline,
+            max_excess_turns=max_excess_turns,
+            live=live or (),
+            fail_masked=fail_masked,
+            budget=budget,
+            max_steps=max_steps,
+            timeout=timeout,
+            out=out,
+            resume=resume,
+            junit=junit,
+            markdown=markdown,
+            progress=progress,
+        )
+    result(ended)
+    print_run(ended, to_go_on=f"--resume --out {ended.folder}")
+    return ended.exit_code
 
 
 def regrade(
@@ -120,17 +106,15 @@ def regrade(
     as_json: Json = False,
 ) -> int:
     """Grade a run's saved trials again, into a new folder, without running the agent."""
-    from mulligan.evals.run.folder import RunFolder
-    from mulligan.evals.run.regrade import regrade as regrade_run
-    from mulligan.settings import load_settings
+    from mulligan.cli.evals.printing import print_run, print_trial
 
-    folders = RunFolder(folder), RunFolder(out) if out else RunFolder.fresh(workspace().path)
-    ended = watch(
-        lambda state: regrade_run(
-            *folders, load_settings(), state, benchmark=benchmark, judge=judge, budget=budget
+    with following(print_trial) as progress:
+        ended = workspace().evals.regrade(
+            folder, benchmark=benchmark, judge=judge, budget=budget, out=out, progress=progress
         )
-    )
-    return _conclude(ended, "a higher --budget. Verdicts so far are cached.")
+    result(ended)
+    print_run(ended, to_go_on="a higher --budget. Verdicts so far are cached.")
+    return ended.exit_code
 
 
 def show(
@@ -144,51 +128,49 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show one trial, step by step: of those that fit, the first that did not pass."""
-    from mulligan.cli.evals.trials import print_whole_trial
-    from mulligan.evals.run.folder import RunFolder
+    from mulligan.cli.evals.printing import print_whole_trial
 
-    fitting = RunFolder(folder).load().trials
-    for name, wanted in (("task", task), ("agent", agent), ("trial", trial)):
-        known = [str(getattr(each, name)) for each in fitting]
-        fitting = [each for each in fitting if wanted in (None, getattr(each, name))]
-        if not fitting:
-            problem = f'there is no {name} "{wanted}".' if known else "no trial has finished."
-            raise MulliganError(problem, where=str(folder), advice=suggest(str(wanted), known))
-    chosen = min(fitting, key=lambda each: each.status == "pass")
-    instructions = chosen.instructions
-    if instructions is None:
-        instructions = next(
-            t for t in RunFolder(folder).tasks() if t.slug == chosen.task
-        ).instructions
-    result(chosen.row() | {"instructions": instructions, "steps": chosen.steps})
-    print_whole_trial(chosen, instructions, full=full)
-    if len(fitting) > 1:
-        say(f"\nOne of {len(fitting)}. Choose another with --task, --agent and --trial.", "dim")
+    shown = workspace().evals.show(folder, task=task, agent=agent, trial=trial)
+    result(shown)
+    print_whole_trial(shown, full=full)
+    if shown.among > 1:
+        say(f"\nOne of {shown.among}. Choose another with --task, --agent and --trial.", "dim")
 
 
-def watch(start: Callable[["Progress"], Coroutine[Any, Any, "RunResult"]]) -> "RunResult":
-    import asyncio
+def training(
+    folders: Annotated[list[Path], typer.Argument(metavar="RUN_DIR...", help="Runs' folders.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The JSON Lines file to write.")],
+    min_reward: Annotated[
+        float, typer.Option(min=0, max=1, metavar="X", help="Leave out trials that scored less.")
+    ] = 0,
+    agent: Annotated[str | None, typer.Option(help="Only this agent's trials.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Write the train split's trials as chat JSON Lines, with their rewards."""
+    written = workspace().evals.training(*folders, out=out, min_reward=min_reward, agent=agent)
+    result(written)
+    say(f"Wrote {counted(written.trials, 'trial')} to {out}. {written.omissions}".strip())
+    if written.unrecorded or written.accepted:
+        say(
+            f"The results of {counted(written.unrecorded, 'unrecorded lookup')} and "
+            f"{counted(written.accepted, 'accepted write')} are the replay's, not a real "
+            "tool's. Each line counts its own."
+        )
 
-    from mulligan.cli.evals.trials import print_trial
 
-    with following(print_trial) as progress:
-        return asyncio.run(start(progress))
+def summary(
+    path: Annotated[
+        Path | None,
+        typer.Argument(help="A run's folder, or logs. Without it, the imported conversations."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Pass rate, mean reward and pass^k of a run, or of conversations that have outcomes."""
+    from mulligan.cli.evals.printing import print_summary
+
+    figures = workspace().evals.summary(path)
+    result(figures)
+    print_summary(figures)
 
 
-def _conclude(ended: "RunResult", to_go_on: str) -> int:
-    from mulligan.cli.evals.summary import print_summary
-
-    comparison, excess_turns = ended.comparison, ended.excess_turns
-    result(ended)
-    say()
-    print_summary(ended.summary)
-    if comparison:
-        say()
-        print_comparison(comparison)
-    else:
-        for each in excess_turns:
-            print_excess_turns(each)
-    say(f"\nSee a trial with: mulligan evals show {ended.folder}")
-    if ended.budget_spent:
-        warn(f"the budget is spent. To go on, run again with {to_go_on}")
-    return Exit(ended.exit_code)
+COMMANDS = (run, show, regrade, training, summary)

@@ -6,10 +6,9 @@ from math import isclose
 from mulligan.core.chart import Axis, Chart, Point, Series
 from mulligan.core.conversation.effort import Mean
 from mulligan.core.diagnosis import Diagnosis, Section
-from mulligan.core.wording import counted, listed
+from mulligan.core.wording import counted, listed, some
 from mulligan.diagnose.efficiency.figures import ENOUGH_TASKS, Compared, ModelExcess
 from mulligan.diagnose.efficiency.report import Basis, EfficiencyResult, Prediction, Preferences
-from mulligan.evals.results.wording import some
 
 _FEWEST_TO_AGREE = 6
 """By the sign test, at 5%."""

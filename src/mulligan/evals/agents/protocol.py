@@ -1,11 +1,14 @@
-"""What the runner needs of an agent."""
+"""What the runner needs of an agent, and what an agent is given of its tools."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
-from typing import Protocol
+from typing import Any, Protocol
 
 from mulligan.evals.replay.episode import Episode
 
+Answer = tuple[Any, bool]
+"""A call's result, and whether it is an error."""
+Listing = list[dict[str, Any]]
 TakeTurn = Callable[[], Awaitable[None]]
 """Answers the person's latest message, by `Episode.call` and `Episode.say`.
 

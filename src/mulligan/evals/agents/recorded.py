@@ -31,7 +31,8 @@ class RecordedAgent:
             raise MulliganError(
                 f'{len(found) or "no"} conversations in it have an id that starts with "{id}".',
                 where=file,
-                advice="Write recorded:FILE#ID, with a file from: mulligan conversations export",
+                advice="Write recorded:FILE#ID, with a file of exported conversations.",
+                code="no_such_recorded_agent",
             )
         return cls(written, found[0].steps)
 

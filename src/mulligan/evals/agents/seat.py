@@ -15,13 +15,10 @@ from pydantic import BaseModel, TypeAdapter
 from mulligan.core.jsontext import as_text, dumps, loads, unwrap
 from mulligan.core.task import Task
 from mulligan.evals.agents.faults import AgentFault, HarnessFault, blame
+from mulligan.evals.agents.protocol import Answer, Listing
 from mulligan.evals.replay.episode import Episode
 from mulligan.evals.replay.toolbox import Briefing, Toolbox, TrialOver
 from mulligan.marked import MarkedCall, refuse_in_child
-
-Answer = tuple[Any, bool]
-"""A call's result, and whether it is an error."""
-Listing = list[dict[str, Any]]
 
 
 def listing(task: Task) -> Listing:

@@ -10,7 +10,7 @@ from typing import Any
 import httpx2
 
 from mulligan.core.conversation.transcript import chat_messages
-from mulligan.core.errors import MulliganError, describe
+from mulligan.core.errors import BadOption, MulliganError, describe
 from mulligan.core.jsontext import digest, dumps, unwrap
 from mulligan.core.task import Task
 from mulligan.core.wording import shorten
@@ -35,7 +35,7 @@ async def start_url(written: str, tasks: Sequence[Task]) -> Agent:
         if not url.host or not 0 < (url.port or 80) < 2**16:
             raise httpx2.InvalidURL("it needs a host and a valid port")
     except (httpx2.InvalidURL, ValueError) as error:
-        raise MulliganError(f"this is not an agent's address: {error}", where="--agent") from None
+        raise BadOption(f"this is not an agent's address: {error}", where="agent") from None
     name = str(url.copy_with(userinfo=b"")) if url.userinfo else written
     client = httpx2.AsyncClient(
         timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),

@@ -19,7 +19,8 @@ from mulligan.core.jsontext import dumps, load_own, well_formed
 from mulligan.evals.agents.faults import AgentFault, HarnessFault
 from mulligan.evals.agents.function import call_function, check_function, is_async, prepare
 from mulligan.evals.agents.guard import guard
-from mulligan.evals.agents.seat import Answer, Seat
+from mulligan.evals.agents.protocol import Answer
+from mulligan.evals.agents.seat import Seat
 from mulligan.evals.agents.survey import Survey, survey
 from mulligan.evals.replay.toolbox import TrialOver
 from mulligan.marked import MarkedCall, refuse_in_child

@@ -66,8 +66,7 @@ def load_benchmark(path: Path) -> list[Task]:
     except ValidationError as error:
         found = problems(error)
     if found:
-        advice = f"Correct the file, then run: mulligan evals check {path}"
-        raise refusal(found, where=str(path), advice=advice)
+        raise refusal(found, where=str(path), advice="Correct the file.", code="invalid_benchmark")
     return [with_results(task, results) for task in tasks]
 
 

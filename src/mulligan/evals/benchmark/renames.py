@@ -25,9 +25,7 @@ def asked_renames(task: Task, asked: str) -> list[Rename]:
     """What `old=new` means for this task: a tool, `tool.argument`, or an argument of any tool."""
     old, _, new = (part.strip() for part in asked.partition("="))
     if not old or not new or "=" in new or old == new:
-        raise MulliganError(
-            f'"{asked}" is no rename.', advice="Write --rename old=new or --rename tool.old=new."
-        )
+        raise MulliganError(f'"{asked}" is no rename.', advice="Write old=new or tool.old=new.")
     if old in task.tools_by_name:
         return [Rename(old, new)]
     return [

@@ -10,10 +10,11 @@ from pydantic import Field, ValidationError, model_validator
 from mulligan.core.data import Data, invalid, optional, problems
 from mulligan.core.errors import MulliganError, suggest
 from mulligan.core.jsontext import dumps
+from mulligan.core.progress import Note
 from mulligan.core.run import Hashed, Run
 from mulligan.core.statistics import Score
 from mulligan.core.trial import Status
-from mulligan.core.wording import counted, listed
+from mulligan.core.wording import counted, listed, some
 from mulligan.evals.gate.excess_turns import mean_turns
 from mulligan.evals.run.folder import RunFolder
 from mulligan.files import read_json, write_text
@@ -72,15 +73,25 @@ class Baseline(Data):
         if len(self.agents) > 1:
             raise MulliganError(
                 f'the baseline has several agents, {listed(self.agents)}, and none is "{name}".',
-                advice="Make a baseline of one: mulligan evals accept DIR FILE --agent NAME",
+                advice="Accept a baseline of one agent.",
+                code="baseline_of_several",
             )
         return next(iter(self.agents))
+
+    def slugs(self) -> tuple[set[str], set[str]]:
+        """Of all its tasks, and of those that passed at least once."""
+        results = [item for tasks in self.agents.values() for item in tasks.items()]
+        return {slug for slug, _ in results}, {slug for slug, each in results if each.passed}
 
     def only(self, agent: str | None) -> "Baseline":
         if agent is None:
             return self
         if agent not in self.agents:
-            raise MulliganError(f'there is no agent "{agent}".', advice=suggest(agent, self.agents))
+            raise MulliganError(
+                f'there is no agent "{agent}".',
+                advice=suggest(agent, self.agents),
+                code="no_such_agent",
+            )
         return self.model_copy(update={"agents": {agent: self.agents[agent]}})
 
 
@@ -98,18 +109,22 @@ def score(counts: Counter[Status]) -> Score:
 
 
 def load_baseline(path: Path) -> Baseline:
-    """From a run's folder, or from the file that `evals accept` writes."""
+    """From a run's folder, or from an accepted baseline's file."""
     if path.is_dir():
         return Baseline.of(RunFolder(path).load())
     content = read_json(path)
-    advice = "Give a run's folder, or a file written by: mulligan evals accept DIR FILE"
+    advice = "Give a run's folder, or the file of an accepted run."
     if not (isinstance(content, dict) and "mulligan.baseline/" in str(content.get("format"))):
-        raise MulliganError("this is not a baseline.", where=str(path), advice=advice)
+        raise MulliganError(
+            "this is not a baseline.", where=str(path), advice=advice, code="not_a_baseline"
+        )
     try:
         return Baseline.model_validate(content)
     except ValidationError as error:
         problem = f"it is damaged, or from a newer Mulligan: {problems(error)[0]}"
-        raise MulliganError(problem, where=str(path), advice=advice) from None
+        raise MulliganError(
+            problem, where=str(path), advice=advice, code="not_a_baseline"
+        ) from None
 
 
 def accept(
@@ -128,7 +143,8 @@ def accept(
     if ungraded and not allow_incomplete:
         raise MulliganError(
             f"the run is incomplete: {counted(ungraded, 'trial')} errored or did not run.",
-            advice="Finish it with `evals run --resume`, or accept it with --allow-incomplete.",
+            advice="Resume it, or allow an incomplete baseline.",
+            code="run_incomplete",
         )
     agents = {}
     for name, tasks in baseline.agents.items():
@@ -137,6 +153,62 @@ def accept(
         before = earlier.agents[earlier.agent_for(name)] if earlier and untried else {}
         agents[name] = {slug: before[slug] for slug in untried & before.keys()} | graded
     return baseline.model_copy(update={"agents": agents})
+
+
+class Acceptance(Data):
+    """The baseline that was written."""
+
+    file: Path
+    agents: list[str]
+    tasks: int
+    known_failing: list[str]
+    no_longer_guarded: list[str]
+    left_out: list[str]
+
+    @property
+    def notes(self) -> list[Note]:
+        notes = []
+        if self.tasks == len(self.known_failing):
+            text = "no task passed in this run, so a gate on this baseline cannot fail."
+            notes.append(Note(text=text, code="nothing_guarded"))
+        if slugs := some(self.no_longer_guarded):
+            text = f"passed in the baseline that this replaces, and no longer guarded: {slugs}."
+            notes.append(Note(text=text, code="no_longer_guarded"))
+        if slugs := some(self.left_out):
+            text = f"not graded in this run, so not in the baseline: {slugs}."
+            notes.append(Note(text=text, code="left_out_of_baseline"))
+        return notes
+
+
+def accept_into(file: Path, run: Run, *, agent: str | None, allow_incomplete: bool) -> Acceptance:
+    earlier = _replaced(file)
+    baseline = accept(run, agent=agent, earlier=earlier, allow_incomplete=allow_incomplete)
+    save_baseline(file, baseline)
+    tasks, passing = baseline.slugs()
+    return Acceptance(
+        file=file,
+        agents=list(baseline.agents),
+        tasks=len(tasks),
+        known_failing=sorted(tasks - passing),
+        no_longer_guarded=sorted(earlier.slugs()[1] - passing) if earlier else [],
+        left_out=sorted({*run.plan.unselected, *(task.slug for task in run.plan.tasks)} - tasks),
+    )
+
+
+def _replaced(file: Path) -> Baseline | None:
+    """The baseline in `file`. Anything else there, the benchmark say, must not be written over."""
+    if not file.is_file() or not file.stat().st_size:
+        return None
+    try:
+        return load_baseline(file)
+    except MulliganError:
+        raise MulliganError(
+            "this file exists and cannot be read as a baseline, so it was left alone.",
+            where=str(file),
+            advice="Name another file, or remove this one.",
+            code="file_of_another_kind",
+            path=str(file),
+        ) from None
 
 
 def save_baseline(path: Path, baseline: Baseline) -> None:

@@ -85,11 +85,9 @@ def _failures_needed(before: Score, now: Score, threshold: float) -> int | None:
 
 
 def _advice(needed: int | None, *, can_rerun: bool) -> str:
-    rerun = "`evals run --baseline` reruns it"
+    rerun = "a run against the baseline reruns it"
     if needed is None:
-        weak = (
-            "the baseline has too few passes to prove a regression: accept one with more --trials"
-        )
+        weak = "the baseline has too few passes to prove a regression: accept one with more trials"
         return f"one pass would clear it ({rerun}), but {weak}" if can_rerun else weak
     if can_rerun:
         return f"{counted(needed, 'more failure')} would show a regression; {rerun}"

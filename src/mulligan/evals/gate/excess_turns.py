@@ -1,13 +1,16 @@
 """The gate's limit on excess turns. See docs/guides/gate.md."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from math import isfinite
 from statistics import fmean
 
 from mulligan.core.conversation.effort import Mean
 from mulligan.core.data import Data
-from mulligan.core.errors import MulliganError
+from mulligan.core.errors import BadOption
+from mulligan.core.progress import Note
 from mulligan.core.run import Run
+from mulligan.core.wording import counted, listed, some
 
 _ROUNDING = 0.001
 """A baseline's file has its means to three places."""
@@ -28,18 +31,42 @@ class ExcessTurns(Data):
     """Tasks that passed, but with no count of turns on one side."""
     exit_code: int
 
+    def details(self) -> list[Note]:
+        """What the decision rests on, a line each."""
+        notes = []
+        if self.mean:
+            bases = (self.over_baseline, "the baseline"), (self.over_reference, "the reference")
+            over = listed(f"{basis} on {counted(tasks, 'task')}" for tasks, basis in bases if tasks)
+            text = f"Excess turns a task: {self.mean}, over {over}. The limit is {self.limit:g}."
+            notes.append(Note(text=text))
+        elif not self.unknown:
+            notes.append(Note(text="Excess turns are unknown: no trial passed."))
+        if self.exit_code == 1:
+            above = [f"{slug} ({n:+g})" for slug, n in self.by_task.items() if n > self.limit]
+            notes.append(Note(text=f"Above the limit: {some(above)}."))
+        if self.unknown:
+            text = (
+                f"Excess turns are unknown for {some(self.unknown)}. "
+                "Give each a passing reference, or accept a new baseline."
+            )
+            advice = "A run saved with no counts of turns needs regrading."
+            notes.append(Note(text=text, advice=advice, code="turns_unknown"))
+        return notes
+
 
 def with_limit(run: Run, limit: float | None) -> Run:
     """`run` held to `limit`; with none, to the one that it was run with."""
     if limit is None:
         return run
-    return Run(run.plan.model_copy(update={"max_excess_turns": checked(limit)}), run.trials)
+    return replace(run, plan=run.plan.model_copy(update={"max_excess_turns": checked(limit)}))
 
 
 def checked(limit: float | None) -> float | None:
     if limit is not None and not (isfinite(limit) and limit >= 0):
-        raise MulliganError(
-            f"{limit} is no limit on excess turns.", advice="Give a number from 0 up, such as 0.5."
+        raise BadOption(
+            f"{limit} is no limit on excess turns.",
+            where="max_excess_turns",
+            advice="Give a number from 0 up, such as 0.5.",
         )
     return limit
 

@@ -1,4 +1,4 @@
-"""`--live TOOL`: the only way that a real tool runs in a trial."""
+"""Live tools: the only way that a real tool runs in a trial."""
 
 import asyncio
 import inspect
@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any
 
-from mulligan.core.errors import MulliganError, describe, suggest
+from mulligan.core.errors import BadOption, MulliganError, describe, suggest
 from mulligan.core.jsontext import dumps, loads, unwrap
 from mulligan.core.task import Task
 from mulligan.evals.agents.faults import HarnessFault, blame
@@ -55,19 +55,17 @@ def live_tools(
     live = {}
     for name, _, reference in (choice.partition("=") for choice in choices):
         if name not in tools:
-            raise MulliganError(
-                f'no tool is named "{name}".', where="--live", advice=suggest(name, tools)
+            raise BadOption(
+                f'no tool is named "{name}".', where="live", advice=suggest(name, tools)
             )
         if name in writes:
-            raise MulliganError(
-                f"{name} is not a read, and no write is ever executed.", where="--live"
-            )
+            raise BadOption(f"{name} is not a read, and no write is ever executed.", where="live")
         function = load_plugin(reference) if reference else _agents_own(name, agents)
         if not callable(function) or not _takes(function, tools[name].properties):
-            raise MulliganError(
+            raise BadOption(
                 f"no function was found that takes just the arguments of {name}.",
-                where="--live",
-                advice=f"Name one: --live {name}=module:function",
+                where="live",
+                advice=f"Name one, as {name}=module:function",
             )
         live[name] = LiveTool(name, function)
     return live

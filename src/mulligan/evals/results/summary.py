@@ -11,7 +11,7 @@ from mulligan.core.run import Run, TaskStamp
 from mulligan.core.statistics import Estimate, Score, mean_over_tasks, pass_hat_k
 from mulligan.core.trial import Trial
 from mulligan.core.usage import Usage
-from mulligan.core.wording import counted, listed
+from mulligan.core.wording import counted, some
 
 T = TypeVar("T")
 
@@ -83,7 +83,9 @@ class Summary(TrialFigures):
 def summarise(run: Run) -> Summary:
     plan = run.plan
     trials = _grouped(run.trials, lambda trial: trial.agent)
-    return _summary({name: (plan.tasks, trials[name]) for name in plan.agents}, plan.trials, [])
+    return _summary(
+        {name: (plan.tasks, trials[name]) for name in plan.agents}, plan.trials, [*run.warnings]
+    )
 
 
 def summarise_conversations(conversations: Iterable[Conversation]) -> Summary:
@@ -154,10 +156,9 @@ def _warnings(totals: TrialFigures) -> list[str]:
             f"{totals.errored:,} errored and {totals.not_run:,} did not run."
         )
     if strayed := totals.strayed:
-        named = strayed[:5] + [f"{len(strayed) - 5:,} more"] * (len(strayed) > 5)
         warnings.append(
             f"{counted(len(strayed), 'trial')} strayed far from the recording, so the result may "
-            f"say more about the recording than about the agent: {listed(named)}."
+            f"say more about the recording than about the agent: {some(strayed, 5)}."
         )
     return warnings
 
@@ -166,12 +167,12 @@ def _figures(tasks: list[TaskStamp], every: list[Trial], planned: int | None) ->
     trials = [trial for trial in every if not trial.rerun]
     by_task = _grouped(trials, lambda trial: trial.task)
 
-    def rates(some: list[TaskStamp]) -> PassRates:
-        return _rates([by_task[task.slug] for task in some], planned or 0)
+    def rates(group: list[TaskStamp]) -> PassRates:
+        return _rates([by_task[task.slug] for task in group], planned or 0)
 
     def rates_by(label: Callable[[TaskStamp], str]) -> dict[str, PassRates]:
         groups = _grouped(tasks, label) if planned else {}
-        return {name: rates(some) for name, some in sorted(groups.items()) if name}
+        return {name: rates(group) for name, group in sorted(groups.items()) if name}
 
     by_role: dict[str, Usage] = defaultdict(Usage)
     for trial in every:
@@ -222,7 +223,7 @@ def _gold_action(trials: list[Trial]) -> dict[str, Recall]:
     for gold in ("ask", "refuse"):
         own = [(t, t.action) for t in trials if t.action and t.action.gold == gold]
         known = _grouped((p for p in own if p[1].recalled is not None), lambda pair: pair[0].task)
-        shares = [fmean(bool(action.recalled) for _, action in some) for some in known.values()]
+        shares = [fmean(bool(action.recalled) for _, action in pairs) for pairs in known.values()]
         classified = sum(map(len, known.values()))
         if own:
             by_task = _grouped((trial for trial, _ in own), lambda trial: trial.task)

@@ -1,45 +1,65 @@
 """Trials as training examples, in OpenAI's chat form. Held-out tasks are never among them."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from mulligan.core.conversation.transcript import chat_messages
+from mulligan.core.data import Data
 from mulligan.core.errors import MulliganError, suggest
-from mulligan.core.jsontext import digest
+from mulligan.core.jsontext import digest, dumps
 from mulligan.core.task import Task
 from mulligan.core.trial import Trial
+from mulligan.core.wording import counted, listed
 from mulligan.evals.run.folder import RunFolder
+from mulligan.files import FileKind, replacing
 
 REASONS = {
     "held_out": "of held-out tasks",
     "error": "that ended in an error",
-    "low_reward": "below --min-reward",
+    "low_reward": "below the minimum reward",
     "other_agent": "of other agents",
 }
 
 
-@dataclass(frozen=True)
-class TrainingSet:
-    examples: list[dict[str, Any]]
+# Many a log begins as these files do. None ends its first line so.
+_TRAINING_FILE = FileKind(
+    "a file of training examples",
+    r'\{"id":[^\n]*,"trial":\d+,"unrecorded":\d+,"accepted":\d+\}\r?\n',
+    within=2**24,
+)
+
+
+class TrainingFile(Data):
+    file: Path
+    trials: int
     left_out: dict[str, int]
     """Trials, by the first of `REASONS` that applies."""
+    unrecorded: int
+    accepted: int
+    """With `unrecorded`, the results in it that are the replay's and no real tool's."""
+
+    @property
+    def omissions(self) -> str:
+        reasons = [f"{counted(n, 'trial')} {REASONS[why]}" for why, n in self.left_out.items() if n]
+        return f"Left out: {listed(reasons)}." if reasons else ""
 
 
-def training_set(
-    folders: Sequence[Path], *, min_reward: float = 0, agent: str | None = None
-) -> TrainingSet:
+def write_training(
+    folders: Sequence[Path], out: Path, *, min_reward: float, agent: str | None
+) -> TrainingFile:
+    _TRAINING_FILE.refuse_another(out)
     distinct = {path.resolve(): RunFolder(path) for path in folders}.values()
     runs = [(folder.load(), {task.slug: task for task in folder.tasks()}) for folder in distinct]
     agents = [name for run, _ in runs for name in run.plan.agents]
     if agent is not None and agent not in agents:
-        raise MulliganError(f'there is no agent "{agent}".', advice=suggest(agent, agents))
+        raise MulliganError(
+            f'there is no agent "{agent}".', advice=suggest(agent, agents), code="no_such_agent"
+        )
     # A task that any of the runs holds out is held out of all: it may have moved since.
     held_out = {t.slug for run, _ in runs for t in run.plan.tasks if t.split != "train"}
     examples = []
-    left_out = Counter(dict.fromkeys(REASONS, 0))
+    left_out = dict.fromkeys(REASONS, 0)
     for folder, (run, tasks) in zip(distinct, runs, strict=True):
         for trial in run.trials:
             if trial.task in held_out:
@@ -55,7 +75,21 @@ def training_set(
                 raise MulliganError(problem, where=str(folder.path / "tasks.json"))
             else:
                 examples.append(_example(tasks[trial.task], trial))
-    return TrainingSet(examples, dict(left_out))
+    written = TrainingFile(
+        file=out,
+        trials=len(examples),
+        left_out=left_out,
+        unrecorded=sum(example["unrecorded"] for example in examples),
+        accepted=sum(example["accepted"] for example in examples),
+    )
+    if not examples:
+        advice = written.omissions or "None has finished."
+        raise MulliganError(
+            "there is no trial to write.", advice=advice, code="nothing_to_train_on"
+        )
+    with replacing(out) as file:
+        file.writelines(dumps(example) + "\n" for example in examples)
+    return written
 
 
 def _example(task: Task, trial: Trial) -> dict[str, Any]:

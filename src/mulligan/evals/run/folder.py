@@ -13,17 +13,18 @@ from pydantic import ValidationError
 
 from mulligan.core.data import Data, problems
 from mulligan.core.diagnosis import Diagnosis
-from mulligan.core.errors import MulliganError
+from mulligan.core.errors import MulliganError, suggest
 from mulligan.core.jsontext import digest, dumps
 from mulligan.core.run import Plan, Run
 from mulligan.core.task import Task
-from mulligan.core.trial import Trial
+from mulligan.core.trial import ShownTrial, Trial
 from mulligan.core.wording import listed
 from mulligan.evals.benchmark.file import load_benchmark, save_benchmark
 from mulligan.files import file_error, read_json, write_text
 
 Saved = TypeVar("Saved", bound=Data)
 
+_PARTS = ("run.json", "tasks.json", "trials", "diagnoses", ".running")
 # A reader tells whether a run goes on by taking its lock for a moment. Neither a writer nor
 # another reader may mistake that for a run.
 _SECONDS_FOR_A_LOOK = 0.5
@@ -51,6 +52,11 @@ class RunFolder:
     @property
     def holds_run(self) -> bool:
         return (self.path / "run.json").exists()
+
+    def owns(self, path: Path) -> bool:
+        """Whether writing to `path` would take the place of the folder, or of a part of the run."""
+        folder, path = self.path.resolve(), path.resolve()
+        return folder.is_relative_to(path) or any(path.is_relative_to(folder / p) for p in _PARTS)
 
     def begin(self, plan: Plan, tasks: Sequence[Task]) -> None:
         # The tasks are kept so that trials can be shown and regraded after the benchmark moves on.
@@ -126,6 +132,25 @@ class RunFolder:
                     raise
                 on_damage(error)
         return Run(plan, in_order(plan, trials))
+
+    def trial(self, task: str | None, agent: str | None, number: int | None) -> ShownTrial:
+        """Of the trials that fit, the first that did not pass."""
+        fitting = self.load().trials
+        for name, wanted in (("task", task), ("agent", agent), ("trial", number)):
+            known = [str(getattr(each, name)) for each in fitting]
+            fitting = [each for each in fitting if wanted in (None, getattr(each, name))]
+            if not fitting:
+                raise MulliganError(
+                    f'there is no {name} "{wanted}".' if known else "no trial has finished.",
+                    where=str(self.path),
+                    advice=suggest(str(wanted), known),
+                    code="no_such_trial",
+                )
+        chosen = min(fitting, key=lambda each: each.status == "pass")
+        if (instructions := chosen.instructions) is None:
+            instructions = next((t.instructions for t in self.tasks() if t.slug == chosen.task), "")
+        added = {"instructions": instructions, "among": len(fitting)}
+        return ShownTrial.model_validate(dict(chosen) | added)
 
     def keep(self, diagnosis: Diagnosis) -> None:
         write_text(self.path / "diagnoses" / f"{diagnosis.name}.json", dumps(diagnosis, indent=1))

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import Field, field_serializer
 
 from mulligan.core.data import Data, optional
-from mulligan.core.errors import MulliganError
+from mulligan.core.errors import BadOption, MulliganError
 from mulligan.core.jsontext import digest
 from mulligan.core.progress import Note, Progress, Status
 from mulligan.core.run import Plan, Run, TaskStamp
@@ -26,7 +26,6 @@ from mulligan.evals.gate.comparison import Comparison, Decision, compare, reruns
 from mulligan.evals.gate.excess_turns import ExcessTurns, checked, over_references, with_limit
 from mulligan.evals.replay.live import live_tools
 from mulligan.evals.results.summary import Summary, summarise
-from mulligan.evals.results.wording import turn_details
 from mulligan.evals.run.folder import RunFolder, earlier_run
 from mulligan.evals.run.runner import Play, Runner
 from mulligan.evals.run.trial_loop import Harness
@@ -56,6 +55,14 @@ class RunRequest:
     max_excess_turns: float | None = None
     cluster: str | None = None
     """A Dask scheduler's address."""
+
+    def __post_init__(self) -> None:
+        if not self.agents:
+            raise BadOption("a run needs an agent.", where="agent")
+        for name, count in (("trials", self.trials), ("concurrency", self.concurrency)):
+            if count is not None and count < 1:
+                raise BadOption("it must be at least 1.", where=name)
+        checked(self.max_excess_turns)
 
 
 class RunResult(Data):
@@ -122,7 +129,7 @@ class RunResult(Data):
         if self.comparison:
             facts.insert(0, f"{self.comparison.verdict}, regressed: {self.comparison.regressed}")
         held = (each for each in self.excess_turns if each.exit_code)
-        facts += [" ".join(turn_details(each)).rstrip(".") for each in held]
+        facts += [" ".join(map(str, each.details())).rstrip(".") for each in held]
         return f"<RunResult: {'; '.join(facts)}; saved in {self.folder}>"
 
     __str__ = __repr__
@@ -130,7 +137,6 @@ class RunResult(Data):
 
 async def run_job(request: RunRequest, settings: Settings, progress: Progress) -> RunResult:
     judge, person = request.judge or settings.models.judge, request.person or settings.models.person
-    limit = checked(request.max_excess_turns)
     in_file = load_benchmark(request.benchmark)
     retired = [task.slug for task in in_file if task.retired]
     chosen = select(in_file, request.tasks, request.split)
@@ -179,7 +185,7 @@ async def run_job(request: RunRequest, settings: Settings, progress: Progress) -
         so_far = earlier_run(
             folder, plan, resume=request.resume, keep_trials=request.trials is None
         )
-        so_far = with_limit(so_far, limit)
+        so_far = with_limit(so_far, request.max_excess_turns)
         if baseline:  # One that cannot be paired is refused before anything is spent.
             for name in agents:
                 baseline.agent_for(name)

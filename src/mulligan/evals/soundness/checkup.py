@@ -6,9 +6,10 @@ from collections.abc import Sequence, Set
 from itertools import pairwise
 
 from mulligan.core.conversation import UserStep
+from mulligan.core.data import Data
 from mulligan.core.task import Task
 from mulligan.core.usage import Usage
-from mulligan.core.wording import listed
+from mulligan.core.wording import some
 from mulligan.evals.soundness.check import Soundness, check_task, check_with_judge
 from mulligan.models.concurrency import each
 from mulligan.models.hub import Models
@@ -19,6 +20,24 @@ _ALIKE = 0.8
 _FEWEST_PAIRS = 4
 """Shorter scripts, such as a greeting, are alike by chance."""
 _NAMED = 3
+_AT_ONCE = 4
+
+
+class Checkup(Data):
+    """True when every task is sound, so that `assert mulligan.check(…)` is a test."""
+
+    tasks: list[Soundness]
+    usage: Usage
+
+    @property
+    def exit_code(self) -> int:
+        """0 all sound, 1 one is not, 3 one could not be checked."""
+        if any(not (task.sound or task.undecided) for task in self.tasks):
+            return 1
+        return 0 if all(task.sound for task in self.tasks) else 3
+
+    def __bool__(self) -> bool:
+        return self.exit_code == 0
 
 
 def across_splits(tasks: Sequence[Task]) -> dict[str, list[str]]:
@@ -38,8 +57,7 @@ def across_splits(tasks: Sequence[Task]) -> dict[str, list[str]]:
             twins[other.slug, how].append(task.slug)
     warnings: dict[str, list[str]] = defaultdict(list)
     for (slug, how), others in twins.items():
-        more = [f"{len(others) - _NAMED} more"] if len(others) > _NAMED else []
-        warnings[slug].append(f"{how} {listed(others[:_NAMED] + more)}, in the other split")
+        warnings[slug].append(f"{how} {some(others, _NAMED)}, in the other split")
     return dict(warnings)
 
 
@@ -57,9 +75,6 @@ def _sources(task: Task) -> set[str]:
 def _word_pairs(task: Task) -> set[tuple[str, str]]:
     said = [step.words for step in task.history if isinstance(step, UserStep)] + task.person.turns
     return set(pairwise(re.findall(r"\w+", " ".join(said or [task.person.brief]).casefold())))
-
-
-_AT_ONCE = 4
 
 
 async def check_tasks(

@@ -8,8 +8,7 @@ from sqlalchemy.exc import ArgumentError
 
 from mulligan.core.errors import MulliganError
 from mulligan.settings import DATABASE_VARIABLE
-
-STORE_FILE = "mulligan.db"
+from mulligan.settings import STORE_FILE as STORE_FILE
 
 Place = Path | URL
 

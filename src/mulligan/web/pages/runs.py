@@ -7,19 +7,13 @@ from fastapi.responses import HTMLResponse
 
 from mulligan.core.errors import MulliganError
 from mulligan.core.trial import Trial
-from mulligan.evals.gate import comparison as gate
-from mulligan.evals.gate.baseline import Baseline
-from mulligan.evals.results.wording import details, headline
 from mulligan.report.grid import changes, task_rows
 from mulligan.report.sections import sections, turn_limits
 from mulligan.report.trial_view import TrialView
-from mulligan.store.search.queries import Query
-from mulligan.web.imported_run import imported_run
 from mulligan.web.paging import paged
 from mulligan.web.rendering import url
 from mulligan.web.site import Here
 from mulligan.web.site import page as show
-from mulligan.workspace.run_shelf import RunShelf
 
 router = APIRouter()
 
@@ -31,27 +25,23 @@ _MOST_SUMMARISED = 2_000
 
 @router.get("/runs")
 def runs(request: Request, site: Here, page: int = 1) -> HTMLResponse:
-    shelf, store = RunShelf(site.run_roots), site.store
-    listed = shelf.listed()
-    passed = store.search.find(Query(outcome="passed"), limit=0).total
-    failed = store.search.find(Query(outcome="failed"), limit=0).total
-    few = passed + failed and store.conversations.count() <= _MOST_SUMMARISED
-    kept = imported_run(site).value if few else None
+    shelf = site.workspace.evals.shelf(site.run_roots)
+    listed, outcomes = shelf.listed(), site.workspace.evals.imported(most=_MOST_SUMMARISED)
     return show(
         request,
         "runs/list.html",
         runs=listed,
         page=paged(listed, page, _RUNS_A_PAGE),
         damaged=shelf.damaged(),
-        passed=passed,
-        failed=failed,
-        imported=kept.summary if kept else None,
+        passed=outcomes.passed,
+        failed=outcomes.failed,
+        imported=outcomes.run.value and outcomes.run.value.summary,
     )
 
 
 @router.get("/runs/imported")
 def imported(request: Request, site: Here, page: int = 1, only: str = "") -> HTMLResponse:
-    kept = imported_run(site)
+    kept = site.workspace.evals.imported().run
     if (run := kept.value) is None:
         return show(request, "runs/counting.html", problem=kept.problem)
     tasks = paged(run.tasks(troubled=bool(only)), page, _TASKS_A_PAGE)
@@ -61,7 +51,7 @@ def imported(request: Request, site: Here, page: int = 1, only: str = "") -> HTM
         summary=run.summary,
         sections=sections(run.summary),
         page=tasks,
-        rows=[run.row(task) for task in tasks.items],
+        rows=[run.row(task, lambda id: url("/conversation", id=id)) for task in tasks.items],
         only=only,
         counting=kept.counting,
     )
@@ -69,7 +59,7 @@ def imported(request: Request, site: Here, page: int = 1, only: str = "") -> HTM
 
 @router.get("/run")
 def run(request: Request, site: Here, name: str, page: int = 1, only: str = "") -> HTMLResponse:
-    shelved = RunShelf(site.run_roots).get(name)
+    shelved = site.workspace.evals.shelf(site.run_roots).get(name)
     # Asked first: a run that ends between the two questions must not look stopped half way.
     running = shelved.folder.is_running
     summary, damage = shelved.overview()
@@ -100,14 +90,9 @@ def run(request: Request, site: Here, name: str, page: int = 1, only: str = "") 
 def trial(
     request: Request, site: Here, run: str, task: str, agent: str, trial: int
 ) -> HTMLResponse:
-    shelved = RunShelf(site.run_roots).get(run)
-    whole = shelved.run()
-    found = next((t for t in whole.by_task()[task, agent] if t.trial == trial), None)
-    if found is None:
-        raise MulliganError(
-            f'the run "{run}" has no trial {trial} of "{task}" by "{agent}".',
-            advice="Choose a trial from the run's page.",
-        )
+    shelved = site.workspace.evals.shelf(site.run_roots).get(run)
+    found = shelved.trial(task, agent, trial)
+    whole = shelved.run()  # Read second, so that it has the trial even while it grows.
     try:
         played, damage = next((each for each in shelved.tasks() if each.slug == task), None), None
     except MulliganError as error:
@@ -131,12 +116,10 @@ def trial(
 def compare(
     request: Request, site: Here, base: str, new: str, baseline_agent: str = ""
 ) -> HTMLResponse:
-    shelf = RunShelf(site.run_roots)
+    shelf = site.workspace.evals.shelf(site.run_roots)
     earlier, later = shelf.get(base), shelf.get(new)
     running = earlier.folder.is_running or later.folder.is_running
-    baseline, run = Baseline.of(earlier.run()).only(baseline_agent or None), later.run()
-    paired = len(baseline.agents) == 1 or run.plan.agents.keys() <= baseline.agents.keys()
-    comparison = gate.compare(baseline, run) if paired else None
+    baseline, comparison = later.against(earlier, baseline_agent or None)
     link = partial(_trial_url, new)
     return show(
         request,
@@ -147,9 +130,7 @@ def compare(
         running=running,
         damage=earlier.damage() + (later.damage() if new != base else []),
         comparison=comparison,
-        changes=changes(baseline, run, comparison, link) if comparison else [],
-        headline=headline,
-        details=details,
+        changes=changes(baseline, later.run(), comparison, link) if comparison else [],
     )
 
 

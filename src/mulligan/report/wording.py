@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Sequence
 
+from mulligan.core.progress import Note
 from mulligan.core.statistics import Estimate
-from mulligan.core.wording import counted, listed
+from mulligan.core.wording import counted, listed, percent, some
 from mulligan.evals.gate.comparison import AgentComparison
 from mulligan.evals.gate.excess_turns import ExcessTurns
 from mulligan.evals.results.summary import AgentSummary, PassRates, Recall, Summary
 
 _ACTIONS = {0: "The gate passes", 1: "The gate fails", 3: "The gate cannot decide"}
 _SHOWN_K = (2, 3, 4, 5, 8, 10, 20)
-_MOST_NAMED = 20
 
 
 def summary_rows(summary: Summary) -> list[list[str]]:
@@ -75,12 +75,13 @@ def headline(comparison: AgentComparison) -> str:
     return f"{_ACTIONS[comparison.exit_code]}: {verdict}{reasons}."
 
 
-def details(comparison: AgentComparison) -> list[str]:
+def details(comparison: AgentComparison) -> list[Note]:
     """What the decision rests on, a line each."""
     c, lines = comparison, []
     if (change := c.difference) and c.p_value is not None:
+        before, after = percent(c.baseline_pass_rate or 0), percent(c.pass_rate or 0)
         lines.append(
-            f"Pass rate {c.baseline_pass_rate:.1%} to {c.pass_rate:.1%} on "
+            f"Pass rate {before} to {after} on "
             f"{counted(c.compared, 'task')}: {100 * change.value:+.1f} points (95% interval "
             f"{100 * change.low:+.1f} to {100 * change.high:+.1f}), p = {c.p_value:.2g}."
         )
@@ -91,22 +92,25 @@ def details(comparison: AgentComparison) -> list[str]:
                 f"{label}: {suspect.task}, {suspect.change} passed (p = {suspect.p_value:.2g}, "
                 f"threshold {suspect.threshold:.2g}){'; ' * bool(suspect.settle)}{suspect.settle}."
             )
-    lines += turn_details(c.excess_turns) if c.excess_turns else []
+    notes = [Note(text=line) for line in lines]
+    notes += c.excess_turns.details() if c.excess_turns else []
     if c.doubts and c.exit_code == 1:
-        lines.append(f"Also: {listed(c.doubts)}.")
-    renew = " If that is meant, make a new baseline with `evals accept`."
-    for label, slugs, advice in (
+        notes.append(Note(text=f"Also: {listed(c.doubts)}."))
+    renew = {"code": "baseline_outdated", "advice": "If that is meant, accept a new baseline."}
+    guard = {"code": "now_passing", "advice": "Accept a new baseline to guard that."}
+    for label, slugs, remedy in (
         ("Missing from this run", c.missing, renew),
         ("Changed since the baseline, so not compared", c.changed, renew),
-        ("With no graded trial on one side, so not compared", c.ungraded, ""),
-        ("New, so not yet guarded", c.new, ""),
-        ("Now passing", c.fixed, " Guard that with `evals accept`."),
-        ("Known to fail", c.known_failing, ""),
-        ("Left out of this run on purpose", c.unselected, ""),
-        ("Retired", c.retired, ""),
+        ("With no graded trial on one side, so not compared", c.ungraded, {}),
+        ("New, so not yet guarded", c.new, {}),
+        ("Now passing", c.fixed, guard),
+        ("Known to fail", c.known_failing, {}),
+        ("Left out of this run on purpose", c.unselected, {}),
+        ("Retired", c.retired, {}),
     ):
-        lines += [f"{label}: {some(slugs)}.{advice}"] if slugs else []
-    return lines + c.notes
+        if slugs:
+            notes.append(Note.model_validate({"text": f"{label}: {some(slugs)}."} | remedy))
+    return notes + [Note(text=line) for line in c.notes]
 
 
 def turn_headline(excess: ExcessTurns) -> str:
@@ -116,32 +120,6 @@ def turn_headline(excess: ExcessTurns) -> str:
         1: f"{_ACTIONS[1]}: {excess.agent} takes too many excess turns.",
         3: f"{_ACTIONS[3]}: the excess turns of {excess.agent} are unknown.",
     }[excess.exit_code]
-
-
-def turn_details(excess: ExcessTurns) -> list[str]:
-    lines = []
-    if excess.mean:
-        bases = (excess.over_baseline, "the baseline"), (excess.over_reference, "the reference")
-        over = listed(f"{basis} on {counted(tasks, 'task')}" for tasks, basis in bases if tasks)
-        lines.append(
-            f"Excess turns a task: {excess.mean}, over {over}. The limit is {excess.limit:g}."
-        )
-    elif not excess.unknown:
-        lines.append("Excess turns are unknown: no trial passed.")
-    if excess.exit_code == 1:
-        above = [f"{slug} ({n:+g})" for slug, n in excess.by_task.items() if n > excess.limit]
-        lines.append(f"Above the limit: {some(above)}.")
-    if excess.unknown:
-        lines.append(
-            f"Excess turns are unknown for {some(excess.unknown)}. Give each a passing reference, "
-            "or accept a new baseline. A run saved with no counts of turns needs `evals regrade`."
-        )
-    return lines
-
-
-def some(names: Sequence[str]) -> str:
-    rest = len(names) - _MOST_NAMED
-    return listed([*names[:_MOST_NAMED], f"{rest:,} more"] if rest > 0 else names)
 
 
 def _row(summary: Summary, label: str, cell: Callable[[AgentSummary], str]) -> list[list[str]]:
@@ -188,7 +166,11 @@ def _basis(rates: PassRates) -> str:
 
 
 def _percent(rate: Estimate | None) -> str:
-    return f"{rate.value:.1%} ({rate.low:.0%} to {rate.high:.0%})" if rate else "unknown"
+    return (
+        f"{percent(rate.value)} ({percent(rate.low)} to {percent(rate.high)})"
+        if rate
+        else "unknown"
+    )
 
 
 def _number(mean: Estimate | None) -> str:
@@ -209,7 +191,7 @@ def _needless(agent: AgentSummary) -> str:
 
 def _unrecorded(agent: AgentSummary) -> str:
     share = agent.unrecorded_share
-    return "" if share is None else f"{agent.unrecorded:,} of {agent.lookups:,} ({share:.0%})"
+    return "" if share is None else f"{agent.unrecorded:,} of {agent.lookups:,} ({percent(share)})"
 
 
 def _reruns(agent: AgentSummary) -> str:

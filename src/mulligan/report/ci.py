@@ -2,21 +2,19 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from mulligan.core.errors import BadOption
 from mulligan.core.run import Run
 from mulligan.core.trial import Trial
 from mulligan.core.wording import counted, shorten
 from mulligan.evals.gate.comparison import AgentComparison, Comparison
 from mulligan.evals.gate.excess_turns import excess_turns, over_references
 from mulligan.evals.results.summary import summarise
-from mulligan.evals.results.wording import (
-    details,
-    headline,
-    summary_rows,
-    turn_details,
-    turn_headline,
-)
+from mulligan.evals.run.folder import RunFolder
+from mulligan.files import FileKind, write_text
+from mulligan.report.wording import details, headline, summary_rows, turn_headline
 
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$!]")
@@ -26,6 +24,39 @@ _MOST_BYTES = 60_000  # A GitHub comment holds 65,536 characters.
 
 Mark = tuple[str, str]
 """A test case's element, and its message."""
+
+_JUNIT = FileKind("Mulligan's JUnit report", r'<\?xml [^>]*>\s*<testsuites name="mulligan"')
+_MARKDOWN = FileKind("Mulligan's summary of a run", r"## Mulligan\s+\*\*(The gate|[\d,]+ passed)")
+
+
+class CiFiles:
+    """The files that a run or a comparison is to write. Unfit ones are refused before the work."""
+
+    def __init__(
+        self, folder: RunFolder | None, junit: str | Path | None, markdown: str | Path | None
+    ) -> None:
+        self._junit = Path(junit) if junit else None
+        self._markdown = Path(markdown) if markdown else None
+        taken = set()
+        for name, path, kind in (
+            ("junit", self._junit, _JUNIT),
+            ("markdown", self._markdown, _MARKDOWN),
+        ):
+            if path is None or path.is_char_device() or path.is_fifo():
+                continue
+            if path.is_dir():
+                raise BadOption(f"{path} is a folder.", where=name, advice="Name a file.")
+            if path.resolve() in taken or (folder and folder.owns(path)):
+                problem = f"{path} is the place of another output too."
+                raise BadOption(problem, where=name, advice="Name another file.", code="same_path")
+            kind.refuse_another(path)
+            taken.add(path.resolve())
+
+    def write(self, run: Run, comparison: Comparison | None) -> None:
+        if self._junit:
+            write_text(self._junit, junit(run, comparison))
+        if self._markdown:
+            write_text(self._markdown, markdown(run, comparison))
 
 
 def junit(run: Run, comparison: Comparison | None = None) -> str:
@@ -46,7 +77,7 @@ def junit(run: Run, comparison: Comparison | None = None) -> str:
             _case(suite, "(the gate)", _decided(gate.exit_code, headline(gate)), details(gate))
         elif excess := excess_turns(run, agent, {}):
             mark = _decided(excess.exit_code, turn_headline(excess))
-            _case(suite, "(excess turns)", mark, turn_details(excess))
+            _case(suite, "(excess turns)", mark, excess.details())
     for group in (root, *root):
         counts = {
             "tests": "testcase",
@@ -99,13 +130,13 @@ def _mark(
 
 
 def _case(
-    suite: Element, name: str, mark: Mark | None, lines: list[str], seconds: float = 0
+    suite: Element, name: str, mark: Mark | None, lines: Sequence[object], seconds: float = 0
 ) -> None:
     case = SubElement(
         suite, "testcase", classname=suite.attrib["name"], name=name, time=f"{seconds:.3f}"
     )
     body = SubElement(case, mark[0], message=mark[1]) if mark else SubElement(case, "system-out")
-    body.text = "\n".join(lines)
+    body.text = "\n".join(map(str, lines))
 
 
 def _markdown_lines(run: Run, comparison: Comparison | None) -> Iterator[str]:
@@ -116,11 +147,11 @@ def _markdown_lines(run: Run, comparison: Comparison | None) -> Iterator[str]:
     for gate in comparison.agents if comparison else ():
         own = f" {_text(headline(gate))}" if len(summary.agents) > 1 else ""
         yield f"{_text(gate.agent)} against the baseline's {_text(gate.baseline_agent)}.{own}\n"
-        yield from (f"- {_text(line, 2000)}" for line in details(gate))
+        yield from (f"- {_text(str(line), 2000)}" for line in details(gate))
         yield ""
     for excess in () if comparison else over_references(run):
         yield f"**{_text(turn_headline(excess))}**\n"
-        yield from (f"- {_text(line, 2000)}" for line in turn_details(excess))
+        yield from (f"- {_text(str(line), 2000)}" for line in excess.details())
         yield ""
     yield from _table(["", *run.plan.agents], summary_rows(summary))
     yield from (f"\n> Warning: {_text(warning, 2000)}" for warning in summary.warnings)

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -11,8 +12,6 @@ from mulligan.evals.results.summary import UNKNOWN_MODEL, Summary, summarise_con
 from mulligan.report.grid import Cell, GridRow, TrialMark
 from mulligan.store import Store
 from mulligan.store.search.queries import Query
-from mulligan.web.rendering import url
-from mulligan.web.site import Site
 from mulligan.workspace.background import PATIENCE, SMALL, Background, Kept
 
 _MOST_MARKS = 60
@@ -40,23 +39,36 @@ class ImportedRun:
             if not troubled or not all(map(_passed, results))
         ]
 
-    def row(self, task: str) -> GridRow:
+    def row(self, task: str, link: Callable[[str], str]) -> GridRow:
+        """`link` says where the conversation with an id can be read."""
         by_model = defaultdict(list)
         for result in sorted(self.results[task], key=lambda result: result.trial or 0):
             by_model[result.model or UNKNOWN_MODEL].append(result)
-        return GridRow(task, [_cell(by_model[agent.agent]) for agent in self.summary.agents])
+        return GridRow(task, [_cell(by_model[a.agent], link) for a in self.summary.agents])
 
 
-def imported_run(site: Site) -> Kept[ImportedRun]:
+@dataclass(frozen=True)
+class ImportedOutcomes:
+    passed: int
+    failed: int
+    run: Kept[ImportedRun]
+
+
+def imported_outcomes(
+    store: Store, counter: Background[ImportedRun], most: int | None
+) -> ImportedOutcomes:
     """At once for a small workspace; a large one is counted in the background."""
-    store = site.store
     queries = (Query(outcome="passed"), Query(outcome="failed"), Query(outcome="unknown"))
-    stamp = [store.search.find(query, limit=0).total for query in queries]
+    passed, failed, _ = stamp = [store.search.find(query, limit=0).total for query in queries]
+    if most is not None and (sum(stamp) > most or not passed + failed):
+        return ImportedOutcomes(passed, failed, Kept())
     patience = PATIENCE if sum(stamp) <= SMALL else 0
-    return site.memory(Background[ImportedRun]).get(stamp, partial(_imported, store), patience)
+    return ImportedOutcomes(
+        passed, failed, counter.get(stamp, partial(imported_run, store), patience)
+    )
 
 
-def _imported(store: Store) -> ImportedRun:
+def imported_run(store: Store) -> ImportedRun:
     results = [
         _Result(c.id, c.model, c.task, c.trial, c.reward) for c in store.conversations.listed()
     ]
@@ -82,12 +94,12 @@ def _passed(result: _Result) -> bool:
     return result.reward is not None and result.reward >= PASSING_REWARD
 
 
-def _cell(results: list[_Result]) -> Cell:
+def _cell(results: list[_Result], link: Callable[[str], str]) -> Cell:
     marks = [
         TrialMark(
             "pass" if _passed(result) else "fail",
             "Conversation" if result.trial is None else f"Trial {result.trial}",
-            url("/conversation", id=result.id),
+            link(result.id),
         )
         for result in results[:_MOST_MARKS]
     ]

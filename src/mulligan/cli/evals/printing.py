@@ -1,15 +1,49 @@
-"""Printing a trial's result."""
+"""Printing trials, summaries and the gate's decision."""
 
 from collections import defaultdict
 
-from mulligan.cli.output import say
+from mulligan.cli.output import say, table, warn, worded
 from mulligan.cli.steps import print_steps
 from mulligan.core.conversation import CallStep
 from mulligan.core.trial import Trial
 from mulligan.core.wording import counted, shorten
+from mulligan.report.wording import details, headline, summary_rows, turn_headline
+from mulligan.workspace.evals import Comparison, RunResult, Summary
 
 _STYLES = {"pass": "green", "fail": "red", "error": "yellow"}
+_GATE_STYLES = {0: "bold green", 1: "bold red", 3: "bold yellow"}
 _VERDICTS = {True: ("MET", "green"), False: ("NOT MET", "red"), None: ("UNDECIDED", "yellow")}
+
+
+def print_run(ended: RunResult, *, to_go_on: str) -> None:
+    say()
+    print_summary(ended.summary)
+    if ended.comparison:
+        say()
+        print_comparison(ended.comparison)
+    else:
+        for excess in ended.excess_turns:
+            say("\n".join(["", *map(worded, excess.details())]))
+            say(turn_headline(excess), _GATE_STYLES[excess.exit_code])
+    say(f"\nSee a trial with: mulligan evals show {ended.folder}")
+    if ended.budget_spent:
+        warn(f"the budget is spent. To go on, run again with {to_go_on}")
+
+
+def print_summary(summary: Summary) -> None:
+    table(["", *(agent.agent for agent in summary.agents)], summary_rows(summary))
+    for warning in summary.warnings:
+        warn(warning)
+
+
+def print_comparison(comparison: Comparison) -> None:
+    for each in comparison.agents:
+        say(f"{each.agent} against the baseline's {each.baseline_agent}")
+        for line in details(each):
+            say(f"  {worded(line)}")
+        if any(suspect.next_trials for suspect in each.suspects):
+            say("  To rerun what is undecided, use: mulligan evals run --baseline")
+        say(headline(each), _GATE_STYLES[each.exit_code])
 
 
 def print_trial(trial: Trial) -> None:
@@ -50,8 +84,9 @@ def _facts(trial: Trial) -> list[str]:
     return facts
 
 
-def print_whole_trial(trial: Trial, instructions: str, *, full: bool) -> None:
+def print_whole_trial(trial: Trial, *, full: bool) -> None:
     print_trial(trial)
+    instructions = trial.instructions or ""
     say(f"\nInstructions: {instructions if full else shorten(instructions, 200)}\n", "dim")
     marks = defaultdict(list)
     for verdict in trial.verdicts:

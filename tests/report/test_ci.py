@@ -4,7 +4,7 @@ from markdown_it import MarkdownIt
 
 from mulligan.evals.gate.baseline import Baseline
 from mulligan.evals.gate.comparison import compare
-from mulligan.evals.results.ci_reports import junit, markdown
+from mulligan.report.ci import junit, markdown
 from tests.evals.runs import many, run_of, trial
 
 AWKWARD = "<b>a|b</b> ]]> **[x](y)** `z` \x1b[31m\x00 &amp; \\"
