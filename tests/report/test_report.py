@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from mulligan import Workspace
 from mulligan.core.diagnosis import Diagnosis, Section
+from mulligan.evals.run.folder import RunFolder
 from mulligan.report import document as reports
 from tests.evals.runs import run_of, saved
 from tests.web.sample_runs import MARKUP, played, right, wrong
@@ -35,7 +37,7 @@ def test_a_baseline_is_a_first_argument_or_an_option(cli):
     assert Path("other.html").read_bytes() == Path("report.html").read_bytes()
     assert b"The gate fails: 1 task regressed" in Path("report.html").read_bytes()
     assert "more than one" in cli("evals", "report", base, new, "--baseline", base, code=2).err
-    assert "left alone" in cli("evals", "report", new, "--out", "baseline.json", code=2).err
+    assert "not replaced" in cli("evals", "report", new, "--out", "baseline.json", code=2).err
 
 
 def test_it_says_what_it_leaves_out_and_takes_further_sections(monkeypatch):
@@ -43,7 +45,11 @@ def test_it_says_what_it_leaves_out_and_takes_further_sections(monkeypatch):
     table = {"headings": ["Variant", "Passed"], "rows": [["typos", "3 of 4"]]}
     section = Section(title="Robustness", sentence=MARKUP, **table)
     diagnosis = Diagnosis(name="robustness", sections=[section], advice="Check results.")
-    html = reports.report("r", run_of({"a": "ppf"}), [], diagnoses=[diagnosis]).html
+    RunFolder(saved(run_of({"a": "ppf"}), Path("r"))).keep(diagnosis)
+    written = Workspace().evals.report("r")
+    assert (written.trials, written.trials_shown) == (3, 2)
+    assert "without production" in written.warnings[0]
+    html = written.file.read_text("utf-8")
     assert "has the other 1" in html and 'href="#trial-1" title="Trial 3: fail"' in html
     assert "<td>3 of 4</td>" in html and MARKUP not in html
 

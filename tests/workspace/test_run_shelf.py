@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 import pytest
@@ -36,16 +35,15 @@ def test_a_name_is_never_a_path():
 def test_a_run_is_remembered_until_it_changes():
     folder = RunFolder(saved(RUN, Path("own/x")))
     first = RunShelf([Path("own")]).get("x").run()
-    assert RunShelf([Path("own")]).get("x").run() is first
+    assert RunShelf([Path("own")]).get("x").run().trials is first.trials
     folder.save(trial("a", "f"))
     assert RunShelf([Path("own")]).get("x").summary().failed == 1
 
 
-def test_a_killed_run_soon_stops_counting_as_running():
+def test_a_run_counts_as_running_only_while_its_lock_is_held():
     folder = RunFolder(saved(RUN, Path("x")))
     with folder.running():
         assert folder.is_running
     assert not folder.is_running
     Path("x/.running").touch()
-    os.utime("x/.running", (0, 0))
     assert not folder.is_running

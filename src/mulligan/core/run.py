@@ -9,6 +9,7 @@ from typing import Literal
 from mulligan.core.conversation.effort import reference_effort
 from mulligan.core.data import Data, optional
 from mulligan.core.errors import MulliganError, suggest
+from mulligan.core.findings import name_key, tidy_name
 from mulligan.core.task import Split, Task
 from mulligan.core.trial import Trial
 
@@ -92,8 +93,8 @@ class Run:
         def renamed(task: TaskStamp) -> TaskStamp:
             if not task.failure_mode:
                 return task
-            name = " ".join(current.get(task.failure_mode, task.failure_mode).split())
-            name = spellings.setdefault(name.casefold(), name)
+            name = tidy_name(current.get(task.failure_mode, task.failure_mode))
+            name = spellings.setdefault(name_key(name), name)
             return task.model_copy(update={"failure_mode": name})
 
         tasks = [renamed(task) for task in self.plan.tasks]

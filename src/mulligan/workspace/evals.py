@@ -270,8 +270,8 @@ class Evals:
     def _current_names(self, names: set[str]) -> dict[str, str]:
         if not (names and self._home.may_have_store):
             return {}
-        modes = self._home.store.modes
-        return {name: mode.name for name in names if (mode := modes.find(name))}
+        known = self._home.store.modes.names()
+        return {name: known.current(name) for name in names}
 
 
 def _each(names: Sequence[str]) -> Sequence[str]:

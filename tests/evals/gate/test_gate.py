@@ -74,7 +74,7 @@ def test_a_task_that_never_passes_again_is_not_cleared_by_a_weak_baseline():
     flaky = many(30, "pppff")
     found, _ = settled(flaky | {"a": "pppff"}, flaky | {"a": "fffff"}, "F")
     assert found.exit_code == 3
-    assert "more --trials" in found.suspects[0].settle
+    assert "more trials" in found.suspects[0].settle
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_each_agent_is_held_to_its_namesake_or_the_only_one():
     assert ([each.exit_code for each in found.agents], found.exit_code) == ([0, 1], 1)
     assert found.agent == "y"
     assert compare(Baseline.of(run), run).exit_code == 0
-    with pytest.raises(MulliganError, match="--agent"):
+    with pytest.raises(MulliganError, match="a baseline of one agent"):
         compare(Baseline.of(run), run_of(good))
 
 

@@ -218,8 +218,12 @@ def save_baseline(path: Path, baseline: Baseline) -> None:
     )
     agents = ",\n".join(
         f"  {dumps(name)}: {{\n"
-        + ",\n".join(f"   {dumps(slug)}: {dumps(tasks[slug])}" for slug in sorted(tasks))
+        + ",\n".join(f"   {dumps(slug)}: {_counts_first(tasks[slug])}" for slug in sorted(tasks))
         + "\n  }"
         for name, tasks in sorted(baseline.agents.items())
     )
     write_text(path, f'{{\n{head} "agents": {{\n{agents}\n }}\n}}')
+
+
+def _counts_first(result: Accepted) -> str:
+    return dumps({"passed": result.passed, "graded": result.graded} | result.model_dump())
