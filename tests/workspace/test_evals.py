@@ -18,7 +18,7 @@ from tests.evals import agents_under_test
 from tests.evals.agents_under_test import good
 from tests.evals.support import criterion, task_data, write_benchmark
 
-GOOD = "agents:good_async"
+GOOD = "well_behaved:good_async"
 
 
 def never(messages, toolbox):
@@ -41,7 +41,7 @@ def test_run_and_check_are_the_workspaces_methods():
 
 
 def test_a_result_is_the_commands_json(cli):
-    shutil.copy(agents_under_test.__file__, "agents.py")
+    shutil.copy(agents_under_test.__file__, "well_behaved.py")
     lax = [criterion("idle", {"not": {"called": "refund"}})]
     write_benchmark(task_data(), task_data(slug="lax", criteria=lax))
     checked = mulligan.check("bench.json")
