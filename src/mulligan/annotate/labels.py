@@ -40,7 +40,8 @@ class LeftOutLabels(Data):
 
     def __str__(self) -> str:
         count = counted(self.conversations, "conversation")
-        what = f'"{self.mode}", labelled in {count}' if self.mode else f"labels of {count}"
+        labelled = f", labelled in {count}" if self.conversations else ""
+        what = f'"{self.mode}"{labelled}' if self.mode else f"labels of {count}"
         return f"Left out {what}: {_WHY[self.why]}."
 
 

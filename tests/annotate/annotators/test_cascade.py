@@ -118,7 +118,7 @@ def test_a_band_that_fits_noise_is_not_credited_for_it():
         labels = [ScoredLabel(draw() < 0.4, draw(), draw()) for _ in range(30)]
         cases = [CascadeCase([label], [label.cheap]) for label in labels]
         fitted = BandTally().add(cases, choose(cases, None, 1))
-        gaps.append(fitted.f1 - cross_validate(cases, None, 1).f1)
+        gaps.append(fitted.quality.f1 - cross_validate(cases, None, 1).quality.f1)
     assert sum(gaps) / len(gaps) > 0.05
 
 

@@ -52,6 +52,16 @@ class CascadeCase(NamedTuple):
     """All its cheap scores, since a mode with no label can send it on too."""
 
 
+class Quality(Data):
+    precision: float | None
+    recall: float
+    f1: float
+
+    def __str__(self) -> str:
+        precision = "unknown" if self.precision is None else percent(self.precision)
+        return f"recall {percent(self.recall)}, precision {precision}, F1 {percent(self.f1)}"
+
+
 @dataclass
 class BandTally:
     conversations: int = 0
@@ -78,16 +88,13 @@ class BandTally:
         return self.sent / self.conversations
 
     @property
-    def recall(self) -> float:
-        return self.found / max(1, self.found + self.missed)
-
-    @property
-    def precision(self) -> float | None:
-        return self.found / (self.found + self.extra) if self.found + self.extra else None
-
-    @property
-    def f1(self) -> float:
-        return 2 * self.found / max(1, 2 * self.found + self.extra + self.missed)
+    def quality(self) -> Quality:
+        marked = self.found + self.extra
+        return Quality(
+            precision=self.found / marked if marked else None,
+            recall=self.found / max(1, self.found + self.missed),
+            f1=2 * self.found / max(1, marked + self.found + self.missed),
+        )
 
 
 NOTHING, EVERYTHING = Band(THRESHOLD, THRESHOLD), Band(0, _TOP)
@@ -104,8 +111,8 @@ def choose(cases: Sequence[CascadeCase], recall: float | None, most_sent: float)
     def merit(band: Band) -> tuple[float, ...]:
         tally = tallies[band]
         if recall is None:
-            return tally.f1, -tally.sent
-        return min(tally.recall, recall), -tally.sent, tally.f1
+            return tally.quality.f1, -tally.sent
+        return min(tally.quality.recall, recall), -tally.sent, tally.quality.f1
 
     return max((band for band in bands if tallies[band].share <= most_sent), key=merit)
 
@@ -123,20 +130,6 @@ def cross_validate(
 
 def _spread(scores: list[float]) -> list[float]:
     return scores[:: max(1, math.ceil(len(scores) / _EDGES))]
-
-
-class Quality(Data):
-    precision: float | None
-    recall: float
-    f1: float
-
-    @classmethod
-    def of(cls, tally: BandTally) -> "Quality":
-        return cls(precision=tally.precision, recall=tally.recall, f1=tally.f1)
-
-    def __str__(self) -> str:
-        precision = "unknown" if self.precision is None else percent(self.precision)
-        return f"recall {percent(self.recall)}, precision {precision}, F1 {percent(self.f1)}"
 
 
 class CascadePlan(Data):
@@ -281,7 +274,6 @@ def plan_cascade(
             )
         most_sent = max(0, budget - base) / whole if whole else 1
     band = choose(cases, recall, most_sent)
-    expected = cross_validate(cases, recall, most_sent)
     # The bill follows the band that will run, which may send more or less than those of the folds.
     share = BandTally().add(cases, band).share
     plan = CascadePlan(
@@ -294,9 +286,9 @@ def plan_cascade(
         suspects=suspects,
         share=share,
         cost=None if base is None or whole is None else base + share * whole,
-        expected=Quality.of(expected),
-        cheap_alone=Quality.of(BandTally().add(cases, NOTHING)),
-        strong_alone=Quality.of(BandTally().add(cases, EVERYTHING)),
+        expected=cross_validate(cases, recall, most_sent).quality,
+        cheap_alone=BandTally().add(cases, NOTHING).quality,
+        strong_alone=BandTally().add(cases, EVERYTHING).quality,
         recall=recall,
         budget=budget,
     )
