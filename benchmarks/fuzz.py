@@ -25,14 +25,15 @@ from typing import Any
 
 from mulligan.core.errors import MulliganError, describe
 from mulligan.core.jsontext import dumps
+from mulligan.core.progress import Progress
 from mulligan.evals.benchmark.file import benchmark_text, load_benchmark
-from mulligan.evals.soundness.check import check_task
 from mulligan.evals.soundness.checkup import check_tasks
 from mulligan.ingest.logs import store_of
 from mulligan.review.detection import review
 from mulligan.review.selection import detectors
 from mulligan.settings import Settings
-from mulligan.tasks.make.maker import Order, Workshop
+from mulligan.tasks.make.maker import Maker, Order
+from mulligan.workspace.home import finish
 
 SECONDS_A_CASE = 5
 MOST_ITEMS = 12
@@ -120,9 +121,8 @@ def use_log(path: Path) -> bool:
         ids = [json.loads(dumps(conversation))["id"] for conversation in store.conversations]
         for order in map(Order, ids[:1]):
             with suppress(MulliganError):
-                task = Workshop(store, settings, [order], 1).make(order).task
-                check_task(task)
-                benchmark_text([task])
+                [made] = finish(Maker(store, settings, [order]).make(None, None, Progress()))
+                benchmark_text([made.task])
     return bool(ids)
 
 

@@ -24,7 +24,7 @@ def test_renaming_editing_varying_and_saving_keep_them(tmp_path):
     [loaded] = load_benchmark(tmp_path / "b.json")
     edited = About().write(task, About().read(task) | {"title": "Another"})
     moved = renamed(task, Rename("get_order", "fetch_order"))
-    for changed in (loaded, edited, moved, vary(task).variants[0]):
+    for changed in (loaded, edited, moved, vary(task)[0][0]):
         assert marks(changed) == marks(task)
 
 
@@ -33,4 +33,4 @@ def test_a_result_by_hand_does_not_drop_a_damage():
     recording = [entry.model_copy(update={"origin": "borrowed"}) for entry in task.recording]
     task = task.model_copy(update={"recording": recording})
     after, filling = fill_by_hand(task, named_gap(task, *LOOK, []), {"total": 1}, error=False)
-    assert (after, filling.entry) == (task, None)
+    assert (after, filling.filled) == (task, False)

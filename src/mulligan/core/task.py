@@ -12,6 +12,9 @@ from mulligan.core.jsontext import digest, dumps, loads
 from mulligan.core.tools import Tool
 
 Split = Literal["train", "held_out"]
+TaskState = Literal["ready", "draft", "stale", "retired"]
+Version = tuple[str, str | None]
+"""A digest of all else in a task, and its failure mode, which may since have been renamed."""
 
 
 def _is_slug(slug: str) -> str:
@@ -168,10 +171,25 @@ class Task(Written):
         return {tool.name: tool for tool in self.tools}
 
     @property
+    def state(self) -> TaskState:
+        if self.retired:
+            return "retired"
+        return "draft" if self.draft else "stale" if self.stale else "ready"
+
+    @property
+    def runs(self) -> bool:
+        return not (self.draft or self.retired)
+
+    @property
     def conversations(self) -> set[str]:
         """The conversations whose data it holds."""
         own = [self.source.conversation, self.source.like] if self.source else []
         return set(filter(None, [*own, *(entry.conversation for entry in self.recording)]))
+
+    def version(self) -> Version:
+        """Changes with anything that a person can write, however the JSON is laid out."""
+        fields = self.model_dump(exclude={"failure_mode", "earlier_hashes"})
+        return digest(loads(dumps(fields))), self.failure_mode
 
     def content_hash(self) -> str:
         """The hash that every release stores. It also changes with some wording; see `has_hash`."""

@@ -18,8 +18,8 @@ from mulligan.web.pages import (
     overview,
     review,
     runs,
+    tasks,
 )
-from mulligan.web.pages.tasks import listing as tasks
 from mulligan.web.rendering import STATIC
 from mulligan.web.server import otlp, refusals, sign_in
 from mulligan.web.server.access import Guard

@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 
 from mulligan.evals.benchmark.file import save_benchmark
+from mulligan.settings import default_home
+from mulligan.workspace import Workspace
 from mulligan.tasks.edit.editor import edit_task, editor_command
 from tests.stores import open_store
 from tests.tasks.upkeep_support import save, shop_task, stored
@@ -52,8 +54,8 @@ def test_a_bad_save_is_kept_and_can_be_resumed(cli, editor):
 
 def test_reopening_goes_on_from_the_bad_text(editor):
     editor('"train"', '"held-out"')
-    with open_store() as store:
-        edit_task(store, stored(), reopen=lambda error: editor("held-out", "held_out") or True)
+    with Workspace() as workspace:
+        workspace.tasks.edit("refund", reopen=lambda error: editor("held-out", "held_out") or True)
     assert stored().split == "held_out"
 
 
@@ -61,7 +63,7 @@ def test_a_change_made_meanwhile_is_not_overwritten(editor):
     editor("30 days", "14 days")
     save(shop_task(title="theirs"))
     with open_store() as store, pytest.raises(Exception, match="someone else changed"):
-        edit_task(store, shop_task(), reopen=lambda error: False)
+        edit_task(store, shop_task(), default_home(), reopen=lambda error: False)
     assert stored() == shop_task(title="theirs")
     assert "14 days" in kept()[0].read_text()
 

@@ -30,7 +30,7 @@ def task_of(*steps, **changes):
 
 
 def variant(slug):
-    return next(each for each in vary(task_of(*STEPS)).variants if each.slug == slug)
+    return next(each for each in vary(task_of(*STEPS))[0] if each.slug == slug)
 
 
 def test_a_withheld_tool_is_gone_with_all_that_followed_from_it():
@@ -81,10 +81,10 @@ def test_a_fact_that_can_be_had_otherwise_is_not_withheld():
         call("list_orders", [ORDER], user_id="U-881"),
     )
     looked_up = vary(task_of(STEPS[0], *lookups, *STEPS[1:]), ["fact"])
-    assert looked_up.skipped == ["the order ID can be looked up with list_orders"]
-    told = vary(task_of(*STEPS, instructions="Open order:\n70311"), ["fact"])
-    assert "already in the instructions" in told.skipped[0]
-    assert looked_up.variants == told.variants == []
+    assert looked_up == ([], ["the order ID can be looked up with list_orders"])
+    variants, skipped = vary(task_of(*STEPS, instructions="Open order:\n70311"), ["fact"])
+    assert "already in the instructions" in skipped[0]
+    assert variants == []
 
 
 @pytest.mark.parametrize(
@@ -106,9 +106,9 @@ def test_a_value_is_left_out_readably_or_not_at_all(text, left):
 
 
 def test_an_unsound_variant_is_dropped_with_its_reason():
-    varied = vary(task_of(*STEPS, criteria=variant("t-no-update-address").criteria), ["fact"])
-    assert varied.variants == []
-    assert "would not be sound" in varied.skipped[0]
+    variants, skipped = vary(task_of(*STEPS, criteria=variant("t-no-update-address").criteria), ["fact"])
+    assert variants == []
+    assert "would not be sound" in skipped[0]
 
 
 def test_varying_again_replaces_and_retires_but_never_doubles(cli):

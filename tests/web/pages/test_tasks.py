@@ -4,7 +4,7 @@ from threading import Event
 import pytest
 
 from mulligan.evals.soundness.check import check_task
-from mulligan.web.pages.tasks import checks as task_checks
+from mulligan.workspace.tasks import checks as task_checks
 from tests.evals.support import criterion, recorded, task_data
 from tests.web.pages.conftest import visible_text
 from tests.web.pages.task_support import fields_of, fill, send, store
@@ -68,7 +68,8 @@ def test_a_draft_says_what_it_lacks_and_a_criterion_finishes_it(cli, client):
 
 
 @pytest.mark.slow
-def test_a_drafter_works_in_the_background(cli, client, models):
+def test_a_drafter_works_in_the_background(cli, client, models, monkeypatch):
+    monkeypatch.setattr("mulligan.web.pages.tasks._PATIENCE_SECONDS", 0)
     server = models(lambda request: "no proposal")
     with Path("mulligan.toml").open("a") as settings:
         settings.write('\n[models]\ndrafter = "openai:gpt-4o"\n')
@@ -116,7 +117,7 @@ def test_a_long_recording_is_paged_and_marks_what_is_borrowed(cli, client):
 
 def test_many_tasks_are_paged_and_checked_off_the_request(cli, client, monkeypatch):
     may_end = Event()
-    monkeypatch.setattr("mulligan.web.pages.tasks.listing._TASKS_A_PAGE", 2)
+    monkeypatch.setattr("mulligan.web.pages.tasks._TASKS_A_PAGE", 2)
     monkeypatch.setattr(task_checks, "_QUICK_TO_CHECK", 0)
     monkeypatch.setattr(task_checks, "check_task", lambda t: may_end.wait(30) and check_task(t))
     store(cli, *(task_data(slug=f"task-{n}") for n in range(3)))

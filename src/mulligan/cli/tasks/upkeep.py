@@ -1,17 +1,116 @@
 """`mulligan tasks` commands that keep tasks true: mending gaps, editing, refreshing, retiring."""
 
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mulligan.cli.options import BenchmarkFile
-from mulligan.cli.output import Json, result, say, warn
-from mulligan.cli.tasks.gaps import EXPORT_AGAIN, fill, gaps
-from mulligan.core.errors import MulliganError
-from mulligan.core.wording import counted, listed
+from mulligan.cli.output import Json, result, say, table, worded
+from mulligan.cli.surroundings import workspace
+from mulligan.core.errors import BadOption, MulliganError
+from mulligan.core.wording import counted
+
+if TYPE_CHECKING:
+    from mulligan.core.task import Task
+    from mulligan.workspace.tasks.upkeep import Soundness
+
+EXPORT_AGAIN = "Benchmark files do not have this yet. Export again: mulligan evals export FILE"
+
+
+def print_check(soundness: "Soundness", task: "Task") -> None:
+    from mulligan.cli.evals.soundness import print_soundness
+
+    print_soundness(soundness, draft=task.draft)
+    if task.draft and not task.criteria:
+        say(
+            "  It needs a criterion: mark a wrong call with `findings add`, give --like with a "
+            "conversation that did it right, or --expected and a judge"
+        )
+
+
+def gaps(
+    run: Annotated[
+        Path | None, typer.Argument(metavar="[RUN_DIR]", help="Default: the latest run.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """List a run's unrecorded lookups, the most wanted first."""
+    from mulligan.workspace.tasks.upkeep import AFTER_WRITE
+
+    lookups = workspace().tasks.gaps(run)
+    result(lookups)
+    if not lookups:
+        say("The run has no gaps: no lookup went unrecorded.")
+        return
+    table(
+        ("wanted", "after a write", "lookup", "tasks"),
+        ((each.wanted, each.after_write, each.summary, ", ".join(each.tasks)) for each in lookups),
+    )
+    if any(each.after_write for each in lookups):
+        say(f"A lookup cannot be filled where {AFTER_WRITE}.")
+    if any(each.after_write < each.wanted for each in lookups):
+        option = f' --run "{run}"' if run else ""
+        say(f"Fill from newer conversations: mulligan tasks fill{option}")
+        say(f"Or by hand: mulligan tasks fill SLUG TOOL --arguments JSON --result JSON{option}")
+
+
+def fill(
+    slug: Annotated[str | None, typer.Argument(help="Default: every task with a gap.")] = None,
+    tool: Annotated[str | None, typer.Argument(help="Default: each of the run's gaps.")] = None,
+    arguments: Annotated[
+        str | None, typer.Option(metavar="JSON|@FILE", help="Default: those of the tool's one gap.")
+    ] = None,
+    given: Annotated[
+        str | None, typer.Option("--result", metavar="JSON|@FILE", help="The result, by hand.")
+    ] = None,
+    error: Annotated[bool, typer.Option("--error", help="That result is an error.")] = False,
+    source: Annotated[
+        str | None, typer.Option("--from", metavar="CONVERSATION", help="Take it from this one.")
+    ] = None,
+    run: Annotated[
+        Path | None, typer.Option(metavar="RUN_DIR", help="Default: the latest run.")
+    ] = None,
+    as_json: Json = False,
+) -> int:
+    """Fill gaps in stored tasks, from newer conversations or by hand."""
+    fillings = workspace().tasks.fill(
+        slug,
+        tool,
+        arguments=None if arguments is None else _json(arguments, "arguments"),
+        result=... if given is None else _json(given, "result"),
+        error=error,
+        source=source,
+        run=run,
+    )
+    result(fillings)
+    for each in fillings:
+        if each.reason:
+            say(f"NOT FILLED {each.task}: {each.summary}: {worded(each.reason)}", "yellow")
+        else:
+            origin = f"from {each.conversation}" if each.conversation else "by hand"
+            say(f"FILLED {each.task}: {each.summary}, {origin}", "green")
+    filled = sum(each.filled for each in fillings)
+    say(f"Filled {filled} of {counted(len(fillings), 'gap')}.")
+    if filled:
+        say(EXPORT_AGAIN)
+    return fillings.exit_code
+
+
+def _json(text: str, option: str) -> Any:
+    from mulligan.core.jsontext import loads
+    from mulligan.files import read_json
+
+    if text.startswith("@"):
+        return read_json(Path(text[1:]))
+    try:
+        return loads(text)
+    except ValueError as error:
+        raise BadOption(
+            f"this is not valid JSON: {error}.",
+            where=option,
+            advice="Put plain text in double quotes, or name a file as @FILE.",
+        ) from None
 
 
 def edit(
@@ -22,10 +121,6 @@ def edit(
     as_json: Json = False,
 ) -> None:
     """Edit a task in your editor (VISUAL or EDITOR). It is validated on save, then checked."""
-    from mulligan.cli.evals.soundness import print_soundness
-    from mulligan.evals.soundness.check import check_task
-    from mulligan.tasks.edit.editor import edit_task
-    from mulligan.workspace.transition import open_store
 
     def reopen(error: MulliganError) -> bool:
         if as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
@@ -36,39 +131,13 @@ def edit(
         except typer.Abort:
             return False
 
-    with open_store() as store:
-        before = store.tasks.get(slug)
-        task = edit_task(store, before, reopen=reopen, resume=resume, quiet=as_json)
-    soundness = check_task(task)
-    result(
-        {"slug": task.slug, "changed": task is not before, "hash": task.content_hash()}
-        | soundness.model_dump(include={"sound", "problems", "warnings"})
-    )
-    print_soundness(soundness, draft=task.draft)
-    if task is before:
-        say('Nothing changed. An editor with a window must be told to wait, as in "code --wait".')
-    else:
+    edited = workspace().tasks.edit(slug, resume=resume, reopen=reopen, quiet=as_json)
+    result(edited)
+    print_check(edited.soundness, edited.task)
+    if edited.changed:
         say(f"Saved. {EXPORT_AGAIN}")
-
-
-def import_tasks(file: BenchmarkFile, as_json: Json = False) -> None:
-    """Bring an edited benchmark back: all of it, or nothing. Other stored tasks stay."""
-    from mulligan.evals.soundness.check import check_task
-    from mulligan.tasks.edit.editor import import_benchmark
-    from mulligan.workspace.transition import open_store
-
-    with open_store(create=file.exists()) as store:
-        imported = import_benchmark(store, file)
-    slugs = {how: [task.slug for task in tasks] for how, tasks in vars(imported).items()}
-    new = [task for task in imported.added + imported.changed if not (task.draft or task.retired)]
-    unsound = [each.task for each in map(check_task, new) if not (each.sound or each.undecided)]
-    result(slugs | {"unsound": unsound})
-    for how in ("added", "changed"):
-        for slug in slugs[how]:
-            say(f"{how} {slug}")
-    say(", ".join(f"{len(names):,} {how}" for how, names in slugs.items()) + ".")
-    if unsound:
-        warn(f"unsound: {listed(unsound)}. See why with: mulligan evals check {file}")
+    else:
+        say('Nothing changed. An editor with a window must be told to wait, as in "code --wait".')
 
 
 def refresh(
@@ -81,39 +150,22 @@ def refresh(
     as_json: Json = False,
 ) -> None:
     """Compare tasks with newer conversations: carry over renames, and mark what is stale."""
-    from mulligan.tasks.upkeep import refresh as refreshing
-    from mulligan.workspace.transition import open_store
-
-    with open_store() as store:
-        named = [store.tasks.get(slug) for slug in dict.fromkeys(slugs or ())]
-        tasks = named or [task for task in store.tasks if not task.retired]
-        refreshed = refreshing.refresh(store, tasks, rename or ())
-        changed = [each for each in refreshed if each.task != each.before]
-        if not dry_run:
-            store.tasks.replace([(each.before, each.task) for each in changed])
-    result(
-        [
-            {"slug": each.task.slug, "changed": each.task != each.before}
-            | {"renamed": [str(rename) for rename in each.renames]}
-            | {"stale": each.task.stale or None, "compared": each.compared}
-            | {"note": each.note or None}
-            for each in refreshed
-        ]
-    )
+    refreshed = workspace().tasks.refresh(*slugs or (), rename=rename or (), dry_run=dry_run)
+    result(refreshed)
     for each in refreshed:
-        lines = [f"renamed {rename}" for rename in each.renames]
+        lines = [f"renamed {rename}" for rename in each.renamed]
         cleared = "no longer stale" if each.before.stale else ""
-        lines += filter(None, [each.task.stale or cleared, each.note])
-        label = "STALE" if each.task.stale else "CURRENT" if each.compared else "UNKNOWN"
+        lines += filter(None, [each.stale or cleared, each.note])
+        label = "STALE" if each.stale else "CURRENT" if each.compared else "UNKNOWN"
         if lines:
-            say(f"{label} {each.task.slug}", "green" if label == "CURRENT" else "yellow")
+            say(f"{label} {each.slug}", "green" if label == "CURRENT" else "yellow")
             say("\n".join(f"  {line}" for line in lines))
-    stale = sum(bool(each.task.stale) for each in refreshed)
+    stale = sum(bool(each.stale) for each in refreshed)
     compared = sum(bool(each.compared) for each in refreshed)
     say(f"Compared {compared:,} of {counted(len(refreshed), 'task')}; {stale:,} stale.")
     if stale:
         say("Mend a stale task with --rename OLD=NEW or `tasks edit`, or use `tasks retire`.")
-    if changed:
+    if any(each.changed for each in refreshed):
         say("Nothing was stored: this was a dry run." if dry_run else EXPORT_AGAIN)
 
 
@@ -124,26 +176,8 @@ def retire(
     as_json: Json = False,
 ) -> None:
     """Take a task out of use. It no longer runs, and the gate does not miss it."""
-    from mulligan.core.jsontext import well_formed
-    from mulligan.workspace.transition import open_store
-
-    if not (undo or reason.strip()):
-        raise MulliganError("say why the task is retired, with --reason TEXT.")
-    retired = "" if undo else well_formed(reason.strip())
-    with open_store() as store:
-        task = store.tasks.get(slug)
-        store.tasks.replace([(task, task.model_copy(update={"retired": retired}))])
-    result({"slug": slug, "retired": retired or None})
-    say(f"Retired {slug}: {retired}" if retired else f"{slug} is in use.")
-    if retired != task.retired:
+    done = workspace().tasks.retire(slug, reason=reason, undo=undo)
+    result(done)
+    say(f"Retired {slug}: {done.retired}" if done.retired else f"{slug} is in use.")
+    if done.changed:
         say(EXPORT_AGAIN)
-
-
-COMMANDS: dict[str, Callable[..., None]] = {
-    "gaps": gaps,
-    "fill": fill,
-    "edit": edit,
-    "import": import_tasks,
-    "refresh": refresh,
-    "retire": retire,
-}

@@ -1,4 +1,4 @@
-"""Changing stored tasks by hand: one in an editor, or many from a benchmark file."""
+"""Changing stored tasks by hand, also while others do."""
 
 import os
 import secrets
@@ -7,40 +7,20 @@ import shutil
 import subprocess
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from mulligan.core.data import problems, refusal
 from mulligan.core.errors import ChangedMeanwhile, MulliganError
-from mulligan.core.jsontext import canonical, digest, dumps, loads
+from mulligan.core.jsontext import dumps
 from mulligan.core.task import Task
-from mulligan.evals.benchmark.file import load_benchmark, task_problems
+from mulligan.evals.benchmark.file import task_problems
 from mulligan.files import read_json, read_text, write_text
-from mulligan.settings import default_home
 from mulligan.store import Store
 
 _STDERR = 2
 _ATTEMPTS = 5
-
-
-@dataclass(frozen=True)
-class Imported:
-    added: list[Task]
-    changed: list[Task]
-    unchanged: list[Task]
-
-
-def same_task(one: Task, other: Task) -> bool:
-    """Equal in every field, labels included, however the JSON was laid out."""
-    one = one.model_copy(update={"earlier_hashes": other.earlier_hashes})
-    return canonical(loads(dumps(one))) == canonical(loads(dumps(other)))
-
-
-def version_of(task: Task) -> str:
-    """Changes when anything does, labels included."""
-    return digest(dumps(task))
 
 
 def change_task(store: Store, slug: str, change: Callable[[Task], Task]) -> list[Task]:
@@ -57,14 +37,8 @@ def change_task(store: Store, slug: str, change: Callable[[Task], Task]) -> list
 
 def _change_once(store: Store, slug: str, change: Callable[[Task], Task]) -> list[Task]:
     task = store.tasks.get(slug)
-    try:
-        edited = Task.model_validate(dict(change(task)))
-        found = list(task_problems(edited))
-    except ValidationError as error:
-        found = problems(error)
-    if found:
-        raise MulliganError("\n".join(found))
-    if same_task(task, edited):
+    edited = _valid(store, dict(change(task)))
+    if edited.version() == task.version():
         return []
     changes = [(task, edited)]
     if task.source and edited.split != task.split:
@@ -77,26 +51,21 @@ def _change_once(store: Store, slug: str, change: Callable[[Task], Task]) -> lis
     return [new for _, new in changes]
 
 
-def import_benchmark(store: Store, path: Path) -> Imported:
-    """Store the tasks of a benchmark file: all of them, or none."""
-    stored = {task.slug: task for task in store.tasks}
-    imported = Imported([], [], [])
-    for task in load_benchmark(path):
-        if task.slug not in stored:
-            imported.added.append(task)
-        else:
-            same = same_task(stored[task.slug], task)
-            (imported.unchanged if same else imported.changed).append(task)
-    new = [*imported.added, *imported.changed]
-    slugs = {task.slug for task in new}
-    _keep_one_split(new, [task for task in stored.values() if task.slug not in slugs], path)
-    store.tasks.replace([(stored.get(task.slug), task) for task in new])
-    return imported
+def _valid(store: Store, fields: object, where: str = "") -> Task:
+    try:
+        task = Task.model_validate(fields)
+        found = list(task_problems(task))
+    except ValidationError as error:
+        found = problems(error)
+    if found:
+        raise refusal(found, where=where, advice="") if where else MulliganError("\n".join(found))
+    return store.tasks.in_current_names(task)
 
 
 def edit_task(
     store: Store,
     task: Task,
+    home: Path,
     *,
     reopen: Callable[[MulliganError], bool],
     resume: Path | None = None,
@@ -104,7 +73,7 @@ def edit_task(
 ) -> Task:
     """Open `task` in the user's editor, and store it once it is valid. No edit is ever lost."""
     text = (read_text(resume) if resume else dumps(task, indent=2)).rstrip("\n") + "\n"
-    path = default_home() / "edits" / f"{task.slug[:40]}-{secrets.token_hex(3)}.json"
+    path = home / "edits" / f"{task.slug[:40]}-{secrets.token_hex(3)}.json"
     write_text(path, text)
     while True:
         opened = False
@@ -121,9 +90,16 @@ def edit_task(
             if opened and not conflict and reopen(error):
                 continue
             how = "To store it over their change" if conflict else "To go on with it"
-            command = f'mulligan tasks edit {task.slug} --resume "{path}"'
-            advice = f"{error.advice}\nYour edit is kept in {path}\n{how}: {command}"
-            raise MulliganError(error.problem, where=error.where, advice=advice.strip()) from None
+            kept = f"{error.problem}\n{error.advice}".strip() + f"\nYour edit is kept in {path}"
+            raise MulliganError(
+                kept,
+                where=error.where,
+                advice=f"{how}, resume from that file.",
+                code="edit_kept",
+                how=how,
+                slug=task.slug,
+                path=str(path),
+            ) from None
         path.unlink(missing_ok=True)
         return edited
 
@@ -159,22 +135,16 @@ def _open_editor(path: Path, quiet: bool) -> None:
 
 
 def _store_edit(store: Store, task: Task, path: Path) -> Task:
-    try:
-        edited = Task.model_validate(read_json(path))
-        found = list(task_problems(edited))
-    except ValidationError as error:
-        found = problems(error)
-    if found:
-        raise refusal(found, where=str(path), advice="")
-    if same_task(task, edited):
+    edited = _valid(store, read_json(path), where=str(path))
+    if edited.version() == task.version():
         return task
     siblings = store.tasks.of_conversation(edited.source.conversation) if edited.source else []
-    _keep_one_split([edited], [each for each in siblings if each.slug != task.slug], path)
+    keep_one_split([edited], [each for each in siblings if each.slug != task.slug], path)
     store.tasks.replace([(task, edited)])
     return edited
 
 
-def _keep_one_split(new: Sequence[Task], others: Sequence[Task], path: Path) -> None:
+def keep_one_split(new: Sequence[Task], others: Sequence[Task], path: Path) -> None:
     first = {task.source.conversation: task for task in others if task.source}
     found = []
     for task in new:
@@ -185,5 +155,5 @@ def _keep_one_split(new: Sequence[Task], others: Sequence[Task], path: Path) -> 
                 f"from the same conversation, is in {sibling.split}"
             )
     if found:
-        advice = "A conversation's tasks share a split. Move them together with `tasks import`."
+        advice = "A conversation's tasks share a split. Move them together, in one benchmark."
         raise refusal(found, where=str(path), advice=advice)

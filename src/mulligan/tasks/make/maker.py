@@ -1,18 +1,20 @@
-"""Making a task: its material from the store, the task itself, and finishing and keeping it."""
+"""Making tasks: from an order to its material, to a task, to a checked and stored one."""
 
-import secrets
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count
+from typing import Literal
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from mulligan.core.conversation import AgentStep, Conversation, Step, UserStep, agent_calls
 from mulligan.core.conversation.speech import person_steps
-from mulligan.core.data import problems
-from mulligan.core.errors import MulliganError
+from mulligan.core.data import Data, problems
+from mulligan.core.errors import BadOption, MulliganError
 from mulligan.core.findings import NO_STEP, Finding
 from mulligan.core.jsontext import digest
+from mulligan.core.progress import Note, Progress, Status
 from mulligan.core.task import (
     Criterion,
     Person,
@@ -27,19 +29,65 @@ from mulligan.core.tools import Tool
 from mulligan.core.tools.catalogue import ToolCatalogue
 from mulligan.core.tools.schemas import schema_problem
 from mulligan.core.usage import Usage
-from mulligan.core.wording import counted, shorten, slugify
+from mulligan.core.wording import counted, listed, shorten, slugify
 from mulligan.evals.soundness.check import Soundness, check_task, check_with_judge
 from mulligan.models.errors import BudgetSpent
 from mulligan.models.hub import Models
-from mulligan.models.model import Meter
-from mulligan.privacy.anonymiser import anonymise
+from mulligan.models.model import Meter, Model
 from mulligan.settings import Settings
 from mulligan.store import Store
 from mulligan.tasks.draft.drafter import draft
+from mulligan.tasks.exchange import anonymised
 from mulligan.tasks.make import criteria
 from mulligan.tasks.make.lookups import Library
 
 HELD_OUT_SHARE = 0.3
+_MOST_LENDERS = 5000
+_Outcome = Literal["made", "replaced", "kept"]
+
+
+@dataclass(frozen=True)
+class Order:
+    """What the user asked for."""
+
+    conversation: str
+    finding: int | None = None
+    like: str | None = None
+    expected: str = ""
+    slug: str | None = None
+    split: Split | None = None
+    from_step: int | None = None
+    anonymise: bool = False
+    replace: bool = False
+    """The task that an earlier such order made is replaced even if a person has worked on it."""
+    another: bool = False
+    """That task stays, and the new one goes beside it or takes the place of `instead_of`."""
+    instead_of: Task | None = None
+
+
+class MadeTask(Data):
+    slug: str
+    conversation: str
+    outcome: _Outcome
+    """What became of the slug. With `kept`, the rest is about the task that was there."""
+    split: Split
+    draft: str | None
+    notes: list[Note]
+    sound: bool
+    problems: list[str]
+    warnings: list[str]
+    task: Task = Field(exclude=True, repr=False)
+    soundness: Soundness = Field(exclude=True, repr=False)
+
+
+class MadeTasks(list[MadeTask]):
+    usage = Usage()
+    not_made = 0
+    """Those that the budget did not reach."""
+
+    @property
+    def exit_code(self) -> int:
+        return 3 if self.not_made else 0
 
 
 @dataclass(frozen=True)
@@ -77,10 +125,142 @@ class Material:
         return self.like or (None if self.went_wrong else self.conversation)
 
 
-def split_of(conversation_id: str) -> Split:
-    """Stable, and the same for all tasks from one conversation."""
-    position = int(digest(conversation_id, size=4), 16) / 2**32
-    return "held_out" if position < HELD_OUT_SHARE else "train"
+class Maker:
+    """Makes the tasks of one job, which borrow from one library."""
+
+    def __init__(
+        self, store: Store, settings: Settings, orders: Sequence[Order], borrow_days: float = 1
+    ) -> None:
+        self._store, self._settings, self._orders, self._days = store, settings, orders, borrow_days
+        self._catalogue = store.tools.catalogue(settings.tools)
+        self._stage = "Gathering the recorded calls"
+
+    async def make(
+        self, drafter: str | None, budget: float | None, progress: Progress
+    ) -> MadeTasks:
+        """Each task is stored as it is done, so a spent budget or a kill loses none."""
+        made, judge_name = MadeTasks(), self._settings.models.judge
+        materials = list(map(self._material, self._orders))  # A bad order costs nothing.
+        async with Models(self._settings, budget=budget) as models:
+            progress.status = lambda: Status(what=self._stage, usage=models.usage)
+            model = await models.open(drafter, cache=True) if drafter else None
+            judge = await models.open(judge_name, cache=True) if model and judge_name else None
+            for order, material in zip(self._orders, materials, strict=True):
+                try:
+                    made.append(await self._make_one(order, material, model, judge))
+                except BudgetSpent:
+                    break
+                progress.on_result(made[-1])
+        made.usage, made.not_made = models.usage, len(self._orders) - len(made)
+        return made
+
+    async def _make_one(self, order: Order, material: Material, drafter: Model | None, judge: Model | None) -> MadeTask:
+        store, task = self._store, make_task(material)
+        borrowed = self._library.lend(task, material.conversation.started, self._days)
+        task = task.model_copy(update={"recording": task.recording + borrowed})
+        old, task = _placed(store, task, order)
+        if old and (why := _why_kept(store, old, task, order)):
+            text, advice = f"it was not made again, as {why}", "Ask to replace it if you mean to."
+            note = Note(text=text, advice=advice, code="task_kept")
+            return _result(order, "kept", old, check_task(old), [note])
+        if drafter:
+            self._stage = f"{drafter.name} is drafting it and playing a corrected run"
+            finding = material.finding
+            mode = store.modes.find(finding.mode) if finding else None
+            reason, company_note = finding.reason if finding else "", mode.note if mode else ""
+            task = await draft(task, drafter, reason=reason, note=company_note, judge=judge)
+        if order.anonymise:
+            task = anonymised(store, task)
+        self._stage = "Checking it"
+        soundness = await check_with_judge(task, judge, Meter()) if judge else check_task(task)
+        store.tasks.replace([(old, task)], made=True)
+        notes = list(_notes(material, order, len(borrowed), drafted=bool(drafter)))
+        return _result(order, "replaced" if old else "made", task, soundness, notes)
+
+    @cached_property
+    def _library(self) -> Library:
+        conversations = self._store.conversations
+        times = [conversations.get(order.conversation).started for order in self._orders]
+        window = list(filter(None, times)) if all(times) else []
+        lenders = conversations.around(window, self._days, _MOST_LENDERS) if self._days else ()
+        return Library(lenders, self._catalogue)
+
+    def _material(self, order: Order) -> Material:
+        store = self._store
+        conversation = store.conversations.get(order.conversation)
+        like = store.conversations.get(order.like) if order.like else None
+        if like and like.id == conversation.id:
+            raise BadOption("the conversation that did it right must be another one.", where="like")
+        finding = chosen_finding(store, order, conversation)
+        last = finding.step if finding else len(conversation.steps)
+        if order.from_step is not None and like:
+            problem = (
+                "it cannot go with a conversation that did it right, whose history is another."
+            )
+            raise BadOption(problem, where="from_step")
+        if order.from_step is not None and not 1 <= order.from_step <= last:
+            problem = f"it must be from 1 to {last}: the wrong step, or the conversation's last."
+            raise BadOption(problem, where="from_step")
+        return Material(
+            conversation=conversation,
+            tools=_tools(store, self._catalogue, [conversation, *filter(None, [like])]),
+            finding=finding,
+            marked={each.step for each in store.findings.listed(conversation=conversation.id)},
+            like=like,
+            expected=order.expected.strip(),
+            from_step=order.from_step,
+            judged=bool(self._settings.models.judge),
+        )
+
+
+def chosen_finding(store: Store, order: Order, conversation: Conversation) -> Finding | None:
+    """The one named; else a person's, else one the company wants fixed, else the earliest."""
+    if order.finding is not None:
+        finding = store.findings.get(order.finding)
+        if finding.conversation != conversation.id:
+            raise MulliganError(
+                f"finding {finding.id} is in conversation {finding.conversation}, "
+                f"not in {conversation.id}."
+            )
+        return _with_a_step(finding)
+    if order.like:
+        return None
+    modes = {each.mode.name: each.mode for each in store.modes.counted()}
+    standing = store.findings.listed(conversation=conversation.id)
+    open_ones = [f for f in standing if modes[f.mode].is_raised and f.at_fault == "agent"]
+    open_ones = [each for each in open_ones if each.step != NO_STEP] or open_ones
+    by_person = [each for each in open_ones if each.by == "person"]
+    to_fix = [each for each in open_ones if modes[each.mode].decision == "fix"]
+    chosen = by_person or to_fix or ([] if conversation.passed else open_ones)
+    return _with_a_step(chosen[0]) if chosen else None
+
+
+def _with_a_step(finding: Finding) -> Finding:
+    if finding.step == NO_STEP:
+        raise MulliganError(
+            f'finding {finding.id} says that {finding.conversation} shows "{finding.mode}", '
+            "but not at which step.",
+            advice="Mark the wrong step, and make the task from that finding.",
+            code="finding_without_step",
+            conversation=finding.conversation,
+        )
+    return finding
+
+
+def _tools(store: Store, catalogue: ToolCatalogue, sources: list[Conversation]) -> dict[str, Tool]:
+    """The declared tools or, failing those, all that this agent calls: a fix may need one."""
+    declared = {tool.name: tool for source in reversed(sources) for tool in source.tools}
+    seen = sources if sources[0].tools else sources + store.conversations.of_same_agent(sources[0])
+    called = sorted({call.tool for each in seen for _, call in agent_calls(each.steps)})
+    tools = {}
+    for name in dict.fromkeys([*declared, *called]):
+        definition = declared.get(name, catalogue.definitions.get(name))
+        tool = catalogue.tool(name, definition)
+        if schema_problem(tool.parameters):  # Logs hold schemas that no validator accepts.
+            parameters = catalogue.usage[name].schema() if name in catalogue.usage else {}
+            tool = tool.model_copy(update={"parameters": parameters, "inferred": True})
+        tools[name] = tool
+    return tools
 
 
 def make_task(material: Material) -> Task:
@@ -158,16 +338,9 @@ def _lacks(material: Material, graded_by: list[Criterion], has_turns: bool) -> s
         return "the conversation has no message from the person to start from"
     if graded_by:
         return ""
-    if material.finding:
-        return (
-            f"step {material.finding.step} is not a call that a check can forbid. It needs a "
-            "criterion: give --like with a conversation that did it right, or --expected and a "
-            "judge"
-        )
-    return (
-        "nothing says what went wrong. It needs a criterion: mark a step with `findings add`, "
-        "give --like with a conversation that did it right, or --expected and a judge"
-    )
+    if finding := material.finding:
+        return f"step {finding.step} is not a call that a check can forbid"
+    return "nothing says what went wrong"
 
 
 def _until_next_message(steps: Sequence[Step], number: int) -> list[Step]:
@@ -197,232 +370,94 @@ def _recording(conversation: Conversation, material: Material, origin: str) -> l
     return recording
 
 
-_MOST_LENDERS = 5000
+def split_of(conversation_id: str) -> Split:
+    """Stable, and the same for all tasks from one conversation."""
+    position = int(digest(conversation_id, size=4), 16) / 2**32
+    return "held_out" if position < HELD_OUT_SHARE else "train"
 
 
-@dataclass(frozen=True)
-class Order:
-    """What the user asked for."""
-
-    conversation: str
-    finding: int | None = None
-    like: str | None = None
-    expected: str = ""
-    slug: str | None = None
-    split: Split | None = None
-    from_step: int | None = None
-    keeps_earlier: bool = False
-    """No stored task is replaced, other than `instead_of`."""
-    instead_of: Task | None = None
-    """The task to replace, as it was read."""
-
-
-@dataclass(frozen=True)
-class Made:
-    task: Task
-    material: Material
-    notes: list[str]
-
-
-class Workshop:
-    """Makes the tasks of one command, which borrow from one library."""
-
-    def __init__(self, store: Store, settings: Settings, orders: list[Order], days: float) -> None:
-        self._store, self._days, self._judged = store, days, bool(settings.models.judge)
-        self._catalogue = store.tools.catalogue(settings.tools)
-        times = [store.conversations.get(order.conversation).started for order in orders]
-        window = list(filter(None, times)) if all(times) else []
-        lenders = store.conversations.around(window, days, _MOST_LENDERS) if days else ()
-        self._library = Library(lenders, self._catalogue)
-
-    def make(self, order: Order) -> Made:
-        """The task for `order`, not yet stored. Storing it replaces one from the same order."""
-        material = self._material(order)
-        task = make_task(material)
-        borrowed = self._library.lend(task, material.conversation.started, self._days)
-        task = task.model_copy(update={"recording": task.recording + borrowed})
-        notes = _notes(material, order)
-        if borrowed:
-            notes.append(f"{counted(len(borrowed), 'lookup')} borrowed from other conversations")
-        return Made(_placed(self._store, task, order), material, notes)
-
-    def _material(self, order: Order) -> Material:
-        store = self._store
-        conversation = store.conversations.get(order.conversation)
-        like = store.conversations.get(order.like) if order.like else None
-        if like and like.id == conversation.id:
-            raise MulliganError("--like must name another conversation: one that did it right.")
-        standing = store.findings.listed(conversation=conversation.id)
-        finding = chosen_finding(store, order, conversation, standing)
-        if order.from_step is not None:
-            _check_from_step(order, finding.step if finding else len(conversation.steps))
-        return Material(
-            conversation=conversation,
-            tools=_tools(store, self._catalogue, [conversation, *filter(None, [like])]),
-            finding=finding,
-            marked={each.step for each in standing},
-            like=like,
-            expected=order.expected.strip(),
-            from_step=order.from_step,
-            judged=self._judged,
-        )
-
-
-def _check_from_step(order: Order, last: int) -> None:
-    if order.like:
-        raise MulliganError("--from-step cannot go with --like, whose history is another.")
-    if not 1 <= (order.from_step or 0) <= last:
-        raise MulliganError(
-            f"--from-step must be from 1 to {last}: the wrong step, or the conversation's last."
-        )
-
-
-def chosen_finding(
-    store: Store, order: Order, conversation: Conversation, standing: list[Finding]
-) -> Finding | None:
-    """The one named; else a person's, else one the company wants fixed, else the earliest."""
-    if order.finding is not None:
-        finding = store.findings.get(order.finding)
-        if finding.conversation != conversation.id:
-            raise MulliganError(
-                f"finding {finding.id} is in conversation {finding.conversation}, "
-                f"not in {conversation.id}."
-            )
-        return _with_a_step(finding)
-    if order.like:
-        return None
-    modes = {each.mode.name: each.mode for each in store.modes.counted()}
-    open_ones = [f for f in standing if modes[f.mode].is_raised and f.at_fault == "agent"]
-    open_ones = [each for each in open_ones if each.step != NO_STEP] or open_ones
-    by_person = [each for each in open_ones if each.by == "person"]
-    to_fix = [each for each in open_ones if modes[each.mode].decision == "fix"]
-    chosen = by_person or to_fix or ([] if conversation.passed else open_ones)
-    return _with_a_step(chosen[0]) if chosen else None
-
-
-def _with_a_step(finding: Finding) -> Finding:
-    if finding.step == NO_STEP:
-        raise MulliganError(
-            f'finding {finding.id} says that {finding.conversation} shows "{finding.mode}", '
-            "but not at which step.",
-            advice="Mark the wrong step, and make the task from that finding.",
-            code="finding_without_step",
-            conversation=finding.conversation,
-        )
-    return finding
-
-
-def _tools(store: Store, catalogue: ToolCatalogue, sources: list[Conversation]) -> dict[str, Tool]:
-    """The declared tools or, failing those, all that this agent calls: a fix may need one."""
-    declared = {tool.name: tool for source in reversed(sources) for tool in source.tools}
-    seen = sources if sources[0].tools else sources + store.conversations.of_same_agent(sources[0])
-    called = sorted({call.tool for each in seen for _, call in agent_calls(each.steps)})
-    tools = {}
-    for name in dict.fromkeys([*declared, *called]):
-        definition = declared.get(name, catalogue.definitions.get(name))
-        tool = catalogue.tool(name, definition)
-        if schema_problem(tool.parameters):  # Logs hold schemas that no validator accepts.
-            parameters = catalogue.usage[name].schema() if name in catalogue.usage else {}
-            tool = tool.model_copy(update={"parameters": parameters, "inferred": True})
-        tools[name] = tool
-    return tools
-
-
-def _placed(store: Store, task: Task, order: Order) -> Task:
-    """`task` with a slug that is its own, in the split of its conversation's other tasks."""
-    slug = order.instead_of.slug if order.instead_of else order.slug or task.slug
+def _placed(store: Store, task: Task, order: Order) -> tuple[Task | None, Task]:
+    """The stored task that is in its place; and `task`, in its conversation's split."""
+    assert task.source
+    old = order.instead_of
+    slug = old.slug if old else order.slug or task.slug
     for number in count(2):
-        holder = store.tasks.find(slug)
-        if holder is None or order.instead_of:
+        if order.instead_of or (old := store.tasks.find(slug)) is None:
             break
-        if holder.source == task.source and not order.keeps_earlier:
+        if old.source == task.source and not order.another:
             break
-        if order.slug and holder.source and holder.source.conversation == order.conversation:
+        if order.slug and old.source and old.source.conversation == order.conversation:
             break
         if order.slug:
-            raise MulliganError(f'another task is named "{slug}".', advice="Give another --slug.")
+            raise MulliganError(
+                f'another task is named "{slug}".', advice="Choose another.", code="slug_taken"
+            )
         slug = f"{task.slug}-{number}"
-    assert task.source
     siblings = [t for t in store.tasks.of_conversation(task.source.conversation) if t.slug != slug]
-    split = siblings[0].split if siblings else order.split or (holder or task).split
+    split = siblings[0].split if siblings else order.split or (old or task).split
     if order.split not in (None, split):
-        raise MulliganError(
+        raise BadOption(
             f'this conversation already has the task "{siblings[0].slug}" in the split {split}.',
-            advice="All tasks from one conversation share a split. Leave --split out.",
+            where="split",
+            advice="All tasks from one conversation share a split. Leave it out.",
         )
     try:
-        return Task.model_validate(dict(task) | {"slug": slug, "split": split})
+        return old, Task.model_validate(dict(task) | {"slug": slug, "split": split})
     except ValidationError as error:
-        raise MulliganError(problems(error)[0]) from None
+        raise BadOption(problems(error)[0].removeprefix("slug: "), where="slug") from None
 
 
-def _notes(material: Material, order: Order) -> list[str]:
-    notes = []
-    if material.finding and order.finding is None:
-        finding = material.finding
-        notes.append(f"made from finding {finding.id} ({finding.mode}); --finding picks another")
-    if material.expected and not material.judged:
-        notes.append("--expected is kept with the task but is not graded, as no judge is set")
-    if material.like and material.like.passed is False:
-        notes.append(f"the log says that {material.like.id}, given as --like, itself failed")
+def _why_kept(store: Store, old: Task, new: Task, order: Order) -> str:
+    """What of a person's would be lost with `old`, unless they asked for that."""
+    if order.replace or order.instead_of or old.version() == new.version():
+        return ""
+    if old.retired:
+        return "it is retired"
+    if (made := store.tasks.history(old.slug).made) != old.version():
+        return "it has been edited" if made else "it may have been edited"
+    return "it says what should have happened" if old.expected and not new.expected else ""
+
+
+def _notes(material: Material, order: Order, borrowed: int, *, drafted: bool) -> Iterator[Note]:
+    finding, like = material.finding, material.like
+    if finding and order.finding is None:
+        yield Note(text=f"made from finding {finding.id} ({finding.mode})", code="finding_chosen")
+    if finding and finding.disagreement:
+        yield Note(
+            text=f"people disagree on what was wrong in finding {finding.id}: "
+            f"{listed(finding.disagreement, 'or')}. This task grades the {finding.wrong}",
+            code="people_disagree",
+            facts={"finding": finding.id},
+        )
+    if material.expected and not (material.judged or drafted):
+        yield Note(
+            text="what the agent should have done is kept with the task but is not graded, as no "
+            "judge is set",
+            advice="To have it checked, add it as a criterion.",
+            code="expected_ungraded",
+        )
+    if like and like.passed is False:
+        text = f"the log says that {like.id}, given as the one that did it right, itself failed"
+        yield Note(text=text, code="like_failed")
     if any(call.result_missing for _, call in agent_calls(material.conversation.steps)):
-        notes.append("some calls have no result in the log, so the recording lacks them")
-    return notes
+        text = "some calls have no result in the log, so the recording lacks them"
+        yield Note(text=text, code="results_missing")
+    if borrowed:
+        text = f"{counted(borrowed, 'lookup')} borrowed from other conversations"
+        yield Note(text=text, code="lookups_borrowed")
 
 
-@dataclass(frozen=True)
-class Finish:
-    borrow_days: float = 1
-    drafter: str | None = None
-    anonymised: bool = False
-    budget: float | None = None
-
-
-def anonymised(store: Store, task: Task) -> Task:
-    """One workspace gives a person the same stand-in in every task."""
-    key = store.bookmarks.setdefault("anonymising key", secrets.token_hex(32))
-    return anonymise(task, bytes.fromhex(key))
-
-
-async def make_tasks(
-    store: Store,
-    settings: Settings,
-    orders: list[Order],
-    finish: Finish,
-    on_task: Callable[[Made, Soundness], None],
-    on_stage: Callable[[str], None] = lambda stage: None,
-) -> Usage:
-    """Each task is stored as it is done, so a spent budget or a kill loses none."""
-    on_stage("Gathering the recorded calls")
-    workshop = Workshop(store, settings, orders, finish.borrow_days)
-    async with Models(settings, budget=finish.budget) as models:
-        drafter = await models.open(finish.drafter, cache=True) if finish.drafter else None
-        judge = None
-        if drafter and settings.models.judge:
-            judge = await models.open(settings.models.judge, cache=True)
-        for order in orders:
-            made = workshop.make(order)
-            task, finding = made.task, made.material.finding
-            try:
-                if drafter:
-                    mode = store.modes.find(finding.mode) if finding else None
-                    about = {
-                        "reason": finding.reason if finding else "",
-                        "note": mode.note if mode else "",
-                    }
-                    on_stage(f"{finish.drafter} is drafting it and playing a corrected run")
-                    task = await draft(task, drafter, judge=judge, **about)
-                task = anonymised(store, task) if finish.anonymised else task
-                on_stage("Checking it")
-                soundness = (
-                    await check_with_judge(task, judge, Meter()) if judge else check_task(task)
-                )
-            except BudgetSpent:
-                break
-            if order.keeps_earlier:
-                store.tasks.replace([(order.instead_of, task)])
-            else:
-                store.tasks.save(task)
-            notes = [note for note in made.notes if not (drafter and note.startswith("--expected"))]
-            on_task(replace(made, task=task, notes=notes), soundness)
-    return models.usage
+def _result(
+    order: Order, outcome: _Outcome, task: Task, soundness: Soundness, notes: list[Note]
+) -> MadeTask:
+    return MadeTask(
+        slug=task.slug,
+        conversation=order.conversation,
+        outcome=outcome,
+        split=task.split,
+        draft=task.draft or None,
+        notes=notes,
+        task=task,
+        soundness=soundness,
+        **soundness.model_dump(include={"sound", "problems", "warnings"}),
+    )

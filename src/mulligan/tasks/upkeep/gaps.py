@@ -5,9 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic import Field
+
 from mulligan.core.conversation import CallStep, Conversation, agent_calls
-from mulligan.core.errors import MulliganError, suggest
+from mulligan.core.data import Data
+from mulligan.core.errors import BadOption, MulliganError, suggest
 from mulligan.core.jsontext import canonical, unwrap
+from mulligan.core.progress import Note
 from mulligan.core.task import Recorded, Task
 from mulligan.core.tools.schemas import argument_problem
 from mulligan.core.trial import Trial
@@ -15,8 +19,8 @@ from mulligan.core.wording import listed
 from mulligan.evals.replay.effects import ComparableCall
 from mulligan.tasks.make.lookups import untouched_reads, within_reach
 
-AFTER_WRITE = "it came after the trial's own write, which may have changed the answer"
-ALREADY_FILLED = "the stored task already has it"
+AFTER_WRITE = Note(text="it came after the trial's own write, which may have changed the answer")
+_ALREADY_FILLED = Note(text="the stored task already has it", code="already_filled")
 
 
 @dataclass
@@ -46,12 +50,62 @@ class Gap:
         return 0 < len(self.wanted) == self.after_write(result)
 
 
-@dataclass(frozen=True)
-class Filling:
-    gap: Gap
-    entry: Recorded | None = None
-    reason: str = ""
-    """Why there is no entry."""
+class MissingLookup(Data):
+    """One lookup, with the gaps of all the tasks that lack it."""
+
+    tool: str
+    arguments: dict[str, Any]
+    wanted: int
+    tasks: list[str]
+    after_write: int
+    """How many of those times no recorded result could have served."""
+    summary: str = Field(exclude=True)
+
+    @classmethod
+    def of(cls, gaps: Sequence[Gap]) -> "MissingLookup":
+        return cls(
+            tool=gaps[0].call.tool.name,
+            arguments=gaps[0].call.arguments,
+            wanted=sum(len(gap.wanted) for gap in gaps),
+            tasks=[gap.task for gap in gaps],
+            after_write=sum(gap.after_write() for gap in gaps),
+            summary=gaps[0].summary,
+        )
+
+
+class Filling(Data):
+    """What came of one gap."""
+
+    task: str
+    tool: str
+    arguments: dict[str, Any]
+    filled: bool
+    origin: str | None
+    conversation: str | None
+    reason: Note | None
+    """Why it is not filled."""
+    summary: str = Field(exclude=True)
+
+    @classmethod
+    def of(cls, gap: Gap, outcome: Recorded | Note) -> "Filling":
+        entry = outcome if isinstance(outcome, Recorded) else None
+        return cls(
+            task=gap.task,
+            tool=gap.call.tool.name,
+            arguments=gap.call.arguments,
+            filled=bool(entry),
+            origin=entry.origin if entry else None,
+            conversation=(entry.conversation or None) if entry else None,
+            reason=outcome if isinstance(outcome, Note) else None,
+            summary=gap.summary,
+        )
+
+
+class Fillings(list[Filling]):
+    @property
+    def exit_code(self) -> int:
+        """1 where there were gaps, and all of them remain."""
+        return int(bool(self) and all(each.reason not in (None, _ALREADY_FILLED) for each in self))
 
 
 def find_gaps(tasks: Sequence[Task], trials: Iterable[Trial]) -> list[Gap]:
@@ -90,12 +144,9 @@ def named_gap(task: Task, name: str, arguments: Any, known: Sequence[Gap]) -> Ga
     if arguments is None and len(gaps) == 1:
         return gaps[0]
     if arguments is None and tool.properties:
-        raise MulliganError(
-            f"say which call of {name} with --arguments JSON.",
-            advice="See the calls that were wanted with: mulligan tasks gaps",
-        )
+        raise BadOption(f"say which call of {name}.", where="arguments", code="which_call")
     if not isinstance(arguments, dict | None):
-        raise MulliganError("--arguments must be a JSON object.")
+        raise BadOption("they must be a JSON object.", where="arguments")
     call = ComparableCall(tool, arguments or {})
     if gap := next((gap for gap in gaps if gap.call.whole == call.whole), None):
         return gap
@@ -107,12 +158,14 @@ def named_gap(task: Task, name: str, arguments: Any, known: Sequence[Gap]) -> Ga
 def fill_by_hand(task: Task, gap: Gap, result: Any, *, error: bool) -> tuple[Task, Filling]:
     """A result given earlier by hand, or borrowed, is replaced. The task's own never is."""
     if gap.beyond_filling(result):
-        return task, Filling(gap, reason=AFTER_WRITE)
+        return task, Filling.of(gap, AFTER_WRITE)
     earlier = recorded(task, gap.call)
     if any(entry.origin == "own" for entry in earlier):
-        return task, Filling(gap, reason="production's own result is recorded; see `tasks edit`")
+        note = Note(text="production's own result is recorded", code="result_is_recorded")
+        return task, Filling.of(gap, note)
     if any(entry.damage for entry in earlier):
-        return task, Filling(gap, reason="the recorded result has a damage; see `tasks edit`")
+        note = Note(text="the recorded result has a damage", code="result_is_recorded")
+        return task, Filling.of(gap, note)
     entry = Recorded(
         tool=gap.call.tool.name,
         arguments=gap.call.arguments,
@@ -120,7 +173,7 @@ def fill_by_hand(task: Task, gap: Gap, result: Any, *, error: bool) -> tuple[Tas
         error=error,
         origin="by hand",
     )
-    return _with(task, entry, earlier), Filling(gap, entry)
+    return _with(task, entry, earlier), Filling.of(gap, entry)
 
 
 def fill_from(
@@ -128,24 +181,24 @@ def fill_from(
 ) -> tuple[Task, list[Filling]]:
     """Fill what the conversations agree on. Unless the user `named` them, only within reach."""
     if task.anonymised:
-        reason = "the task is anonymised, so it takes no real data; give a --result by hand"
-        return task, [Filling(gap, reason=reason) for gap in gaps]
+        note = Note(text="the task is anonymised, so it takes no real data", code="takes_no_data")
+        return task, [Filling.of(gap, note) for gap in gaps]
     tools = task.tools_by_name
     found: dict[tuple[str, bytes], list[tuple[str, CallStep]]] = {g.call.whole: [] for g in gaps}
     for conversation in conversations:
         for step in untouched_reads(conversation, tools):
             key = ComparableCall(tools[step.tool], step.named_arguments).whole
             found.get(key, []).append((conversation.id, step))
-    fillings: dict[int, Filling] = {}
+    outcomes: dict[int, Recorded | Note] = {}
     progress = True
     while progress:  # One result can bring the next within reach.
         progress = False
         for index, gap in enumerate(gaps):
-            if index not in fillings or not fillings[index].entry:
-                fillings[index] = _borrow(task, gap, found[gap.call.whole], named)
-                if entry := fillings[index].entry:
-                    task, progress = _with(task, entry), True
-    return task, list(fillings.values())
+            if not isinstance(outcomes.get(index), Recorded):
+                outcomes[index] = outcome = _borrow(task, gap, found[gap.call.whole], named)
+                if isinstance(outcome, Recorded):
+                    task, progress = _with(task, outcome), True
+    return task, list(map(Filling.of, gaps, outcomes.values()))
 
 
 def standing_reads(task: Task) -> Iterator[tuple[Recorded, ComparableCall]]:
@@ -178,26 +231,28 @@ def _without_nulls(value: Any) -> Any:
     return [_without_nulls(inner) for inner in value] if isinstance(value, list) else value
 
 
-def _borrow(task: Task, gap: Gap, found: list[tuple[str, CallStep]], named: bool) -> Filling:
+def _borrow(
+    task: Task, gap: Gap, found: list[tuple[str, CallStep]], named: bool
+) -> Recorded | Note:
     if gap.beyond_filling(found[-1][1].result if found else None):
-        return Filling(gap, reason=AFTER_WRITE)
+        return AFTER_WRITE
     if gap.call.tool.name not in task.tools_by_name:
-        return Filling(gap, reason="the task no longer has this tool")
+        return Note(text="the task no longer has this tool")
     if recorded(task, gap.call):
-        return Filling(gap, reason=ALREADY_FILLED)
+        return _ALREADY_FILLED
     if not found:
         where = "that conversation does not have" if named else "no newer conversation has"
-        return Filling(gap, reason=f"{where} this lookup, untouched by a write")
+        return Note(text=f"{where} this lookup, untouched by a write")
     if len(answers := {answer_of(step): id for id, step in found}) > 1:
         ids = listed(list(dict.fromkeys(answers.values()))[:3])
-        return Filling(gap, reason=f"the results in {ids} disagree")
+        return Note(text=f"the results in {ids} disagree")
     id, step = found[-1]
     if step.error and not named and len({each for each, _ in found}) == 1:
-        return Filling(gap, reason=f"only {id} has it, as an error that may have been passing")
+        return Note(text=f"only {id} has it, as an error that may have been passing")
     if not (named or within_reach(task, step)):
-        reason = f"it may be another customer's record; if it is not, give --from {id}"
-        return Filling(gap, reason=reason)
-    entry = Recorded(
+        text = "it may be another customer's record"
+        return Note(text=text, code="may_be_anothers", facts={"conversation": id})
+    return Recorded(
         tool=step.tool,
         arguments=step.named_arguments,
         result=step.result,
@@ -205,7 +260,6 @@ def _borrow(task: Task, gap: Gap, found: list[tuple[str, CallStep]], named: bool
         conversation=id,
         origin="borrowed",
     )
-    return Filling(gap, entry)
 
 
 def _with(task: Task, entry: Recorded, replaced: Sequence[Recorded] = ()) -> Task:

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 
+from pydantic import Field
+
 from mulligan.core.conversation import CallStep, agent_calls
-from mulligan.core.errors import MulliganError
+from mulligan.core.data import Data
+from mulligan.core.errors import BadOption, MulliganError
 from mulligan.core.jsontext import leaves
 from mulligan.core.task import Task
 from mulligan.evals.benchmark.renames import Rename, asked_renames, renamed
@@ -23,14 +25,31 @@ _MOST_READ = 200
 """How many of the latest conversations that call a tool are read for its results."""
 
 
-@dataclass(frozen=True)
-class Refreshed:
-    before: Task
-    task: Task
-    renames: list[Rename]
+class Refreshed(Data):
+    slug: str
+    changed: bool
+    renamed: list[str]
+    stale: str | None
     compared: int
     """How many newer conversations its agent has."""
-    note: str = ""
+    note: str | None
+    before: Task = Field(exclude=True, repr=False)
+    task: Task = Field(exclude=True, repr=False)
+
+    @classmethod
+    def of(
+        cls, before: Task, task: Task, renames: list[Rename], compared: int, note: str
+    ) -> "Refreshed":
+        return cls(
+            slug=task.slug,
+            changed=task != before,
+            renamed=list(map(str, renames)),
+            stale=task.stale or None,
+            compared=compared,
+            note=note or None,
+            before=before,
+            task=task,
+        )
 
 
 def refresh(store: Store, tasks: Sequence[Task], asked: Sequence[str] = ()) -> list[Refreshed]:
@@ -45,9 +64,10 @@ def refresh(store: Store, tasks: Sequence[Task], asked: Sequence[str] = ()) -> l
                 unused.discard(each)
         refreshed.append(comparison.refresh(before, task, renames))
     if unused:
-        raise MulliganError(
-            f"--rename {min(unused)}: no chosen task has such a tool or argument.",
-            advice="Nothing was changed. See a task's tools with: mulligan tasks show SLUG --json",
+        raise BadOption(
+            f"{min(unused)}: no chosen task has such a tool or argument. Nothing was changed.",
+            where="rename",
+            code="nothing_to_rename",
         )
     return refreshed
 
@@ -63,7 +83,7 @@ class _Comparison:
         if not newer:
             placed = self._timeline.places(task)
             note = "its agent has no newer conversation" if placed else "its time is unknown"
-            return Refreshed(before, task, renames, 0, f"not compared: {note}")
+            return Refreshed.of(before, task, renames, 0, f"not compared: {note}")
 
         @lru_cache
         def calls(tool: str) -> list[CallStep]:
@@ -88,7 +108,7 @@ class _Comparison:
             *self._policy_changes(task, newer),
         ]
         task = task.model_copy(update={"stale": "; ".join(reasons)})
-        return Refreshed(before, task, renames, len(newer), note)
+        return Refreshed.of(before, task, renames, len(newer), note)
 
     def _instruction_changes(self, task: Task, newer: Sequence[Seen]) -> Iterator[str]:
         # A log without instructions did not capture them, which says nothing of a change.

@@ -1,9 +1,9 @@
 """Deriving variants of a task, whose right kind of reply is known by construction."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
 
-from mulligan.core.task import Task
+from mulligan.core.data import Data
+from mulligan.core.task import Task, Variant
 from mulligan.evals.benchmark.file import task_problems
 from mulligan.evals.soundness.check import check_task
 from mulligan.store import Store
@@ -16,75 +16,84 @@ WITHHOLDABLE = tuple(_WAYS)
 _OUTDATED = "its task no longer gives this variant"
 
 
-@dataclass
-class Varied:
+class StoredVariant(Variant):
+    slug: str
+
+
+class Varied(Data):
     """What came of one task."""
 
     task: str
-    variants: list[Task] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
+    variants: list[StoredVariant]
+    skipped: list[str]
     """Why there are no more."""
-    retired: list[str] = field(default_factory=list)
+    retired: list[str]
     """Its earlier variants that it no longer gives."""
+    kept: list[str]
+    """Its earlier variants that were left as they are, since a person may have worked on them."""
 
 
-def vary(task: Task, withhold: Collection[str] = WITHHOLDABLE) -> Varied:
-    """The variants of `task` that load and are sound."""
-    varied = Varied(task.slug)
+def vary(task: Task, withhold: Collection[str] = WITHHOLDABLE) -> tuple[list[Task], list[str]]:
+    """The variants of `task` that load and are sound, and why there are no more."""
     if obstacle := _obstacle(task):
-        varied.skipped.append(obstacle)
-        return varied
+        return [], [obstacle]
     parent = Parent(task, next(each for each in task.references if each.expect == "pass").steps)
+    variants: dict[str, Task] = {}
+    skipped = []
     for way in withhold:
         for made in _WAYS[way][1](parent):
             if isinstance(made, str):
-                varied.skipped.append(made)
+                skipped.append(made)
             elif problems := list(task_problems(made)) or check_task(made).problems:
-                varied.skipped.append(f"{made.slug} would not be sound: {problems[0]}")
-            elif all(made.slug != other.slug for other in varied.variants):
-                varied.variants.append(made)
-    varied.skipped = list(dict.fromkeys(varied.skipped))
-    return varied
+                skipped.append(f"{made.slug} would not be sound: {problems[0]}")
+            else:
+                variants.setdefault(made.slug, made)
+    return list(variants.values()), list(dict.fromkeys(skipped))
 
 
 def vary_stored(
-    store: Store, slugs: Sequence[str], withhold: Collection[str] = WITHHOLDABLE
+    store: Store, slugs: Sequence[str], withhold: Collection[str], *, replace: bool
 ) -> list[Varied]:
-    """Vary the named tasks, or all, and store the variants in place of earlier ones."""
+    """Vary the named tasks, or all. Earlier variants give way, unless a person worked on them."""
     stored = {task.slug: task for task in store.tasks}
     named = [store.tasks.get(slug) for slug in dict.fromkeys(slugs)]
-    tasks = named or [task for task in stored.values() if not (task.variant or task.retired)]
     golds = {_WAYS[way][0] for way in withhold}
-    results = [vary(task, withhold) for task in tasks]
-    changes: list[tuple[Task | None, Task]] = []
-    for varied in results:
+    results = []
+    for task in named or [task for task in stored.values() if not (task.variant or task.retired)]:
         earlier = {
-            slug: task
-            for slug, task in stored.items()
-            if task.variant and task.variant.of == varied.task and task.variant.gold in golds
+            slug: old
+            for slug, old in stored.items()
+            if old.variant and old.variant.of == task.slug and old.variant.gold in golds
         }
-        derived, varied.variants = varied.variants, []
+        derived, skipped = vary(task, withhold)
+        varied = Varied(task=task.slug, variants=[], skipped=skipped, retired=[], kept=[])
         for new in derived:
+            assert new.variant
             old = earlier.pop(new.slug, None)
             if old is None and new.slug in stored:
                 varied.skipped.append(f'another task is named "{new.slug}"')
-            elif old and old.retired not in ("", _OUTDATED):
+            elif old and not replace and old.retired not in ("", _OUTDATED):
                 varied.skipped.append(f"{old.slug} stays retired: {old.retired}")
+            elif old and not (
+                replace or old.version() == new.version() or store.tasks.is_as_made(old)
+            ):
+                varied.kept.append(old.slug)
             else:
-                varied.variants.append(new)
-                changes.append((old, new))
-        for old in earlier.values():
-            if not old.retired:
-                varied.retired.append(old.slug)
-                changes.append((old, old.model_copy(update={"retired": _OUTDATED})))
-    store.tasks.replace(changes)
+                store.tasks.replace([(old, new)], made=True)
+                varied.variants.append(StoredVariant(slug=new.slug, **dict(new.variant)))
+        for old in (each for each in earlier.values() if not each.retired):
+            # Retiring loses no text, but must not make a person's edits pass for Mulligan's.
+            outdated = old.model_copy(update={"retired": _OUTDATED})
+            store.tasks.replace([(old, outdated)], made=store.tasks.is_as_made(old))
+            varied.retired.append(old.slug)
+        results.append(varied)
     return results
 
 
 def _obstacle(task: Task) -> str:
     if task.variant:
         return f"it is itself a variant of {task.variant.of}"
-    if task.draft or task.retired:
+    if not task.runs:
         return "it is a draft" if task.draft else "it is retired"
     if not any(reference.expect == "pass" for reference in task.references):
         return "it has no passing reference"

@@ -46,6 +46,7 @@ class Parent:
         own = {
             "slug": f"{stem}-{slugify(name, 48)}",
             "variant": variant,
+            "earlier_hashes": {},
             "references": [Reference(label="constructed", expect="pass", steps=steps)],
         }
         return self.task.model_copy(update=own | changes)

@@ -1,0 +1,230 @@
+"""Tasks on their way to a benchmark file and back. Neither side loses what a person wrote."""
+
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from mulligan.core.data import Data, optional
+from mulligan.core.errors import MulliganError, Unavailable
+from mulligan.core.task import Benchmark, Task
+from mulligan.core.wording import counted, listed
+from mulligan.evals.benchmark.file import (
+    benchmark_text,
+    load_benchmark,
+    save_benchmark,
+    with_results,
+)
+from mulligan.evals.soundness.check import check_task
+from mulligan.files import FileKind, read_json, read_text, write_text
+from mulligan.privacy.anonymiser import anonymise
+from mulligan.store import Store
+from mulligan.tasks.edit.editor import keep_one_split
+
+BENCHMARK = FileKind(
+    "a benchmark", r'\{\s*("\$schema"\s*:\s*"[^"]*"\s*,\s*)?"format"\s*:\s*"mulligan\.benchmark/'
+)
+_NAMED = 10
+
+
+class ExportedTasks(Data):
+    file: Path
+    tasks: int
+    drafts_left_out: list[str]
+    unsound: list[str]
+    copy_kept: Path | None = optional(None)
+    """The file as it was, where it cannot be told whether somebody had edited it."""
+
+
+class ImportedTasks(Data):
+    added: list[str]
+    changed: list[str]
+    unchanged: list[str]
+    unsound: list[str]
+    kept: list[str] = optional([])
+    """Edited in the workspace, while the file has an earlier version."""
+    copy_kept: Path | None = optional(None)
+    """The replaced tasks that may have held edits which the file lacks."""
+
+
+def anonymised(store: Store, task: Task) -> Task:
+    """One workspace gives a person the same stand-in in every task."""
+    key = store.bookmarks.setdefault("anonymising key", secrets.token_hex(32))
+    return anonymise(task, bytes.fromhex(key))
+
+
+class Export:
+    """The stored tasks that go into one benchmark."""
+
+    def __init__(
+        self, store: Store, split: str | None, *, drafts: bool = False, anonymise: bool = False
+    ) -> None:
+        self._store, self._stored = store, {task.slug: task for task in store.tasks}
+        chosen = [task for task in self._stored.values() if split in (None, task.split)]
+        self._left_out = [task.slug for task in chosen if task.draft and not drafts]
+        self._outgoing = {
+            task.slug: (task, anonymised(store, task) if anonymise else task)
+            for task in chosen
+            if drafts or not task.draft
+        }
+        if not self._outgoing:
+            only = f", only drafts: {listed(self._left_out)}" if self._left_out else ""
+            raise MulliganError(
+                f"there are no tasks to export{only}.", advice="Make one first.", code="no_tasks"
+            )
+
+    def text(self) -> str:
+        """For a file that Mulligan does not write itself, such as a download."""
+        self._remember("")
+        return benchmark_text(task for _, task in self._outgoing.values())
+
+    def write(self, path: Path, home: Path, *, replace: bool) -> ExportedTasks:
+        BENCHMARK.refuse_another(path)
+        filed, copy = self._filed(path, replace=replace), None
+        if not replace and self._may_hold_edits(filed, path):
+            copy = _keep_copy(home, read_text(path))
+        # A baseline may know an anonymised task by a hash that only the file has ever had.
+        before = {task.slug: task for task in filed}
+        tasks = [
+            task.succeeding(before.get(task.slug, task)) for _, task in self._outgoing.values()
+        ]
+        save_benchmark(path, tasks)
+        self._remember(str(path.resolve()))
+        return ExportedTasks(
+            file=path,
+            tasks=len(tasks),
+            drafts_left_out=self._left_out,
+            unsound=_unsound(tasks),
+            copy_kept=copy,
+        )
+
+    def _remember(self, file: str) -> None:
+        with suppress(Unavailable):  # A store that can only be read still exports.
+            self._store.tasks.exchanged(file, self._outgoing)
+
+    def _filed(self, path: Path, *, replace: bool) -> list[Task]:
+        try:
+            if not (path.is_file() and read_text(path).strip()):
+                return []
+            benchmark = Benchmark.model_validate(read_json(path))
+            tasks = [with_results(task, benchmark.results) for task in benchmark.tasks]
+        except (MulliganError, ValidationError, KeyError):
+            if replace:
+                return []
+            raise MulliganError(
+                "this benchmark cannot be read, so it may hold edits. It was not replaced.",
+                where=str(path),
+                advice="Correct it, or ask to replace it.",
+                code="unreadable_benchmark",
+                path=str(path),
+            ) from None
+        return list(map(self._store.tasks.in_current_names, tasks))
+
+    def _may_hold_edits(self, filed: Sequence[Task], path: Path) -> bool:
+        """Raise if the file has work that the workspace lacks. True where that cannot be told."""
+        histories = {slug: self._store.tasks.history(slug) for slug in self._stored}
+        ours = {version for history in histories.values() for version in history.versions}
+        ours |= {task.version() for task in self._stored.values()}
+        ours |= {new.version() for old, new in self._outgoing.values() if new is not old}
+        lost, unsure = [], False
+        for task in (task for task in filed if task.version() not in ours):
+            if (slug := self._stored_as(task)) is None:
+                lost.append(f"{task.slug} (not in this workspace)")
+            elif histories[slug].whole or str(path.resolve()) in histories[slug].files:
+                lost.append(f"{task.slug} (changed in the file)")
+            else:
+                unsure = True
+        if lost:
+            raise MulliganError(
+                f"an export would lose {counted(len(lost), 'task')}: {_some(lost)}. "
+                "The file was not replaced.",
+                where=str(path),
+                advice="Import the file first, choose another name, or ask to replace it.",
+                code="export_loses_tasks",
+                path=str(path),
+            )
+        return unsure
+
+    def _stored_as(self, filed: Task) -> str | None:
+        """The stored task that `filed` is a version of. Anonymising may have changed its slug."""
+
+        def origin(task: Task) -> str | None:
+            return task.source.conversation if task.source else None
+
+        kin = [slug for slug, task in self._stored.items() if origin(task) == origin(filed)]
+        if filed.slug in kin:
+            return filed.slug
+        renamed = (s for s in kin if anonymised(self._store, self._stored[s]).slug == filed.slug)
+        return next(renamed, None) if filed.anonymised else None
+
+
+def import_benchmark(store: Store, path: Path, home: Path, *, replace: bool) -> ImportedTasks:
+    """Store the tasks of a benchmark file: all of them, or none."""
+    stored, file = {task.slug: task for task in store.tasks}, str(path.resolve())
+    filed = list(map(store.tasks.in_current_names, load_benchmark(path)))
+    fates = {task.slug: _fate(store, stored.get(task.slug), task, file) for task in filed}
+
+    def slugs(*wanted: str) -> list[str]:
+        return [slug for slug, fate in fates.items() if fate in wanted]
+
+    if replace:
+        fates |= dict.fromkeys(slugs("older", "clash", "unsure"), "changed")
+    if clashing := slugs("clash"):
+        raise MulliganError(
+            f"changed both in the workspace and in the file: {_some(clashing)}. "
+            "Nothing was stored.",
+            where=str(path),
+            advice="Make the file's change in the workspace too, or ask to replace its version.",
+            code="import_loses_edits",
+            slugs=clashing,
+        )
+    new = [task for task in filed if fates[task.slug] not in ("unchanged", "older")]
+    taken = {task.slug for task in new}
+    keep_one_split(new, [task for task in stored.values() if task.slug not in taken], path)
+    unsure = [stored[slug] for slug in slugs("unsure")]
+    copy = _keep_copy(home, benchmark_text(unsure)) if unsure else None
+    store.tasks.replace([(stored.get(task.slug), task) for task in new])
+    store.tasks.exchanged(file, {t.slug: (t, t) for t in filed if fates[t.slug] != "older"})
+    return ImportedTasks(
+        added=slugs("added"),
+        changed=slugs("changed", "unsure"),
+        unchanged=slugs("unchanged"),
+        unsound=_unsound(new),
+        kept=slugs("older"),
+        copy_kept=copy,
+    )
+
+
+def _fate(store: Store, stored: Task | None, filed: Task, file: str) -> str:
+    """What it would mean to store `filed` in place of `stored`."""
+    if stored is None:
+        return "added"
+    history, version = store.tasks.history(stored.slug), stored.version()
+    if filed.version() == version:
+        return "unchanged"
+    if version in (history.made, history.files.get(file)):  # Nothing of it is only here.
+        return "changed"
+    if filed.version() in history.versions:
+        return "older"
+    # The file may be a copy, or a download, of one that has the stored version.
+    went_out = file not in history.files and version in history.files.values()
+    return "unsure" if went_out or not history.versions else "clash"
+
+
+def _keep_copy(home: Path, text: str) -> Path:
+    path = home / "replaced" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.json"
+    write_text(path, text)
+    return path
+
+
+def _unsound(tasks: Sequence[Task]) -> list[str]:
+    checked = (check_task(task) for task in tasks if task.runs)
+    return [each.task for each in checked if not (each.sound or each.undecided)]
+
+
+def _some(names: Sequence[str]) -> str:
+    more = [f"{len(names) - _NAMED:,} more"] if len(names) > _NAMED else []
+    return listed([*names[:_NAMED], *more])

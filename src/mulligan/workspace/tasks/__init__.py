@@ -1,0 +1,260 @@
+"""`workspace.tasks`: making tasks, showing them, and exchanging them with a benchmark file."""
+
+import builtins
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, get_args
+
+from mulligan.core.conversation import Conversation
+from mulligan.core.data import Data
+from mulligan.core.errors import BadOption, ChangedMeanwhile, MulliganError, suggest
+from mulligan.core.findings import Finding
+from mulligan.core.jsontext import digest
+from mulligan.core.progress import Note, Progress
+from mulligan.core.task import Split, Task, TaskState
+from mulligan.evals.soundness.check import Soundness
+from mulligan.tasks.exchange import Export, ExportedTasks, ImportedTasks, import_benchmark
+from mulligan.tasks.make.candidates import pick
+from mulligan.tasks.make.maker import MadeTask as MadeTask
+from mulligan.tasks.make.maker import MadeTasks, Maker, Order, chosen_finding
+from mulligan.tasks.variants.derivation import WITHHOLDABLE, Varied, vary_stored
+from mulligan.workspace.home import Home, finish
+from mulligan.workspace.tasks.checks import CheckedTasks, RememberedChecks
+from mulligan.workspace.tasks.upkeep import Upkeep
+
+
+class ListedTask(Data):
+    slug: str
+    split: Split
+    origin: str
+    title: str
+    failure_mode: str | None
+    draft: str | None
+    conversation: str | None
+    criteria: int
+    stale: str | None
+    retired: str | None
+    state: TaskState
+
+    @classmethod
+    def of(cls, task: Task) -> "ListedTask":
+        return cls(
+            **task.model_dump(include={"slug", "split", "origin"}),
+            draft=task.draft or None,
+            stale=task.stale or None,
+            retired=task.retired or None,
+            title=task.title,
+            failure_mode=task.failure_mode,
+            conversation=task.source.conversation if task.source else None,
+            criteria=len(task.criteria),
+            state=task.state,
+        )
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a task would be made of."""
+
+    conversation: Conversation
+    finding: Finding | None
+    earlier: list[Task]
+    """The tasks that were already made of it."""
+
+    @property
+    def version(self) -> str:
+        return digest([task.version() for task in self.earlier])
+
+
+class Tasks(Upkeep):
+    def __init__(self, home: Home) -> None:
+        super().__init__(home)
+        self._checks = RememberedChecks()
+
+    def make(
+        self,
+        *conversations: str,
+        finding: int | None = None,
+        like: str | None = None,
+        expected: str = "",
+        slug: str | None = None,
+        split: Split | None = None,
+        mode: str | None = None,
+        limit: int = 5,
+        from_step: int | None = None,
+        borrow_days: float = 1,
+        model: str | None = None,
+        anonymise: bool = False,
+        replace: bool = False,
+        budget: float | None = None,
+        progress: Progress | None = None,
+    ) -> MadeTasks:
+        """Make and check a task of each conversation. Only `replace` discards people's edits."""
+        _check_choice("split", split, get_args(Split))
+        bounds = ("limit", limit, 1), ("borrow_days", borrow_days, 0), ("budget", budget or 0, 0)
+        for name, value, least in bounds:
+            if not value >= least:
+                raise BadOption(f"it must be {least} or more.", where=name)
+        chosen = self._chosen(conversations, finding, mode, limit)
+        if len(chosen) > 1 and (slug or finding is not None):
+            raise BadOption(
+                "it goes with one conversation only.", where="slug" if slug else "finding"
+            )
+        orders = [
+            # What the agent should have done instead does not apply where it did well.
+            Order(
+                id,
+                its,
+                like,
+                expected if its or not mode else "",
+                slug,
+                split,
+                from_step,
+                anonymise,
+                replace,
+            )
+            for id, its in chosen
+        ]
+        return self._make(orders, progress, borrow_days, model, budget)
+
+    def subject(self, conversation: str = "", finding: int | None = None) -> Subject:
+        """What `make` would make a task of, for a person to look at first."""
+        store = self._home.store
+        [(id, _)] = self._chosen([conversation] if conversation else [], finding)
+        read = store.conversations.get(id)
+        chosen = chosen_finding(store, Order(id, finding), read)
+        earlier = [
+            task
+            for task in store.tasks.of_conversation(id)
+            if task.source and task.source.finding == (chosen and chosen.id) and not task.variant
+        ]
+        return Subject(read, chosen, earlier)
+
+    def make_another(
+        self,
+        subject: Subject,
+        seen: str,
+        *,
+        replace: str = "",
+        like: str | None = None,
+        expected: str = "",
+        anonymise: bool = False,
+        progress: Progress | None = None,
+    ) -> MadeTask:
+        """Make a task beside those `seen` as the subject's `version`, or in place of one."""
+        if subject.earlier and seen != subject.version:
+            raise ChangedMeanwhile(
+                "a task of this was made or edited meanwhile. Nothing was stored: look at it, "
+                "then choose again."
+            )
+        order = Order(
+            subject.conversation.id,
+            subject.finding.id if subject.finding else None,
+            like,
+            expected,
+            anonymise=anonymise,
+            another=True,
+            instead_of=next((task for task in subject.earlier if task.slug == replace), None),
+        )
+        return self._make([order], progress)[0]
+
+    def vary(
+        self, *slugs: str, withhold: Literal["tool", "fact"] | None = None, replace: bool = False
+    ) -> builtins.list[Varied]:
+        """Derive variants of these tasks, or of all. Only `replace` discards people's edits."""
+        _check_choice("withhold", withhold, WITHHOLDABLE)
+        ways = [withhold] if withhold else WITHHOLDABLE
+        return vary_stored(self._home.store, slugs, ways, replace=replace)
+
+    def list(self) -> builtins.list[ListedTask]:
+        """The tasks, oldest first."""
+        return [ListedTask.of(task) for task in self._home.store.tasks]
+
+    def show(self, slug: str) -> Task:
+        """One task, as it stands in a benchmark."""
+        return self._home.store.tasks.get(slug)
+
+    def current_mode(self, name: str) -> str:
+        """The name under which tasks now have this failure mode."""
+        mode = self._home.store.modes.find(name) if name else None
+        return mode.name if mode else name
+
+    def checked(self) -> CheckedTasks:
+        """All tasks in outline, with the checks that are known. The rest are begun."""
+        return self._checks.listed(self._home.store)
+
+    def check(self, *slugs: str) -> builtins.list[Soundness]:
+        """Check those of these tasks, or of all, that run; with the judge if one is set."""
+        tasks = map(self.show, slugs) if slugs else self._home.store.tasks
+        return self._checks.check([task for task in tasks if task.runs], self._home.settings)
+
+    def soundness(self, task: Task) -> Soundness:
+        """The latest check of this very task; else one without a judge, which is free."""
+        return self._checks.soundness(task)
+
+    def notes(self, task: Task) -> builtins.list[Note]:
+        """What was noted when this workspace object made this very task."""
+        return self._checks.notes(task)
+
+    def export(
+        self,
+        file: str | Path,
+        *,
+        split: Split | None = None,
+        drafts: bool = False,
+        anonymise: bool = False,
+        replace: bool = False,
+    ) -> ExportedTasks:
+        """Write a benchmark. Only `replace` discards tasks and edits that are in the file alone."""
+        _check_choice("split", split, get_args(Split))
+        export = Export(self._home.store, split, drafts=drafts, anonymise=anonymise)
+        return export.write(Path(file), self._home.path, replace=replace)
+
+    def export_text(self, *, split: Split | None = None) -> str:
+        """What `export` writes to a new file."""
+        _check_choice("split", split, get_args(Split))
+        return Export(self._home.store, split).text()
+
+    def import_file(self, file: str | Path, *, replace: bool = False) -> ImportedTasks:
+        """Store a benchmark's tasks, all or none. Only `replace` discards edits made here."""
+        store = self._home.made_store() if Path(file).exists() else self._home.store
+        return import_benchmark(store, Path(file), self._home.path, replace=replace)
+
+    def _chosen(
+        self, names: Sequence[str], finding: int | None, mode: str | None = None, limit: int = 0
+    ) -> Sequence[tuple[str, int | None]]:
+        """Conversation ids, each with the finding to use."""
+        store = self._home.store
+        if mode is not None:
+            if names or finding is not None:
+                raise BadOption("it picks its own conversations and findings.", where="mode")
+            return pick(store, mode, limit)
+        if not names and finding is None:
+            raise MulliganError(
+                "a task is made from a conversation.",
+                advice="Choose one, or a finding in it.",
+                code="nothing_to_make",
+            )
+        names = names or [store.findings.get(finding or 0).conversation]
+        return [*dict.fromkeys((store.conversations.get(name).id, finding) for name in names)]
+
+    def _make(
+        self,
+        orders: Sequence[Order],
+        progress: Progress | None,
+        borrow_days: float = 1,
+        model: str | None = None,
+        budget: float | None = None,
+    ) -> MadeTasks:
+        settings = self._home.settings
+        maker = Maker(self._home.store, settings, orders, borrow_days)
+        made = finish(maker.make(model or settings.models.drafter, budget, progress or Progress()))
+        for each in made:
+            if each.outcome != "kept":
+                self._checks.made(each)
+        return made
+
+
+def _check_choice(name: str, value: str | None, choices: Sequence[str]) -> None:
+    if value is not None and value not in choices:
+        raise BadOption(f'"{value}" is not allowed.', where=name, advice=suggest(value, choices))

@@ -1,0 +1,96 @@
+"""What a workspace remembers of checking and making its tasks, so that a page need not wait."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+from mulligan.core.progress import Note
+from mulligan.core.task import Task, Version
+from mulligan.evals.soundness.check import Soundness, check_task
+from mulligan.evals.soundness.checkup import check_tasks
+from mulligan.settings import Settings
+from mulligan.store import Store
+from mulligan.tasks.make.maker import MadeTask
+from mulligan.workspace.background import PATIENCE, Background
+from mulligan.workspace.home import finish
+
+_QUICK_TO_CHECK = 50
+_BULK = ("tools", "recording", "history", "references")
+
+
+@dataclass(frozen=True)
+class _Outline:
+    stamp: bytes
+    version: Version
+    task: Task
+
+
+@dataclass(frozen=True)
+class CheckedTasks:
+    tasks: list[Task]
+    """Without their bulk."""
+    checks: dict[str, Soundness]
+    unchecked: int
+    """Neither of these two has drafts or retired tasks."""
+    problem: str
+
+
+@dataclass
+class RememberedChecks:
+    """By slug. An entry holds only for the version of the task that it is about."""
+
+    _checks: dict[str, tuple[Version, Soundness]] = field(default_factory=dict)
+    _notes: dict[str, tuple[Version, list[Note]]] = field(default_factory=dict)
+    _outlines: dict[str, _Outline] = field(default_factory=dict)
+    _checking: Background[None] = field(default_factory=Background)
+
+    def listed(self, store: Store) -> CheckedTasks:
+        """Only tasks that changed are read again, and many are checked in the background."""
+        outlines = {}
+        for slug, stamp in store.tasks.stamps().items():
+            if (outline := self._outlines.get(slug)) and outline.stamp == stamp:
+                outlines[slug] = outline
+            elif task := store.tasks.find(slug):
+                slim = task.model_copy(update={name: [] for name in _BULK})
+                outlines[slug] = _Outline(stamp, task.version(), slim)
+        self._outlines = outlines
+        in_use = {slug: each.version for slug, each in outlines.items() if each.task.runs}
+        problem = ""
+        if due := in_use.keys() - self._checked(in_use).keys():
+            patience = PATIENCE if len(due) <= _QUICK_TO_CHECK else 0
+            problem = self._checking.get(in_use, partial(self._check, store, due), patience).problem
+        checks = self._checked(in_use)
+        tasks = [each.task for each in outlines.values()]
+        return CheckedTasks(tasks, checks, len(in_use) - len(checks), problem)
+
+    def _checked(self, versions: dict[str, Version]) -> dict[str, Soundness]:
+        return {
+            slug: known[1]
+            for slug, version in versions.items()
+            if (known := self._checks.get(slug)) and known[0] == version
+        }
+
+    def _check(self, store: Store, slugs: set[str]) -> None:
+        for task in filter(None, map(store.tasks.find, slugs)):
+            self.soundness(task)
+
+    def soundness(self, task: Task) -> Soundness:
+        """The latest check of this very task; else one without a judge, which is free."""
+        version = task.version()
+        if (known := self._checks.get(task.slug)) is None or known[0] != version:
+            known = self._checks[task.slug] = version, check_task(task)
+        return known[1]
+
+    def notes(self, task: Task) -> list[Note]:
+        version, notes = self._notes.get(task.slug, (None, []))
+        return notes if notes and version == task.version() else []
+
+    def made(self, made: MadeTask) -> None:
+        self._checks[made.slug] = made.task.version(), made.soundness
+        self._notes[made.slug] = made.task.version(), made.notes
+
+    def check(self, tasks: list[Task], settings: Settings) -> list[Soundness]:
+        """Check as `evals check` does, with the judge if one is set."""
+        checked, _ = finish(check_tasks(tasks, settings, None, None))
+        versions = {task.slug: task.version() for task in tasks}
+        self._checks |= {each.task: (versions[each.task], each) for each in checked}
+        return checked
