@@ -5,8 +5,8 @@ import pytest
 
 from mulligan.evals.benchmark.file import save_benchmark
 from mulligan.settings import default_home
-from mulligan.workspace import Workspace
 from mulligan.tasks.edit.editor import edit_task, editor_command
+from mulligan.workspace import Workspace
 from tests.stores import open_store
 from tests.tasks.upkeep_support import save, shop_task, stored
 

@@ -106,7 +106,9 @@ def test_a_value_is_left_out_readably_or_not_at_all(text, left):
 
 
 def test_an_unsound_variant_is_dropped_with_its_reason():
-    variants, skipped = vary(task_of(*STEPS, criteria=variant("t-no-update-address").criteria), ["fact"])
+    variants, skipped = vary(
+        task_of(*STEPS, criteria=variant("t-no-update-address").criteria), ["fact"]
+    )
     assert variants == []
     assert "would not be sound" in skipped[0]
 

@@ -37,7 +37,7 @@ def change_task(store: Store, slug: str, change: Callable[[Task], Task]) -> list
 
 def _change_once(store: Store, slug: str, change: Callable[[Task], Task]) -> list[Task]:
     task = store.tasks.get(slug)
-    edited = _valid(store, dict(change(task)))
+    edited = _valid(store, lambda: dict(change(task)))
     if edited.version() == task.version():
         return []
     changes = [(task, edited)]
@@ -51,9 +51,9 @@ def _change_once(store: Store, slug: str, change: Callable[[Task], Task]) -> lis
     return [new for _, new in changes]
 
 
-def _valid(store: Store, fields: object, where: str = "") -> Task:
+def _valid(store: Store, fields: Callable[[], object], where: str = "") -> Task:
     try:
-        task = Task.model_validate(fields)
+        task = Task.model_validate(fields())
         found = list(task_problems(task))
     except ValidationError as error:
         found = problems(error)
@@ -135,7 +135,7 @@ def _open_editor(path: Path, quiet: bool) -> None:
 
 
 def _store_edit(store: Store, task: Task, path: Path) -> Task:
-    edited = _valid(store, read_json(path), where=str(path))
+    edited = _valid(store, lambda: read_json(path), where=str(path))
     if edited.version() == task.version():
         return task
     siblings = store.tasks.of_conversation(edited.source.conversation) if edited.source else []

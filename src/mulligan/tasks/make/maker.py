@@ -33,7 +33,7 @@ from mulligan.core.wording import counted, listed, shorten, slugify
 from mulligan.evals.soundness.check import Soundness, check_task, check_with_judge
 from mulligan.models.errors import BudgetSpent
 from mulligan.models.hub import Models
-from mulligan.models.model import Meter, Model
+from mulligan.models.model import Meter
 from mulligan.settings import Settings
 from mulligan.store import Store
 from mulligan.tasks.draft.drafter import draft
@@ -139,22 +139,22 @@ class Maker:
         self, drafter: str | None, budget: float | None, progress: Progress
     ) -> MadeTasks:
         """Each task is stored as it is done, so a spent budget or a kill loses none."""
-        made, judge_name = MadeTasks(), self._settings.models.judge
+        made = MadeTasks()
         materials = list(map(self._material, self._orders))  # A bad order costs nothing.
         async with Models(self._settings, budget=budget) as models:
             progress.status = lambda: Status(what=self._stage, usage=models.usage)
-            model = await models.open(drafter, cache=True) if drafter else None
-            judge = await models.open(judge_name, cache=True) if model and judge_name else None
             for order, material in zip(self._orders, materials, strict=True):
                 try:
-                    made.append(await self._make_one(order, material, model, judge))
+                    made.append(await self._make_one(order, material, models, drafter))
                 except BudgetSpent:
                     break
                 progress.on_result(made[-1])
         made.usage, made.not_made = models.usage, len(self._orders) - len(made)
         return made
 
-    async def _make_one(self, order: Order, material: Material, drafter: Model | None, judge: Model | None) -> MadeTask:
+    async def _make_one(
+        self, order: Order, material: Material, models: Models, drafter: str | None
+    ) -> MadeTask:
         store, task = self._store, make_task(material)
         borrowed = self._library.lend(task, material.conversation.started, self._days)
         task = task.model_copy(update={"recording": task.recording + borrowed})
@@ -163,12 +163,15 @@ class Maker:
             text, advice = f"it was not made again, as {why}", "Ask to replace it if you mean to."
             note = Note(text=text, advice=advice, code="task_kept")
             return _result(order, "kept", old, check_task(old), [note])
-        if drafter:
-            self._stage = f"{drafter.name} is drafting it and playing a corrected run"
+        judge = None
+        if drafter:  # Opened only now, since that is a call too.
+            model, judge_name = await models.open(drafter, cache=True), self._settings.models.judge
+            judge = await models.open(judge_name, cache=True) if judge_name else None
+            self._stage = f"{drafter} is drafting it and playing a corrected run"
             finding = material.finding
             mode = store.modes.find(finding.mode) if finding else None
             reason, company_note = finding.reason if finding else "", mode.note if mode else ""
-            task = await draft(task, drafter, reason=reason, note=company_note, judge=judge)
+            task = await draft(task, model, reason=reason, note=company_note, judge=judge)
         if order.anonymise:
             task = anonymised(store, task)
         self._stage = "Checking it"

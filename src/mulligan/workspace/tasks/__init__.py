@@ -69,7 +69,7 @@ class Subject:
 class Tasks(Upkeep):
     def __init__(self, home: Home) -> None:
         super().__init__(home)
-        self._checks = RememberedChecks()
+        self._checks = RememberedChecks(home)
 
     def make(
         self,
@@ -176,17 +176,16 @@ class Tasks(Upkeep):
 
     def current_mode(self, name: str) -> str:
         """The name under which tasks now have this failure mode."""
-        mode = self._home.store.modes.find(name) if name else None
-        return mode.name if mode else name
+        return self._home.store.modes.names().current(name)
 
     def checked(self) -> CheckedTasks:
         """All tasks in outline, with the checks that are known. The rest are begun."""
-        return self._checks.listed(self._home.store)
+        return self._checks.listed()
 
     def check(self, *slugs: str) -> builtins.list[Soundness]:
         """Check those of these tasks, or of all, that run; with the judge if one is set."""
         tasks = map(self.show, slugs) if slugs else self._home.store.tasks
-        return self._checks.check([task for task in tasks if task.runs], self._home.settings)
+        return self._checks.check([task for task in tasks if task.runs])
 
     def soundness(self, task: Task) -> Soundness:
         """The latest check of this very task; else one without a judge, which is free."""

@@ -1,17 +1,15 @@
 """What a workspace remembers of checking and making its tasks, so that a page need not wait."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 from mulligan.core.progress import Note
 from mulligan.core.task import Task, Version
 from mulligan.evals.soundness.check import Soundness, check_task
 from mulligan.evals.soundness.checkup import check_tasks
-from mulligan.settings import Settings
-from mulligan.store import Store
 from mulligan.tasks.make.maker import MadeTask
 from mulligan.workspace.background import PATIENCE, Background
-from mulligan.workspace.home import finish
+from mulligan.workspace.home import Home, finish
 
 _QUICK_TO_CHECK = 50
 _BULK = ("tools", "recording", "history", "references")
@@ -34,18 +32,19 @@ class CheckedTasks:
     problem: str
 
 
-@dataclass
 class RememberedChecks:
     """By slug. An entry holds only for the version of the task that it is about."""
 
-    _checks: dict[str, tuple[Version, Soundness]] = field(default_factory=dict)
-    _notes: dict[str, tuple[Version, list[Note]]] = field(default_factory=dict)
-    _outlines: dict[str, _Outline] = field(default_factory=dict)
-    _checking: Background[None] = field(default_factory=Background)
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._checks: dict[str, tuple[Version, Soundness]] = {}
+        self._notes: dict[str, tuple[Version, list[Note]]] = {}
+        self._outlines: dict[str, _Outline] = {}
+        self._checking = Background[None](home)
 
-    def listed(self, store: Store) -> CheckedTasks:
+    def listed(self) -> CheckedTasks:
         """Only tasks that changed are read again, and many are checked in the background."""
-        outlines = {}
+        store, outlines = self._home.store, {}
         for slug, stamp in store.tasks.stamps().items():
             if (outline := self._outlines.get(slug)) and outline.stamp == stamp:
                 outlines[slug] = outline
@@ -57,7 +56,7 @@ class RememberedChecks:
         problem = ""
         if due := in_use.keys() - self._checked(in_use).keys():
             patience = PATIENCE if len(due) <= _QUICK_TO_CHECK else 0
-            problem = self._checking.get(in_use, partial(self._check, store, due), patience).problem
+            problem = self._checking.get(in_use, partial(self._check, due), patience).problem
         checks = self._checked(in_use)
         tasks = [each.task for each in outlines.values()]
         return CheckedTasks(tasks, checks, len(in_use) - len(checks), problem)
@@ -69,8 +68,8 @@ class RememberedChecks:
             if (known := self._checks.get(slug)) and known[0] == version
         }
 
-    def _check(self, store: Store, slugs: set[str]) -> None:
-        for task in filter(None, map(store.tasks.find, slugs)):
+    def _check(self, slugs: set[str]) -> None:
+        for task in filter(None, map(self._home.store.tasks.find, slugs)):
             self.soundness(task)
 
     def soundness(self, task: Task) -> Soundness:
@@ -88,9 +87,9 @@ class RememberedChecks:
         self._checks[made.slug] = made.task.version(), made.soundness
         self._notes[made.slug] = made.task.version(), made.notes
 
-    def check(self, tasks: list[Task], settings: Settings) -> list[Soundness]:
-        """Check as `evals check` does, with the judge if one is set."""
-        checked, _ = finish(check_tasks(tasks, settings, None, None))
+    def check(self, tasks: list[Task]) -> list[Soundness]:
+        """With the judge if one is set."""
+        checked, _ = finish(check_tasks(tasks, self._home.settings, None, None))
         versions = {task.slug: task.version() for task in tasks}
         self._checks |= {each.task: (versions[each.task], each) for each in checked}
         return checked
