@@ -1,67 +1,67 @@
 """High scorers that wait for a person to confirm them."""
 
-from dataclasses import dataclass
-
 from mulligan.annotate.labels import frozen_taxonomy
-from mulligan.annotate.rates import present_names, scores_of
+from mulligan.annotate.rates import scores_of
+from mulligan.core.data import Data, optional
 from mulligan.core.errors import MulliganError
-from mulligan.core.findings import ABSENT, PERSON, Finding, Mark
+from mulligan.core.findings import ABSENT, PERSON, FailureMode, Finding, Mark
+from mulligan.core.progress import Note
 from mulligan.store import Store
 
 
-@dataclass(frozen=True)
-class Waiting:
+class Waiting(Data):
     conversation: str
     score: float
     opening: str
 
 
-@dataclass(frozen=True)
-class Queue:
+class Queue(Data):
     mode: str
     annotator: str
     waiting: int
     """How many there are, shown or not."""
     unscored: int
     conversations: list[Waiting]
+    notes: list[Note] = optional([])
 
 
-def queue(store: Store, name: str, annotator: str | None = None, limit: int = 20) -> Queue:
-    mode = store.modes.get(name)
-    taxonomy = frozen_taxonomy(store)
-    ids = {now: id for id, now in present_names(store, taxonomy).items()}
-    if mode.name not in ids:
-        raise MulliganError(
-            f'"{mode.name}" is not in taxonomy version {taxonomy.version} as it stands now.',
-            advice="Run `mulligan modes freeze`, then `mulligan annotate`.",
-        )
-    chosen, by_mode = scores_of(store, taxonomy, annotator)
-    scores = by_mode.get(ids[mode.name])
-    if chosen is None or not scores:
-        raise MulliganError(
-            f'{chosen or "no annotator"} has {"no " if chosen else ""}scores for "{mode.name}".',
-            advice="Score with: mulligan annotate",
-        )
+def queue(store: Store, name: str, annotator: str | None, limit: int) -> Queue:
+    name, taxonomy = store.modes.get(name).name, frozen_taxonomy(store)
+    chosen, modes = scores_of(store, taxonomy, annotator)
+    if (own := modes.get(store.modes.names().id(name) or 0)) is None:
+        problem = f'"{name}" is not in taxonomy version {taxonomy.version}.'
+        raise MulliganError(problem, advice="Freeze the modes and score.", code="mode_not_frozen")
+    if chosen is None or not own.scores:
+        problem = f'{chosen or "no annotator"} has {"no " if chosen else ""}scores for "{name}".'
+        raise MulliganError(problem, advice="Score the conversations.", code="mode_not_scored")
     # Only people dismiss findings, so a finding of either kind settles its conversation.
-    settled = {f.conversation for f in store.findings.listed(mode=mode.name, dismissed=True)}
+    settled = {f.conversation for f in store.findings.listed(mode=name, dismissed=True)}
     rows = store.conversations.listed()
-    waiting = [
-        Waiting(row.id, scores[row.id], row.opening)
-        for row in rows
-        if scores.get(row.id) and row.id not in settled
-    ]
-    waiting.sort(key=lambda each: -each.score)
-    return Queue(mode.name, chosen, len(waiting), len(rows) - len(scores), waiting[:limit])
+    waiting = [row for row in rows if own.scores.get(row.id) and row.id not in settled]
+    waiting.sort(key=lambda row: -own.scores[row.id])
+    return Queue(
+        mode=name,
+        annotator=chosen,
+        waiting=len(waiting),
+        unscored=len(rows) - len(own.scores),
+        conversations=[
+            Waiting(conversation=row.id, score=own.scores[row.id], opening=row.opening)
+            for row in waiting[:limit]
+        ],
+        notes=own.notes,
+    )
 
 
-def turn_down(store: Store, name: str, conversation: str, reason: str = "") -> Finding:
+def turn_down(store: Store, mode: FailureMode, conversation: str, reason: str) -> Finding:
     """Record that a person read the conversation and the mode is absent."""
-    mode, id = store.modes.get(name), store.conversations.get(conversation).id
+    id = store.conversations.get(conversation).id
     for finding in store.findings.listed(conversation=id, mode=mode.name):
         if finding.by == PERSON:
             raise MulliganError(
-                f'a person marked step {finding.step} of {id} as "{mode.name}".',
-                advice=f"Take that back first, with: mulligan findings dismiss {finding.id}",
+                f'a person marked {finding.place} of {id} as "{mode.name}".',
+                advice="Dismiss that finding first.",
+                code="marked_by_a_person",
+                id=finding.id,
             )
     said = f"A person read the conversation, and this failure mode is absent. {reason}".strip()
     finding = store.findings.add(id, Mark(step=1, reason=said, label=ABSENT), mode, by=PERSON)

@@ -1,98 +1,139 @@
 """Each failure mode's prevalence in the store, overall and by time, version or tag."""
 
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from collections import defaultdict
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
-from mulligan.annotate.labels import frozen_taxonomy, labels_for
+from mulligan.annotate.labels import frozen_taxonomy, labels_for, merged_score
 from mulligan.annotate.prevalence import Prevalence, prevalence
+from mulligan.core.data import Data, optional
 from mulligan.core.errors import MulliganError, suggest
-from mulligan.core.findings import OTHER, Taxonomy
+from mulligan.core.findings import OTHER, FailureMode, Taxonomy
+from mulligan.core.progress import Note
+from mulligan.core.wording import listed
 from mulligan.store import Store
 
 By = Literal["day", "week", "month", "version", "tag"]
 PERIODS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
 
 
-@dataclass
-class ModeRates:
-    overall: Prevalence | None
-    groups: dict[str | None, Prevalence | None]
+class Rate(Prevalence):
+    annotator: str | None
+    taxonomy: int | None
+
+
+class GroupRate(Data):
+    group: str | None
     """`None` holds the conversations with no time, version or tag."""
+    rate: Rate | None
 
 
-@dataclass
-class Rates:
-    annotator: str | None = None
-    taxonomy: int | None = None
-    modes: dict[str, ModeRates] = field(default_factory=dict)
-    """By the mode's present name."""
-    after_cascade: bool = False
-    """A cascade chose some of what this annotator scored, and it has not scored the rest."""
+class ModeRates(Data):
+    rate: Rate | None = None
+    groups: list[GroupRate] | None = optional(None)
+    notes: list[Note] = optional([])
 
 
-def rates(store: Store, annotator: str | None = None, by: By | None = None) -> Rates:
+@dataclass(frozen=True)
+class ModeScores:
+    """A mode as it is now, with the scores of the frozen modes that it stands for."""
+
+    mode: FailureMode
+    frozen: dict[int, FailureMode]
+    scores: dict[str, float]
+    """By conversation."""
+
+    @property
+    def notes(self) -> list[Note]:
+        """Where the scores are not simply this mode's own."""
+        now, [then, *others] = self.mode, self.frozen.values()
+        if others:
+            names = listed(f'"{each.name}"' for each in self.frozen.values())
+            text = f'"{now.name}" was merged since it was scored, and takes the highest of {names}.'
+        elif (now.definition, now.exclusions) != (then.definition, then.exclusions):
+            text = f'"{now.name}" was scored under an earlier definition.'
+        else:
+            return []
+        note = Note(text=text, advice="Freeze the modes and score again.", code="mode_not_frozen")
+        return [note] if self.scores else []
+
+
+def rates(store: Store, annotator: str | None = None, by: By | None = None) -> dict[int, ModeRates]:
+    """By mode id, for the modes that have a rate."""
     frozen = frozen_taxonomy(store) if annotator is not None else store.modes.taxonomy()
-    chosen, scores = scores_of(store, frozen, annotator) if frozen else (None, {})
-    found = Rates(chosen, frozen.version if frozen else None)
     reviews = store.findings.reviews()
-    if not chosen and not reviews:
-        return found
+    if not frozen and not reviews:
+        return {}
     taxonomy = frozen or _as_they_stand(store)
+    chosen, modes = scores_of(store, taxonomy, annotator)
+    if not chosen and not reviews:
+        return {}
     labelled = labels_for(store, taxonomy).conversations if reviews else {}
     sampled = {id: labels for id, labels in labelled.items() if labels.random}
     everything, groups = _grouped(store, by)
-    for mode, name in present_names(store, taxonomy).items():
-        sample: dict[str, bool] = {}
-        # Reviews do not look for what is fine or retired: its labels would all say "present".
-        if store.modes.get(name).is_raised:
-            sample = {id: it for id, each in sampled.items() if (it := each.of(mode)) is not None}
-        own = scores.get(mode, {})
-        if overall := prevalence(everything, own, sample):
-            parts = {group: prevalence(ids, own, sample) for group, ids in groups.items()}
-            found.modes[name] = ModeRates(overall, parts)
-    if any(mode.overall and mode.overall.unscored for mode in found.modes.values()):
-        known = store.scores.annotators(taxonomy.version)
-        found.after_cascade = any(name.endswith(f" > {chosen}") for name in known)
+    cascaded = any(n.endswith(f" > {chosen}") for n in store.scores.annotators(taxonomy.version))
+    biased = Note(
+        text=f"a cascade sent {chosen} only the unsure conversations, so its scores are no random "
+        "sample and these rates are biased.",
+        code="rate_after_cascade",
+    )
+
+    def rate(ids: list[str], scores: dict[str, float], sample: dict[str, bool]) -> Rate | None:
+        found = prevalence(ids, scores, sample)
+        version = frozen.version if frozen else None
+        return Rate(**dict(found), annotator=chosen, taxonomy=version) if found else None
+
+    found = {}
+    for id, own in modes.items():
+        any_part = min(own.frozen)  # Modes that were merged all have the merged label.
+        sample = {c: it for c, each in sampled.items() if (it := each.of(any_part)) is not None}
+        if overall := rate(everything, own.scores, sample):
+            parts = [GroupRate(group=g, rate=rate(groups[g], own.scores, sample)) for g in groups]
+            notes = own.notes + ([biased] if cascaded and overall.unscored else [])
+            found[id] = ModeRates(rate=overall, groups=parts if by else None, notes=notes)
     return found
 
 
 def scores_of(
     store: Store, taxonomy: Taxonomy, annotator: str | None
-) -> tuple[str | None, dict[int, dict[str, float]]]:
-    """That annotator, or the one with the most scores, and its scores by mode and conversation."""
+) -> tuple[str | None, dict[int, ModeScores]]:
+    """That annotator, or the one with the most scores, and its scores by each mode's present id."""
     known = store.scores.annotators(taxonomy.version)
     if annotator is not None and annotator not in known:
         raise MulliganError(
             f'"{annotator}" has scored nothing under taxonomy version {taxonomy.version}.',
-            advice=suggest(annotator, known) if known else "Score with: mulligan annotate",
+            advice=suggest(annotator, known),
+            code="no_such_annotator" if known else "mode_not_scored",
         )
+    names = store.modes.names().present
+    parts = {
+        id: then
+        for id, own in store.modes.parts().items()
+        if names.get(id, OTHER) != OTHER and (then := sorted(own & taxonomy.modes.keys()))
+    }
     chosen, most = annotator, 0
     best: dict[int, dict[str, float]] = {}
     for name in known if annotator is None else [annotator]:
         scores: dict[int, dict[str, float]] = defaultdict(dict)
         for scored in store.scores.of(name, taxonomy.version):
-            for mode, score in scored.scores.items():
-                scores[mode][scored.conversation] = score
+            for id, then in parts.items():
+                if (score := merged_score(scored.scores, then)) is not None:
+                    scores[id][scored.conversation] = score
         if (count := sum(map(len, scores.values()))) > most:
-            chosen, best, most = name, dict(scores), count
-    return chosen, best
-
-
-def present_names(store: Store, taxonomy: Taxonomy) -> dict[int, str]:
-    """What a taxonomy's modes are called now. Those merged since have no scores of their own."""
-    names = {
-        id: now.name for id, then in taxonomy.modes.items() if (now := store.modes.find(then.name))
+            chosen, best, most = name, scores, count
+    return chosen, {
+        id: ModeScores(
+            store.modes.get(names[id]), {n: taxonomy.modes[n] for n in then}, best.get(id, {})
+        )
+        for id, then in parts.items()
     }
-    uses = Counter(names.values())
-    return {id: name for id, name in names.items() if uses[name] == 1}
 
 
 def _as_they_stand(store: Store) -> Taxonomy:
     """A sample's own rates need no frozen version."""
-    modes = [each.mode for each in store.modes.counted() if each.mode.name != OTHER]
-    return Taxonomy(version=0, frozen=datetime.now(UTC), modes=dict(enumerate(modes, 1)))
+    modes = {each.id: each.mode for each in store.modes.counted() if each.mode.name != OTHER}
+    return Taxonomy(version=0, frozen=datetime.now(UTC), modes=modes)
 
 
 def _grouped(store: Store, by: By | None) -> tuple[list[str], dict[str | None, list[str]]]:

@@ -1,22 +1,30 @@
 """The taxonomy as a file that a person can edit."""
 
-from dataclasses import dataclass, field
+from collections import Counter
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from mulligan.core.data import Written, optional, problems, refusal
-from mulligan.core.findings import OTHER, FailureMode
-from mulligan.core.jsontext import dumps
-from mulligan.files import read_json, write_text
+from mulligan.core.data import Data, Written, optional, problems, refusal
+from mulligan.core.findings import OTHER, FailureMode, joined, name_key
+from mulligan.core.jsontext import digest, dumps
+from mulligan.core.progress import Note
+from mulligan.core.wording import listed
+from mulligan.files import FileKind, read_json, write_text
 from mulligan.store import Store
 from mulligan.store.modes.editor import ModeEditor
+
+_KIND = FileKind("a taxonomy file", r'\{\s*"format"\s*:\s*"mulligan\.taxonomy/')
+_WRITTEN = ("category", "definition", "exclusions", "examples", "decision", "note")
+_FIELDS = (*_WRITTEN, "wrong", "retired")
 
 
 class _Entry(FailureMode):
     was: list[str] = optional([])
     """Modes that this one takes the place of: one is renamed, and several are merged."""
+    exported: str = optional("")
+    """A mark of each field as it was exported, which tells an edit from what is merely old."""
 
 
 class _File(Written):
@@ -24,18 +32,23 @@ class _File(Written):
     modes: list[_Entry]
 
 
-@dataclass
-class Changes:
-    added: list[str] = field(default_factory=list)
-    changed: list[str] = field(default_factory=list)
-    not_in_file: list[str] = field(default_factory=list)
+class Changes(Data):
+    added: list[str]
+    changed: list[str]
+    not_in_file: list[str]
     """These stay as they are."""
+    notes: list[Note] = optional([])
 
 
 def export_modes(modes: list[FailureMode], path: Path) -> int:
     """`proposed` is left out: whatever a person brings back in is theirs."""
-    kept = sorted((m for m in modes if m.name != OTHER), key=lambda m: (m.category, m.name))
-    entries = [mode.model_dump(exclude={"proposed"}) for mode in kept]
+    _KIND.refuse_another(path)
+    entries = [
+        mode.model_dump(exclude={"proposed"})
+        | {"exported": " ".join(_mark(mode, field) for field in _FIELDS)}
+        for mode in sorted(modes, key=lambda mode: (mode.category, mode.name))
+        if mode.name != OTHER
+    ]
     write_text(path, dumps({"format": "mulligan.taxonomy/v1", "modes": entries}, indent=2))
     return len(entries)
 
@@ -47,38 +60,54 @@ def import_modes(store: Store, path: Path) -> Changes:
         entries = _File.model_validate(read_json(path)).modes
     except ValidationError as error:
         raise refusal(problems(error), where=str(path), advice=advice) from None
-    names = [name.casefold() for entry in entries for name in {entry.name, *entry.was}]
-    if twice := sorted({name for name in names if names.count(name) > 1}):
-        raise refusal(
-            [f'"{name}" is named twice' for name in twice], where=str(path), advice=advice
-        )
-    changes, covered = Changes(), {OTHER}
+    uses = Counter(key for entry in entries for key in set(map(name_key, [entry.name, *entry.was])))
+    if twice := [f'"{name}" is named twice' for name in sorted(uses) if uses[name] > 1]:
+        raise refusal(twice, where=str(path), advice=advice)
+    added, changed, covered = [], [], {OTHER}
+    notes: list[Note] = []
     with store.modes.editing() as modes:
         for entry in entries:
-            before = modes.find(entry.name)
-            after = _apply(modes, entry)
+            before, after = modes.find(entry.name), _apply(modes, entry, notes)
             covered.add(after.name)
             if before is None and not entry.was:
-                changes.added.append(after.name)
+                added.append(after.name)
             elif after != before:
-                changes.changed.append(after.name)
-    changes.not_in_file = [m.mode.name for m in store.modes.counted() if m.mode.name not in covered]
-    return changes
+                changed.append(after.name)
+    others = [each.mode.name for each in store.modes.counted() if each.mode.name not in covered]
+    return Changes(added=added, changed=changed, not_in_file=others, notes=notes)
 
 
-def _apply(modes: ModeEditor, entry: _Entry) -> FailureMode:
-    given = {name: getattr(entry, name) for name in entry.model_fields_set - {"was"}}
+def _apply(modes: ModeEditor, entry: _Entry, notes: list[Note]) -> FailureMode:
     if not modes.find(entry.name):
         if entry.was:
             modes.change(entry.was[0], name=entry.name)
         else:
-            modes.add(FailureMode(**given))
-    own = modes.get(entry.name)
-    # An older file must not undo a decision or a note made since, nor a rename.
-    given = {key: value for key, value in given.items() if value or key not in ("decision", "note")}
-    if own.name.casefold() != entry.name.casefold():
-        del given["name"]
-    mode = modes.change(entry.name, **given)
+            modes.add(FailureMode(name=entry.name, wrong=entry.wrong))
     for former in entry.was:
-        mode = modes.merge(former, into=entry.name)
-    return mode
+        modes.merge(former, into=entry.name)
+    own = modes.get(entry.name)
+    # An entry under a name that the mode no longer has is from before that rename or merge.
+    outdated = name_key(own.name) != name_key(entry.name)
+    taken: dict[str, Any] = {} if outdated else {"name": entry.name}
+    kept, marks = [], entry.exported.split()
+    for field in (field for field in _FIELDS if field in entry.model_fields_set):
+        old, new = getattr(own, field), getattr(entry, field)
+        seen, edited = _mark(own, field) in marks, _mark(entry, field) not in marks
+        if field in _WRITTEN and not new and (field in ("decision", "note") or not seen):
+            continue
+        if old and old != new and (not edited or (outdated and not seen)):
+            kept.append(field)
+        else:
+            taken[field] = joined(old, new) if field == "note" and not seen else new
+            if marks and old and not seen and old != new and field != "note":
+                text = f'"{own.name}" had changed since the export. Its {field} was: {dumps(old)}'
+                notes.append(Note(text=text, code="taxonomy_replaced"))
+    if kept:
+        text = f'"{own.name}" keeps its {listed(kept)}, which the file may have an older form of.'
+        advice = 'To take the file\'s, give its entry that name and delete its "exported".'
+        notes.append(Note(text=text, advice=advice, code="taxonomy_outdated"))
+    return modes.change(own.name, **taken)
+
+
+def _mark(mode: FailureMode, field: str) -> str:
+    return digest(field, getattr(mode, field), size=3)

@@ -15,7 +15,6 @@ from mulligan.web.pages import (
     conversations,
     job,
     modes,
-    overview,
     review,
     runs,
     tasks,
@@ -29,8 +28,7 @@ from mulligan.web.server.intake import Intake
 from mulligan.web.site import Site
 
 PAGES = [
-    pages.router
-    for pages in (overview, conversations, review, modes, tasks, runs, annotators, actions, job)
+    pages.router for pages in (conversations, review, modes, tasks, runs, annotators, actions, job)
 ]
 _STATIC_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 

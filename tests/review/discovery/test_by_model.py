@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from mulligan import Workspace
 from mulligan.core.findings import FailureMode, Mark
 from tests.models.server import error
 from tests.review.discovery.support import MODEL, answer, block, by_first_word, filed, seed
@@ -80,8 +81,8 @@ def test_decisions_notes_and_detectors_survive_regrouping_everything(cli, models
 
 def test_a_decision_made_meanwhile_stands(cli, models):
     def deciding(request):
-        with open_store() as store:
-            store.modes.decide("Vague", "fix", None)
+        with Workspace() as workspace:
+            workspace.modes.decide("Vague", fix=True)
         return by_first_word(request)
 
     models(deciding)
@@ -100,6 +101,18 @@ def test_two_findings_on_one_step_stay_two(cli, models):
 
     assert discover(cli)["held"] == 1
     assert sum(map(len, filed().values())) == 3
+
+
+def test_a_confirmed_finding_is_grouped_and_counted_once(cli, models):
+    models(by_first_word)
+    seed(*GUESSES, "Swears once")
+    for id in (1, 3):
+        cli("findings", "confirm", id)
+
+    report = discover(cli)
+    assert (report["findings"], report["moved"], report["other"]) == (3, 2, 1)
+    listed = {mode["name"]: mode["findings"] for mode in cli("modes", "list", "--json").json}
+    assert listed == {"Guesses": report["modes"][0]["findings"], "Other": 1}
 
 
 def dropping(reply):

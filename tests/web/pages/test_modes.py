@@ -11,8 +11,8 @@ from mulligan.core.scores import Scored
 from mulligan.core.trial import Trial
 from mulligan.evals.run.folder import RunFolder
 from mulligan.settings import default_home
-from mulligan.web import mode_board
 from mulligan.web.rendering import url
+from mulligan.workspace.modes import board
 from tests.builders import agent, conversation, user
 from tests.evals.support import task
 from tests.web.pages.conftest import visible_text
@@ -58,7 +58,7 @@ def send(client, form, mode="Overpays", **fields):
 
 @pytest.fixture
 def store(client):
-    return client.site.store
+    return client.site.workspace.store
 
 
 def test_an_empty_overview_says_how_to_begin_then_offers_a_review(client, store):
@@ -107,8 +107,8 @@ def test_a_slow_count_holds_up_neither_the_page_nor_an_edit(client, store, monke
     score(store, fill(store), {"c0"})
     client.get("/")
     may_end = Event()
-    monkeypatch.setattr(mode_board, "SMALL", 0)
-    monkeypatch.setattr(mode_board, "rates", lambda *a, **k: may_end.wait(30) and rates(*a, **k))
+    monkeypatch.setattr(board, "SMALL", 0)
+    monkeypatch.setattr(board, "rates", lambda *a, **k: may_end.wait(30) and rates(*a, **k))
     store.findings.dismiss(1)
     renamed = send(client, "edit", name="Pays twice")
     assert "data-refresh" in renamed.text
@@ -142,7 +142,7 @@ def test_the_command_line_sees_a_decision_a_rename_and_a_merge(client, store, cl
 def test_the_second_of_two_people_sees_both_versions(client, store, form, fields, mine):
     fill(store)
     read = version_in(client.get(PAGE))
-    store.modes.decide("Overpays", "fix", "Their note.")
+    client.site.workspace.modes.decide("Overpays", fix=True, note="Their note.")
     theirs = store.modes.get("Overpays")
     answer = send(client, form, version=read, **fields)
     assert answer.status_code == 409

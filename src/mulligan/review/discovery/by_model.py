@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import BaseModel
 
-from mulligan.core.findings import OTHER, FailureMode, Finding
+from mulligan.core.findings import OTHER, FailureMode, Finding, name_key
 from mulligan.core.jsontext import dumps
 from mulligan.core.wording import shorten
 from mulligan.models.errors import ContextTooLong, ModelFailure, Refused, Unreachable
@@ -167,7 +167,7 @@ class ByModel:
         for number, each in enumerate(answer.modes, 1):
             theirs = [reason for reason in placed if placed[reason] == number]
             name = shorten(" ".join(each.name.split()), 100)
-            if theirs and name.casefold() != OTHER.casefold():
+            if theirs and name_key(name) not in ("", name_key(OTHER)):
                 mode = FailureMode(
                     name=name,
                     category=" ".join(each.category.split()) or "Uncategorised",
@@ -175,7 +175,7 @@ class ByModel:
                     exclusions=each.exclusions.strip(),
                     examples=theirs[:EXAMPLES],
                 )
-                groups.setdefault(name.casefold(), (mode, []))[1].extend(theirs)
+                groups.setdefault(name_key(name), (mode, []))[1].extend(theirs)
         return [reason for reason in reasons if reason not in placed]
 
     async def _ask(

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Protocol
 
-from mulligan.core.errors import MulliganError
-from mulligan.core.findings import OTHER, FailureMode, Finding
+from mulligan.core.errors import BadOption, MulliganError
+from mulligan.core.findings import OTHER, FailureMode, Finding, name_key
 from mulligan.core.jsontext import digest
 from mulligan.review.discovery.scope import DiscoveryScope, Leaf
 
@@ -34,10 +34,14 @@ class GroupSizes:
     most: int
 
     def __post_init__(self) -> None:
+        if self.fewest < 1:
+            raise BadOption("a mode has at least one finding.", where="min_leaf")
         if self.fewest > self.most:
             raise MulliganError(
-                f"--min-leaf {self.fewest} is more than --max-leaf {self.most}.",
-                advice="Lower the one or raise the other.",
+                f"a mode cannot have at least {self.fewest} findings and at most {self.most}.",
+                code="crossed_leaf_limits",
+                fewest=self.fewest,
+                most=self.most,
             )
 
 
@@ -46,7 +50,7 @@ class Grower:
         self.leaves = [Leaf(leaf.mode, list(leaf.findings), leaf.fixed) for leaf in scope.leaves]
         self.loose = list(scope.loose)
         self.unread: list[Finding] = []
-        self._limits, self._reserved = limits, scope.reserved | {OTHER.casefold()}
+        self._limits, self._reserved = limits, scope.reserved | {name_key(OTHER)}
 
     @property
     def waiting(self) -> list[Finding]:
@@ -119,13 +123,13 @@ class Grower:
 
     def _plant(self, leaf: Leaf, *, apart: bool = False) -> None:
         """Add a leaf. A name in use means the same mode, unless it was just told `apart`."""
-        named = {each.mode.name.casefold(): each for each in self.leaves}
+        named = {name_key(each.mode.name): each for each in self.leaves}
         name = leaf.mode.name
-        if not apart and (same := named.get(name.casefold())):
+        if not apart and (same := named.get(name_key(name))):
             same.findings += leaf.findings
             return
         names = (name if number == 1 else f"{name} ({number})" for number in count(1))
-        free = next(n for n in names if n.casefold() not in {*named, *self._reserved})
+        free = next(n for n in names if name_key(n) not in {*named, *self._reserved})
         leaf.mode = leaf.mode.model_copy(update={"name": free})
         self.leaves.append(leaf)
 

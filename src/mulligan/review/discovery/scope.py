@@ -1,17 +1,16 @@
-"""What discovery takes from the store, and how its result goes back."""
+"""What discovery takes from the store, and how its result goes back.
+
+One finding stands for each mistake, and the mistake's other findings go where it goes.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-from mulligan.core.data import Data
-from mulligan.core.findings import OTHER, FailureMode, Finding
+from mulligan.core.data import Data, optional
+from mulligan.core.findings import OTHER, FailureMode, Finding, Mistake, mistakes, name_key
 from mulligan.store import Store
 from mulligan.store.modes.editor import ModeEditor
-
-if TYPE_CHECKING:
-    from mulligan.review.discovery.growth import GroupSizes
 
 EXAMPLES = 5
 
@@ -29,7 +28,7 @@ class DiscoveryScope:
     loose: list[Finding]
     leaves: list[Leaf] = field(default_factory=list)
     reserved: set[str] = field(default_factory=set)
-    """Names, case-folded, that no new mode may take."""
+    """The keys of names that no new mode may take."""
     corpus: list[str] = field(default_factory=list)
     """The reasons of all standing findings."""
 
@@ -49,30 +48,29 @@ class Filed(Data):
     new: bool
 
 
-class DiscoveryResult(Data):
+class Filing(Data):
     findings: int
-    moved: int
-    other: int
-    held: int
-    """Left in place, since moving would have made one finding of two."""
-    oversized: list[str]
-    modes: list[Filed]
+    moved: int = 0
+    other: int | None = optional(None)
+    held: int = 0
+    """Left in place, since moving would have made one mistake of two."""
+    oversized: list[str] = []
+    modes: list[Filed] = []
 
 
 def scope_of(store: Store, *, everything: bool = False) -> DiscoveryScope:
     every = store.findings.listed(dismissed=True)
     detectors = {each.mode for each in every if each.by.startswith("detector:")}
     standing = defaultdict(list)
-    for each in every:
-        if not each.dismissed:
-            standing[each.mode].append(each)
+    for mistake in _by_lead(every).values():
+        standing[mistake.lead.mode].append(mistake.lead)
     scope = DiscoveryScope([], corpus=sorted({each.reason for each in every if not each.dismissed}))
     for mode in (counted.mode for counted in store.modes.counted()):
         theirs = standing[mode.name]
         if mode.name == OTHER:
             scope.loose += [each for each in theirs if not each.by.startswith("detector:")]
         elif mode.retired:
-            scope.reserved.add(mode.name.casefold())
+            scope.reserved.add(name_key(mode.name))
         elif _spoken_for(mode) or mode.name in detectors or not (mode.proposed or everything):
             examples = mode.examples or [each.reason for each in theirs[:EXAMPLES]]
             scope.leaves.append(Leaf(mode.model_copy(update={"examples": examples}), fixed=True))
@@ -89,14 +87,16 @@ def file(
     scope: DiscoveryScope,
     leaves: Sequence[Leaf],
     loose: Sequence[Finding],
-    limits: "GroupSizes",
+    most: int,
     *,
     dry_run: bool = False,
-) -> DiscoveryResult:
+) -> Filing:
     """Store the leaves and move their findings, all or nothing."""
     with store.modes.editing() as editor:
         # Read again under the lock: people and reviews went on while the model worked.
-        now = {each.id: each for each in store.findings.listed(dismissed=True)}
+        every = store.findings.listed(dismissed=True)
+        whole = _by_lead(every)
+        now = {id: mistake.lead for id, mistake in whole.items()}
         before = {each.mode.name: each.mode for each in store.modes.counted()}
         wanted: dict[int, str] = {}
         modes: dict[str, FailureMode] = {}
@@ -109,20 +109,21 @@ def file(
                 if now.get(each.id) == each and not mode.retired
                 if each.mode == OTHER or not _spoken_for(before[each.mode])
             }
-        moves = _safe_moves(wanted, now)
+        moves = _safe_moves(wanted, now, every)
         ends = {each.id: now[each.id].mode for each in scope.findings if each.id in now} | moves
         sizes = Counter(ends.values())
         if not dry_run:
-            _write(editor, [mode for mode in modes.values() if sizes[mode.name]], before, moves)
+            moved = {each.id: name for id, name in moves.items() for each in whole[id].findings}
+            _write(editor, [mode for mode in modes.values() if sizes[mode.name]], before, moved)
     shown = [mode for mode in modes.values() if sizes[mode.name] and mode.name != OTHER]
     shown.sort(key=lambda mode: (mode.category, -sizes[mode.name], mode.name))
     described = {"name", "category", "definition", "exclusions", "examples"}
-    return DiscoveryResult(
+    return Filing(
         findings=len(scope.findings),
         moved=len(moves),
         other=sizes[OTHER],
         held=sum(ends[id] != name for id, name in wanted.items()),
-        oversized=[m.name for m in shown if m.proposed and sizes[m.name] > limits.most],
+        oversized=[m.name for m in shown if m.proposed and sizes[m.name] > most],
         modes=[
             Filed(
                 **m.model_dump(include=described), findings=sizes[m.name], new=m.name not in before
@@ -130,6 +131,10 @@ def file(
             for m in shown
         ],
     )
+
+
+def _by_lead(findings: Sequence[Finding]) -> dict[int, Mistake]:
+    return {mistake.lead.id: mistake for mistake in mistakes(findings) if mistake.standing}
 
 
 def _spoken_for(mode: FailureMode) -> bool:
@@ -146,16 +151,18 @@ def _as_stored(editor: ModeEditor, leaf: Leaf) -> FailureMode:
     return leaf.mode.model_copy(update={"name": known.name, "wrong": known.wrong})
 
 
-def _safe_moves(wanted: dict[int, str], now: dict[int, Finding]) -> dict[int, str]:
-    """Moves in an order that never puts an author's step twice in a mode, which would drop one."""
-    taken = {(each.conversation, each.step, each.by, each.mode) for each in now.values()}
+def _safe_moves(
+    wanted: dict[int, str], now: dict[int, Finding], every: Sequence[Finding]
+) -> dict[int, str]:
+    """Moves in an order that never brings a mistake to a step that its new mode already has."""
+    taken = {(each.conversation, each.step, each.mode) for each in every}
     moves: dict[int, str] = {}
     while True:
         made = len(moves)
         for id, name in wanted.items():
-            place = (now[id].conversation, now[id].step, now[id].by)
+            place = (now[id].conversation, now[id].step)
             if id not in moves and (*place, name) not in taken:
-                taken.remove((*place, now[id].mode))
+                taken.discard((*place, now[id].mode))
                 taken.add((*place, name))
                 moves[id] = name
         if len(moves) == made:

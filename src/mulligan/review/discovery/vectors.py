@@ -10,6 +10,10 @@ from mulligan.core.tools.identifiers import text_identifiers
 from mulligan.core.wording import shorten
 from mulligan.extras import require
 
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
 _LONGEST = 80
 _STEP = re.compile(r"\b(?:at|in|on) (?:step|turn) #?\d+\b[,:]?", re.IGNORECASE)
 _AGENT = re.compile(r"^(?:the )?(?:assistant agent|assistant|agent)\s+", re.IGNORECASE)
@@ -44,12 +48,6 @@ def name_from(reason: str) -> str:
     return text[:1].upper() + text[1:] or "Gives no reason in words"
 
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
-
-
 class Space:
     def __init__(
         self, name: str, embed: Callable[[list[str]], Any], *, alike: float, related: float
@@ -68,7 +66,7 @@ class Space:
 
 
 def open_space(corpus: Sequence[str], warn: Callable[[str], None]) -> Space:
-    require("learn", "grouping findings without a model", instead="Or name a model with --model.")
+    require("learn", "grouping findings without a model", instead="Or name a model.")
     try:
         return by_meaning()
     except Exception as error:  # The hub's client and ONNX Runtime share no narrower class.

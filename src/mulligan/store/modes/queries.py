@@ -1,20 +1,29 @@
-"""Stored failure modes."""
+"""Reading failure modes: by name, counted, over time, and as they were frozen."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import Literal
+from datetime import UTC, date, datetime
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Date, func, select
 
 from mulligan.core.errors import MulliganError
 from mulligan.core.findings import OTHER, FailureMode, Finding, Taxonomy, name_key, tidy_name
 from mulligan.store.database import Database
 from mulligan.store.modes.editor import SPLIT_OFF, ModeEditor
 from mulligan.store.modes.rows import FIELDS, ModeNames, find_id, mode_at, mode_from, mode_id
-from mulligan.store.modes.trends import Trends
-from mulligan.store.tables import bookmarks, findings, merges, modes, taxonomies
+from mulligan.store.tables import (
+    bookmarks,
+    conversations,
+    findings,
+    merges,
+    modes,
+    reviews,
+    scores,
+    tasks,
+    taxonomies,
+)
 
 
 @dataclass(frozen=True)
@@ -26,20 +35,45 @@ class CountedMode:
     id: int
 
 
+@dataclass(frozen=True)
+class Days:
+    """Conversations by the day on which they started, in UTC. `None` holds those with no time."""
+
+    all: dict[date | None, int]
+    marked: dict[int, dict[date | None, int]]
+    """By the failure mode's id."""
+    last_marked: dict[int, datetime]
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """Quick to read, and changed by nearly every write."""
+
+    conversations: int
+    newest_conversation: int
+    newest_finding: int
+    reviews: int
+    scores: int
+    taxonomies: int
+    tasks: int
+    task_bytes: int
+
+
 class StoredModes:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self.trends = Trends(database)
 
-    def counted(self) -> list[CountedMode]:
-        """Every mode with its mistakes, the commonest first."""
+    def counted(self, name: str | None = None) -> list[CountedMode]:
+        """Every mode, or that one, with its mistakes; the commonest first."""
         marks = select(findings.c.mode, findings.c.conversation, findings.c.step)
-        mistakes = marks.where(~findings.c.dismissed).distinct().subquery()
-        counts = select(
-            mistakes.c.mode, func.count(), func.count(mistakes.c.conversation.distinct())
-        ).group_by(mistakes.c.mode)
+        query = select(modes.c.id, *FIELDS)
         with self._database.reading() as connection:
-            rows = connection.execute(select(modes.c.id, *FIELDS)).all()
+            if name is not None:
+                id = mode_id(connection, name)
+                marks, query = marks.where(findings.c.mode == id), query.where(modes.c.id == id)
+            mode, conversation, _ = marks.where(~findings.c.dismissed).distinct().subquery().c
+            counts = select(mode, func.count(), func.count(conversation.distinct())).group_by(mode)
+            rows = connection.execute(query).all()
             sizes = {id: (found, affected) for id, found, affected in connection.execute(counts)}
         every = (CountedMode(mode_from(row), *sizes.get(row.id, (0, 0)), row.id) for row in rows)
         return sorted(every, key=lambda each: (-each.conversations, each.mode.name))
@@ -75,12 +109,12 @@ class StoredModes:
             with self.editing() as editor:
                 editor.mend_names()
 
-    def examples(self, id: int, most: int) -> list[Finding]:
+    def examples(self, name: str, most: int) -> list[Finding]:
         """The latest findings of a mode that still stand, one from each conversation."""
         columns = [column for column in findings.c if column.name != "mode"]
         latest = (
             select(findings.c.id)
-            .where(findings.c.mode == id, ~findings.c.dismissed)
+            .where(findings.c.mode == self.names().id(name), ~findings.c.dismissed)
             .order_by(findings.c.id.desc())
             .limit(most * 10)
         )
@@ -104,11 +138,6 @@ class StoredModes:
     def get(self, name: str) -> FailureMode:
         with self._database.reading() as connection:
             return mode_at(connection, mode_id(connection, name))
-
-    def decide(self, name: str, decision: Literal["fix", "fine"], note: str | None) -> None:
-        """Record the company's decision. With no `note`, the earlier one stays."""
-        with self.editing() as editor:
-            editor.change(name, decision=decision, **({} if note is None else {"note": note}))
 
     @contextmanager
     def editing(self) -> Iterator[ModeEditor]:
@@ -141,6 +170,42 @@ class StoredModes:
         """That frozen version, or the latest."""
         with self._database.reading() as connection:
             return _taxonomy(connection, version)
+
+    def sizes(self) -> Sizes:
+        parts = [
+            select(func.count()).select_from(conversations),
+            select(func.max(conversations.c.number)),
+            select(func.max(findings.c.id)),
+            *(select(func.count()).select_from(t) for t in (reviews, scores, taxonomies, tasks)),
+            select(func.sum(func.length(tasks.c.body))),
+        ]
+        with self._database.reading() as connection:
+            row = connection.execute(select(*(part.scalar_subquery() for part in parts))).one()
+        return Sizes(*(value or 0 for value in row))
+
+    def days(self) -> Days:
+        started = conversations.c.started
+        day = func.date(started, type_=Date)
+        pairs = select(findings.c.mode, findings.c.conversation).where(~findings.c.dismissed)
+        marks = pairs.distinct().subquery()
+        by_mode = (
+            select(marks.c.mode, day, func.count(), func.max(started))
+            .join_from(marks, conversations, marks.c.conversation == conversations.c.id)
+            .group_by(marks.c.mode, day)
+            .order_by(day.nulls_first())
+        )
+        marked: dict[int, dict[date | None, int]] = defaultdict(dict)
+        last = {}
+        with self._database.reading() as connection:
+            for mode, when, count, latest in connection.execute(by_mode):
+                marked[mode][when] = count
+                if latest:
+                    last[mode] = latest.replace(tzinfo=UTC)
+            # Read second, so that an import meanwhile cannot leave a share above 100%.
+            totals = connection.execute(
+                select(day, func.count()).group_by(day).order_by(day.nulls_first())
+            )
+            return Days({row[0]: row[1] for row in totals}, dict(marked), last)
 
 
 def _taxonomy(connection: Connection, version: int | None) -> Taxonomy | None:

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from functools import cached_property
 from typing import Literal
 
 from mulligan.annotate.prevalence import Prevalence
 from mulligan.annotate.rates import PERIODS, ModeRates
 from mulligan.core.chart import Axis, Chart, Point, Series
-from mulligan.store.modes.trends import Days
+from mulligan.store.modes.queries import Days
 
 Unit = Literal["day", "week", "month"]
 
@@ -26,6 +26,7 @@ class Calendar:
     """The latest ones in order, the empty ones included."""
     all: Counter[str | None]
     marked: dict[int, Counter[str | None]]
+    last_marked: Mapping[int, datetime]
 
     @classmethod
     def of(cls, days: Days) -> "Calendar":
@@ -46,7 +47,7 @@ class Calendar:
         back = range(min(span, _MOST_PERIODS * 31), -1, -1)
         periods = list(dict.fromkeys(named(last - timedelta(days=n)) for n in back))
         marked = {mode: summed(counts) for mode, counts in days.marked.items()}
-        return cls(unit, periods[-_MOST_PERIODS:], summed(days.all), marked)
+        return cls(unit, periods[-_MOST_PERIODS:], summed(days.all), marked, days.last_marked)
 
     @property
     def has_trend(self) -> bool:
@@ -61,9 +62,9 @@ class Calendar:
         """Conversations from before the first period."""
         return self.all.total() - self.untimed - sum(self.all[name] for name in self.periods)
 
-    def trend(self, mode: int, rates: ModeRates | None) -> "Trend":
+    def trend(self, mode: int, rates: ModeRates) -> "Trend":
         marked = self.marked.get(mode, Counter())
-        groups = rates.groups if rates else {}
+        groups = {each.group: each.rate for each in rates.groups or ()}
         periods = [
             Period(name, self.all[name], marked[name], groups.get(name)) for name in self.periods
         ]

@@ -5,7 +5,7 @@ import pytest
 from mulligan.core.findings import FailureMode
 from mulligan.core.run import Plan, Run, TaskStamp
 from mulligan.core.trial import Trial
-from mulligan.web.standing import Cover, showings, standing
+from mulligan.workspace.modes.standing import Cover, showings, standing
 from tests.evals.support import task
 
 FIX = FailureMode(name="Overpays", decision="fix")

@@ -2,8 +2,9 @@ from datetime import date
 
 import pytest
 
-from mulligan.store.modes.trends import Days
-from mulligan.web.mode_trend import Calendar
+from mulligan.annotate.rates import ModeRates
+from mulligan.store.modes.queries import Days
+from mulligan.workspace.modes.trend import Calendar
 
 
 @pytest.mark.parametrize(
@@ -20,4 +21,4 @@ def test_periods_fit_the_span_and_an_empty_one_is_no_zero(first, unit, periods, 
     calendar = Calendar.of(Days({first: 4, last: 2, None: 7}, {1: {last: 1, None: 7}}, {}))
     assert (calendar.unit, len(calendar.periods)) == (unit, periods)
     assert (calendar.earlier, calendar.untimed) == (earlier, 7)
-    assert calendar.trend(1, None).values[-2:] == [None, 0.5]
+    assert calendar.trend(1, ModeRates()).values[-2:] == [None, 0.5]

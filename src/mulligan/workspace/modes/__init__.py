@@ -1,0 +1,219 @@
+"""`workspace.modes`: failure modes, how common each is, and where it stands."""
+
+import builtins
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+from mulligan.annotate.labels import frozen_taxonomy
+from mulligan.annotate.queue import Queue, queue, turn_down
+from mulligan.annotate.rates import By, ModeRates, rates
+from mulligan.annotate.rates import Rate as Rate
+from mulligan.core.data import Data
+from mulligan.core.errors import BadOption, MulliganError, suggest
+from mulligan.core.findings import FailureMode, Finding, name_key
+from mulligan.core.progress import Progress
+from mulligan.core.wording import listed
+from mulligan.review.discovery.growth import GroupSizes
+from mulligan.review.taxonomy_file import Changes, export_modes, import_modes
+from mulligan.workspace.findings import Findings
+from mulligan.workspace.home import Home
+from mulligan.workspace.modes.board import Board, Counts, ListedMode, ShownMode, shown_now
+from mulligan.workspace.modes.discovery import Discovery, discover
+
+
+class Frozen(Data):
+    version: int
+    new: bool
+    modes: list[FailureMode]
+
+
+class ExportedModes(Data):
+    file: Path
+    modes: int
+
+
+class Modes:
+    """A change with the mode's `version` as it was read is refused if it comes too late."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._counts = Counts(home)
+
+    def list(
+        self, *, all: bool = False, annotator: str | None = None, by: By | None = None
+    ) -> builtins.list[ListedMode]:
+        """Failure modes, the commonest first, with their rates; with `all`, retired ones too."""
+        if by not in (None, *get_args(By)):
+            advice = suggest(str(by), get_args(By))
+            raise BadOption(f'"{by}" is not allowed here.', where="by", advice=advice)
+        store = self._home.store
+        modes = [each for each in store.modes.counted() if all or not each.mode.retired]
+        found, unknown = rates(store, annotator, by), ModeRates(groups=[] if by else None)
+        return [
+            ListedMode(**dict(shown), **dict(found.get(each.id, unknown)))
+            for each, shown in zip(modes, shown_now(self._home, modes), strict=True)
+        ]
+
+    def show(self, name: str) -> ShownMode:
+        """A mode's definition, decision, counts and standing, by any name that it has or had."""
+        return shown_now(self._home, self._home.store.modes.counted(name))[0]
+
+    def decide(
+        self, name: str, *, fix: bool, note: str | None = None, version: str | None = None
+    ) -> FailureMode:
+        """Record whether it is a mistake to fix. With no `note`, the earlier one stays."""
+        if not isinstance(fix, bool):  # Or "no" would be taken for a yes.
+            raise BadOption("say true or false.", where="fix")
+        return self._change(name, version, decision="fix" if fix else "fine", note=note)
+
+    def edit(
+        self,
+        current: str,
+        /,
+        *,
+        name: str | None = None,
+        category: str | None = None,
+        definition: str | None = None,
+        exclusions: str | None = None,
+        example: Sequence[str] | None = None,
+        note: str | None = None,
+        version: str | None = None,
+    ) -> FailureMode:
+        """Rename or redefine a mode. `example` replaces all of its examples."""
+        return self._change(
+            current,
+            version,
+            name=name,
+            category=category and category.strip(),
+            definition=definition,
+            exclusions=exclusions,
+            examples=[example] if isinstance(example, str) else example,
+            note=note,
+        )
+
+    def rename(self, name: str, to: str) -> FailureMode:
+        """Findings and tasks follow, and the old name still leads to the mode."""
+        return self.edit(name, name=to)
+
+    def merge(
+        self, names: str | Sequence[str], *, into: str | None = None, version: str | None = None
+    ) -> FailureMode:
+        """Join modes into a known or a new one, by default the last. `version` is the first's."""
+        names = [names] if isinstance(names, str) else [*names]
+        every = names if into is None else [*names, into]
+        if len(set(map(name_key, every))) < 2:
+            advice = "Choose another failure mode to merge this one into."
+            raise MulliganError("a merge needs two modes.", advice=advice, code="one_mode")
+        with self._home.store.modes.editing() as modes:
+            modes.expect(names[0], version)
+            if into is not None and not modes.find(into):
+                modes.change(names[0], name=into)
+            for name in names:
+                modes.merge(name, every[-1])
+            return modes.get(every[-1])
+
+    def split(
+        self, name: str, *, into: str, finding: Sequence[int], definition: str = ""
+    ) -> FailureMode:
+        """Move findings, with the others of their steps, to a mode that inherits the decision."""
+        store = self._home.store
+        with store.modes.editing() as modes:
+            own = store.findings.listed(mode=name, dismissed=True)
+            steps = {each.id: (each.conversation, each.step) for each in own}
+            if not finding:
+                raise BadOption("name at least one finding to move.", where="finding")
+            if strays := [id for id in finding if id not in steps]:
+                problem = f'finding {listed(strays)} is not of the mode "{name}".'
+                raise MulliganError(problem, code="finding_of_another_mode", ids=strays)
+            if modes.find(into) == modes.get(name):
+                raise BadOption(f'"{into}" is the very mode that is being split.', where="into")
+            chosen = {steps[id] for id in finding}
+            return modes.split(name, into, definition, [id for id in steps if steps[id] in chosen])
+
+    def retire(self, name: str, *, undo: bool = False) -> FailureMode:
+        """Stop raising a mode, and leave it out of later taxonomies. Its findings are kept."""
+        return self._change(name, None, retired=not undo)
+
+    def freeze(self) -> Frozen:
+        """Give the modes as they stand a version number, for scores to refer to."""
+        taxonomy, is_new = self._home.store.modes.freeze()
+        return Frozen(version=taxonomy.version, new=is_new, modes=[*taxonomy.modes.values()])
+
+    def export(self, file: str | Path, *, version: int | None = None) -> ExportedModes:
+        """Write the modes, as they stand or as they were frozen, to a taxonomy file."""
+        store = self._home.store
+        if version is None:
+            modes = [each.mode for each in store.modes.counted()]
+        else:
+            modes = [*frozen_taxonomy(store, version).modes.values()]
+        return ExportedModes(file=Path(file), modes=export_modes(modes, Path(file)))
+
+    def import_file(self, file: str | Path) -> Changes:
+        """Add and change modes from a taxonomy file. Those that it leaves out stay as they are."""
+        return import_modes(self._home.made_store(), Path(file))
+
+    def discover(
+        self,
+        *,
+        model: str | None = None,
+        max_leaf: int = 50,
+        min_leaf: int = 2,
+        all: bool = False,
+        budget: float | None = None,
+        dry_run: bool = False,
+        progress: Progress | None = None,
+    ) -> Discovery:
+        """Group mistakes by their reasons, and propose failure modes."""
+        if budget is not None and not budget >= 0:
+            raise BadOption("a budget is 0 or more.", where="budget")
+        limits, model = GroupSizes(min_leaf, max_leaf), model or self._home.settings.models.reviewer
+        return discover(self._home, model, limits, all, budget, dry_run, progress or Progress())
+
+    def queue(self, name: str, *, annotator: str | None = None, limit: int = 20) -> Queue:
+        """A mode's highest scorers that nobody has confirmed or turned down."""
+        if limit < 1:
+            raise BadOption("show at least one.", where="limit")
+        return queue(self._home.store, name, annotator, limit)
+
+    def confirm(
+        self,
+        name: str,
+        conversation: str,
+        *,
+        step: int | None = None,
+        no: bool = False,
+        reason: str = "",
+    ) -> Finding:
+        """Say which `step` of a conversation shows a mode or, with `no`, that none does."""
+        if no == (step is not None):
+            advice = "Give the wrong step, or say that there is none."
+            raise MulliganError("this needs one answer.", advice=advice, code="step_or_no")
+        mode = self._home.store.modes.get(name)  # A slip in the name must not add a mode.
+        if step is None:
+            return turn_down(self._home.store, mode, conversation, reason)
+        reason = reason.strip() or f"A person confirmed: {mode.name}."
+        return Findings(self._home).add(conversation, step=step, mode=mode.name, reason=reason)
+
+    def board(self, run_roots: Sequence[Path]) -> Board:
+        """Every mode with its trend, for a page: slow figures are as they were last counted."""
+        return self._counts.board(run_roots)
+
+    def get(self, name: str) -> FailureMode:
+        """A mode with nothing counted."""
+        return self._home.store.modes.get(name)
+
+    def names(self) -> builtins.list[str]:
+        """What the modes are called now, retired ones included."""
+        return sorted(self._home.store.modes.names().present.values())
+
+    def examples(self, name: str, *, limit: int = 5) -> builtins.list[Finding]:
+        """A mode's latest findings that stand, one from each conversation."""
+        return self._home.store.modes.examples(name, limit)
+
+    def _change(self, current: str, version: str | None, /, **fields: Any) -> FailureMode:
+        if not (given := {key: value for key, value in fields.items() if value is not None}):
+            raise MulliganError("there is nothing to change.", code="no_change_to_mode")
+        with self._home.store.modes.editing() as modes:
+            modes.expect(current, version)
+            return modes.change(current, **given)

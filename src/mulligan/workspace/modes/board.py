@@ -1,0 +1,210 @@
+"""Failure modes with their figures: counted now for a command, or as last counted for a page."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+from mulligan.annotate.rates import ModeRates, rates
+from mulligan.core.findings import OTHER, FailureMode
+from mulligan.evals.results.summary import Summary
+from mulligan.store.modes.queries import CountedMode
+from mulligan.store.modes.rows import ModeNames
+from mulligan.workspace.background import PATIENCE, SMALL, Background, Kept
+from mulligan.workspace.home import Home
+from mulligan.workspace.modes.standing import Cover, Showing, Stage, Standing, showings, standing
+from mulligan.workspace.modes.trend import Calendar, Trend, Unit
+from mulligan.workspace.run_shelf import RunShelf, ShelvedRun
+
+# Seconds to wait for tasks and runs, which can be few even where conversations are many.
+_GLANCE = 0.04
+
+
+class ShownMode(FailureMode):
+    findings: int
+    """Its mistakes: however many findings mark a step, it counts once."""
+    conversations: int
+    standing: Stage | None
+    """`None` only on a board that is still being counted."""
+    standing_reason: str = ""
+    standing_run: str | None = None
+    """The run that shows it."""
+
+    @classmethod
+    def of(cls, each: CountedMode, stands: Standing | None) -> "ShownMode":
+        return cls(
+            **dict(each.mode),
+            findings=each.findings,
+            conversations=each.conversations,
+            standing=stands.stage if stands else None,
+            standing_reason=stands.reason if stands else "",
+            standing_run=stands.run if stands else None,
+        )
+
+
+class ListedMode(ModeRates, ShownMode):
+    pass
+
+
+class ModeRow(ListedMode):
+    trend: Trend | None
+    tasks: list[Cover] | None
+    """Like the trend, `None` until it has been counted."""
+
+    @property
+    def awaits_decision(self) -> bool:
+        seen = self.conversations or (self.rate and self.rate.value)
+        return bool(seen) and self.is_raised and not self.decision and not self.is_other
+
+    @property
+    def is_other(self) -> bool:
+        return self.name == OTHER
+
+
+@dataclass(frozen=True)
+class LatestRun:
+    name: str
+    started: datetime
+    summary: Summary
+
+
+@dataclass(frozen=True)
+class Board:
+    conversations: int
+    rows: list[ModeRow]
+    """The commonest first."""
+    calendar: Calendar | None
+    has_runs: bool
+    latest_run: LatestRun | None
+    counting: bool
+    problems: list[str]
+
+    @property
+    def by_category(self) -> dict[str, list[ModeRow]]:
+        """Modes in use: the category of the commonest first, and those that have none last."""
+        groups: dict[str, list[ModeRow]] = {}
+        for row in sorted(self.rows, key=lambda row: not row.category):
+            if not row.retired:
+                groups.setdefault(row.category, []).append(row)
+        return groups
+
+
+def shown_now(home: Home, modes: Sequence[CountedMode]) -> list[ShownMode]:
+    """Only these modes' tasks are hashed, and only the runs that played them are read."""
+    store = home.store
+    names, raised = store.modes.names(), {each.id for each in modes if each.mode.is_raised}
+    covers = [Cover.of(task) for task in store.tasks if names.id(task.failure_mode or "") in raised]
+    hashes = {hash for each in covers if not each.unused for hash in (each.hash, *each.aliases)}
+    shown = [
+        showing
+        for run in (RunShelf([home.path / "runs", Path()]).listed() if hashes else ())
+        if any(task.hashes & hashes for task in run.plan.tasks)
+        for showing in showings(run.name, run.run())
+    ]
+    tasks, last_marked = _by_mode(covers, names), store.modes.days().last_marked if shown else {}
+    return [
+        ShownMode.of(each, standing(each.mode, tasks[each.id], shown, last_marked.get(each.id)))
+        for each in modes
+    ]
+
+
+@dataclass(frozen=True)
+class _Runs:
+    showings: Mapping[object, list[Showing]]
+    """By each run's stamp."""
+    latest: LatestRun | None
+
+
+class Counts:
+    """The slow figures of a board, each made in the background and kept."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._tasks = Background[list[Cover]](home)
+        self._runs = Background[_Runs](home)
+        self._calendar = Background[Calendar](home)
+        self._rates = Background[tuple[set[int], dict[int, ModeRates]]](home)
+
+    def board(self, run_roots: Sequence[Path]) -> Board:
+        store = self._home.store
+        modes, names, sizes = store.modes.counted(), store.modes.names(), store.modes.sizes()
+        shelved = {_stamp(run): run for run in RunShelf(run_roots).listed()}
+        rows = sizes.conversations + sizes.scores + sum(each.findings for each in modes)
+        patience, glance = (PATIENCE, PATIENCE) if rows <= SMALL else (0, _GLANCE)
+
+        stamp = (sizes.tasks, sizes.task_bytes)
+        tasks = self._tasks.get(stamp, lambda: list(map(Cover.of, store.tasks)), glance)
+        runs = self._runs.get(list(shelved), partial(self._read, shelved), glance)
+        marks = (sizes, {each.id: (each.findings, each.conversations) for each in modes})
+        history = self._calendar.get(marks, lambda: Calendar.of(store.modes.days()), patience)
+        calendar = history.value
+        estimates: Kept[tuple[set[int], dict[int, ModeRates]]] = Kept()
+        if calendar or history.problem:
+            unit = calendar.unit if calendar else None
+            basis = (marks, unit, {each.id: each.mode for each in modes})
+            estimates = self._rates.get(basis, partial(self._estimate, unit), patience)
+        measured, known = estimates.value or (set(), {})
+        if not measured <= names.present.keys():  # A merge has changed what they measure.
+            known = {}
+        covers = _by_mode(tasks.value or [], names)
+        shown = [s for some in runs.value.showings.values() for s in some] if runs.value else []
+
+        def row(each: CountedMode) -> ModeRow:
+            own, stands = known.get(each.id, ModeRates()), None
+            theirs = None if tasks.value is None else covers[each.id]
+            if not each.mode.is_raised or theirs == [] or (theirs and runs.value and calendar):
+                last_marked = calendar.last_marked.get(each.id) if calendar else None
+                stands = standing(each.mode, theirs or [], shown, last_marked)
+            trend = calendar.trend(each.id, own) if calendar else None
+            return ModeRow(
+                **dict(ShownMode.of(each, stands)), **dict(own), trend=trend, tasks=theirs
+            )
+
+        def commonness(row: ModeRow) -> float:
+            return row.rate.value * sizes.conversations if row.rate else row.conversations
+
+        parts = (tasks, runs, history, estimates)
+        return Board(
+            sizes.conversations,
+            sorted(map(row, modes), key=commonness, reverse=True),
+            calendar,
+            bool(shelved),
+            runs.value.latest if runs.value else None,
+            any(part.counting for part in parts),
+            [part.problem for part in parts if part.problem],
+        )
+
+    def _estimate(self, unit: Unit | None) -> tuple[set[int], dict[int, ModeRates]]:
+        """The modes that there were, and their rates."""
+        store = self._home.store
+        return set(store.modes.names().present), rates(store, by=unit)
+
+    def _read(self, shelved: Mapping[object, ShelvedRun]) -> _Runs:
+        earlier = self._runs.kept.value
+        unchanged = earlier.showings if earlier else {}
+        shown = {
+            stamp: unchanged.get(stamp) or showings(run.name, run.run())
+            for stamp, run in shelved.items()
+            if not self._home.closing
+        }
+        newest = next(iter(shelved.values()), None)
+        latest = LatestRun(newest.name, newest.plan.started, newest.summary()) if newest else None
+        return _Runs(shown, latest)
+
+
+def _by_mode(tasks: Iterable[Cover], names: ModeNames) -> dict[int | None, list[Cover]]:
+    by_mode = defaultdict(list)
+    for task in tasks:
+        by_mode[names.id(task.failure_mode)].append(task)
+    return by_mode
+
+
+def _stamp(run: ShelvedRun) -> object:
+    """A trial is saved by a rename, which touches its folder."""
+    touched = None
+    with suppress(OSError):
+        touched = (run.folder.path / "trials").stat().st_mtime_ns
+    return run.name, run.plan.started, touched
