@@ -1,7 +1,7 @@
 """Reading text as editors save it, and writing files that are never half there."""
 
-import codecs
 import errno
+import json
 import os
 import re
 import secrets
@@ -15,13 +15,6 @@ from typing import Any, TextIO
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import loads
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _WAITS_FOR_READERS = (0.01, 0.05, 0.2, 0.5, 1) if os.name == "nt" else ()
 _MAKE_ROOM = "Make room, and run this again."
 _ADVICE: dict[int | None, str] = {
@@ -34,18 +27,10 @@ _ADVICE: dict[int | None, str] = {
 }
 
 
-def encoding_of(head: bytes) -> str:
-    """The Unicode encoding that a file's first bytes show."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if head.startswith(mark):
-            return encoding
-    # UTF-16 without a mark: in mostly ASCII text, every other byte is zero.
-    even, odd = head[0:8:2], head[1:8:2]
-    if len(head) >= 4 and all(even) and not any(odd):
-        return "utf-16-le"
-    if len(head) >= 4 and all(odd) and not any(even):
-        return "utf-16-be"
-    return "utf-8"
+def unicode_encoding(head: bytes) -> str:
+    """Which form of Unicode a text is in, going by its first bytes."""
+    # A log that was emptied while it was open begins with zeros.
+    return json.detect_encoding(re.sub(rb"\A\0{4,}", b"", head))
 
 
 def file_error(error: OSError, path: Path | str = "") -> MulliganError:
@@ -61,7 +46,7 @@ def read_text(path: Path) -> str:
     """A small file's text, in any Unicode encoding."""
     try:
         data = path.read_bytes()
-        return data.decode(encoding_of(data))
+        return data.decode(unicode_encoding(data))
     except OSError as error:
         raise file_error(error, path) from None
     except UnicodeDecodeError as error:
@@ -100,7 +85,7 @@ class FileKind:
                 head = file.read(self.within)
         except OSError as error:
             raise file_error(error, path) from None
-        text = head.decode(encoding_of(head), "replace").lstrip()
+        text = head.decode(unicode_encoding(head), "replace").lstrip()
         if text and not re.match(self.begins, text, re.DOTALL):
             raise MulliganError(
                 f"this file is not {self.name}, so it was not replaced.",

@@ -57,7 +57,7 @@ TOOL_NAME = "__mulligan_tool__"
 """The attribute that a marked function has."""
 
 BODIES: dict[str, Callable[..., Any]] = {}
-"""The unmarked functions by tool name, for `--live`."""
+"""The unmarked functions by tool name, for live lookups."""
 
 Guard = Callable[[MarkedCall], Any]
 guard_of_thread: Callable[[], Guard | None] = lambda: None  # noqa: E731

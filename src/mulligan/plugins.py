@@ -21,7 +21,8 @@ def in_worker() -> Iterator[None]:
         raise MulliganError(
             f"in a worker, {error.problem}",
             where=error.where,
-            advice="Install your module on every worker, or leave out --workers and --cluster.",
+            advice="Install your module on every worker, or do without workers.",
+            code="not_on_worker",
         ) from None
 
 

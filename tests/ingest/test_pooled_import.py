@@ -47,7 +47,11 @@ def imported(*paths, crew=None, redact=False):
         importer = Importer(store, Settings(), redact=redact)
         importer.add(recognise(paths, (), importer.report.formats), crew)
         importer.assemble()
-        return importer.report.as_json(), list(store.conversations), store.tools.catalogue({}).usage
+        return (
+            importer.report.result().model_dump(mode="json"),
+            list(store.conversations),
+            store.tools.catalogue({}).usage,
+        )
 
 
 @pytest.mark.parametrize("size", [3])
@@ -56,7 +60,7 @@ def test_where_a_batch_ends_changes_nothing(tangled_log, monkeypatch, size):
     assert report["added"] == len(conversations) == 15
     assert sorted(len(each.steps) for each in conversations) == [1, 3, 3, *[9] * 12]
     assert (report["extended"], report["duplicates"]) == (0, 12)
-    assert [each.where for each in report["rejected"]] == ["line 10", "line 11", "line 12"]
+    assert [each["where"] for each in report["rejected"]] == ["line 10", "line 11", "line 12"]
     assert sum("times such as" in warning for warning in report["warnings"]) == 1
     monkeypatch.setattr(importing, "_ITEMS_A_TRANSACTION", size)
     assert imported(tangled_log) == whole
@@ -86,9 +90,10 @@ def test_a_report_counts_exactly_without_holding_the_ids():
     for id in ("old", "old", "grown"):
         report.meet(id, again=True)
     report.change("grown", ("person", "results"))
+    report = report.result()
     assert (report.added, report.extended, report.duplicates) == (2999, 1, 2)
     assert report.replayable == 1501
-    assert [(each["what"], each["conversations"]) for each in report.missing] == [
+    assert [(each.what, each.conversations) for each in report.missing] == [
         ("person", 1),
         ("results", 1499),
     ]
@@ -107,5 +112,5 @@ def test_a_repeat_brings_the_gold_calls_that_an_earlier_release_did_not_read(sha
         for extended in (1, 0):
             importer = Importer(store, Settings())
             importer.add([run])
-            assert (importer.report.added, importer.report.extended) == (0, extended)
+            assert (importer.report.added, importer.report.result().extended) == (0, extended)
         assert [each.gold_calls for each in store.conversations] == [run.gold_calls]

@@ -189,6 +189,52 @@ def test_windows_1252_is_read_with_a_notice():
     assert "Windows-1252" in notice.text
 
 
+UNICODE = ["utf-8", "utf-8-sig"] + [f"utf-{n}{end}" for n in (16, 32) for end in ("", "-le", "-be")]
+
+
+@pytest.mark.parametrize("word", ["é", "Größe", "5 €", "“so”", "ñ…", "plain"])
+@pytest.mark.parametrize("encoding", [*UNICODE, "cp1252"])
+def test_a_short_table_reads_in_every_documented_encoding(encoding, word):
+    record, *notices = read(f"a,b\n1,{word}\n".encode(encoding), "t.csv")
+    assert record.value == {"a": "1", "b": word}
+    assert len(notices) == (encoding == "cp1252" and not word.isascii())
+
+
+@pytest.mark.parametrize("encoding", UNICODE)
+def test_short_json_reads_in_every_form_of_unicode(encoding):
+    [record] = read('{"a":"é返金"}'.encode(encoding))
+    assert record.value == {"a": "é返金"}
+
+
+def test_a_log_that_begins_with_zeros_is_not_taken_for_utf_32():
+    assert [each.value for each in read(bytes(100) + LINES.encode())] == ROWS
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_a_large_table_whose_first_accent_comes_late(encoding):
+    data = ("id,text\n" + f"1,{'word ' * 2000}\n" * 600 + "2,Renée\n").encode(encoding)
+    assert read(data, "t.csv")[600].value == {"id": "2", "text": "Renée"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_huge_table_is_never_held_whole(encoding):
+    file = io.BytesIO(b"id,text\n" + f"1,{'Renée ' * 2000}\n".encode(encoding) * 8000)
+    tracemalloc.start()
+    texts = {each.value["text"] for each in records_in(file, "t.csv") if isinstance(each, Record)}
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert texts == {"Renée " * 2000}
+    assert peak < 40 * 2**20
+
+
+def test_a_row_in_another_encoding_far_into_a_table_is_rejected_alone():
+    data = ("id,text\n" + f"1,{'Renée ' * 2000}\n" * 400).encode() + "2,Zoë\n".encode("cp1252")
+    *records, rejected = read(data, "t.csv")
+    assert [each.value["text"] for each in records] == ["Renée " * 2000] * 400
+    assert (rejected.where, "not UTF-8" in rejected.reason) == ("line 402", True)
+
+
 @pytest.mark.parametrize("others", [{}, {"id": "c1"}])
 def test_a_huge_json_cell(others):
     rows = [{"messages": json.dumps([{"text": "a, b; " * 100_000}]), **others}] * 2

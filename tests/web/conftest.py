@@ -7,10 +7,9 @@ import httpx2
 import pytest
 
 from mulligan import Workspace
-from mulligan.ingest.importer import Importer
-from mulligan.settings import Settings, default_home
+from mulligan.core.progress import Progress
+from mulligan.settings import default_home
 from mulligan.web.app import create_app
-from mulligan.web.server.intake import Intake
 from mulligan.web.server.listener import address_of, listen, server_for
 from mulligan.web.site import Site
 
@@ -35,11 +34,7 @@ def serving():
         ):
             workspace.made_store()
             served = Served(address_of(listener), http)
-            intake = Intake(
-                lambda: Importer(workspace.made_store(), Settings()),
-                lambda _: None,
-                served.warnings.append,
-            )
+            intake = workspace.intake(progress=Progress(lambda n: served.warnings.append(str(n))))
             site = Site(workspace, [default_home() / "runs", Path()])
             server = server_for(create_app(site, intake, token))
             thread = threading.Thread(target=server.run, args=([listener],))

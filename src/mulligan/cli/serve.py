@@ -12,7 +12,7 @@ from mulligan.cli.surroundings import workspace
 from mulligan.core.wording import counted
 
 if TYPE_CHECKING:
-    from mulligan.ingest.report import ImportReport
+    from mulligan.workspace.logs import Imported
 
 
 def serve(
@@ -44,30 +44,19 @@ def serve(
     """Serve the web app, and receive live OpenTelemetry traces."""
     import webbrowser
 
-    from mulligan.ingest.importer import Importer
-    from mulligan.settings import default_home, load_settings
+    from mulligan.core.progress import Progress
     from mulligan.web.app import create_app
-    from mulligan.web.server.intake import Intake
     from mulligan.web.server.listener import address_of, listen, run
     from mulligan.web.site import Site
 
     token = (token or "").strip() or None
-    settings = load_settings()
-    with listen(host, port, token) as listener, workspace():
-        store = workspace().made_store()
-        intake = Intake(lambda: Importer(store, settings, redact=redact), _show, warn)
-        app = create_app(
-            Site(workspace(), [default_home() / "runs", Path(), *(runs or [])]), intake, token
-        )
+    with listen(host, port, token) as listener:
+        intake = workspace().intake(redact=redact, progress=Progress(warn, on_result=_show))
+        site = Site(workspace(), [workspace().path / "runs", Path(), *(runs or [])])
+        app = create_app(site, intake, token)
         url = address_of(listener)
-        result(
-            {
-                "url": url,
-                "port": listener.getsockname()[1],
-                "traces": f"{url}/v1/traces",
-                "logs": f"{url}/v1/logs",
-            }
-        )
+        port = listener.getsockname()[1]
+        result({"url": url, "port": port, "traces": f"{url}/v1/traces", "logs": f"{url}/v1/logs"})
         say(f"Listening on {url}: open it in a browser. Stop with Ctrl+C.")
         say(f"Send traces here with: OTEL_EXPORTER_OTLP_ENDPOINT={url}")
         if token:
@@ -78,6 +67,6 @@ def serve(
         run(app, listener)
 
 
-def _show(report: "ImportReport") -> None:
+def _show(report: "Imported") -> None:
     if report.changed:
         say(f"Added {counted(report.added, 'conversation')}; {report.extended:,} extended.")

@@ -4,7 +4,14 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_serializer,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from mulligan.core.errors import MulliganError, suggest
@@ -23,6 +30,14 @@ class Data(BaseModel):
         use_attribute_docstrings=True,
         defer_build=True,
     )
+
+
+class Complete(Data):
+    """A result that has every field in JSON, also those that files leave out as `optional`."""
+
+    @model_serializer
+    def _every_field(self) -> dict[str, Any]:
+        return dict(self)
 
 
 class Written(Data):

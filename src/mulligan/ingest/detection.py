@@ -74,7 +74,7 @@ def recognise(
 
 
 def own_reader(reference: str) -> Callable[[], Reader]:
-    """`--reader module:name`: a reader class, or a function that reshapes one record."""
+    """What `module:name` names: a reader class, or a function that reshapes one record."""
     found = load_plugin(reference)
     if hasattr(found, "accepts") and hasattr(found, "read"):
         return found if isinstance(found, type) else lambda: found
@@ -128,7 +128,7 @@ class _FileReading:
                     if id(reader) in self._independent:
                         return [Unread(reader, record)]
                     return self._known(reader.read(record), record)
-            raise Unreadable(_unknown(record.value))
+            return [Rejected(record.file, record.where, _unknown(record.value), "unknown_format")]
 
         return _guarded(record, read)
 
@@ -190,4 +190,4 @@ def _unknown(value: Any) -> str:
         seen = f"an object with the keys {keys}" if value else "an empty object"
     else:
         seen = f"the value {shorten(dumps(value), 60)}"
-    return f"no known format: it is {seen}. For a format of your own, use --reader module:name"
+    return f"no known format: it is {seen}"

@@ -76,7 +76,7 @@ class Importer:
                 if isinstance(item, Rejected):
                     self.report.reject(item)
                 elif isinstance(item, Notice):
-                    self.report.notice(item)
+                    self.report.warn(item.text, item.topic, item.code)
                 elif isinstance(item, Arrival):
                     if id := batch.home(item.fingerprint):
                         self._add_again(writer, id, item)

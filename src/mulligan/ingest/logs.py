@@ -13,7 +13,7 @@ from mulligan.store import Store, scratch_store
 
 
 def read(*paths: str | Path, strict: bool = True) -> Iterator[Conversation]:
-    """The conversations in log files or folders, merged as `mulligan import` merges them.
+    """The conversations in log files or folders, merged as an import merges them.
 
     A record that cannot be read raises `MulliganError` or, without `strict`, is passed over.
     """

@@ -2,22 +2,26 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from pydantic import Field, computed_field
 
 from mulligan.core.conversation import Conversation, UserStep, agent_calls
+from mulligan.core.data import Data
+from mulligan.core.progress import Note
 from mulligan.core.tools.catalogue import ToolCatalogue
-from mulligan.records.record import Notice, Rejected
+from mulligan.records.record import Rejected
 from mulligan.store.scratch_map import ScratchMap
 
 MOST_LISTED = 1000
+_NOTHING_FOUND = "No conversation was found: nothing holds a message or a tool call."
 
 LACKS = {
     "content": (
         "the content of messages or calls",
         "Content capture was off. For OpenTelemetry, set "
         "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true (SPAN_ONLY in newer "
-        "instrumentations). For a Langfuse download with null inputs, pull the traces instead: "
-        "mulligan import langfuse",
+        "instrumentations). For a Langfuse download with null inputs, pull the traces instead.",
     ),
     "truncated": (
         "a part that was cut off",
@@ -31,7 +35,7 @@ LACKS = {
     ),
     "definitions": (
         "tool definitions",
-        "Import again with --tools FILE. Until then, schemas are inferred from the calls.",
+        "Import again with a file of them. Until then, schemas are inferred from the calls.",
     ),
 }
 
@@ -64,6 +68,51 @@ def lacks_of(conversation: Conversation) -> Lacks:
     )
 
 
+class Missing(Data):
+    what: str
+    """A key of `LACKS`."""
+    conversations: int
+    lack: str
+    advice: str
+
+    def note(self, text: str) -> Note:
+        return Note(text=text, advice=self.advice, code=f"lacks_{self.what}", facts=dict(self))
+
+
+class Imported(Data):
+    added: int
+    extended: int
+    duplicates: int
+    formats: dict[str, int]
+    """How many records each format accounted for."""
+    replayable: int
+    """Of those added or extended."""
+    missing: list[Missing]
+    rejected: list[Rejected]
+    """The first `MOST_LISTED`."""
+    rejected_count: int
+    notes: list[Note] = Field(exclude=True)
+    dry_run: bool
+    pulled: bool = Field(exclude=True)
+    """It came from a service, where nothing new is no fault."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def warnings(self) -> list[Note]:
+        return self.notes + [m.note(f"{m.conversations} lack {m.lack}.") for m in self.missing]
+
+    @property
+    def changed(self) -> int:
+        return self.added + self.extended
+
+    @property
+    def exit_code(self) -> int:
+        """1 if records were rejected, and 2 if nothing was recognised."""
+        if self.pulled or self.duplicates or self.changed:
+            return 1 if self.rejected else 0
+        return 1 if self.rejected and self.formats else 2
+
+
 # What is known of a conversation that a record belonged to, as bits of one number.
 _NEW, _CHANGED = 1, 2
 _LACKING = {key: 4 << index for index, key in enumerate(LACKS)}
@@ -71,32 +120,27 @@ _LACKING = {key: 4 << index for index, key in enumerate(LACKS)}
 
 @dataclass
 class ImportReport:
+    """The counts of an import that is under way."""
+
     formats: Counter[str] = field(default_factory=Counter)
-    """How many records each format accounted for."""
     rejected: list[Rejected] = field(default_factory=list)
-    """The first `MOST_LISTED`."""
     rejected_count: int = 0
-    warnings: list[str] = field(default_factory=list)
+    _notes: dict[str, Note] = field(default_factory=dict)
+    """By topic."""
     _repeats: int = 0
     """Records that this import had already read."""
     _states: ScratchMap = field(default_factory=ScratchMap)
     _counts: list[int] = field(default_factory=lambda: [0] * (4 << len(LACKS)))
     """How many conversations are in each state."""
-    _topics: set[str] = field(default_factory=set)
 
     def reject(self, rejected: Rejected) -> None:
         self.rejected_count += 1
         if len(self.rejected) < MOST_LISTED:
             self.rejected.append(rejected)
 
-    def warn(self, text: str) -> None:
-        if text not in self.warnings and len(self.warnings) < MOST_LISTED:
-            self.warnings.append(text)
-
-    def notice(self, notice: Notice) -> None:
-        if notice.topic not in self._topics and len(self.warnings) < MOST_LISTED:
-            self._topics.update(filter(None, [notice.topic]))
-            self.warn(notice.text)
+    def warn(self, text: str, topic: str = "", code: str = "note") -> None:
+        if len(self._notes) < MOST_LISTED:
+            self._notes.setdefault(topic or text, Note(text=text, code=code))
 
     def meet(self, id: str, *, again: bool = False) -> bool:
         """A record, which may have come `again`, belongs to a conversation. Was that changed?"""
@@ -130,34 +174,24 @@ class ImportReport:
     def added(self) -> int:
         return self._with(_NEW)
 
-    @property
-    def changed(self) -> int:
-        """The conversations added or extended."""
-        return self._with(_CHANGED)
-
-    @property
-    def extended(self) -> int:
-        return self.changed - self.added
-
-    @property
-    def duplicates(self) -> int:
-        return self._counts[0] + self._repeats
-
-    @property
-    def replayable(self) -> int:
-        return self._counts[_CHANGED] + self._counts[_CHANGED | _NEW]
-
-    @property
-    def missing(self) -> list[dict[str, Any]]:
-        counts = {key: self._with(bit) for key, bit in _LACKING.items()}
-        return [
-            {"what": key, "conversations": counts[key], "lack": lack, "advice": advice}
-            for key, (lack, advice) in LACKS.items()
-            if counts[key]
-        ]
-
-    def as_json(self) -> dict[str, Any]:
-        names = "added extended duplicates formats replayable missing rejected rejected_count"
-        fields = {name: getattr(self, name) for name in names.split()}
-        advice = [f"{m['conversations']} lack {m['lack']}. {m['advice']}" for m in self.missing]
-        return fields | {"warnings": self.warnings + advice}
+    def result(self, *, dry_run: bool = False, pulled: bool = False) -> Imported:
+        notes = list(self._notes.values())
+        if not (pulled or any(self._counts) or self.rejected):
+            notes.append(Note(text=_NOTHING_FOUND, code="no_conversation_found"))
+        return Imported(
+            added=self.added,
+            extended=self._with(_CHANGED) - self.added,
+            duplicates=self._counts[0] + self._repeats,
+            formats=self.formats,
+            replayable=self._counts[_CHANGED] + self._counts[_CHANGED | _NEW],
+            missing=[
+                Missing(what=key, conversations=count, lack=lack, advice=advice)
+                for key, (lack, advice) in LACKS.items()
+                if (count := self._with(_LACKING[key]))
+            ],
+            rejected=self.rejected,
+            rejected_count=self.rejected_count,
+            notes=notes,
+            dry_run=dry_run,
+            pulled=pulled,
+        )

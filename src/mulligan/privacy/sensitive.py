@@ -64,6 +64,11 @@ def digits(text: str) -> str:
 _COUNTRY_CODE = re.compile(r"[17]|2[07]|3[0-469]|4[013-9]|5[1-8]|6[0-6]|8[1246]|9[0-58]|\d{0,3}")
 
 
+def passes_luhn(number: str) -> bool:
+    doubled = (sum(divmod(2 * int(digit), 10)) for digit in number[-2::-2])
+    return (sum(map(int, number[::-2])) + sum(doubled)) % 10 == 0
+
+
 def _national_number(phone: str) -> str:
     """Without the country code and the trunk prefix, which people add or leave out."""
     number = digits(phone)
@@ -91,10 +96,8 @@ def _is_reference(match: re.Match[str]) -> bool:
 
 def _is_card(match: re.Match[str]) -> bool:
     number = digits(match[0])
-    doubled = (sum(divmod(2 * int(digit), 10)) for digit in number[-2::-2])
-    passes_luhn = (sum(map(int, number[::-2])) + sum(doubled)) % 10 == 0
     may_be_reference = number == match[0] and _is_reference(match)
-    return passes_luhn and bool(_ISSUED.fullmatch(number)) and not may_be_reference
+    return passes_luhn(number) and bool(_ISSUED.fullmatch(number)) and not may_be_reference
 
 
 def _is_international(match: re.Match[str]) -> bool:

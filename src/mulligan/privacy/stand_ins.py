@@ -7,6 +7,7 @@ from itertools import count
 from string import ascii_lowercase
 
 from mulligan.privacy.personal_shapes import words
+from mulligan.privacy.sensitive import passes_luhn
 
 # Each serves as a given or a family name, so a word's stand-in does not depend on its role.
 _NAMES = sorted(
@@ -77,7 +78,7 @@ class StandIns:
         def make(number: int, attempt: int) -> str:
             start = f"400000{number:030}"[:6] + str(number)[-max(1, len(real) - 11) :]
             end = self.code("four", real[-4:])
-            return next(card for d in range(10) if _luhn(card := f"{start}{d}{end}"))
+            return next(card for d in range(10) if passes_luhn(card := f"{start}{d}{end}"))
 
         return self._choose("card", real, make)
 
@@ -119,8 +120,3 @@ def _compound(number: int, attempt: int) -> str:
         number, at = divmod(number, len(_ENDS))
         made += _ENDS[at]
     return made
-
-
-def _luhn(number: str) -> bool:
-    doubled = (sum(divmod(2 * int(digit), 10)) for digit in number[-2::-2])
-    return (sum(map(int, number[::-2])) + sum(doubled)) % 10 == 0

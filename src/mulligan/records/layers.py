@@ -7,8 +7,8 @@ from functools import partial
 from itertools import chain, count
 from typing import IO
 
+from mulligan.files import unicode_encoding
 from mulligan.records import compression, limits
-from mulligan.records import compression as archives
 from mulligan.records.json_values import json_records
 from mulligan.records.parquet import parquet_records
 from mulligan.records.record import Notice, Record, Rejected, Unreadable
@@ -88,9 +88,10 @@ class _Opener:
             case Foreign(reason):
                 raise Unreadable(reason)
             case Layout() as layout:
-                yield from table_records(decoded(stream.chunks, stream.head), name, layout)
+                yield from table_records(stream.chunks, name, layout)
             case "json":
-                yield from json_records(decoded(stream.chunks, stream.head), name, self._groups)
+                text = decoded(stream.chunks, unicode_encoding(stream.head))
+                yield from json_records(text, name, self._groups)
             case "zip":
                 with self._seekable(stream, depth) as file:
                     yield from self._members(file, name, depth + 1)
@@ -106,7 +107,7 @@ class _Opener:
     def _members(self, file: IO[bytes], name: str, depth: int) -> Iterator[Entry]:
         others = []
         found = False
-        for member in archives.members(file):
+        for member in compression.members(file):
             self._allowance.check(member.size)
             stream = _Stream(self._unpacked(member.chunks))
             if not stream.damage and is_no_log(stream.head, member.name):

@@ -27,6 +27,7 @@ class Rejected:
     file: str
     where: str
     reason: str
+    code: str = "unreadable"
 
     def __str__(self) -> str:
         return f"{self.file}, {self.where}: {self.reason}"
@@ -43,3 +44,4 @@ class Notice:
     text: str
     topic: str = ""
     """Of the notices on one topic, only the first is worth telling."""
+    code: str = "note"

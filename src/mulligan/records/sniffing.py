@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from mulligan.core.wording import counted, shorten
+from mulligan.files import unicode_encoding
 from mulligan.records.compression import OFFICE_DOCUMENT
 from mulligan.records.record import Notice
 from mulligan.records.tables import Layout, layout_of
@@ -71,14 +72,15 @@ def sniff(head: bytes, name: str) -> Container | Layout | Foreign:
     for signature, kind in _SIGNATURES:
         if re.match(signature, head, re.DOTALL):
             return kind
-    text = "".join(decoded(iter([head]), head))
+    text = "".join(decoded([head], unicode_encoding(head)))
     whole = len(head) < HEAD_BYTES
     start = text.lstrip(PADDING)
     if not start and (whole or "\0" not in text):
         return Foreign("the file is empty") if whole else "json"
     if _JSON_START.match(_REMARKS.sub("", start)) or _mostly_json_lines(start):
         return "json"
-    if len(_CONTROL.findall(text)) > len(text) / 100:
+    undecodable = text.count("\ufffd") - head.count("\ufffd".encode())
+    if len(_CONTROL.findall(text)) + undecodable > len(text) / 100:
         return _not_a_log(f"binary data that starts with the bytes {head[:8].hex(' ')}")
     if start.startswith("<"):
         is_page = re.search(r"<(!doctype html|html|head|body)\b", start, re.IGNORECASE)

@@ -10,7 +10,7 @@ from statistics import median_low
 from mulligan.core.jsontext import well_formed
 from mulligan.records import limits
 from mulligan.records.record import Notice, Record, Rejected, Unreadable
-from mulligan.records.text import Window
+from mulligan.records.text import TableText, Window
 
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\n])"?[,;\t]*\n', re.IGNORECASE)
 _JSON_CELL = re.compile(r"""[\s\[]*\{\s*["']""")
@@ -107,7 +107,6 @@ class _Lines:
     def __init__(self, window: Window) -> None:
         self._window = window
         self.room = limits.RECORD_CHARACTERS
-        self.windows_1252 = False
         self.last_was_whole = True
 
     def __iter__(self) -> "_Lines":
@@ -122,17 +121,15 @@ class _Lines:
         self._window.advance(len(line))
         self.room -= len(line)
         self.last_was_whole = line.endswith("\n")
-        if well_formed(line) != line:
-            self.windows_1252 = True
-            return line.encode(errors="surrogateescape").decode("cp1252", errors="replace")
         return line.removeprefix("\ufeff")
 
 
 def table_records(
-    text: Iterator[str], file: str, layout: Layout
+    chunks: Iterator[bytes], file: str, layout: Layout
 ) -> Iterator[Record | Rejected | Notice]:
     """An object for each row. Cells stay text, but an empty one is `None`."""
-    window = Window(text)
+    text = TableText(chunks)
+    window = Window(iter(text))
     for _ in range(layout.lines_above):
         window.skip_line()
     lines = _Lines(window)
@@ -155,7 +152,7 @@ def table_records(
         found = True
     if not found:
         raise Unreadable("the table has a header but no rows")
-    if lines.windows_1252:
+    if text.encoding == "cp1252":
         yield Notice(
             f"{file} is not UTF-8, so it was read as Windows-1252. "
             "If letters look wrong, save it as CSV UTF-8."
@@ -165,7 +162,7 @@ def table_records(
 def _distinct(header: list[str]) -> list[str]:
     names: dict[str, None] = {}
     for number, cell in enumerate(header, start=1):
-        name = cell.strip() or "column"
+        name = well_formed(cell.strip()) or "column"
         names[f"{name} {number}" if name in names or not cell.strip() else name] = None
     return list(names)
 
@@ -176,6 +173,8 @@ def _by_name(names: list[str], row: list[str], ended: bool) -> dict[str, str | N
             f"the row has {_extent(row)} cells, but the header names {len(names)}. "
             "Put quotes around cells that hold the delimiter"
         )
+    if any(well_formed(cell) != cell for cell in row):
+        raise Unreadable("the row is not UTF-8, as the rest of the table is. Save it as CSV UTF-8")
     # Some writers leave out empty cells at the end; a lone cell is a footer or a cut-off row.
     if len(row) < len(names) and (len(row) == 1 or not ended):
         raise Unreadable(f"the row ends after {len(row)} of the header's {len(names)} cells")

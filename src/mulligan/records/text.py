@@ -4,20 +4,21 @@ import codecs
 import io
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
-from mulligan.files import encoding_of
+from mulligan.files import unicode_encoding
 
 PADDING = " \t\n\f\ufeff\0\x1a\x1e"
 """What may stand between records: marks of joined files, a crash's zeros, JSON-seq's separator."""
 
 _TOKEN = re.compile(f"[^,{PADDING}]")
 _LONGEST_INDENT = 200
+_BYTES_WEIGHED = 4 * 2**20
 
 
-def decoded(chunks: Iterator[bytes], head: bytes) -> Iterator[str]:
+def decoded(chunks: Iterable[bytes], encoding: str) -> Iterator[str]:
     """Text with `\\n` for every line end. Bytes that are not UTF-8 become lone surrogates."""
-    encoding = encoding_of(head)
     errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), True)
     for chunk in chunks:
@@ -25,6 +26,39 @@ def decoded(chunks: Iterator[bytes], head: bytes) -> Iterator[str]:
             yield text
     if text := decoder.decode(b"", final=True):
         yield text
+
+
+class TableText:
+    """A table's text, which unlike JSON's may be in Windows-1252."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        head = next(chunks, b"")
+        self._chunks = chain([head], chunks)
+        self.encoding = unicode_encoding(head)
+        """Final once the text has been read."""
+
+    def __iter__(self) -> Iterator[str]:
+        if self.encoding != "utf-8":
+            return decoded(self._chunks, self.encoding)
+        return decoded(self._as_utf8(), "utf-8")
+
+    def _as_utf8(self) -> Iterator[bytes]:
+        """ASCII reads alike in both, so the detector starts where that ends, however late."""
+        telling = b""
+        for chunk in self._chunks:
+            if chunk.isascii() and not telling:
+                yield chunk
+            elif len(telling := telling + chunk) >= _BYTES_WEIGHED:
+                break
+        if telling:
+            import chardet
+
+            found = chardet.detect(
+                telling, max_bytes=len(telling), include_encodings=["utf-8", "cp1252"]
+            )
+            self.encoding = codecs.lookup(found["encoding"] or "utf-8").name
+        for chunk in chain([telling], self._chunks):
+            yield chunk if self.encoding == "utf-8" else chunk.decode("cp1252", "replace").encode()
 
 
 class Window:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, Table, func, select
 from sqlalchemy.exc import DBAPIError
 
+from mulligan.core.data import Data
 from mulligan.core.errors import MulliganError
 from mulligan.store.backends.places import Place
 from mulligan.store.database import Database
@@ -16,8 +18,16 @@ from mulligan.store.tables import metadata
 _BATCH = 200
 
 
-def copy_store(source: Database, place: Place) -> tuple[str, dict[str, int]]:
-    """Copy all of `source` as it is now, or nothing. Gives the target's name and the rows copied.
+class Copied(Data):
+    source: str
+    target: str
+    rows: dict[str, int]
+    folder: Path | None
+    """The new workspace's, unless the copy is in a database server."""
+
+
+def copy_store(source: Database, place: Place) -> Copied:
+    """Copy all of `source` as it is now, or nothing.
 
     The target must be empty. Ids stay as they are, and none that was used is given out again.
     """
@@ -26,7 +36,7 @@ def copy_store(source: Database, place: Place) -> tuple[str, dict[str, int]]:
         if not any(counts.values()):
             raise MulliganError(
                 "this workspace's store is empty, so there is nothing to copy.",
-                advice="The source is the store that MULLIGAN_DATABASE_URL or MULLIGAN_HOME names.",
+                code="nothing_to_copy",
             )
         last_ids = {
             column: max(
@@ -59,7 +69,8 @@ def copy_store(source: Database, place: Place) -> tuple[str, dict[str, int]]:
                         where=name,
                         advice="Look for triggers or rules on those tables.",
                     )
-    return name, counts
+    folder = place.parent if isinstance(place, Path) else None
+    return Copied(source=source.backend.name, target=name, rows=counts, folder=folder)
 
 
 def _batches(source: Database, reader: Connection, table: Table) -> Iterator[list[dict[str, Any]]]:

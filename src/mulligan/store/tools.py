@@ -20,7 +20,7 @@ class StoredTools:
         self._database = database
 
     def catalogue(self, from_file: Mapping[str, ToolSetting]) -> ToolCatalogue:
-        """Every known tool. What `tools set` stored beats the settings file."""
+        """Every known tool. What is stored beats the settings file."""
         with self._database.reading() as connection:
             catalogue = load_catalogue(connection)
         stored = {name: own.over(from_file.get(name)) for name, own in catalogue.settings.items()}
@@ -32,7 +32,10 @@ class StoredTools:
             catalogue = load_catalogue(connection)
             if name not in catalogue.names:
                 raise MulliganError(
-                    f'no tool is named "{name}".', advice=suggest(name, catalogue.names)
+                    f'no tool is named "{name}".',
+                    advice=suggest(name, catalogue.names),
+                    code="no_such_tool",
+                    name=name,
                 )
             merged = dumps(setting.over(catalogue.settings.get(name)))
             connection.execute(tools.update().where(tools.c.name == name), {"setting": merged})

@@ -21,11 +21,9 @@ from mulligan.web.pages import (
 )
 from mulligan.web.rendering import STATIC
 from mulligan.web.server import otlp, refusals, sign_in
-from mulligan.web.server.access import Guard
-from mulligan.web.server.forms import check_form_token
-from mulligan.web.server.headers import ConfiningHeaders
-from mulligan.web.server.intake import Intake
+from mulligan.web.server.access import Guard, check_form_token
 from mulligan.web.site import Site
+from mulligan.workspace.intake import Intake
 
 PAGES = [
     pages.router for pages in (conversations, review, modes, tasks, runs, annotators, actions, job)
@@ -54,4 +52,4 @@ def create_app(site: Site, intake: Intake, token: str | None = None) -> ASGIApp:
     for suffix, media_type in _STATIC_TYPES.items():
         mimetypes.add_type(media_type, suffix)
     app.mount("/static", StaticFiles(directory=STATIC, packages=[("mulligan.report", "static")]))
-    return ConfiningHeaders(Guard(app, token, refusals.turned_away))
+    return Guard(app, token, refusals.turned_away)

@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-from mulligan.core.errors import MulliganError
+from mulligan.core.errors import BadOption, MulliganError
 from mulligan.extras import require
 from mulligan.workers.crew import Batch, Done
 from mulligan.workers.on_worker import VERSION
@@ -148,7 +148,8 @@ class Cluster:
                 raise MulliganError(
                     "one batch was on several workers as they died, perhaps for lack of memory.",
                     where=self.address,
-                    advice=f"{SAVED} Read the workers' logs, or run this without --cluster.",
+                    advice=f"{SAVED} Read the workers' logs, or run this without a cluster.",
+                    code="cluster_workers_died",
                 ) from None
             self.workers()
         if not isinstance(outcome, bytes):  # From a worker that joined after the check.
@@ -199,9 +200,9 @@ def _check_address(address: str) -> None:
         parts = urlsplit(address if "://" in address else f"tcp://{address}")
         if parts.scheme in ("tcp", "tls") and parts.hostname and parts.port and not parts.path:
             return
-    raise MulliganError(
+    raise BadOption(
         f'"{address}" is not the address of a Dask scheduler.',
-        where="--cluster",
+        where="cluster",
         advice="Write tcp://HOST:PORT or tls://HOST:PORT, as `dask scheduler` prints it.",
     )
 

@@ -55,7 +55,8 @@ def _spread(
         except BrokenExecutor:
             raise MulliganError(
                 "a worker process died, perhaps for lack of memory.",
-                advice="What had finished is saved. Run this again, if need be with --workers 1.",
+                advice="What had finished is saved. Run this again, if need be with one worker.",
+                code="worker_died",
             ) from None
         finally:
             # Cancelling the futures one by one would trip the executor if a worker has died too.
@@ -84,7 +85,7 @@ def _begin(work: bytes) -> None:
     global _work
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
         signal.signal(signal.SIGINT, _interrupt)
-    sys.stdout = sys.stderr  # What a user's detector prints must not get into --json.
+    sys.stdout = sys.stderr  # What a user's detector prints must not get into a command's JSON.
     threading.Thread(target=_end_with_parent, daemon=True).start()
     gc.set_threshold(50_000)  # As in the command's own process.
     _work = pickle.loads(work)

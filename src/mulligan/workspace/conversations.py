@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mulligan.core.conversation import Conversation
-from mulligan.core.data import Data
+from mulligan.core.data import Complete, Data
 from mulligan.core.errors import BadOption
 from mulligan.core.findings import Finding
 from mulligan.core.jsontext import dumps
@@ -16,11 +16,12 @@ from mulligan.store.search.queries import Query as Query
 from mulligan.workspace.home import Home
 
 _EXPORT = FileKind(
-    "an export of conversations", r'\{"id":"(?:[^"\\]|\\.)*","steps":\[(\{"kind":|\])'
+    "an export of conversations",
+    r'\{"id":"(?:[^"\\]|\\.)*","steps":\[(\{"kind":"(user|agent|call)",|\],"outcome":)',
 )
 
 
-class ShownConversation(Conversation):
+class ShownConversation(Conversation, Complete):
     findings: list[Finding]
     """Those that are not dismissed."""
 

@@ -1,7 +1,75 @@
-"""The workspace's own methods: logs."""
+"""The workspace's own methods that fill its store, and that copy it."""
 
+from collections.abc import Iterable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mulligan.core.errors import BadOption
+from mulligan.core.progress import Progress, Status
 from mulligan.workspace.home import Home
+
+if TYPE_CHECKING:
+    from mulligan.ingest.report import Imported as Imported
+    from mulligan.store.copy import Copied
+    from mulligan.workspace.intake import Intake
 
 
 class Logs(Home):
-    pass
+    def import_logs(
+        self,
+        paths: str | Path | Iterable[str | Path],
+        *,
+        tools: str | Path | None = None,
+        reader: str | Iterable[str] = (),
+        redact: bool = False,
+        since: str | None = None,
+        dry_run: bool = False,
+        workers: int | None = None,
+        progress: Progress | None = None,
+    ) -> "Imported":
+        """Read files, folders, "-" or "langfuse". Importing again adds only what is new."""
+        from mulligan.ingest.detection import own_reader, recognise
+        from mulligan.ingest.importer import Importer
+        from mulligan.ingest.messages.definitions import read_definitions
+        from mulligan.store import rehearsal_store
+        from mulligan.workers.selection import crew_for
+
+        named = [paths] if isinstance(paths, str | Path) else list(paths)
+        pulls = named == ["langfuse"] and (since is not None or not Path("langfuse").exists())
+        if since is not None and not pulls:
+            raise BadOption("only a pull from Langfuse takes it.", where="since", code="not_a_pull")
+        definitions = read_definitions(Path(tools)) if tools else []
+        own = [own_reader(name) for name in ([reader] if isinstance(reader, str) else reader)]
+        with (
+            # What a user's reader gives may be of a class that no other process can load.
+            crew_for(1 if own else workers) as crew,
+            rehearsal_store(self.place) if dry_run else nullcontext(self.made_store()) as store,
+        ):
+            importer = Importer(store, self.settings, redact=redact, tools=definitions)
+            report = importer.report
+            if progress:
+                progress.status = lambda: Status(report.added, what="conversations added")
+            if pulls:
+                from mulligan.ingest.langfuse.pull import pull
+
+                pull(importer, store, since=since, advance=not dry_run)
+            else:
+                importer.add(recognise(named, own, report.formats), crew)
+                importer.assemble()
+        return report.result(dry_run=dry_run, pulled=pulls)
+
+    def intake(self, *, redact: bool = False, progress: Progress | None = None) -> "Intake":
+        """Where a server hands in live spans. `progress` is given each import that they make."""
+        from mulligan.ingest.importer import Importer
+        from mulligan.workspace.intake import Intake
+
+        settings, store = self.settings, self.made_store()
+        return Intake(lambda: Importer(store, settings, redact=redact), progress or Progress())
+
+    def copy(self, target: str | Path) -> "Copied":
+        """Copy the store, all or nothing, to an empty database's URL or a workspace's folder."""
+        from mulligan.store.backends.places import named_place
+        from mulligan.store.copy import copy_store
+
+        return copy_store(self.store.database, named_place(str(target)))

@@ -41,7 +41,7 @@ def fetch(since="last", **options):
     with open_store(create=True) as store:
         importer = Importer(store, Settings())
         pull(importer, store, since=since, **options)
-        return importer.report
+        return importer.report.result()
 
 
 def stored():

@@ -7,10 +7,8 @@ import pytest
 from starlette.testclient import TestClient
 
 from mulligan import Workspace
-from mulligan.ingest.importer import Importer
 from mulligan.settings import default_home
 from mulligan.web.app import create_app
-from mulligan.web.server.intake import Intake
 from mulligan.web.site import FORM_TOKEN, Site
 
 
@@ -37,7 +35,7 @@ class Visitor:
     @cached_property
     def _http(self):
         site = self.site
-        intake = Intake(lambda: Importer(site.store, site.settings), lambda _: None, print)
+        intake = site.workspace.intake()
         return TestClient(
             create_app(site, intake), "http://127.0.0.1", headers={"Accept": "text/html"}
         )

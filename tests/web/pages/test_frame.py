@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from mulligan.core.errors import MulliganError
-from mulligan.web.server.forms import LARGEST_FORM
+from mulligan.web.server.access import LARGEST_FORM
 from tests.web.pages.conftest import visible_text
 from tests.web.routes import routes
 

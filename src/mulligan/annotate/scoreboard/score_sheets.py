@@ -6,10 +6,10 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from mulligan.files import encoding_of
 from mulligan.records import LogFile
 from mulligan.records.record import Notice, Record, Rejected, Unreadable
 from mulligan.records.tables import Layout, table_records
+from mulligan.records.text import TableText
 
 _WORDS = {
     **dict.fromkeys(("present", "yes", "y", "true"), 1.0),
@@ -72,25 +72,23 @@ def roles_of(headings: Sequence[str]) -> dict[str, str]:
 
 
 def records_of(file: LogFile) -> Iterator[Record | Rejected | Notice]:
-    text = _sheet_text(file)
-    if not (layout := _layout(text)):
+    data = _sheet_bytes(file)
+    if not (layout := _layout("".join(TableText(iter([data]))))):
         yield from file.records()
         return
     try:
-        yield from table_records(iter([text]), file.name, layout)
+        yield from table_records(iter([data]), file.name, layout)
     except Unreadable as error:
         yield Rejected(file.name, "the whole file", str(error))
 
 
-def _sheet_text(file: LogFile) -> str:
+def _sheet_bytes(file: LogFile) -> bytes:
     if not file.path or file.path.suffix.lower() not in (".csv", ".tsv"):
-        return ""
+        return b""
     try:
-        data = file.path.read_bytes()
-        text = data.decode(encoding_of(data), "surrogateescape")
-    except (OSError, UnicodeDecodeError):  # The general reader says what is wrong.
-        return ""
-    return re.sub(r"\r\n?", "\n", text)
+        return file.path.read_bytes()
+    except OSError:  # The general reader says what is wrong.
+        return b""
 
 
 def _layout(text: str) -> Layout | None:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from mulligan.cli.output import Json, result, say, table
+from mulligan.cli.surroundings import workspace
 from mulligan.core.wording import counted, listed, shorten
 
 app = typer.Typer(name="conversations", help="Look at what was imported.")
@@ -28,22 +29,14 @@ def list_conversations(
     as_json: Json = False,
 ) -> None:
     """List conversations in import order."""
-    from mulligan.store.search.queries import Query
-    from mulligan.workspace.transition import open_store
-
+    conversations = workspace().conversations
     limit = limit or (None if as_json else _PAGE)
-    with open_store() as store:
-        total = stored = store.conversations.count()
-        if search is None:
-            rows = store.conversations.listed(limit=limit, offset=offset)
-        else:
-            found = store.search.find(Query(search), limit, offset)
-            rows, total = found.rows, found.total
+    rows = conversations.list(search=search, limit=limit, offset=offset)
     result(rows)
-    if not stored:
+    if not conversations.count():
         say("There are no conversations yet. Add some with: mulligan import PATH")
         return
-    if not total:
+    if not (total := conversations.count(search=search)):
         say("No conversation has all of these words.")
         return
     table(
@@ -68,12 +61,9 @@ def show(
     """Show one conversation, step by step, with its findings."""
     from mulligan.cli.steps import print_steps
     from mulligan.core.findings import NO_STEP
-    from mulligan.workspace.transition import open_store
 
-    with open_store() as store:
-        conversation = store.conversations.get(id)
-        findings = store.findings.listed(conversation=conversation.id)
-    result(dict(conversation) | {"findings": findings})
+    conversation = workspace().conversations.show(id)
+    result(conversation)
     facts = {
         "model": conversation.model,
         "version": conversation.version,
@@ -90,7 +80,7 @@ def show(
         say(f"\n{conversation.instructions}", "dim")
     say()
     marks = defaultdict(list)
-    for finding in findings:
+    for finding in conversation.findings:
         marks[finding.step].append(f"finding {finding.id}, {finding.mode}: {finding.reason}")
     for mark in marks[NO_STEP]:
         say(f"On the whole conversation: {mark}\n", "red")
@@ -102,29 +92,16 @@ def delete(
     ids: Annotated[list[str], typer.Argument(metavar="ID...")], as_json: Json = False
 ) -> None:
     """Remove conversations for good, with their findings, scores and spans."""
-    from mulligan.workspace.transition import open_store
-
-    with open_store() as store:
-        doomed = list(dict.fromkeys(store.conversations.get(id).id for id in ids))
-        holding = [task.slug for task in store.tasks if not task.conversations.isdisjoint(doomed)]
-        store.conversations.delete(doomed)
-    result({"deleted": doomed, "tasks": holding})
-    say(f"Deleted {listed(doomed)}.")
-    if holding:
-        say(f"These tasks still hold their data, as does any export of them: {listed(holding)}")
+    done = workspace().conversations.delete(*ids)
+    result(done)
+    say(f"Deleted {listed(done.deleted)}.")
+    if done.tasks:
+        say(f"These tasks still hold their data, as does any export of them: {listed(done.tasks)}")
 
 
 @app.command()
 def export(file: Path, as_json: Json = False) -> None:
     """Write every conversation as JSON Lines, which `import` reads back."""
-    from mulligan.core.jsontext import dumps
-    from mulligan.files import replacing
-    from mulligan.workspace.transition import open_store
-
-    exported = 0
-    with open_store() as store, replacing(file) as lines:
-        for conversation in store.conversations:
-            lines.write(dumps(conversation) + "\n")
-            exported += 1
-    result({"file": file, "conversations": exported})
-    say(f"Wrote {counted(exported, 'conversation')} to {file}.")
+    exported = workspace().conversations.export(file)
+    result(exported)
+    say(f"Wrote {counted(exported.conversations, 'conversation')} to {file}.")

@@ -1,4 +1,4 @@
-"""`mulligan import`."""
+"""`mulligan import` and `mulligan workspace copy`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mulligan.cli.options import Workers
-from mulligan.cli.output import Exit, Json, progress, result, say, warn
-from mulligan.core.errors import MulliganError
+from mulligan.cli.output import Json, following, progress, result, say, warn, worded
+from mulligan.cli.surroundings import workspace
 from mulligan.core.wording import counted, listed
 
 if TYPE_CHECKING:
-    from mulligan.ingest.report import ImportReport
+    from mulligan.workspace.logs import Imported
+
+app = typer.Typer(name="workspace", help="Move the store between SQLite and PostgreSQL.")
 
 _MOST_SHOWN = 10
 
@@ -38,46 +40,31 @@ def import_logs(
     as_json: Json = False,
 ) -> int:
     """Read logs into the workspace. Importing again adds only what is new."""
-    from mulligan.ingest.detection import own_reader, recognise
-    from mulligan.ingest.importer import Importer
-    from mulligan.ingest.messages.definitions import read_definitions
-    from mulligan.settings import load_settings
-    from mulligan.workers.selection import crew_for
-    from mulligan.workspace.transition import open_store, rehearsal_store
-
-    pulls = paths == ["langfuse"] and (since is not None or not Path("langfuse").exists())
-    if since is not None and not pulls:
-        raise MulliganError("--since goes with: mulligan import langfuse")
-    definitions = read_definitions(tools) if tools else []
-    own, settings = [own_reader(name) for name in reader or ()], load_settings()
-    with rehearsal_store() if dry_run else open_store(create=True) as store:
-        importer = Importer(store, settings, redact=redact, tools=definitions)
-        report = importer.report
-        with progress(lambda: f"{counted(report.added, 'conversation')} added"):
-            if pulls:
-                from mulligan.ingest.langfuse.pull import pull
-
-                pull(importer, store, since=since, advance=not dry_run)
-            else:
-                # What a user's reader gives may be of a class that no other process can load.
-                with crew_for(1 if own else workers) as crew:
-                    importer.add(recognise(paths, own, report.formats), crew)
-            importer.assemble()
-    understood = bool(report.duplicates or report.changed)
-    if not (understood or pulls or report.rejected):
-        report.warn("No conversation was found: nothing holds a message or a tool call.")
-    result(report.as_json() | {"dry_run": dry_run})
-    _print(report, dry_run)
-    if understood or pulls:
-        return Exit.FAILED if report.rejected else Exit.FINE
-    return Exit.FAILED if report.rejected and report.formats else Exit.UNUSABLE
+    with following() as followed:
+        imported = workspace().import_logs(
+            paths,
+            tools=tools,
+            reader=reader or (),
+            redact=redact,
+            since=since,
+            dry_run=dry_run,
+            workers=workers,
+            progress=followed,
+        )
+    result(imported)
+    _print(imported)
+    return imported.exit_code
 
 
-def _print(report: "ImportReport", dry_run: bool) -> None:
+def _print(report: "Imported") -> None:
+    from mulligan.core.progress import Note
+
     if report.formats:
         read = (f"{name} ({counted(count, 'record')})" for name, count in report.formats.items())
         say(f"Read {listed(read)}.")
-    counts = [f"{'Would add' if dry_run else 'Added'} {counted(report.added, 'conversation')}"]
+    counts = [
+        f"{'Would add' if report.dry_run else 'Added'} {counted(report.added, 'conversation')}"
+    ]
     counts += [f"{report.extended:,} extended"] * bool(report.extended)
     counts += [f"{report.duplicates:,} already there"] * bool(report.duplicates)
     counts += [f"{counted(report.rejected_count, 'record')} rejected"] * bool(report.rejected)
@@ -85,10 +72,31 @@ def _print(report: "ImportReport", dry_run: bool) -> None:
     if report.changed:
         say(f"Fit to replay: {report.replayable:,} of {report.changed:,}.")
     for missing in report.missing:
-        say(f"  Missing in {missing['conversations']:,}: {missing['lack']}. {missing['advice']}")
+        say(worded(missing.note(f"  Missing in {missing.conversations:,}: {missing.lack}.")))
     for rejected in report.rejected[:_MOST_SHOWN]:
-        say(f"rejected: {rejected}", "red")
+        say(worded(Note(text=f"rejected: {rejected}", code=rejected.code)), "red")
     if report.rejected_count > _MOST_SHOWN:
         say(f"… and {report.rejected_count - _MOST_SHOWN:,} more; --json lists them.", "red")
-    for warning in report.warnings[:_MOST_SHOWN]:
+    for warning in report.notes[:_MOST_SHOWN]:
         warn(warning)
+
+
+@app.command()
+def copy(
+    target: Annotated[
+        str,
+        typer.Argument(metavar="TARGET", help="An empty database's URL, or a workspace's folder."),
+    ],
+    as_json: Json = False,
+) -> None:
+    """Copy this workspace's store: all of it, or nothing. Runs and the cache stay here."""
+    with progress(lambda: "Copying"):
+        copied = workspace().copy(target)
+    result(copied)
+    rows = copied.rows
+    main = (counted(rows[f"{noun}s"], noun) for noun in ("conversation", "finding", "task"))
+    say(f"Copied {listed(main)} to {copied.target}: {counted(sum(rows.values()), 'row')} in all.")
+    if folder := copied.folder:
+        say(f"To use the copy, unset MULLIGAN_DATABASE_URL and set MULLIGAN_HOME to {folder}")
+    else:
+        say("To use the copy, set MULLIGAN_DATABASE_URL to its URL.")

@@ -1,4 +1,4 @@
-"""What `mulligan conversations export` writes."""
+"""Mulligan's own export of conversations."""
 
 from collections.abc import Iterator
 from typing import Any

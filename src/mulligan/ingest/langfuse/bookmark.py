@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from pydantic import BaseModel
 
-from mulligan.core.errors import MulliganError
+from mulligan.core.errors import BadOption
 from mulligan.records.times import parse_time
 
 OVERLAP = timedelta(minutes=30)
@@ -75,8 +75,9 @@ def start_of(since: str, now: datetime) -> datetime:
         if moment and moment < _EARLIEST and "-" not in since:
             moment = None
     if moment is None or moment > now:
-        raise MulliganError(
-            f'--since "{since}" is {"in the future" if moment else "not a time"}.',
+        raise BadOption(
+            f'"{since}" is {"in the future" if moment else "not a time"}.',
+            where="since",
             advice="Give last, a date in UTC such as 2026-03-01 or 2026-03-01T09:30, "
             "or an age such as 30m, 12h, 7d or 2w.",
         )

@@ -68,7 +68,7 @@ def _found(value: Any) -> list[ToolDefinition]:
 
 
 def read_definitions(path: Path) -> list[ToolDefinition]:
-    """The tools in a `--tools` file."""
+    """The tools in a file of definitions."""
     if tools := definitions_of(read_json(path)):
         return tools
     raise MulliganError(

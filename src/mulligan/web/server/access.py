@@ -1,21 +1,35 @@
-"""Who may talk to the server."""
+"""Who may talk to the server, what they may post, and what a browser may do with an answer."""
 
 import hmac
 from collections.abc import Callable
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
+from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mulligan.web.server import otlp
-from mulligan.web.server.forms import form_size_objection
+from mulligan.web.site import FORM_TOKEN, site_of
 
 SIGN_IN = "/sign-in"
 # All that the sign-in page needs, and nothing of the workspace.
 _WITHOUT_TOKEN = (SIGN_IN, "/static/site.css", "/static/icon.svg")
+LARGEST_FORM = 2 * 2**20
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    # With "no-referrer", a browser would post the site's own forms with the Origin "null".
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "private, no-cache",
+}
 
 
 def is_loopback(host: str) -> bool:
@@ -39,15 +53,20 @@ class Guard:
         self._refuse = refuse
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_confined(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
         answer = self._app
         if scope["type"] != "lifespan" and (objection := self._objection(Request(scope))):
             answer = self._refuse(Request(scope), objection)
-        await answer(scope, receive, send)
+        await answer(scope, receive, send_confined)
 
     def _objection(self, request: Request) -> HTTPException | None:
         if objection := self._stranger(request):
             return objection
-        return None if otlp.is_addressed(request) else form_size_objection(request)
+        return None if otlp.is_addressed(request) else _form_size_objection(request)
 
     def _stranger(self, request: Request) -> HTTPException | None:
         headers = request.headers
@@ -65,6 +84,30 @@ class Guard:
             advice = "Call this server as localhost or 127.0.0.1, or start it with a token."
             return HTTPException(403, advice)
         return None
+
+
+def _form_size_objection(request: Request) -> HTTPException | None:
+    """A form is parsed whole before any route sees it, so its size is checked ahead of that."""
+    length = request.headers.get("content-length", "")
+    if "transfer-encoding" in request.headers:
+        return HTTPException(411, "A form must say its Content-Length.")
+    if length.isdecimal() and int(length) > LARGEST_FORM:
+        return HTTPException(413, f"A form may hold {LARGEST_FORM // 2**20} MiB at most.")
+    return None
+
+
+async def check_form_token(request: Request) -> None:
+    if request.method in ("GET", "HEAD"):
+        return
+    form = await request.form()
+    request.state.typed = [(k, v) for k, v in form.multi_items() if v and isinstance(v, str)]
+    given = str(form.get(FORM_TOKEN, "")).encode(errors="replace")
+    if not same(given, site_of(request).form_token):
+        raise HTTPException(
+            403,
+            "This form came from another site, or from before the server was restarted. "
+            "Go back, reload the page and send it again.",
+        )
 
 
 def same(given: bytes, secret: str) -> bool:

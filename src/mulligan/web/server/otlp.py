@@ -16,12 +16,9 @@ from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from mulligan.core.errors import MulliganError
+from mulligan.core.errors import Unavailable
 from mulligan.core.jsontext import dumps, loads
-from mulligan.ingest.traces.formats.otlp import spans_of
-from mulligan.ingest.traces.spans import Span
-from mulligan.records.record import Rejected
-from mulligan.web.server.intake import RETRY_SECONDS, Intake, explain
+from mulligan.workspace.intake import RETRY_SECONDS, Intake
 
 MAX_BYTES = 64 * 1024 * 1024
 """Holds as sent, and again after decompression."""
@@ -90,7 +87,6 @@ def _too_large(what: str) -> HTTPException:
 
 PROTOBUF = "application/x-protobuf"
 JSON = "application/json"
-SOURCE = "otlp"
 _PREFIX = "/v1"
 
 # Decoding takes many times a body's size in memory.
@@ -130,9 +126,12 @@ def router(intake: Intake) -> APIRouter:
             body = await read_body(request)
             encoding = request.headers.get("content-encoding", "")
             async with room:
-                items = await asyncio.to_thread(_read, body, encoding, media_type, signal)
-                rejected = [item for item in items if isinstance(item, Rejected)]
-                rejected += await _commit(intake, [i for i in items if isinstance(i, Span)])
+                document = await asyncio.to_thread(_read, body, encoding, media_type, signal)
+                try:
+                    rejected = await intake.add(document)
+                except Unavailable as error:
+                    retry = {"Retry-After": str(RETRY_SECONDS)}
+                    raise HTTPException(503, error.problem, retry) from None
         except HTTPException as error:
             # Exporters seldom show the answer, so the person at the server is told as well.
             intake.warn(f"refused a request to {request.url.path}. {error.detail}")
@@ -166,18 +165,10 @@ def refusal(request: Request, error: HTTPException) -> Response:
     return _answer(request, Status(message=message), error.status_code, error.headers)
 
 
-async def _commit(intake: Intake, spans: list[Span]) -> list[Rejected]:
-    try:
-        return await intake.add(spans)
-    except (MulliganError, OSError) as error:
-        message = f"The spans were not stored: {explain(error)}"
-        raise HTTPException(503, message, {"Retry-After": str(RETRY_SECONDS)}) from None
-
-
-def _read(body: bytes, encoding: str, media_type: str, signal: _Signal) -> list[Span | Rejected]:
+def _read(body: bytes, encoding: str, media_type: str, signal: _Signal) -> dict[str, Any]:
     body = decompress(body, encoding)
     document = _from_json(body, signal) if media_type == JSON else _from_protobuf(body, signal)
-    return list(spans_of({signal.field: document.get(signal.field)}, SOURCE))
+    return {signal.field: document.get(signal.field)}
 
 
 def _from_protobuf(body: bytes, signal: _Signal) -> dict[str, Any]:

@@ -19,7 +19,7 @@ _TYPES = {"GENERATION", "SPAN", "EVENT", "AGENT", "TOOL", "CHAIN"}
 _TYPES |= {"RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL"}
 _ONLY_IDS = (
     "Langfuse's list of traces names their observations without holding them. "
-    "Export the observations too, or use `mulligan import langfuse`."
+    "Export the observations too, or pull them."
 )
 
 
@@ -50,7 +50,7 @@ class LangfuseReader(RowReader):
             observations = []
             if not self._noticed:
                 self._noticed = True
-                yield Notice(_ONLY_IDS)
+                yield Notice(_ONLY_IDS, code="langfuse_ids_only")
         items = list(self.read_rows(_within(whole, observations), record, "observation"))
         spans = [item for item in items if isinstance(item, Span)]
         for span in spans:

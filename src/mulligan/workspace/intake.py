@@ -3,10 +3,13 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
+from typing import Any
 
-from mulligan.core.errors import MulliganError, describe
+from mulligan.core.errors import MulliganError, Unavailable, describe
+from mulligan.core.progress import Note, Progress
 from mulligan.ingest.importer import Importer
-from mulligan.ingest.report import ImportReport
+from mulligan.ingest.report import Imported
+from mulligan.ingest.traces.formats.otlp import spans_of
 from mulligan.ingest.traces.spans import Span
 from mulligan.records.record import Rejected
 
@@ -20,37 +23,32 @@ _SET_BY_THE_SENDER = ("content", "truncated")
 class Intake:
     """Each job gets a new importer: one is for one thread, and its report only ever grows."""
 
-    def __init__(
-        self,
-        new_importer: Callable[[], Importer],
-        show: Callable[[ImportReport], None],
-        warn: Callable[[str], None],
-    ) -> None:
+    def __init__(self, new_importer: Callable[[], Importer], progress: Progress) -> None:
         self._new_importer = new_importer
-        self._show = show
-        self._warn = warn
+        self._progress = progress
         self._warned: set[str] = set()
         self._due = asyncio.Event()
         self._stopping = asyncio.Event()
         # Requests queue here in order. Assembly does not: the store gives them turns with it.
         self._turn = asyncio.Lock()
 
-    async def add(self, spans: Sequence[Span]) -> list[Rejected]:
-        """Returns once `spans` would survive a kill, with those that could not be stored."""
-        if not spans:
-            return []
-        async with self._turn:
-            report = await asyncio.to_thread(self._add, spans)
-        self._due.set()
-        return report.rejected
+    async def add(self, otlp: dict[str, Any]) -> list[Rejected]:
+        """Returns once a document's spans would survive a kill, with those that were left out."""
+        items = await asyncio.to_thread(lambda: list(spans_of(otlp, "otlp")))
+        rejected = [item for item in items if isinstance(item, Rejected)]
+        if spans := [item for item in items if isinstance(item, Span)]:
+            async with self._turn:
+                rejected += await asyncio.to_thread(self._add, spans)
+            self._due.set()
+        return rejected
 
-    def warn(self, text: str) -> None:
-        """Say `text` once, since a sender repeats its mistake with every batch."""
-        if text not in self._warned:
+    def warn(self, note: Note | str) -> None:
+        """Say it once, since a sender repeats its mistake with every batch."""
+        if str(note) not in self._warned:
             if len(self._warned) >= _REMEMBERED_WARNINGS:
                 self._warned.clear()
-            self._warned.add(text)
-            self._warn(text)
+            self._warned.add(str(note))
+            self._progress.on_note(Note.model_validate(note))
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -72,33 +70,38 @@ class Intake:
             self._due.clear()
             last = self._stopping.is_set()
             try:
-                report = await asyncio.to_thread(self._assemble)
+                imported = await asyncio.to_thread(self._assemble)
             except Exception as error:  # The spans are safe, and more must still be received.
-                self.warn(f"spans are stored, but are not yet conversations: {explain(error)}")
+                self.warn(f"spans are stored, but are not yet conversations: {_explain(error)}")
                 await self._pause(RETRY_SECONDS)
                 self._due.set()
                 continue
-            for problem in (*report.rejected, *report.warnings):
-                self.warn(str(problem))
-            for missing in report.missing:
-                if missing["what"] in _SET_BY_THE_SENDER:
-                    self.warn(f"a conversation so far lacks {missing['lack']}. {missing['advice']}")
-            self._show(report)
+            for rejected in imported.rejected:
+                self.warn(str(rejected))
+            for note in imported.notes:
+                self.warn(note)
+            for missing in imported.missing:
+                if missing.what in _SET_BY_THE_SENDER:
+                    self.warn(missing.note(f"a conversation so far lacks {missing.lack}."))
+            self._progress.on_result(imported)
 
-    def _add(self, spans: Sequence[Span]) -> ImportReport:
-        importer = self._new_importer()
-        importer.add(spans)
-        return importer.report
+    def _add(self, spans: Sequence[Span]) -> list[Rejected]:
+        try:
+            importer = self._new_importer()
+            importer.add(spans)
+        except (MulliganError, OSError) as error:
+            raise Unavailable(f"The spans were not stored: {_explain(error)}") from error
+        return importer.report.rejected
 
-    def _assemble(self) -> ImportReport:
+    def _assemble(self) -> Imported:
         importer = self._new_importer()
         importer.assemble()
-        return importer.report
+        return importer.report.result(pulled=True)
 
     async def _pause(self, seconds: float) -> None:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._stopping.wait(), seconds)
 
 
-def explain(error: Exception) -> str:
+def _explain(error: Exception) -> str:
     return error.problem if isinstance(error, MulliganError) else describe(error)
