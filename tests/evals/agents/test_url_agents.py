@@ -5,11 +5,12 @@ import httpx2
 import pytest
 from mcp import Client
 
+import mulligan
 from mulligan import MulliganError
 from mulligan.evals.agents.url import start_url
 from tests.evals.agents.json_server import serving
 from tests.evals.playing import play, saying
-from tests.evals.support import task
+from tests.evals.support import task, write_benchmark
 
 ORDER = {"order_id": "A100", "total": 12.5}
 
@@ -57,6 +58,12 @@ def test_the_official_mcp_client_reaches_the_tools(mode):
     assert [tool.annotations.read_only_hint for tool in tools] == [True, False]
     assert [tool.input_schema for tool in tools] == [tool.parameters for tool in task().tools]
     assert (found.structured_content, found.is_error, missing.is_error) == (ORDER, False, True)
+
+
+def test_other_instructions_reach_the_agent():
+    with serving(lambda turn: (200, {"text": turn["instructions"]})) as url:
+        [trial] = mulligan.run(write_benchmark(), url, instructions="Be kind.").trials
+    assert trial.steps[-1].text == trial.instructions == "Be kind."
 
 
 def test_only_an_error_that_the_agent_owns_is_a_fail():

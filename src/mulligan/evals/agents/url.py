@@ -74,7 +74,7 @@ class UrlAgent:
             with tool_server().serving(tools, partial(answer_from, episode)) as address:
                 trial = {
                     "trial": secrets.token_hex(8),
-                    "instructions": episode.task.instructions,
+                    "instructions": episode.instructions,
                     "now": episode.task.now,
                     "tools": tools,
                     "mcp_url": f"{address}/mcp",

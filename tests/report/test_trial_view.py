@@ -1,6 +1,6 @@
 import pytest
 
-from mulligan.evals.results.difference import Difference, first_difference, production
+from mulligan.report.trial_view import Difference, first_difference, production
 from tests.builders import agent, call, user
 from tests.evals.support import task
 
