@@ -30,8 +30,8 @@ class Kept(Generic[T]):
 
 
 class Background(Generic[T]):
-    def __init__(self, home: Home | None = None) -> None:
-        self._home = home or Home()
+    def __init__(self, home: Home) -> None:
+        self._home = home
         self._lock = Lock()
         self._thread: Thread | None = None
         self._stamp: object = None

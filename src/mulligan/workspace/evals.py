@@ -47,7 +47,7 @@ T = TypeVar("T")
 class Evals:
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._imported: Background[ImportedRun] = Background()
+        self._imported: Background[ImportedRun] = Background(home)
 
     def check(
         self,

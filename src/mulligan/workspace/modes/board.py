@@ -7,17 +7,20 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mulligan.annotate.rates import ModeRates, rates
 from mulligan.core.findings import OTHER, FailureMode
-from mulligan.evals.results.summary import Summary
 from mulligan.store.modes.queries import CountedMode
 from mulligan.store.modes.rows import ModeNames
 from mulligan.workspace.background import PATIENCE, SMALL, Background, Kept
 from mulligan.workspace.home import Home
 from mulligan.workspace.modes.standing import Cover, Showing, Stage, Standing, showings, standing
 from mulligan.workspace.modes.trend import Calendar, Trend, Unit
-from mulligan.workspace.run_shelf import RunShelf, ShelvedRun
+
+if TYPE_CHECKING:
+    from mulligan.evals.results.summary import Summary
+    from mulligan.workspace.run_shelf import ShelvedRun
 
 # Seconds to wait for tasks and runs, which can be few even where conversations are many.
 _GLANCE = 0.04
@@ -68,7 +71,7 @@ class ModeRow(ListedMode):
 class LatestRun:
     name: str
     started: datetime
-    summary: Summary
+    summary: "Summary"
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,7 @@ def shown_now(home: Home, modes: Sequence[CountedMode]) -> list[ShownMode]:
     hashes = {hash for each in covers if not each.unused for hash in (each.hash, *each.aliases)}
     shown = [
         showing
-        for run in (RunShelf([home.path / "runs", Path()]).listed() if hashes else ())
+        for run in (_shelved([home.path / "runs", Path()]) if hashes else ())
         if any(task.hashes & hashes for task in run.plan.tasks)
         for showing in showings(run.name, run.run())
     ]
@@ -131,7 +134,7 @@ class Counts:
     def board(self, run_roots: Sequence[Path]) -> Board:
         store = self._home.store
         modes, names, sizes = store.modes.counted(), store.modes.names(), store.modes.sizes()
-        shelved = {_stamp(run): run for run in RunShelf(run_roots).listed()}
+        shelved = {_stamp(run): run for run in _shelved(run_roots)}
         rows = sizes.conversations + sizes.scores + sum(each.findings for each in modes)
         patience, glance = (PATIENCE, PATIENCE) if rows <= SMALL else (0, _GLANCE)
 
@@ -182,7 +185,7 @@ class Counts:
         store = self._home.store
         return set(store.modes.names().present), rates(store, by=unit)
 
-    def _read(self, shelved: Mapping[object, ShelvedRun]) -> _Runs:
+    def _read(self, shelved: Mapping[object, "ShelvedRun"]) -> _Runs:
         earlier = self._runs.kept.value
         unchanged = earlier.showings if earlier else {}
         shown = {
@@ -202,7 +205,13 @@ def _by_mode(tasks: Iterable[Cover], names: ModeNames) -> dict[int | None, list[
     return by_mode
 
 
-def _stamp(run: ShelvedRun) -> object:
+def _shelved(roots: Sequence[Path]) -> list["ShelvedRun"]:
+    from mulligan.workspace.run_shelf import RunShelf  # Slow to load, and most commands need none.
+
+    return RunShelf(roots).listed()
+
+
+def _stamp(run: "ShelvedRun") -> object:
     """A trial is saved by a rename, which touches its folder."""
     touched = None
     with suppress(OSError):
