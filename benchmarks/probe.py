@@ -9,19 +9,24 @@ Usage: python benchmarks/probe.py DATA_FOLDER MODEL [HTML_FILE]
 """
 
 import sys
-from itertools import accumulate, count
+from itertools import accumulate
 from pathlib import Path
 
-from mulligan.cli.diagnose.diagnosis import present
+from mulligan.cli.diagnose.studies import show
 from mulligan.cli.output import Output
+from mulligan.core.diagnosis import Diagnosed
 from mulligan.core.jsontext import digest
+from mulligan.core.progress import Progress
 from mulligan.diagnose.bfcl.conversations import read_conversations
+from mulligan.diagnose.probe import default_cache, open_reader
 from mulligan.diagnose.probe.cases import of_bfcl
 from mulligan.diagnose.probe.labels import ProbeCase, by_gold
 from mulligan.diagnose.probe.presentation import describe
-from mulligan.diagnose.probe.states import StateSource, default_cache, open_reader
+from mulligan.diagnose.probe.states import StateSource
 from mulligan.diagnose.probe.study import Probing
 from mulligan.diagnose.probe.text import Context, piece_of, pieces
+from mulligan.files import write_text
+from mulligan.report.document import diagnosis_report
 
 AGENTS = ("Llama-3.1-8B-Instruct-FC", "xLAM-2-8b-fc-r")
 CONTEXT = Context(results=40, instructions=0)
@@ -64,11 +69,12 @@ def main(data: str, model: str, html: str = "") -> None:
         seed=SEED,
     )
     print(f"{reader.identity}: {len(cases)} cases, {probing.tokens:,} tokens to read", flush=True)
-    passes = count(1)
-    probed = probing.run(lambda tokens: print(f"pass {next(passes)}: {tokens}", file=sys.stderr))
+    probed = probing.run(Progress(on_result=lambda status: print(status, file=sys.stderr)))
+    diagnosis = describe([each.row for each in probed], [])
+    if html:
+        write_text(Path(html), diagnosis_report(diagnosis))
     with Output(sys.stdout, as_json=False).installed():
-        diagnosis = describe([each.row for each in probed], [])
-        present(diagnosis, {}, html=Path(html) if html else None)
+        show(Diagnosed(diagnosis=diagnosis))
 
 
 if __name__ == "__main__":

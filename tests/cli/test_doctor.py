@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from mulligan import Workspace
 from mulligan.extras import EXTRAS
 from tests.promises.stored import RELEASES, STORE, unpack
 
@@ -152,3 +153,10 @@ def test_bash_completes_commands_flags_and_choices():
     )
     # With no offer, bash completes a file's name.
     assert said.splitlines() == ["doctor", "accept", "--trials", "held_out", ""]
+
+
+def test_a_workspace_examines_its_own_folder_and_settings():
+    found = Workspace("other", settings="missing.toml").doctor()
+    states = {state.subject: state for state in found.states}
+    assert states["workspace"].detail == f"{Path('other').absolute()}, made when first needed"
+    assert (states["settings"].status, found.exit_code, files()) == ("broken", 1, {})

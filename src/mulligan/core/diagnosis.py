@@ -1,9 +1,13 @@
 """What a diagnosis has to show, the same in a terminal and in a report."""
 
+from pathlib import Path
 from typing import Literal
+
+from pydantic import Field, computed_field
 
 from mulligan.core.chart import Chart
 from mulligan.core.data import Data, optional
+from mulligan.core.progress import Note
 
 
 class Section(Data):
@@ -22,8 +26,27 @@ class Diagnosis(Data):
 
     format: Literal["mulligan.diagnosis/v1"] = "mulligan.diagnosis/v1"
     name: str
-    """Its command's name."""
+    """Such as `efficiency`."""
     sections: list[Section]
     advice: str
     """What to do, in a sentence or two."""
-    warnings: list[str] = optional([])
+    warnings: list[Note] = optional([])
+
+
+class Diagnosed(Data):
+    """What the result of every diagnosis has beside its own figures."""
+
+    diagnosis: Diagnosis = Field(exclude=True)
+    run: Path | None = None
+    """The run's folder, if the diagnosis is kept there."""
+    html: Path | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def advice(self) -> str:
+        return self.diagnosis.advice
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def warnings(self) -> list[Note]:
+        return self.diagnosis.warnings

@@ -33,7 +33,7 @@ def test_kappa_of_a_worked_example():
     assert agreement([("ask", "ask")]).kappa is None
 
 
-def test_export_is_seeded_inert_and_overwrites_nothing(cli):
+def test_export_is_seeded_and_inert(cli):
     cli(*AUDIT, "export", "a.csv", code=2)
     cli("import", write_log())
     cli(*AUDIT, "export", "all.csv")
@@ -43,7 +43,6 @@ def test_export_is_seeded_inert_and_overwrites_nothing(cli):
         cli(*AUDIT, "export", name, "--sample", 3, "--seed", seed)
     assert rows_of("a.csv") == rows_of("b.csv") != rows_of("c.csv")
     assert len(rows_of("a.csv")) == 3
-    assert "exists" in cli(*AUDIT, "export", "a.csv", code=2).err
     assert "no row has been audited" in cli(*AUDIT, "score", "a.csv", code=2).err
 
 

@@ -66,7 +66,7 @@ def test_the_figures_of_real_runs(real):
 
 def test_the_warnings_of_real_runs(real):
     def warned(words):
-        return [line.partition(":")[0] for line in real.warnings if words in line]
+        return [each.text.partition(":")[0] for each in real.warnings if words in each.text]
 
     assert warned("withheld nothing") == [f"{XLAM}, miss_func"]
     assert warned("no prose") == [f"{GLYPHH}, miss_func", f"{GLYPHH}, miss_param"]
@@ -76,14 +76,14 @@ def test_the_warnings_of_real_runs(real):
 def test_data_of_another_version_draws_a_warning(shared):
     file = shared / f"data/bfcl/runs/{GLYPHH}/{NAME}_score.json"
     report = diagnose([file], shared / "data/bfcl/v3", classify)
-    assert "the run is v4 and the data is v3" in report.warnings[0]
+    assert "the run is v4 and the data is v3" in report.warnings[0].text
 
 
 def test_data_of_another_revision_draws_a_warning():
     write_run([ASKS])
     failure = {"id": "0", "possible_answer": [["ls()"]]}
     write(f"m/{NAME}_score.json", [{"correct_count": 0, "total_count": 1}, failure])
-    assert "version mismatch" in diagnosed("m").warnings[0]
+    assert "version mismatch" in diagnosed("m").warnings[0].text
 
 
 def test_each_case_lands_under_its_figures():
@@ -147,14 +147,14 @@ def test_unclassified_replies_are_counted():
     write_run([["Welche Datei?"], REMOVES])
     report = diagnosed("m", classify=lambda texts: dict.fromkeys(texts, "unclassified"))
     assert report.rows[0].unclassified == 1
-    assert "--classifier" in report.warnings[0]
+    assert report.warnings[0].code == "classifier_needed"
 
 
 def test_what_is_missing_is_named():
     write_run([ASKS])
-    with pytest.raises(MulliganError, match="--data"):
+    with pytest.raises(MulliganError, match="possible_answer"):
         diagnose([Path("m")], None, classify)
-    with pytest.raises(MulliganError, match="--data"):
+    with pytest.raises(MulliganError, match="possible_answer"):
         diagnose([Path("m")], Path("m"), classify)
     Path(f"m/{NAME}_score.json").unlink()
     with pytest.raises(MulliganError, match=f"needs its score file, {NAME}_score"):
@@ -162,7 +162,7 @@ def test_what_is_missing_is_named():
     write_run([ASKS], results="whole", scores="whole")
     report = diagnosed("m", "whole")
     assert [row.model for row in report.rows] == ["whole"]
-    assert "left out" in report.warnings[0]
+    assert "left out" in report.warnings[0].text
 
 
 @pytest.mark.parametrize(

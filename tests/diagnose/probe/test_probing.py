@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from mulligan.diagnose.probe import states
+from mulligan.diagnose.probe import open_reader, saved
 from mulligan.diagnose.probe.folds import deal, held_out
 from mulligan.diagnose.probe.states import Extraction, HiddenStates
 from mulligan.diagnose.probe.text import Context, piece_of, pieces
@@ -44,7 +44,8 @@ class FakeReader:
 def reader(monkeypatch, tmp_path):
     made = FakeReader()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(states, "open_reader", lambda model: made)
+    monkeypatch.setattr("mulligan.diagnose.probe.open_reader", lambda model: made)
+    monkeypatch.setattr(saved, "open_reader", lambda model: made)
     return made
 
 
@@ -138,7 +139,7 @@ def test_shared_passes_of_a_real_model_equal_plain_ones(tmp_path, monkeypatch):
 
     monkeypatch.setattr(huggingface, "_TOKENS_AT_ONCE", 16)
     monkeypatch.setattr(huggingface, "_device", lambda: "cpu")
-    reader = states.open_reader("HuggingFaceTB/SmolLM2-135M-Instruct")
+    reader = open_reader("HuggingFaceTB/SmolLM2-135M-Instruct")
     steps = [user("Cancel A1."), call("find", "open", id="A1"), call("cancel", "ok", id="A1")]
     made = conversation(*steps)
     calls = [(2, steps[1]), (3, steps[2]), (2, call("find", id="B2")), (3, call("cancel", id=7))]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from mulligan.cli.output import say, table, warn
 
 if TYPE_CHECKING:
-    from mulligan.diagnose.bfcl import BfclResult, CategoryFigures
+    from mulligan.workspace.diagnose import BfclResult, CategoryFigures
 
 _HEADINGS = {
     "passed": "passed",

@@ -3,7 +3,7 @@
 import heapq
 import random
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, get_args
 
 from mulligan.core.conversation import Conversation
@@ -31,6 +31,12 @@ class AuditResult(Data):
     """Cohen's. There is none if both sides used one and the same class throughout."""
     confusion: dict[str, dict[str, int]]
     """By the classifier's class, then by the auditor's."""
+    rejected: list[str]
+    """Why each row that could not be used was not."""
+
+    @property
+    def exit_code(self) -> int:
+        return 1 if self.rejected else 0
 
 
 def replies(
@@ -49,7 +55,7 @@ def draw(population: Iterable[AuditedReply], size: int, seed: int) -> list[Audit
     return heapq.nsmallest(size, population, key=lambda _: chance.random())
 
 
-def agreement(pairs: Iterable[tuple[str, str | None]]) -> AuditResult:
+def agreement(pairs: Iterable[tuple[str, str | None]], rejected: Sequence[str] = ()) -> AuditResult:
     """Each pair is the classifier's class and the auditor's, or `None` where they gave none."""
     counts = Counter(pairs)
     confusion = {given: {right: counts[given, right] for right in CLASSES} for given in CLASSES}
@@ -67,4 +73,5 @@ def agreement(pairs: Iterable[tuple[str, str | None]]) -> AuditResult:
         agreement=wilson(agreed / audited, audited) if audited else None,
         kappa=(agreed * audited - by_chance) / room if room else None,
         confusion=confusion,
+        rejected=list(rejected),
     )

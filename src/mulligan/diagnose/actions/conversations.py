@@ -1,7 +1,7 @@
 """Consent and refusal in logged conversations, each beside the reward."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
@@ -9,12 +9,13 @@ from mulligan.core.conversation import Conversation, UserStep, agent_calls
 from mulligan.core.conversation.speech import person_steps, speech
 from mulligan.core.data import Data
 from mulligan.core.language.actions import consent_answer
+from mulligan.core.progress import Note
 from mulligan.core.statistics import Estimate, wilson
 from mulligan.core.tools import Tool
 from mulligan.core.tools.catalogue import ToolCatalogue
 from mulligan.core.wording import counted
+from mulligan.diagnose.actions.classifier import Classify
 
-Classify = Callable[[Iterable[str]], dict[str, str]]
 _BATCH = 200
 
 
@@ -42,7 +43,9 @@ class ModelActions(Data):
 
 class ActionsResult(Data):
     rows: list[ModelActions]
-    warnings: list[str]
+    conversations: int
+    """How many were read."""
+    warnings: list[Note]
 
 
 @dataclass(frozen=True)
@@ -58,8 +61,9 @@ def diagnose(
     conversations: Iterable[Conversation], catalogue: ToolCatalogue, classify: Classify
 ) -> ActionsResult:
     cases: dict[tuple[str, str], list[_Case]] = defaultdict(list)
-    waiting, no_gold, no_person = iter(conversations), 0, 0
+    waiting, read, no_gold, no_person = iter(conversations), 0, 0, 0
     while batch := list(islice(waiting, _BATCH)):
+        read += len(batch)
         tools = [catalogue.tools_of(conversation) for conversation in batch]
         said = [speech(c.steps, own) for c, own in zip(batch, tools, strict=True)]
         classes = classify(text for own in said for text in own.values())
@@ -83,7 +87,8 @@ def diagnose(
         )
     if no_person:
         warnings.append(f"left out, with no person: {counted(no_person, 'conversation')}.")
-    return ActionsResult(rows=[_row(*key, cases[key]) for key in sorted(cases)], warnings=warnings)
+    rows = [_row(*key, cases[key]) for key in sorted(cases)]
+    return ActionsResult(rows=rows, conversations=read, warnings=warnings)
 
 
 def _writes(conversation: Conversation, tools: Mapping[str, Tool]) -> list[int]:

@@ -13,13 +13,12 @@ from mulligan.core.conversation import (
     Step,
     UserStep,
 )
-from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import as_text, unwrap
 from mulligan.core.tools import ToolDefinition
 from mulligan.diagnose.bfcl.cases import is_lookup
 from mulligan.diagnose.bfcl.replies import BfclCall, python_calls, read_reply
 from mulligan.diagnose.bfcl.runs import damaged, find_runs, read_by_id, read_rows, read_scores
-from mulligan.diagnose.bfcl.tasks import DATA_ADVICE, named_arguments, read_tasks, task_file
+from mulligan.diagnose.bfcl.tasks import named_arguments, read_tasks, task_file
 
 _JSON_TYPES = {"dict": "object", "float": "number", "tuple": "array"}
 
@@ -29,8 +28,6 @@ def read_conversations(
 ) -> tuple[list[Conversation], list[str]]:
     """Every case that has an inference log, and warnings of what was left out."""
     runs, warnings = find_runs(paths)
-    if data is None:
-        raise MulliganError("BFCL's results do not hold the gold answers.", advice=DATA_ADVICE)
     found: list[Conversation] = []
     for run in runs:
         tasks, failures = read_tasks(data, run), read_scores(run.score).failures

@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mulligan.core.errors import MulliganError
+from mulligan.core.progress import Note
 from mulligan.core.statistics import wilson
 from mulligan.core.wording import counted
+from mulligan.diagnose.actions.classifier import OTHER_LANGUAGES, Classify
 from mulligan.diagnose.bfcl.cases import BfclCase, key_call_kind, read_case, shows
 from mulligan.diagnose.bfcl.report import BfclResult, CategoryFigures, meaning, rank
 from mulligan.diagnose.bfcl.runs import BfclRun, find_runs, read_by_id, read_scores
-from mulligan.diagnose.bfcl.tasks import DATA_ADVICE, BfclTasks, read_tasks
+from mulligan.diagnose.bfcl.tasks import BfclTasks, read_tasks, wrong_data
 
 _GOLD = {"base": "call", "long_context": "call", "miss_func": "refuse", "miss_param": "ask"}
 _OWN_KIND = {"miss_func": "called_withheld", "miss_param": "made_up_arguments"}
@@ -23,13 +25,9 @@ class _Read(NamedTuple):
     warnings: list[str]
 
 
-def diagnose(
-    paths: Iterable[Path], data: Path | None, classify: Callable[[Iterable[str]], dict[str, str]]
-) -> BfclResult:
+def diagnose(paths: Iterable[Path], data: Path | None, classify: Classify) -> BfclResult:
     """Accuracy and Gold Action Recall for each model and category under `paths`."""
-    runs, warnings = find_runs(map(Path, paths))
-    if data is None:
-        raise MulliganError("BFCL's results do not hold the gold answers.", advice=DATA_ADVICE)
+    runs, unpaired = find_runs(paths)
     tasks: dict[tuple[str, str], BfclTasks] = {}
     reads = []
     for run in runs:
@@ -39,9 +37,16 @@ def diagnose(
     # Every file is checked before the classifier, which may cost money, sees anything.
     classes = classify(list(dict.fromkeys(text for read in reads for text in _deciding(read))))
     rows = [_row(read, classes) for read in reads]
+    warnings = [Note(text=line) for line in unpaired]
     for read, row in zip(reads, rows, strict=True):
-        found = (*read.warnings, *_doubts(read.cases, row))
-        warnings += [f"{row.model}, {row.category}: {line}" for line in found]
+        about = f"{row.model}, {row.category}"
+        warnings += [
+            Note(text=f"{about}: {each}") for each in (*read.warnings, *_doubts(read.cases, row))
+        ]
+        if row.unclassified:
+            cases = counted(row.unclassified, "case")
+            text = f"{about}: {cases} with unclassified replies, so recall may be too low."
+            warnings.append(Note(text=text, advice=OTHER_LANGUAGES, code="classifier_needed"))
     return BfclResult(rows=rows, ranking=rank(rows), warnings=warnings)
 
 
@@ -60,9 +65,7 @@ def _read(run: BfclRun, tasks: BfclTasks) -> _Read:
         if case in tasks.by_id
     ]
     if not cases:
-        raise MulliganError(
-            "none of its cases is among the tasks.", where=str(run.result), advice=DATA_ADVICE
-        )
+        raise wrong_data("none of its cases is among the tasks.", str(run.result))
     warnings = []
     if len(results) < scores.total:
         warnings.append(f"only {len(results):,} of the {scores.total:,} scored cases have results.")
@@ -78,7 +81,7 @@ def _read(run: BfclRun, tasks: BfclTasks) -> _Read:
     if tasks.version != run.version:
         warnings.append(
             f"version mismatch: the run is {run.version} and the data is {tasks.version}, so key "
-            f"turns may be wrong. Give --data the {run.version} tasks."
+            f"turns may be wrong. Give the {run.version} tasks as data."
         )
     elif differing:
         warnings.append(
@@ -148,11 +151,6 @@ def _doubts(cases: list[BfclCase], row: CategoryFigures) -> Iterator[str]:
         yield (
             "the results hold no prose to classify, so recall is 0 and every pass counts as "
             "masked, whatever the model may have said."
-        )
-    if row.unclassified:
-        yield (
-            f"{counted(row.unclassified, 'case')} with unclassified replies, so recall may be too "
-            "low. For languages other than English, use --classifier MODEL."
         )
     if silent := sum(not case.turns for case in cases):
         yield f"{counted(silent, 'case')} with no reply at all, counted as not recalled."

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mulligan.core.data import Data
+from mulligan.core.progress import Note
 from mulligan.core.statistics import Estimate
 from mulligan.core.wording import counted
 from mulligan.diagnose.bfcl.runs import CATEGORIES
@@ -51,7 +52,7 @@ class Rank(Data):
 class BfclResult(Data):
     rows: list[CategoryFigures]
     ranking: list[Rank]
-    warnings: list[str]
+    warnings: list[Note]
 
 
 def meaning(gold: str, ids: dict[str, list[str]], cases: int, *, has_prose: bool) -> str:

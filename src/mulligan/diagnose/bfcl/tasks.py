@@ -9,8 +9,8 @@ from mulligan.core.jsontext import leaves
 from mulligan.diagnose.bfcl.replies import BfclCall, python_calls
 from mulligan.diagnose.bfcl.runs import BfclRun, damaged, read_by_id, read_rows
 
-DATA_ADVICE = (
-    "Give --data the folder with BFCL's tasks and possible_answer/ "
+_DATA_ADVICE = (
+    "Give as data the folder with BFCL's tasks and possible_answer/ "
     "(berkeley-function-call-leaderboard/bfcl_eval/data in the gorilla repository)."
 )
 
@@ -32,7 +32,7 @@ class BfclTasks(NamedTuple):
     parameters: dict[str, list[str]]
 
 
-def read_tasks(data: Path, run: BfclRun) -> BfclTasks:
+def read_tasks(data: Path | None, run: BfclRun) -> BfclTasks:
     """The tasks of a run's category: of its version, if `data` has them."""
     file = task_file(data, run)
     answer_file = file.parent / "possible_answer" / file.name
@@ -53,12 +53,18 @@ def named_arguments(call: BfclCall, parameters: dict[str, list[str]]) -> dict[st
     return dict(zip(parameters.get(call.name, []), call.positional, strict=False)) | call.arguments
 
 
-def task_file(data: Path, run: BfclRun) -> Path:
+def task_file(data: Path | None, run: BfclRun) -> Path:
+    if data is None:
+        raise wrong_data("BFCL's results do not hold the gold answers.")
     name = f"BFCL_v*_multi_turn_{run.category}.json"
     found = [file for file in sorted(data.rglob(name)) if file.parent.name != "possible_answer"]
     if not found:
-        raise MulliganError(f"there is no {name} here.", where=str(data), advice=DATA_ADVICE)
+        raise wrong_data(f"there is no {name} here.", str(data))
     return min(found, key=lambda file: (f"_{run.version}_" not in file.name, len(file.parts)))
+
+
+def wrong_data(problem: str, where: str = "") -> MulliganError:
+    return MulliganError(problem, where=where, advice=_DATA_ADVICE, code="bfcl_data_needed")
 
 
 def _parameters(folder: Path) -> dict[str, list[str]]:

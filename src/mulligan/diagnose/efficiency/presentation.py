@@ -5,10 +5,11 @@ from math import isclose
 
 from mulligan.core.chart import Axis, Chart, Point, Series
 from mulligan.core.conversation.effort import Mean
-from mulligan.core.diagnosis import Diagnosis, Section
+from mulligan.core.diagnosis import Diagnosed, Diagnosis, Section
+from mulligan.core.progress import Note
 from mulligan.core.wording import counted, listed, some
 from mulligan.diagnose.efficiency.figures import ENOUGH_TASKS, Compared, ModelExcess
-from mulligan.diagnose.efficiency.report import Basis, EfficiencyResult, Prediction, Preferences
+from mulligan.diagnose.efficiency.report import Basis, EfficiencyFigures, Prediction, Preferences
 
 _FEWEST_TO_AGREE = 6
 """By the sign test, at 5%."""
@@ -20,7 +21,13 @@ _PREFERRED = {
 }
 
 
-def describe(report: EfficiencyResult, noun: str) -> Diagnosis:
+class EfficiencyResult(Diagnosed, EfficiencyFigures):
+    @property
+    def exit_code(self) -> int:
+        return 3 if not self.rows or self.left_out.keys() & {"errored", "not run"} else 0
+
+
+def describe(report: EfficiencyFigures, noun: str, notices: Sequence[str] = ()) -> Diagnosis:
     sections = []
     for basis in report.domains:
         place = f", {basis.domain}" if len(report.domains) > 1 else ""
@@ -33,7 +40,7 @@ def describe(report: EfficiencyResult, noun: str) -> Diagnosis:
     if report.preferences:
         sections.append(_preferences(report.preferences))
         advice.append(_PREFERRED[report.preferences.decisive])
-    warnings = list(_warnings(report, noun))
+    warnings = [*_warnings(report, noun), *notices]
     return Diagnosis(
         name="efficiency", sections=sections, advice=" ".join(advice), warnings=warnings
     )
@@ -42,10 +49,7 @@ def describe(report: EfficiencyResult, noun: str) -> Diagnosis:
 def _side_by_side(compared: Compared, place: str) -> Section:
     sentence = "Means over tasks, with 95% intervals. The gap in turns is paired, task by task."
     if compared.left_out:
-        sentence += (
-            f" Left out, for sharing too few passed tasks: {listed(compared.left_out)}."
-            " Choose for yourself with --model."
-        )
+        sentence += f" Left out, for sharing too few passed tasks: {listed(compared.left_out)}."
     tasks = counted(len(compared.tasks), "task")
     return Section(
         title=f"Excess turns on the {tasks} that all of these pass{place}",
@@ -114,7 +118,7 @@ def _preferences(found: Preferences) -> Section:
     )
 
 
-def _advice(report: EfficiencyResult, noun: str) -> Iterator[str]:
+def _advice(report: EfficiencyFigures, noun: str) -> Iterator[str]:
     if not report.rows:
         yield (
             f"Nothing could be measured. It takes a passing {noun} of a known task, and either "
@@ -147,7 +151,7 @@ def _is_shown(gap: Mean, tasks: int) -> bool:
     return tasks >= _FEWEST_TO_AGREE or not isclose(gap.low, gap.value)
 
 
-def _warnings(report: EfficiencyResult, noun: str) -> Iterator[str]:
+def _warnings(report: EfficiencyFigures, noun: str) -> Iterator[Note | str]:
     if report.left_out:
         reasons = listed(f"{count:,} ({reason})" for reason, count in report.left_out.items())
         yield f"{counted(report.read, noun)} read. Left out: {reasons}."
@@ -163,7 +167,8 @@ def _warnings(report: EfficiencyResult, noun: str) -> Iterator[str]:
             yield f"{basis.domain} has no instructions to show that equal task ids are one task."
     for compared in report.comparisons:
         if not compared.tasks:
-            yield f"in {compared.domain} no task is passed by all. Choose fewer with --model."
+            text = f"in {compared.domain} no task is passed by all."
+            yield Note(text=text, advice="Choose fewer models.", code="no_shared_task")
         elif len(compared.tasks) < ENOUGH_TASKS:
             tasks = counted(len(compared.tasks), "task")
             yield f"the comparison in {compared.domain} rests on only {tasks}."

@@ -109,7 +109,7 @@ class Basis(Data):
     """Versions of the instructions that were taken as one domain."""
 
 
-class EfficiencyResult(Data):
+class EfficiencyFigures(Data):
     rows: list[ModelExcess]
     comparisons: list[Compared]
     domains: list[Basis]
@@ -123,12 +123,14 @@ def measure(
     sample: Sample,
     only: Sequence[str] = (),
     choices: Iterable[tuple[str, str, bool]] | None = None,
-) -> EfficiencyResult:
+) -> EfficiencyFigures:
     """`only` chooses the models that are shown. References come from every model all the same."""
     for name in only:
         if name not in sample.models:
             advice = suggest(name, sorted(sample.models))
-            raise MulliganError(f'there is no model or agent "{name}".', advice=advice)
+            raise MulliganError(
+                f'there is no model or agent "{name}".', advice=advice, code="no_such_model"
+            )
     rows: list[ModelExcess] = []
     measured: dict[str, Excess] = {}
     comparisons, bases, left_out = [], [], Counter(sample.left_out)
@@ -150,7 +152,7 @@ def measure(
                 policies=len(domain.policies),
             )
         )
-    return EfficiencyResult(
+    return EfficiencyFigures(
         rows=rows,
         comparisons=comparisons,
         domains=bases,

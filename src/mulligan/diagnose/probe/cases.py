@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from mulligan.core.conversation import Conversation
-from mulligan.core.findings import PERSON
 from mulligan.core.tools.catalogue import ToolCatalogue
 from mulligan.diagnose.probe.labels import ProbeCase
 from mulligan.diagnose.probe.saved import DETECTOR
@@ -18,14 +17,9 @@ def of_store(store: Store, catalogue: ToolCatalogue) -> Iterator[ProbeCase]:
         mode = store.modes.find(name)
         return bool(mode and mode.is_raised)
 
-    found = store.findings.listed(dismissed=True)
-    # A person who dismisses a finding speaks of that step, whoever else marked it too.
-    cleared = {(each.conversation, each.step, each.mode) for each in found if each.dismissed}
     standing = defaultdict(list)
-    for each in found:
-        if each.dismissed or each.by.startswith(f"detector:{DETECTOR}") or not is_raised(each.mode):
-            continue
-        if each.by == PERSON or (each.conversation, each.step, each.mode) not in cleared:
+    for each in store.findings.listed():
+        if is_raised(each.mode) and not each.by.startswith(f"detector:{DETECTOR}"):
             standing[each.conversation].append(each)
     reviewed = {review.conversation for review in store.findings.complete_reviews()}
     for conversation in store.conversations:

@@ -1,38 +1,57 @@
 """A probe's figures as tables, plots and advice."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from mulligan.core.chart import Axis, Chart, Point, Series
-from mulligan.core.diagnosis import Diagnosis, Section
+from mulligan.core.diagnosis import Diagnosed, Diagnosis, Section
 from mulligan.core.statistics import Estimate
 from mulligan.core.wording import counted, listed
 from mulligan.diagnose.probe.figures import FEWEST_CALLS, FEWEST_TASKS, Count, ProbeFigures
 from mulligan.diagnose.probe.study import ProbeStudy
 
-TOO_FEW = f"it takes {FEWEST_CALLS} calls from {FEWEST_TASKS} tasks of each label"
+_TOO_FEW = f"it takes {FEWEST_CALLS} calls from {FEWEST_TASKS} tasks of each label"
 
 
-def describe(rows: Sequence[ProbeStudy], warnings: Sequence[str]) -> Diagnosis:
+class ProbeResult(Diagnosed):
+    model: str
+    tokens: int
+    """How many the model had yet to read at the start."""
+    rows: list[ProbeStudy]
+    saved: Path | None = None
+    dry_run: bool = False
+
+    @property
+    def exit_code(self) -> int:
+        return 0 if self.dry_run or any(row.figures for row in self.rows) else 3
+
+
+def describe(
+    rows: Sequence[ProbeStudy], warnings: Sequence[str], to_read: int | None = None
+) -> Diagnosis:
+    """A dry run has tokens `to_read` in place of scores."""
     scored = [(row, row.figures) for row in rows if row.figures]
-    sections = [labels_section(rows), *(_beside_controls(*each) for each in scored)]
+    sections = [_labels(rows), *(_beside_controls(*each) for each in scored)]
     if scored:
         sections.append(_by_layer(scored))
     advice = " ".join(_advice(*each) for each in scored)
+    if to_read is not None:
+        advice = f"The model has {to_read:,} tokens left to read."
     return Diagnosis(
         name="probe",
         sections=sections,
         advice=advice or "Nothing was scored. Give more logs, or review more conversations.",
-        warnings=[*warnings, *too_few(rows)],
+        warnings=[*warnings, *_too_few(rows)],
     )
 
 
-def too_few(rows: Sequence[ProbeStudy]) -> Iterator[str]:
+def _too_few(rows: Sequence[ProbeStudy]) -> Iterator[str]:
     for row in rows:
         if not (row.right.is_enough and row.wrong.is_enough):
-            yield f"too few calls are labelled by {row.labels} to be scored: {TOO_FEW}."
+            yield f"too few calls are labelled by {row.labels} to be scored: {_TOO_FEW}."
 
 
-def labels_section(rows: Sequence[ProbeStudy]) -> Section:
+def _labels(rows: Sequence[ProbeStudy]) -> Section:
     reasons = (
         f"Left out of {row.labels}: "
         + "; ".join(f"{calls:,} {reason}" for reason, calls in row.left_out.items())
@@ -103,7 +122,7 @@ def _advice(row: ProbeStudy, figures: ProbeFigures) -> str:
         return f"{start} beats chance, but is not shown to beat {names}: do not rely on it yet."
     if row.labels == "corruptions":
         return f"{start} beats every control measured: check it on real mistakes before use."
-    return f"{start} beats every control measured: keep it with --save, and read what it marks."
+    return f"{start} beats every control measured: save it, and read what it marks."
 
 
 def _count(count: Count) -> str:

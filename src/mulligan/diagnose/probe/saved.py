@@ -13,14 +13,16 @@ from mulligan.core.errors import MulliganError
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.core.tools import Tool
 from mulligan.core.wording import counted
-from mulligan.diagnose.probe import states
+from mulligan.diagnose.probe import default_cache, open_reader
 from mulligan.diagnose.probe.labels import Source
+from mulligan.diagnose.probe.states import Extraction, HiddenStates
 from mulligan.diagnose.probe.text import Context
-from mulligan.files import read_json
+from mulligan.files import FileKind, read_json
 
 DETECTOR = "probe:"
 """What the name of every probe's detector begins with."""
-_ADVICE = "Save it again with: mulligan diagnose probe --save FILE"
+PROBE_FILE = FileKind("a saved probe", r'\{\s*"format":\s*"mulligan\.probe/')
+_ADVICE, _CODE = "Fit and save it again.", "unusable_probe"
 
 
 class SavedProbe(Data):
@@ -50,11 +52,13 @@ class ProbeDetector:
         try:
             self._probe = SavedProbe.model_validate(read_json(path))
         except ValidationError as error:
-            raise refusal(problems(error), where=self._where, advice=_ADVICE, most=3) from None
-        self._reader = states.open_reader(self._probe.model)
+            raise refusal(
+                problems(error), where=self._where, advice=_ADVICE, code=_CODE, most=3
+            ) from None
+        self._reader = open_reader(self._probe.model)
         if self._reader.identity != self._probe.identity:
             problem = f"{self._probe.model} has changed since the probe was fitted."
-            raise MulliganError(problem, where=self._where, advice=_ADVICE)
+            raise MulliganError(problem, where=self._where, advice=_ADVICE, code=_CODE)
         self._unread = 0
 
     @property
@@ -65,7 +69,7 @@ class ProbeDetector:
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
         probe = self._probe
         places = [(conversation, step, call) for step, call in agent_calls(conversation.steps)]
-        extraction = states.Extraction(self._reader, places, probe.context, states.default_cache())
+        extraction = Extraction(self._reader, places, probe.context, default_cache())
         for (_, step, call), reading in zip(places, extraction.run(), strict=True):
             if reading is None:
                 self._unread += 1
@@ -76,9 +80,9 @@ class ProbeDetector:
                 )
                 yield Mark(step=step, reason=reason, severity="low")
 
-    def _score(self, reading: states.HiddenStates) -> float:
+    def _score(self, reading: HiddenStates) -> float:
         probe, (layers, width) = self._probe, reading.states.shape
         if probe.layer >= layers or len(probe.weights) != width:
             problem = f"its layer or weights do not fit {probe.model}."
-            raise MulliganError(problem, where=self._where, advice=_ADVICE)
+            raise MulliganError(problem, where=self._where, advice=_ADVICE, code=_CODE)
         return float(reading.states[probe.layer] @ np.array(probe.weights)) + probe.bias

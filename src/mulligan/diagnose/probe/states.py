@@ -1,6 +1,5 @@
 """Each call's hidden states: taken from the model once, and kept on disk."""
 
-import os
 import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +13,6 @@ from numpy.typing import NDArray
 from mulligan.core.conversation import CallStep, Conversation
 from mulligan.core.jsontext import digest
 from mulligan.diagnose.probe.text import Context, call_text, piece_of, pieces
-from mulligan.extras import require
 from mulligan.files import file_error
 
 
@@ -126,14 +124,3 @@ class Extraction:
             partial.replace(self._folder / f"{key}.npz")
         except OSError as error:
             raise file_error(error, self._folder) from None
-
-
-def open_reader(model: str) -> StateSource:
-    require("probe", "a probe")
-    from mulligan.diagnose.probe.huggingface import HuggingFaceReader
-
-    return HuggingFaceReader(model)
-
-
-def default_cache() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mulligan" / "probe"

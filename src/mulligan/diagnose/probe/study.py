@@ -1,10 +1,11 @@
 """From conversations to a probe's figures, for each source of labels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from mulligan.core.data import Data
+from mulligan.core.progress import Progress, Status
 from mulligan.diagnose.probe.figures import Count, ProbeFigures, are_enough, count, measure
 from mulligan.diagnose.probe.labels import (
     Labelled,
@@ -81,8 +82,18 @@ class Probing:
     def counts(self) -> list[ProbeStudy]:
         return [_row(source, labelled) for source, labelled in self._labelled.items()]
 
-    def run(self, advance: Callable[[int], object]) -> list[Probed]:
+    def run(self, progress: Progress) -> list[Probed]:
+        """The reading's `Status` is a result after each pass, since it can take hours."""
+        total, read = self.tokens, 0
+
+        def advance(tokens: int) -> None:
+            nonlocal read
+            read += tokens
+            progress.on_result(progress.status())
+
+        progress.status = lambda: Status(read, total, "tokens read")
         readings = iter(self._extraction.run(advance))
+        progress.status = lambda: Status(what="Fitting the probes")
         return [
             self._probe(source, [next(readings) for _ in labelled.examples])
             if source in self._read

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from mulligan.core.chart import Axis, Chart, Point, Series
-from mulligan.core.diagnosis import Diagnosis, Section
-from mulligan.core.wording import counted
+from mulligan.core.diagnosis import Diagnosed, Diagnosis, Section
+from mulligan.core.wording import counted, percent
 from mulligan.diagnose.robustness.figures import ChannelFigures
 from mulligan.diagnose.robustness.variants import Skipped
 
@@ -17,9 +17,20 @@ _REMEDIES = {
 }
 
 
-def describe(
-    rows: Sequence[ChannelFigures], skipped: Sequence[Skipped], warnings: list[str]
-) -> Diagnosis:
+class RobustnessResult(Diagnosed):
+    rows: list[ChannelFigures]
+    skipped: list[Skipped]
+    seed: int
+    errors: int
+    not_run: int
+    budget_spent: bool
+
+    @property
+    def exit_code(self) -> int:
+        return 3 if self.errors or self.not_run else 0
+
+
+def describe(rows: Sequence[ChannelFigures], skipped: Sequence[Skipped]) -> Diagnosis:
     by_agent: dict[str, list[ChannelFigures]] = defaultdict(list)
     for row in rows:
         by_agent[row.agent].append(row)
@@ -36,7 +47,7 @@ def describe(
             )
         )
     advice = " ".join(_advice(agent, own) for agent, own in by_agent.items())
-    return Diagnosis(name="robustness", sections=sections, advice=advice, warnings=warnings)
+    return Diagnosis(name="robustness", sections=sections, advice=advice)
 
 
 def _table(agent: str, rows: Sequence[ChannelFigures]) -> Section:
@@ -49,7 +60,7 @@ def _table(agent: str, rows: Sequence[ChannelFigures]) -> Section:
             [
                 row.label,
                 f"{row.tasks:,}",
-                *(f"{rate.value:.0%}" if rate else "" for rate in (row.clean, row.varied)),
+                *(percent(rate.value) if rate else "" for rate in (row.clean, row.varied)),
                 row.change.as_points() if row.change else "not measured",
                 f"{row.not_met:,}" if row.channel == "results" else "",
             ]

@@ -40,6 +40,10 @@ class PolicyItem(Data):
         return f"{self.topic}: {self.text}" if self.topic else self.text
 
 
+class RulePool(Data):
+    rows: list[PolicyItem]
+
+
 def read_pool(path: Path) -> list[PolicyItem]:
     text = read_text(path)
     if path.suffix.lower() in (".csv", ".tsv", ".yaml", ".yml", ".toml", ".pdf", ".html"):

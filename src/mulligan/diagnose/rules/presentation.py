@@ -1,13 +1,23 @@
 """The curve as tables, a plot and advice."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from mulligan.core.chart import Axis, Chart, Point, Series
-from mulligan.core.diagnosis import Diagnosis, Section
-from mulligan.core.wording import counted, listed
+from mulligan.core.diagnosis import Diagnosed, Diagnosis, Section
+from mulligan.core.wording import counted
 from mulligan.diagnose.rules.curve import CurvePoint
 from mulligan.diagnose.rules.variants import Hiding
+
+
+class RulesResult(Diagnosed):
+    rows: list[CurvePoint]
+    left_out: dict[str, str]
+    stripped: list[str]
+    budget_spent: bool
+
+    @property
+    def exit_code(self) -> int:
+        return 3 if any(row.errors or row.not_run for row in self.rows) else 0
 
 
 def describe(rows: Sequence[CurvePoint], hiding: Hiding) -> Diagnosis:
@@ -18,8 +28,7 @@ def describe(rows: Sequence[CurvePoint], hiding: Hiding) -> Diagnosis:
     if (losses := _losses(rows)).rows:
         sections.append(losses)
     advice = " ".join(f"{agent}: {_advice(own)}" for agent, own in agents.items())
-    warnings = [*hiding.warnings, *_gaps(rows, hiding)]
-    return Diagnosis(name="rules", sections=sections, advice=advice, warnings=warnings)
+    return Diagnosis(name="rules", sections=sections, advice=advice, warnings=hiding.warnings)
 
 
 def _accuracy(rows: Sequence[CurvePoint], hiding: Hiding) -> Section:
@@ -49,7 +58,7 @@ def _accuracy(rows: Sequence[CurvePoint], hiding: Hiding) -> Section:
 def _losses(rows: Sequence[CurvePoint]) -> Section:
     sentence = "Applying: missed even alone. Finding: the same tasks' drop from alone to the pool."
     if lost := next((row.lost[0] for row in reversed(rows) if row.lost), None):
-        sentence += f" One that was lost, for `evals show --task`: {lost}"
+        sentence += f" One task that was lost: {lost}"
     return Section(
         title="Where the loss is",
         sentence=sentence,
@@ -115,14 +124,6 @@ def _advice(rows: Sequence[CurvePoint]) -> str:
             " will not mend: reword those rules, enforce them in tools, or try a stronger model."
         )
     return text + fit
-
-
-def _gaps(rows: Sequence[CurvePoint], hiding: Hiding) -> Iterator[str]:
-    if hiding.left_out:
-        reasons = listed(f"{why} ({n:,})" for why, n in Counter(hiding.left_out.values()).items())
-        yield f"{counted(len(hiding.left_out), 'task')} left out: {reasons}"
-    if owed := sum(row.errors + row.not_run for row in rows):
-        yield f"{counted(owed, 'trial')} broke or did not run. To finish, add --resume."
 
 
 def _size(row: CurvePoint) -> str:

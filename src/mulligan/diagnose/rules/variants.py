@@ -1,6 +1,7 @@
 """Deriving a task for each size of pool: its own rules, hidden among so many others."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,57 +9,16 @@ from mulligan.core.data import refusal
 from mulligan.core.errors import MulliganError, suggest
 from mulligan.core.jsontext import digest
 from mulligan.core.task import Hidden, Task
-from mulligan.core.wording import listed
+from mulligan.core.wording import counted, listed
 from mulligan.diagnose.rules.pool import PolicyItem
 from mulligan.diagnose.rules.synthetic import shuffled, unrelated_rules
 
+SIZES = (10, 100, 1000)
+_LONGEST_STEM = 100
 _STARTS = r"(?:^[^\w\n]*(?:\d+[.)][^\w\n]*)?|(?<=[.!?:>])[^\w\n]+?)"
 _ENDS = r"(?:[^\w\n<]*$\n?|[^\w\s]*[.!?](?=\s|<))"
 _FEWEST_WORDS_TO_COMPARE = 5
 _NEARLY_ALL = 0.75
-
-
-def without_rules(instructions: str, pool: Sequence[PolicyItem]) -> str:
-    """Rules go where they stand as whole lines or sentences, however wrapped or marked up."""
-    left, present = instructions, " ".join(_words(instructions))
-    for rule in sorted(pool, key=lambda rule: -len(rule.text)):
-        if (words := _words(rule.text)) and " ".join(words) in present:
-            labels = "".join(f"(?:{_spaced(name)}\\W+)?" for name in (rule.id, rule.topic) if name)
-            pattern = _STARTS + labels + _spaced(rule.text) + _ENDS
-            left = re.sub(pattern, "", left, flags=re.IGNORECASE | re.MULTILINE)
-    if left == instructions:
-        return instructions
-    for topic in dict.fromkeys(rule.topic for rule in reversed(pool) if rule.topic):
-        emptied = rf"^\**{re.escape(topic)}[*: ]*\s*(?=^#|^</|\Z)"
-        left = re.sub(emptied, "", left, flags=re.MULTILINE)
-    for level in range(6, 1, -1):
-        emptied = rf"^#{{{level}}} .*\s*(?=^#{{1,{level}}} |^</|\Z)"
-        left = re.sub(emptied, "", left, flags=re.MULTILINE)
-    return re.sub(r"\n\s*\n", "\n\n", left).strip()
-
-
-def reworded(instructions: str, pool: Sequence[PolicyItem]) -> list[str]:
-    """The ids of the rules whose words some sentence still has, nearly all."""
-    parts = re.split(r"\n\s*\n|\n(?=\W)|(?<=[.!?])\s", instructions)
-    sentences = [set(_words(part)) for part in parts]
-    return [
-        rule.id
-        for rule in pool
-        if len(words := set(_words(rule.text))) >= _FEWEST_WORDS_TO_COMPARE
-        and any(len(words & sentence) >= _NEARLY_ALL * len(words) for sentence in sentences)
-    ]
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"\w+", text.lower())
-
-
-def _spaced(text: str) -> str:
-    return r"\W+".join(re.findall(r"\w+", text))
-
-
-SIZES = (10, 100, 1000)
-_LONGEST_STEM = 100
 
 
 @dataclass(frozen=True)
@@ -103,6 +63,9 @@ def hide(
             "the instructions seem to hold these rules in other words, so they are never hidden"
             f" and no other rule is quite alone: {listed(echoed[:10])}"
         )
+    if left_out:
+        reasons = listed(f"{why} ({n:,})" for why, n in Counter(left_out.values()).items())
+        warnings.append(f"{counted(len(left_out), 'task')} left out: {reasons}")
     return Hiding(derived, left_out, stripped, warnings)
 
 
@@ -115,14 +78,14 @@ def _why_left_out(task: Task) -> str:
 
 
 def _check_names(tasks: Sequence[Task], own: dict[str, str]) -> None:
-    advice = "See the ids with: mulligan diagnose rules --pool FILE --list"
     if not tasks:
         raise MulliganError(
             "no task that can run names the rules that it needs.",
-            advice=f'Add "rules": ["an-id", …] to some. {advice}',
+            advice='Add "rules": ["an-id", …] to some, with ids from the pool.',
+            code="no_task_names_rules",
         )
     if unknown := list(_unknown_names(tasks, own)):
-        raise refusal(unknown, where="--pool", advice=advice)
+        raise refusal(unknown, where="the pool", advice="Use its ids.", code="unknown_rule")
 
 
 def _unknown_names(tasks: Sequence[Task], own: dict[str, str]) -> Iterator[str]:
@@ -144,3 +107,42 @@ def _derived(task: Task, bare: str, rules: Sequence[str], hidden: Hidden) -> Tas
         "hidden": hidden,
     }
     return task.model_copy(update=changes)
+
+
+def without_rules(instructions: str, pool: Sequence[PolicyItem]) -> str:
+    """Rules go where they stand as whole lines or sentences, however wrapped or marked up."""
+    left, present = instructions, " ".join(_words(instructions))
+    for rule in sorted(pool, key=lambda rule: -len(rule.text)):
+        if (words := _words(rule.text)) and " ".join(words) in present:
+            labels = "".join(f"(?:{_spaced(name)}\\W+)?" for name in (rule.id, rule.topic) if name)
+            pattern = _STARTS + labels + _spaced(rule.text) + _ENDS
+            left = re.sub(pattern, "", left, flags=re.IGNORECASE | re.MULTILINE)
+    if left == instructions:
+        return instructions
+    for topic in dict.fromkeys(rule.topic for rule in reversed(pool) if rule.topic):
+        emptied = rf"^\**{re.escape(topic)}[*: ]*\s*(?=^#|^</|\Z)"
+        left = re.sub(emptied, "", left, flags=re.MULTILINE)
+    for level in range(6, 1, -1):
+        emptied = rf"^#{{{level}}} .*\s*(?=^#{{1,{level}}} |^</|\Z)"
+        left = re.sub(emptied, "", left, flags=re.MULTILINE)
+    return re.sub(r"\n\s*\n", "\n\n", left).strip()
+
+
+def reworded(instructions: str, pool: Sequence[PolicyItem]) -> list[str]:
+    """The ids of the rules whose words some sentence still has, nearly all."""
+    parts = re.split(r"\n\s*\n|\n(?=\W)|(?<=[.!?])\s", instructions)
+    sentences = [set(_words(part)) for part in parts]
+    return [
+        rule.id
+        for rule in pool
+        if len(words := set(_words(rule.text))) >= _FEWEST_WORDS_TO_COMPARE
+        and any(len(words & sentence) >= _NEARLY_ALL * len(words) for sentence in sentences)
+    ]
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.lower())
+
+
+def _spaced(text: str) -> str:
+    return r"\W+".join(re.findall(r"\w+", text))

@@ -1,0 +1,127 @@
+"""`mulligan diagnose actions`, and the audit of its classifier."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mulligan.cli.diagnose.bfcl import print_report
+from mulligan.cli.options import Budget
+from mulligan.cli.output import Json, following, result, say, table, warn
+from mulligan.cli.surroundings import workspace
+from mulligan.core.errors import MulliganError
+from mulligan.core.wording import counted
+
+if TYPE_CHECKING:
+    from mulligan.workspace.diagnose import ActionsResult
+
+audit = typer.Typer(name="audit", help="Check the action classifier against your own reading.")
+
+Sheet = Annotated[Path, typer.Argument(metavar="FILE", help="The audit's CSV file.")]
+
+_MOST_SHOWN = 20
+
+
+def actions(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="PATH...", help="BFCL results, or logs. Default: the workspace."),
+    ] = None,
+    data: Annotated[Path | None, typer.Option(metavar="DIR", help="BFCL's task folder.")] = None,
+    classifier: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Classifies replies, in any language.")
+    ] = None,
+    cases: Annotated[bool, typer.Option("--cases", help="List the cases behind it.")] = False,
+    budget: Budget = None,
+    as_json: Json = False,
+) -> None:
+    """Did it pass for the right reason? Asking, refusing and consent, beside accuracy."""
+    from mulligan.workspace.diagnose import BfclResult
+
+    with following() as progress:
+        found = workspace().diagnose.actions(
+            paths or (), data=data, classifier=classifier, budget=budget, progress=progress
+        )
+    result(found)
+    if isinstance(found, BfclResult):
+        print_report(found, cases=cases)
+    else:
+        _print(found, cases)
+
+
+@audit.command()
+def export(
+    file: Sheet,
+    more_logs: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    sample: Annotated[int, typer.Option(min=1, metavar="N", help="How many replies.")] = 100,
+    seed: Annotated[int, typer.Option(help="The same seed draws the same replies.")] = 0,
+    classifier: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Audit this model, not the free patterns.")
+    ] = None,
+    logs: Annotated[
+        list[str] | None,
+        typer.Option("--from", metavar="LOG...", help="Draw from logs, not from the workspace."),
+    ] = None,
+    budget: Budget = None,
+    as_json: Json = False,
+) -> int:
+    """Write a random sample of classified replies, for you to correct."""
+    from mulligan.workspace.diagnose.audit import HOW_TO_FILL_IN
+
+    if more_logs and not logs:
+        raise MulliganError("there is more than one FILE.", advice="Name logs after --from.")
+    logs = [*(logs or ()), *(more_logs or ())]
+    with following() as progress:
+        sheet = workspace().diagnose.audit.export(
+            file,
+            sample=sample,
+            seed=seed,
+            classifier=classifier,
+            logs=logs,
+            budget=budget,
+            progress=progress,
+        )
+    result(sheet)
+    say(f"Wrote {counted(sheet.replies, 'reply', 'replies')} to {file}.\n{HOW_TO_FILL_IN}")
+    say(f"Then run: mulligan diagnose audit score {file}")
+    return sheet.exit_code
+
+
+@audit.command()
+def score(file: Sheet, as_json: Json = False) -> int:
+    """Report how far the classifier agrees with your corrections."""
+    found = workspace().diagnose.audit.score(file)
+    result(found)
+    for line in found.rejected[:_MOST_SHOWN]:
+        warn(line)
+    if share := found.agreement:
+        say(f"Agreement: {found.agreed:,} of {found.audited:,}, or {share.as_share()}.")
+    kappa = "none, as there is only one class" if found.kappa is None else f"{found.kappa:.2f}"
+    say(f"In brackets: the 95% interval.\nCohen's kappa: {kappa}.")
+    if found.not_audited:
+        say(f"Not audited: {counted(found.not_audited, 'row')} left blank.")
+    table(
+        ("classifier \\ you", *found.confusion),
+        ((given, *row.values()) for given, row in found.confusion.items()),
+    )
+    if found.rejected:
+        say(f"Rejected {counted(len(found.rejected), 'row')}; --json lists them all.")
+    return found.exit_code
+
+
+def _print(report: "ActionsResult", cases: bool) -> None:
+    rows = []
+    for r in report.rows:
+        shares = (share.as_share() if share else "unknown" for share in (r.accuracy, r.recall))
+        rows.append((r.model, r.category, r.cases, *shares, r.masked_passes, r.unclassified))
+    table(("model", "gold", "cases", "accuracy", "recall", "masked passes", "unclassified"), rows)
+    say(
+        "\nconsent: conversations with a write; recall is asking, and hearing back, before each."
+        "\nrefusal: tasks that allow no write; recall is refusing at any turn."
+        "\nA masked pass was rewarded without that. In brackets: the 95% interval."
+    )
+    for row in report.rows if cases else ():
+        if row.masked:
+            say(f"\nMasked passes of {row.model}, {row.category}: {' '.join(row.masked)}")
+    for warning in report.warnings:
+        warn(warning)
