@@ -63,7 +63,7 @@ def test_two_agents_of_one_run(cli):
     cli("evals", "compare", run, run, "--agent", "z", code=2)
     assert cli("evals", "accept", run, FILE, "--agent", "x", "--json").json["agents"] == ["x"]
     row = next(line for line in cli("evals", "summary", run).out.splitlines() if "rate" in line)
-    assert "100.0% (20.7% to 100.0%)" in row and "0.0% (0.0% to 79.3%)" in row
+    assert "100% (20.7% to 100%)" in row and "0% (0% to 79.3%)" in row
 
 
 def test_the_summary_of_a_log_and_of_the_workspace_agree(cli, shared):

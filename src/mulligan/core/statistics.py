@@ -8,6 +8,7 @@ from statistics import NormalDist, fmean, variance
 from typing import NamedTuple
 
 from mulligan.core.data import Data
+from mulligan.core.wording import percent
 
 _Z = NormalDist().inv_cdf(0.975)
 _FINEST_GRID = 2520
@@ -22,10 +23,10 @@ class Estimate(Data):
     high: float
 
     def as_share(self) -> str:
-        return f"{self.value:.0%} ({self.low:.0%} to {self.high:.0%})"
+        return f"{percent(self.value)} ({percent(self.low)} to {percent(self.high)})"
 
     def with_count(self, count: int) -> str:
-        return f"{count:,} ({self.value:.0%}, {self.low:.0%} to {self.high:.0%})"
+        return f"{count:,} ({percent(self.value)}, {percent(self.low)} to {percent(self.high)})"
 
     def as_points(self) -> str:
         """A difference between two shares."""

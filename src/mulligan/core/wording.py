@@ -10,10 +10,10 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 
 
 def percent(share: float) -> str:
-    """`12.5%`. Never rounded to none or to all, which mean something else."""
+    """`12.5%`, `50%`. Never rounded to none or to all, which mean something else."""
     if 0 < share < 0.0005 or 0.9995 <= share < 1:
         return "<0.1%" if share < 0.5 else ">99.9%"
-    return f"{share:.1%}"
+    return f"{share:.1%}".replace(".0%", "%")
 
 
 def shorten(text: str, width: int = 80) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mulligan.core.chart import Axis, Chart, Point
+from mulligan.core.wording import percent
 
 _STEPS = 4
 _LABELS_A_ROW = 6
@@ -40,7 +41,7 @@ class Scale:
         if 0 <= round(value) < len(self.axis.categories):
             return self.axis.categories[round(value)]
         if self.axis.unit == "share":
-            return f"{round(100 * value, 1):g}%"
+            return percent(value)
         digits = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.6f}".rstrip("0").rstrip(".")
         digits = f"{value:.3g}" if 0.001 <= abs(value) < 100 else digits
         return f"${digits}" if self.axis.unit == "dollars" else digits

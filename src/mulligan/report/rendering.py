@@ -30,7 +30,7 @@ def url(path: str, /, anchor: str = "", **query: object) -> str:
 
 
 def percent(share: float | None) -> str:
-    return "unknown" if share is None else wording.percent(share).replace(".0%", "%")
+    return "unknown" if share is None else wording.percent(share)
 
 
 def _number(value: float | None, digits: int = 2) -> str:

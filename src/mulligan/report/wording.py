@@ -166,11 +166,7 @@ def _basis(rates: PassRates) -> str:
 
 
 def _percent(rate: Estimate | None) -> str:
-    return (
-        f"{percent(rate.value)} ({percent(rate.low)} to {percent(rate.high)})"
-        if rate
-        else "unknown"
-    )
+    return rate.as_share() if rate else "unknown"
 
 
 def _number(mean: Estimate | None) -> str:

@@ -86,7 +86,7 @@ def test_the_plan_is_free_and_says_what_the_run_then_does(world):
 def test_a_small_budget_narrows_the_band_and_the_missed_target_is_said(world):
     _, plan = world.start(recall=0.9, budget=5)
     assert (plan.share, plan.expected.recall) == (0, 0.5)
-    assert "The target recall of 90.0% is not expected within the budget." in plan.lines()
+    assert "The target recall of 90% is not expected within the budget." in plan.lines()
     assert world.start(budget=30)[1].expected.f1 == 1
     assert "not expected to cover" in world.start(budget=0.1)[1].lines()[-1]
 
@@ -108,7 +108,7 @@ def test_scores_of_an_older_edition_cannot_plan_it(world, cli):
 
 def test_the_command_shows_the_plan(world, cli):
     command = "annotate", "--with", "cheap", "--unsure-to", "strong", "--dry-run"
-    assert "50.0% of conversations sent on" in cli(*command).out
+    assert "50% of conversations sent on" in cli(*command).out
     assert cli(*command, "--json").json["cascade"]["expected"]["recall"] == 1
 
 
