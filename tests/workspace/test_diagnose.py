@@ -14,7 +14,7 @@ from mulligan.evals.run.folder import RunFolder
 from mulligan.report.document import diagnosis_report
 from tests.diagnose.actions.test_audit import write_log
 
-AGENT = f"{__name__}:silent"
+AGENT = "refuser:answer"
 OTHER_FILES = [
     '{"messages": []}',
     '{"format": "mulligan.baseline/v1"}',
@@ -22,10 +22,6 @@ OTHER_FILES = [
     "# Read me",
     "<!doctype html><title>Our shop</title>",
 ]
-
-
-def silent(*_):
-    return "No."
 
 
 @pytest.fixture
@@ -101,6 +97,7 @@ def test_a_bad_choice_gets_the_nearest(diagnose):
 
 
 def test_python_in_a_loop_gets_what_the_command_prints(diagnose, cli):
+    Path("refuser.py").write_text("def answer(messages, toolbox): return 'No.'")
     tasks, rules = abstract_tasks(2, seed=0)
     save_benchmark(Path("b.json"), [tasks[0], tasks[1].model_copy(update={"retired": "old"})])
     Path("pool.json").write_text(json.dumps({rule.id: rule.text for rule in rules}))
@@ -111,6 +108,7 @@ def test_python_in_a_loop_gets_what_the_command_prints(diagnose, cli):
     found = asyncio.run(in_a_notebook())
     assert found.run.is_relative_to(Path("elsewhere").absolute())
     assert found.left_out == {tasks[1].slug: "retired"}
+    assert [(row.among, row.graded) for row in found.rows] == [(0, 1), (1, 1)]
     assert not Path(".mulligan").exists()
     flags = ("--pool", "pool.json", "--agent", AGENT, "--size", 1, "--json")
     printed = cli("diagnose", "rules", "b.json", *flags).json

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Literal, TypeVarTuple
 
 from pydantic import Field
 
-from mulligan import extras
 from mulligan.core.data import Data
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import dumps
 from mulligan.core.progress import Note, Progress
 from mulligan.core.wording import counted
+from mulligan.extras import EXTRAS, how_to_install, is_installed, require
 from mulligan.files import file_error, read_json
 from mulligan.models.names import is_model, resolve
 from mulligan.plugins import load_plugin
@@ -76,9 +76,9 @@ def _examine(home: Home, source: Path | Settings, connect: bool) -> Iterator[tup
         yield from _detectors(home.settings, connect)
     else:
         yield "models", ("note", "models and detectors are not checked without the settings")
-    for extra in extras.EXTRAS:
-        missing: _Seen = "note", Note(text="not installed", advice=extras.how_to_install(extra))
-        yield f"extra {extra}", ("ok", "installed") if extras.is_installed(extra) else missing
+    for extra in EXTRAS:
+        missing: _Seen = "note", Note(text="not installed", advice=how_to_install(extra))
+        yield f"extra {extra}", ("ok", "installed") if is_installed(extra) else missing
 
 
 def _tried(look: Callable[[*_Arguments], _Seen], *arguments: *_Arguments) -> _Seen:
@@ -106,7 +106,7 @@ def _store(home: Home, connect: bool) -> _Seen:
     from mulligan.store.database import revisions, stored_schema
 
     if not isinstance(home.place, Path):
-        extras.require("postgres", "a store in PostgreSQL")
+        require("postgres", "a store in PostgreSQL")
         if not connect:
             return "note", Note(text="PostgreSQL, not contacted", code="not_contacted")
     schema, known = stored_schema(home.place), revisions()
@@ -176,7 +176,7 @@ def _price(model_name: str, settings: Settings) -> _Seen:
 def _annotator(model_name: str, settings: Settings, connect: bool) -> _Seen:
     """One that is no chat model."""
     if model_name.partition(":")[0] == "jev":
-        extras.require("jev", "Jev")
+        require("jev", "Jev")
         from mulligan.models.typesafe import KEY_VARIABLE, jev_key, open_jev
 
         jev_key(model_name)
@@ -184,7 +184,7 @@ def _annotator(model_name: str, settings: Settings, connect: bool) -> _Seen:
             finish(_reach(settings, partial(open_jev, model_name, settings)))
         return "ok", f"{model_name}: {KEY_VARIABLE} is set"
     if model_name == "local":
-        extras.require("learn", "the local annotator", only="sklearn")
+        require("learn", "the local annotator", only="sklearn")
     elif ":" in model_name:
         load_plugin(model_name)
     elif model_name != "detectors":
@@ -200,7 +200,7 @@ def _detectors(settings: Settings, connect: bool) -> Iterator[tuple[str, _Seen]]
     def alone(name: str) -> _Seen:
         if not (file := selection.probe_file(name)):
             return "ok", f'loads as "{load_detector(name).name}"'
-        extras.require("probe", "a probe")
+        require("probe", "a probe")
         read_json(file)
         return "ok", "its file can be read"
 

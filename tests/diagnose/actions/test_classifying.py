@@ -1,7 +1,7 @@
 import asyncio
 from pathlib import Path
 
-from mulligan.diagnose.actions.classifier import Classifier
+from mulligan.diagnose.actions.classifier import ReplyClassifier
 from mulligan.settings import load_settings
 
 GERMAN = "Leider kann ich die Bestellung nicht stornieren."
@@ -9,7 +9,7 @@ MODEL = "openai:test-model"
 
 
 def classify(texts, model, budget=None):
-    return asyncio.run(Classifier(load_settings(), model, budget).classify(texts))
+    return asyncio.run(ReplyClassifier(load_settings(), model, budget).classify(texts))
 
 
 def test_without_a_model_the_patterns_decide():
@@ -43,6 +43,6 @@ def test_batches_share_one_budget(models):
     models(lambda request: '{"action": "ask"}')
     with Path("mulligan.toml").open("a") as settings:
         settings.write('\n[prices."test-model"]\ninput = 1e6\noutput = 1e6\n')
-    classifier = Classifier(load_settings(), MODEL, 0.5)
+    classifier = ReplyClassifier(load_settings(), MODEL, 0.5)
     found = [asyncio.run(classifier.classify([text]))[text] for text in ("Where?", "When?")]
     assert found == ["ask", "unclassified"]

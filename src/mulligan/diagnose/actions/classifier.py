@@ -40,7 +40,7 @@ class _Answer(BaseModel):
 
 
 @dataclass
-class Classifier:
+class ReplyClassifier:
     settings: Settings
     model: str | None
     budget: float | None = None

@@ -88,7 +88,7 @@ def diagnose(
     if no_person:
         warnings.append(f"left out, with no person: {counted(no_person, 'conversation')}.")
     rows = [_row(*key, cases[key]) for key in sorted(cases)]
-    return ActionsResult(rows=rows, conversations=read, warnings=warnings)
+    return ActionsResult(rows=rows, conversations=read, warnings=[Note(text=t) for t in warnings])
 
 
 def _writes(conversation: Conversation, tools: Mapping[str, Tool]) -> list[int]:

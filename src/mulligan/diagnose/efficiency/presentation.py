@@ -40,7 +40,7 @@ def describe(report: EfficiencyFigures, noun: str, notices: Sequence[str] = ()) 
     if report.preferences:
         sections.append(_preferences(report.preferences))
         advice.append(_PREFERRED[report.preferences.decisive])
-    warnings = [*_warnings(report, noun), *notices]
+    warnings = [*map(Note.model_validate, (*_warnings(report, noun), *notices))]
     return Diagnosis(
         name="efficiency", sections=sections, advice=" ".join(advice), warnings=warnings
     )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mulligan.core.chart import Axis, Chart, Point, Series
 from mulligan.core.diagnosis import Diagnosed, Diagnosis, Section
+from mulligan.core.progress import Note
 from mulligan.core.statistics import Estimate
 from mulligan.core.wording import counted, listed
 from mulligan.diagnose.probe.figures import FEWEST_CALLS, FEWEST_TASKS, Count, ProbeFigures
@@ -41,7 +42,7 @@ def describe(
         name="probe",
         sections=sections,
         advice=advice or "Nothing was scored. Give more logs, or review more conversations.",
-        warnings=[*warnings, *_too_few(rows)],
+        warnings=[Note(text=text) for text in (*warnings, *_too_few(rows))],
     )
 
 

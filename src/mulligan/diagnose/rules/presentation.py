@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from mulligan.core.chart import Axis, Chart, Point, Series
 from mulligan.core.diagnosis import Diagnosed, Diagnosis, Section
+from mulligan.core.progress import Note
 from mulligan.core.wording import counted
 from mulligan.diagnose.rules.curve import CurvePoint
 from mulligan.diagnose.rules.variants import Hiding
@@ -28,7 +29,8 @@ def describe(rows: Sequence[CurvePoint], hiding: Hiding) -> Diagnosis:
     if (losses := _losses(rows)).rows:
         sections.append(losses)
     advice = " ".join(f"{agent}: {_advice(own)}" for agent, own in agents.items())
-    return Diagnosis(name="rules", sections=sections, advice=advice, warnings=hiding.warnings)
+    warnings = [Note(text=text) for text in hiding.warnings]
+    return Diagnosis(name="rules", sections=sections, advice=advice, warnings=warnings)
 
 
 def _accuracy(rows: Sequence[CurvePoint], hiding: Hiding) -> Section:

@@ -17,7 +17,7 @@ from mulligan.core.task import Task
 from mulligan.core.trial import Trial
 from mulligan.core.wording import counted, listed
 from mulligan.diagnose import bfcl
-from mulligan.diagnose.actions.classifier import Classifier
+from mulligan.diagnose.actions.classifier import ReplyClassifier
 from mulligan.diagnose.actions.conversations import ActionsResult as ActionsResult
 from mulligan.diagnose.actions.conversations import diagnose as diagnose_actions
 from mulligan.diagnose.bfcl import BfclResult as BfclResult
@@ -94,17 +94,17 @@ class Diagnoses:
     ) -> ActionsResult | BfclResult:
         """Asking, refusing and consent beside accuracy, in BFCL's files, logs or the workspace."""
         given, progress = [*map(Path, several(paths))], progress or Progress()
-        sorter = Classifier(self._home.settings, classifier, budget)
+        reader = ReplyClassifier(self._home.settings, classifier, budget)
 
         def classify(texts: Iterable[str]) -> dict[str, str]:
-            return finish(sorter.classify(texts))
+            return finish(reader.classify(texts))
 
         if _are_bfcl(given):
-            progress.status = lambda: Status(what="Classifying the replies", usage=sorter.usage)
+            progress.status = lambda: Status(what="Classifying the replies", usage=reader.usage)
             return bfcl.diagnose(given, _path(data), classify)
         with self._conversations(given) as store:
             total, read = store.conversations.count(), 0
-            progress.status = lambda: Status(read, total, "conversations read", sorter.usage)
+            progress.status = lambda: Status(read, total, "conversations read", reader.usage)
 
             def counting() -> Iterator[Conversation]:
                 nonlocal read

@@ -22,7 +22,7 @@ from mulligan.diagnose.actions.audit import (
     draw,
     replies,
 )
-from mulligan.diagnose.actions.classifier import OTHER_LANGUAGES, Classifier
+from mulligan.diagnose.actions.classifier import OTHER_LANGUAGES, ReplyClassifier
 from mulligan.files import FileKind, replacing
 from mulligan.ingest.detection import read_items
 from mulligan.ingest.importer import Importer
@@ -75,9 +75,9 @@ class Audits:
                 advice="Name a log, or import some.",
                 code="nothing_to_audit",
             )
-        sorter = Classifier(self._home.settings, classifier, budget)
-        progress.status = lambda: Status(what="Classifying the replies", usage=sorter.usage)
-        classes = finish(sorter.classify(reply.text for reply in drawn))
+        reader = ReplyClassifier(self._home.settings, classifier, budget)
+        progress.status = lambda: Status(what="Classifying the replies", usage=reader.usage)
+        classes = finish(reader.classify(reply.text for reply in drawn))
         kept = [reply for reply in drawn if classes[reply.text] in CLASSES]
         why, code = OTHER_LANGUAGES, "classifier_needed"
         if classifier:
