@@ -11,7 +11,7 @@ import pytest
 from mulligan.evals.run.folder import RunFolder
 from mulligan.store.tables import metadata
 from tests.promises.stored import RELEASES, STORE, unpack, unzipped
-from tests.promises.write_release import BENCHMARK, MODE
+from tests.promises.write_release import BENCHMARK, MODE, OLD_NAME
 
 
 @pytest.fixture(autouse=True, params=RELEASES, ids=lambda folder: folder.name)
@@ -45,7 +45,10 @@ def test_upgrading_keeps_every_row(cli):
 
 @pytest.mark.slow
 def test_commands_print_what_the_release_printed(cli):
-    for reading in json.loads(unzipped("printed.json.gz")):
+    def under_the_present_name(fields):  # Those releases left a task under its mode's old name.
+        return fields | {"failure_mode": MODE} if fields.get("failure_mode") == OLD_NAME else fields
+
+    for reading in json.loads(unzipped("printed.json.gz"), object_hook=under_the_present_name):
         now, then = cli(*reading["command"], "--json", code=None).json, reading["printed"]
         assert without_new_fields(now, then) == then, reading["command"]
 

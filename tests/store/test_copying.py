@@ -83,6 +83,7 @@ def test_a_released_workspace_goes_to_postgres_and_back(cli, monkeypatch, postgr
     cli("import", log("gone"))
     last = mark(cli, "gone")["id"]
     cli("conversations", "delete", "gone")
+    cli("modes", "merge", *(mode["name"] for mode in cli("modes", "list", "--json").json[-2:]))
     before, hits, url = everything(), found(cli, "order"), postgres.new_url()
     assert hits
     assert all(before.values())

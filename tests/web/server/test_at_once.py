@@ -79,9 +79,9 @@ def test_spans_are_acknowledged_while_a_backlog_is_assembled(serving, monkeypatc
 
 def test_several_processes_make_the_first_tables_at_once():
     script = (
-        "import sys, alembic.command; from tests.stores import open_store\n"
+        "import sys, alembic.command; from mulligan import Workspace\n"
         "print(flush=True); input()\n"
-        "with open_store(create=True) as store: store.bookmarks.set(sys.argv[1], True)"
+        "with Workspace() as workspace: workspace.made_store().bookmarks.set(sys.argv[1], True)"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     jobs = [subprocess.Popen([sys.executable, "-c", script, name], **pipes) for name in "abc"]
