@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from mulligan.core.errors import MulliganError
+from mulligan.core.errors import BadOption, MulliganError
 from mulligan.ingest.importer import Importer
 from mulligan.ingest.langfuse import client as langfuse_client
 from mulligan.ingest.langfuse.bookmark import start_of
@@ -278,5 +278,5 @@ def test_since_takes_ages_and_dates():
     for text in ("14d", "2W", "336h", "2026-03-01", "2026-03-01T01:00+01:00", "20260301"):
         assert start_of(text, now) == datetime(2026, 3, 1, tzinfo=UTC), text
     for text in ("", "7", "2026", "soon", "2026-13-01", "2027-01-01", "9" * 30 + "d"):
-        with pytest.raises(MulliganError, match="--since"):
+        with pytest.raises(BadOption, match=r"^since: "):
             start_of(text, now)
