@@ -146,6 +146,12 @@ def test_the_everyday_export_needs_no_flag_and_keeps_no_copy(tasks):
     assert [each.retired for each in load_benchmark(FILE)] == ["Gone.", ""]
 
 
+def test_an_earlier_releases_anonymised_export_is_recognised(workspace, tasks):
+    tasks.export(FILE, anonymise=True)
+    forget_history(workspace)
+    assert tasks.export(FILE).copy_kept is None
+
+
 def test_a_download_can_be_exported_over(tasks):
     FILE.write_text(tasks.export_text())
     on_page(tasks, title="Mine")

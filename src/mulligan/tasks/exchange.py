@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from mulligan.core.data import Data, optional
 from mulligan.core.errors import MulliganError, Unavailable
 from mulligan.core.task import Benchmark, Task
-from mulligan.core.wording import counted, listed
+from mulligan.core.wording import counted, listed, some
 from mulligan.evals.benchmark.file import (
     benchmark_text,
     load_benchmark,
@@ -27,7 +27,6 @@ from mulligan.tasks.edit.editor import keep_one_split
 BENCHMARK = FileKind(
     "a benchmark", r'\{\s*("\$schema"\s*:\s*"[^"]*"\s*,\s*)?"format"\s*:\s*"mulligan\.benchmark/'
 )
-_NAMED = 10
 
 
 class ExportedTasks(Data):
@@ -128,18 +127,19 @@ class Export:
         histories = {slug: self._store.tasks.history(slug) for slug in self._stored}
         ours = {version for history in histories.values() for version in history.versions}
         ours |= {task.version() for task in self._stored.values()}
-        ours |= {new.version() for old, new in self._outgoing.values() if new is not old}
         lost, unsure = [], False
         for task in (task for task in filed if task.version() not in ours):
             if (slug := self._stored_as(task)) is None:
                 lost.append(f"{task.slug} (not in this workspace)")
+            elif task.anonymised and task.version() == self._anonymised(slug).version():
+                continue
             elif histories[slug].whole or str(path.resolve()) in histories[slug].files:
                 lost.append(f"{task.slug} (changed in the file)")
             else:
                 unsure = True
         if lost:
             raise MulliganError(
-                f"an export would lose {counted(len(lost), 'task')}: {_some(lost)}. "
+                f"an export would lose {counted(len(lost), 'task')}: {some(lost)}. "
                 "The file was not replaced.",
                 where=str(path),
                 advice="Import the file first, choose another name, or ask to replace it.",
@@ -147,6 +147,9 @@ class Export:
                 path=str(path),
             )
         return unsure
+
+    def _anonymised(self, slug: str) -> Task:
+        return anonymised(self._store, self._stored[slug])
 
     def _stored_as(self, filed: Task) -> str | None:
         """The stored task that `filed` is a version of. Anonymising may have changed its slug."""
@@ -157,7 +160,7 @@ class Export:
         kin = [slug for slug, task in self._stored.items() if origin(task) == origin(filed)]
         if filed.slug in kin:
             return filed.slug
-        renamed = (s for s in kin if anonymised(self._store, self._stored[s]).slug == filed.slug)
+        renamed = (s for s in kin if self._anonymised(s).slug == filed.slug)
         return next(renamed, None) if filed.anonymised else None
 
 
@@ -174,8 +177,7 @@ def import_benchmark(store: Store, path: Path, home: Path, *, replace: bool) -> 
         fates |= dict.fromkeys(slugs("older", "clash", "unsure"), "changed")
     if clashing := slugs("clash"):
         raise MulliganError(
-            f"changed both in the workspace and in the file: {_some(clashing)}. "
-            "Nothing was stored.",
+            f"changed both in the workspace and in the file: {some(clashing)}. Nothing was stored.",
             where=str(path),
             advice="Make the file's change in the workspace too, or ask to replace its version.",
             code="import_loses_edits",
@@ -223,8 +225,3 @@ def _keep_copy(home: Path, text: str) -> Path:
 def _unsound(tasks: Sequence[Task]) -> list[str]:
     checked = (check_task(task) for task in tasks if task.runs)
     return [each.task for each in checked if not (each.sound or each.undecided)]
-
-
-def _some(names: Sequence[str]) -> str:
-    more = [f"{len(names) - _NAMED:,} more"] if len(names) > _NAMED else []
-    return listed([*names[:_NAMED], *more])

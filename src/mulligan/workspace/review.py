@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Literal
 
-from mulligan.core.errors import BadOption, MulliganError, suggest
+from mulligan.core.errors import BadOption, MulliganError, check_choice
 from mulligan.core.progress import Note, Progress
 from mulligan.core.wording import counted
 from mulligan.review.result import ModelReport as ModelReport
@@ -43,8 +43,8 @@ class Reviews(Home):
         from mulligan.store import rehearsal_store
 
         progress = progress or Progress()
-        _check_choice("sample_by", sample_by, ["random", "suspects"])
-        _check_choice("only", only or "models", ["built_in", "models"])
+        check_choice("sample_by", sample_by, ["random", "suspects"])
+        check_choice("only", only or "models", ["built_in", "models"])
         for name, value, least in (
             ("sample", sample, 1),
             ("budget", budget, 0),
@@ -126,9 +126,3 @@ class Reviews(Home):
 
 def _listed(given: str | Sequence[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
-
-
-def _check_choice(name: str, given: str, allowed: list[str]) -> None:
-    if given not in allowed:
-        advice = suggest(str(given), allowed)
-        raise BadOption(f'"{given}" is not allowed here.', where=name, advice=advice)

@@ -8,7 +8,8 @@ from typing import Literal, get_args
 
 from mulligan.core.conversation import Conversation
 from mulligan.core.data import Data
-from mulligan.core.errors import BadOption, ChangedMeanwhile, MulliganError, suggest
+from mulligan.core.errors import BadOption, ChangedMeanwhile, MulliganError, check_choice
+from mulligan.core.errors import suggest as suggest
 from mulligan.core.findings import Finding
 from mulligan.core.jsontext import digest
 from mulligan.core.progress import Note, Progress
@@ -90,7 +91,7 @@ class Tasks(Upkeep):
         progress: Progress | None = None,
     ) -> MadeTasks:
         """Make and check a task of each conversation. Only `replace` discards people's edits."""
-        _check_choice("split", split, get_args(Split))
+        check_choice("split", split, get_args(Split))
         bounds = ("limit", limit, 1), ("borrow_days", borrow_days, 0), ("budget", budget or 0, 0)
         for name, value, least in bounds:
             if not value >= least:
@@ -162,7 +163,7 @@ class Tasks(Upkeep):
         self, *slugs: str, withhold: Literal["tool", "fact"] | None = None, replace: bool = False
     ) -> builtins.list[Varied]:
         """Derive variants of these tasks, or of all. Only `replace` discards people's edits."""
-        _check_choice("withhold", withhold, WITHHOLDABLE)
+        check_choice("withhold", withhold, WITHHOLDABLE)
         ways = [withhold] if withhold else WITHHOLDABLE
         return vary_stored(self._home.store, slugs, ways, replace=replace)
 
@@ -205,13 +206,13 @@ class Tasks(Upkeep):
         replace: bool = False,
     ) -> ExportedTasks:
         """Write a benchmark. Only `replace` discards tasks and edits that are in the file alone."""
-        _check_choice("split", split, get_args(Split))
+        check_choice("split", split, get_args(Split))
         export = Export(self._home.store, split, drafts=drafts, anonymise=anonymise)
         return export.write(Path(file), self._home.path, replace=replace)
 
     def export_text(self, *, split: Split | None = None) -> str:
         """What `export` writes to a new file."""
-        _check_choice("split", split, get_args(Split))
+        check_choice("split", split, get_args(Split))
         return Export(self._home.store, split).text()
 
     def import_file(self, file: str | Path, *, replace: bool = False) -> ImportedTasks:
@@ -252,8 +253,3 @@ class Tasks(Upkeep):
             if each.outcome != "kept":
                 self._checks.made(each)
         return made
-
-
-def _check_choice(name: str, value: str | None, choices: Sequence[str]) -> None:
-    if value is not None and value not in choices:
-        raise BadOption(f'"{value}" is not allowed.', where=name, advice=suggest(value, choices))
