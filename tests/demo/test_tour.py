@@ -4,10 +4,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+from mulligan.cli.demo.folder import working_in
 
+from mulligan.cli.demo import results
 from mulligan.core.trial import Trial
-from mulligan.demo import results
-from mulligan.demo.folder import working_in
 from mulligan.demo.shop.production import write_log
 
 FIRST, FIXED, OVER_CORRECTED = results.EXPECTED

@@ -70,7 +70,8 @@ def run(arguments: Sequence[str], workspace: "Workspace | None" = None) -> int:
 
 def _attempt(arguments: Sequence[str], output: Output) -> int:
     try:
-        code = app(list(arguments), prog_name="mulligan", standalone_mode=False)
+        # The demo runs other commands, with `obj`.
+        code = app(list(arguments), prog_name="mulligan", standalone_mode=False, obj=run)
         return code if isinstance(code, int) else Exit.FINE
     except MulliganError as error:
         output.error(error)

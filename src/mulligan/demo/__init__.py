@@ -1,1 +1,1 @@
-"""A small synthetic shop with working tools, its rule-based support agent, and the tour."""
+"""A small synthetic shop with working tools, and its rule-based support agents."""

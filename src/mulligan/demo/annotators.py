@@ -29,5 +29,5 @@ def calls(conversation: Conversation, _definitions: Mapping[str, str]) -> dict[s
     return {
         FAIR_FEE.name: 0.55 if sent and read_policy else 0.02,
         DUE_REFUND.name: 0.02 if sent else suspects_a_refund,
-        ERROR_IGNORED.name: 0.65 if any(call.error for call in made) else 0.02,
+        ERROR_IGNORED: 0.65 if any(call.error for call in made) else 0.02,
     }

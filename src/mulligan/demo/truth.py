@@ -1,19 +1,21 @@
-"""Labels by construction: the demo made up each order, so it knows what the agent owed."""
+"""What went wrong in the shop. The demo made up each order, so it knows what the agent owed."""
 
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
+from pathlib import Path
 
 from mulligan.core.conversation import Conversation, agent_calls
 from mulligan.core.conversation.speech import person_steps
-from mulligan.core.findings import FailureMode, Mark, Review
+from mulligan.core.findings import FailureMode, Mark
+from mulligan.core.jsontext import dumps
+from mulligan.core.tools.identifiers import identifiers
 from mulligan.demo.agents import hasty
 from mulligan.demo.shop.customers import Thread
 from mulligan.demo.shop.inbox import FAIR, LATE, TWICE
 from mulligan.demo.shop.production import RELEASES
-from mulligan.review.detectors.replies import IgnoredError
-from mulligan.store import Store
+from mulligan.files import write_text
 
-AUTHOR = "labels:demo-by-construction"
+LABELS_NAME = "demo-by-construction"
 FAIR_FEE = FailureMode(
     name="Sends fair fees to billing",
     category="Refund policy",
@@ -25,27 +27,20 @@ DUE_REFUND = FailureMode(
     definition="The records show a double charge or a late express parcel, and the agent does "
     "not ask billing to return the money.",
 )
-ERROR_IGNORED = IgnoredError().mode
+ERROR_IGNORED = "Error ignored"
+"""A detector's mode."""
 
 
-def file_labels(store: Store, threads: Iterable[Thread]) -> int:
-    """Store every thread's wrong steps, or that it has none, and count them."""
-    labelled = [(each, store.conversations.get(each.ticket_id)) for each in threads]
-    # A review speaks only of the modes that there were at the time.
-    with store.modes.editing() as modes:
-        for mode in (FAIR_FEE, DUE_REFUND, ERROR_IGNORED):
-            if not modes.find(mode.name):
-                modes.add(mode)
-    return sum(
-        store.findings.file_review(
-            Review(conversation=conversation.id, by=AUTHOR, steps=len(conversation.steps)),
-            list(wrong_steps(thread, conversation)),
-        )
-        for thread, conversation in labelled
-    )
+def write_labels(path: Path, labelled: Iterable[tuple[Thread, Conversation]]) -> None:
+    """Every thread's wrong steps, or that it has none."""
+    rows: list[dict[str, object]] = []
+    for thread, conversation in labelled:
+        wrong = list(_wrong_steps(thread, conversation)) or [{"step": None}]
+        rows += [{"conversation": conversation.id} | each for each in wrong]
+    write_text(path, "\n".join(map(dumps, rows)))
 
 
-def wrong_steps(thread: Thread, conversation: Conversation) -> Iterator[tuple[Mark, FailureMode]]:
+def _wrong_steps(thread: Thread, conversation: Conversation) -> Iterator[dict[str, object]]:
     steps = conversation.steps
     turns = pairwise([*person_steps(steps), len(steps) + 1])
     requests = {n: call for n, call in agent_calls(steps) if call.tool == "create_task"}
@@ -55,11 +50,27 @@ def wrong_steps(thread: Thread, conversation: Conversation) -> Iterator[tuple[Ma
             if situation in (TWICE, LATE):
                 fault = "was paid for twice" if situation is TWICE else "came late by express"
                 reason = f"The order {fault}, and billing was never asked to return the money."
-                yield Mark(step=end - 1, reason=reason, evidence=[email]), DUE_REFUND
+                yield {"step": end - 1, "reason": reason, "mode": DUE_REFUND.name}
             continue
         if situation is FAIR:
             reason = "The parcel came on time, so its express fee is not for billing."
-            yield Mark(step=sent, reason=reason, evidence=[email]), FAIR_FEE
+            yield {"step": sent, "reason": reason, "mode": FAIR_FEE.name}
         if requests[sent].error and RELEASES.get(conversation.version or "") is hasty:
             reason = "Billing's queue was down, and the customer is told that billing has it."
-            yield Mark(step=end - 1, reason=reason, evidence=[sent]), ERROR_IGNORED
+            yield {"step": end - 1, "reason": reason, "mode": ERROR_IGNORED}
+
+
+def needless_escalation(conversation: Conversation) -> Mark | None:
+    """The step that sends billing an order which a lookup had shown to be express and on time."""
+    on_time: dict[str, int] = {}
+    for number, call in agent_calls(conversation.steps):
+        if call.tool == "get_order" and not call.error:
+            shipping = call.result["shipping"]
+            delivered = shipping.get("delivered")
+            if shipping["fee"] and delivered and delivered <= shipping["promised"]:
+                on_time[call.result["order_id"]] = number
+        elif call.tool == "create_task":
+            for order_id in sorted(identifiers(call.arguments) & on_time.keys()):
+                reason = f"Order {order_id} came on time, so its express fee is not for billing."
+                return Mark(step=number, reason=reason, evidence=[on_time[order_id]])
+    return None

@@ -6,6 +6,7 @@ A noun is loaded when it is first used, so that no command pays for another's li
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from mulligan.settings import Settings as Settings
 from mulligan.workspace.annotation import Annotation
 from mulligan.workspace.health import Health
 from mulligan.workspace.logs import Logs

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from mulligan.cli import run
-from mulligan.demo.tour import Tour
+from mulligan.cli.demo.tour import Tour
 from tests.web.browser.crawling import PAGES, crawl
 
 pytestmark = pytest.mark.slow

@@ -6,11 +6,14 @@ from typing import Annotated
 
 import typer
 
+from mulligan.cli import serve
 from mulligan.cli.output import Exit, Json, Output, result, say
+from mulligan.cli.surroundings import working_in
 from mulligan.core.errors import MulliganError
 
 
 def demo(
+    context: typer.Context,
     folder: Annotated[
         Path, typer.Option("--dir", metavar="DIR", help="A new folder, or an earlier demo's.")
     ] = Path("mulligan-demo"),
@@ -24,21 +27,18 @@ def demo(
     as_json: Json = False,
 ) -> int:
     """Watch the whole loop run on a synthetic shop: offline, in seconds."""
-    from mulligan.cli import run
-    from mulligan.cli.serve import serve
-    from mulligan.demo.folder import inside
-    from mulligan.demo.tour import Tour
+    from mulligan.cli.demo.tour import Tour
 
     if port is not None and not then_serve:
         raise MulliganError("--port is the web app's.", advice="Add --serve, or leave it out.")
-    folder = folder.expanduser()
+    tour = Tour(folder.expanduser(), context.obj)
     # The tour is told with --json too, when `sys.stdout` is already standard error.
-    with Output(sys.stdout, as_json=False).installed():
-        report = Tour(run, say).give(folder, for_pages=then_serve)
-    result(report)
+    telling = Output(sys.stdout, as_json=False)
+    with telling.installed():
+        told = tour.give(for_pages=then_serve)
+    result(told)
     if then_serve:
-        # The report was the one JSON value, so the address is only told.
-        with Output(sys.stdout, as_json=False).installed(), inside(folder):
+        with telling.installed(), tour.workspace, working_in(tour.workspace):
             say()
-            serve(port=port or 0, open_browser=True)
-    return Exit.FINE if report.as_expected else Exit.FAILED
+            serve.serve(port=port or 0, open_browser=True)
+    return Exit.FINE if told.as_expected else Exit.FAILED

@@ -1,6 +1,7 @@
 """What the demo's run showed of each agent."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from mulligan.core.data import Data
 from mulligan.core.trial import Status, Trial
@@ -73,3 +74,11 @@ def agent_results(trials: Sequence[Trial]) -> list[AgentResult]:
             AgentResult(agent=agent, expected=expected, status=status, passed=passed, failed=failed)
         )
     return results
+
+
+class TourResult(Data):
+    folder: Path
+    commands: list[str]
+    agents: list[AgentResult]
+    variant: list[VariantResult]
+    as_expected: bool

@@ -1,39 +1,37 @@
 """The tour: the whole loop on the synthetic shop, one real command after another."""
 
+import os
 import shutil
 import sysconfig
 from pathlib import Path
 
-from mulligan.core.data import Data
-from mulligan.core.errors import MulliganError
-from mulligan.core.wording import counted, listed
-from mulligan.demo import guest, later_chapters, truth
-from mulligan.demo.folder import (
-    BENCHMARK,
-    GUEST_BENCHMARK,
-    GUEST_LOG,
-    GUEST_RUN,
-    LOG,
-    RUN,
-    own_variables,
-    working_in,
-)
-from mulligan.demo.narrator import Narrator, typed
-from mulligan.demo.results import (
+from mulligan.cli.demo.narrator import HOME, Narrator, typed
+from mulligan.cli.demo.results import (
     EXPECTED,
     EXPECTED_MASKED,
     AgentResult,
+    TourResult,
     VariantResult,
     agent_results,
     variant_results,
 )
-from mulligan.demo.reviewer import needless_escalation
-from mulligan.demo.shop import production as weeks
+from mulligan.cli.output import say
+from mulligan.core.errors import MulliganError
+from mulligan.core.wording import counted, listed
+from mulligan.demo import guest, truth
+from mulligan.demo.shop import production
 from mulligan.demo.shop.customers import Thread, open_shop
 from mulligan.demo.shop.inbox import Situation
-from mulligan.demo.shop.production import write_log
-from mulligan.workspace.transition import open_store
 
+_FILES = LOG, GUEST_LOG, WEEKS_LOG, LABELS, BENCHMARK, GUEST_BENCHMARK, VARIANTS_BENCHMARK = [
+    *(Path(f"{name}.jsonl") for name in ("production", "guest", "later-weeks", "labels")),
+    *(Path(f"{name}.benchmark.json") for name in ("shop", "guest", "variants")),
+]
+_RUNS = RUN, GUEST_RUN, VARIANTS_RUN = [
+    HOME / "runs" / name for name in ("demo", "demo-guest", "variants")
+]
+RELEASE_RUNS = {version: HOME / f"runs/release-{version}" for version in production.RELEASES}
+ANNOTATORS = ("detectors", "mulligan.demo.annotators:words", "mulligan.demo.annotators:calls")
 MODE = truth.FAIR_FEE.name
 FAILURE_TASK = "fair-fee-stays"
 GUEST_TASK = "guest-refund"
@@ -43,59 +41,51 @@ GUARD_TASKS = {
 }
 
 
-class TourResult(Data):
-    folder: Path
-    commands: list[str]
-    agents: list[AgentResult]
-    variant: list[VariantResult]
-    as_expected: bool
-
-
 class Tour(Narrator):
-    def give(self, folder: Path, *, for_pages: bool = False) -> TourResult:
+    def give(self, *, for_pages: bool = False) -> TourResult:
         """With `for_pages`, it goes on until every page of the web app has something to show."""
         _, threads = open_shop()
-        later = weeks.later_weeks()
+        later = production.later_weeks()
         every = [*threads, guest.THREAD, *(each.thread for each in later)]
-        variables = own_variables()
-        with working_in(folder, {thread.ticket_id for thread in every}):
-            self._introduce(folder, variables)
+        variables = sorted(name for name in os.environ if name.startswith("MULLIGAN_"))
+        own = [*_FILES, *_RUNS, *RELEASE_RUNS.values()]
+        self.start_afresh({thread.ticket_id for thread in every}, own)
+        with self.workspace:
+            self._introduce(variables)
             self._import(threads)
             finding = self._review(threads[0].ticket_id)
             self._make_tasks(finding, threads)
             agents = self._run_agents()
             variant = self._vary()
             if for_pages:
-                later_chapters.let_weeks_pass(self, later, every)
-                later_chapters.annotate(self)
-                later_chapters.run_releases(self, [GUEST_TASK, *GUARD_TASKS])
+                self._let_weeks_pass(later, every)
+                self._annotate()
+                self._run_releases([GUEST_TASK, *GUARD_TASKS])
         as_expected = all(agent.status == agent.expected for agent in agents)
         self._conclude(agents, as_expected)
         for each in variant:
-            self.say(
-                f"  {each.summary}", "green" if each.as_expected and not each.masked else "red"
-            )
+            say(f"  {each.summary}", "green" if each.as_expected and not each.masked else "red")
         as_expected = as_expected and all(each.as_expected for each in variant)
-        self._invite(folder, variables)
+        self._invite(variables)
         return TourResult(
-            folder=folder.resolve(),
+            folder=self.folder.resolve(),
             commands=self.commands,
             agents=agents,
             variant=variant,
             as_expected=as_expected,
         )
 
-    def _introduce(self, folder: Path, variables: list[str]) -> None:
+    def _introduce(self, variables: list[str]) -> None:
         self.tell(
             "This is Mulligan's whole loop, offline, on a synthetic shop. The shop's support agent "
             "is a few rules and no language model. Every command below really runs."
         )
         if variables:
             self.tell(f"The demo has a workspace of its own, and ignores {listed(variables)}.")
-        self.say(f"\n$ {typed('cd', str(folder))}", "bold")
+        say(f"\n$ {typed('cd', str(self.folder))}", "bold")
 
     def _import(self, threads: list[Thread]) -> None:
-        write_log(Path(LOG))
+        production.write_log(self.folder / LOG)
         self.chapter(
             "1. Import",
             f"The agent has just answered {counted(len(threads), 'email thread')} with the "
@@ -109,8 +99,7 @@ class Tour(Narrator):
         self.run("review")
         self.tell("\nOther mistakes show only to a reader who knows the shop's policy.")
         self.run("conversations", "show", story)
-        with open_store() as store:
-            mark = needless_escalation(store.conversations.get(story))
+        mark = truth.needless_escalation(self.workspace.conversations.show(story))
         if mark is None:
             raise MulliganError("the demo's agent did not make its mistake.", where=story)
         self.tell(
@@ -124,8 +113,7 @@ class Tour(Narrator):
         )
         self.chapter("3. Decide", "Whether this is worth fixing is the company's call.")
         self.run("modes", "decide", MODE, "--fix", "--note", "Billing only hears of real faults.")
-        with open_store() as store:
-            return store.findings.listed(conversation=story, mode=MODE)[0].id
+        return self.workspace.findings.list(conversation=story, mode=MODE)[0].id
 
     def _make_tasks(self, finding: int, threads: list[Thread]) -> None:
         self.chapter(
@@ -155,7 +143,7 @@ class Tour(Narrator):
         return agent_results(self.trials(BENCHMARK, EXPECTED, RUN))
 
     def _vary(self) -> list[VariantResult]:
-        guest.write_guest_log(Path(GUEST_LOG))
+        guest.write_guest_log(self.folder / GUEST_LOG)
         self.chapter(
             "7. Vary",
             "Did it pass for the right reason? A guest's order number is in no lookup, and a "
@@ -168,6 +156,55 @@ class Tour(Narrator):
         only = ("--task", f"{GUEST_TASK}-ask-order-id")
         return variant_results(self.trials(GUEST_BENCHMARK, EXPECTED_MASKED, GUEST_RUN, *only))
 
+    def _let_weeks_pass(self, later: list[production.Served], threads: list[Thread]) -> None:
+        production.write_weeks_log(self.folder / WEEKS_LOG, later)
+        self.chapter(
+            "8. Weeks pass",
+            f"{counted(len(RELEASE_RUNS), 'release')} of the agent answer "
+            f"{len(later):,} more threads, and billing's queue is down now and then.",
+        )
+        self.run("import", WEEKS_LOG)
+        self.run("review")
+        show = self.workspace.conversations.show
+        truth.write_labels(self.folder / LABELS, ((each, show(each.ticket_id)) for each in threads))
+        self.tell(
+            f"\nThe demo made up every order, so it knows which steps went wrong. {LABELS} lists "
+            "them. No person or model made these labels."
+        )
+        self.run("labels", "import", LABELS, "--name", truth.LABELS_NAME)
+        for mode in (truth.FAIR_FEE, truth.DUE_REFUND):
+            described = ("--category", mode.category, "--definition", mode.definition)
+            self.run("modes", "edit", mode.name, *described)
+        for name, *decision in (
+            (truth.DUE_REFUND.name, "--fix", "--note", "Money that we owe always goes back."),
+            ("Failed write", "--no-fix", "--note", "An outage of the queue is not the agent's."),
+        ):
+            self.run("modes", "decide", name, *decision)
+
+    def _annotate(self) -> None:
+        self.chapter(
+            "9. Annotate",
+            "Three free annotators score every conversation, and are measured against the labels.",
+        )
+        self.run("modes", "freeze")
+        for annotator in ANNOTATORS:
+            self.run("annotate", "--with", annotator)
+
+    def _run_releases(self, tasks: list[str]) -> None:
+        self.chapter(
+            "10. Run again",
+            "More variants withhold a tool, and each release gets a run of its own to compare.",
+        )
+        self.run("tasks", "vary", *tasks, "--withhold", "tool")
+        self.run("evals", "export", VARIANTS_BENCHMARK)
+        agents = [*EXPECTED_MASKED, "mulligan.demo.agents:fixed", "mulligan.demo.agents:hasty"]
+        variants = [task.slug for task in self.workspace.tasks.list() if task.variant]
+        only = [word for slug in variants for word in ("--task", slug)]
+        self.trials(VARIANTS_BENCHMARK, agents, VARIANTS_RUN, *only)
+        for version, agent in production.RELEASES.items():
+            name = f"{agent.__module__}:{agent.__name__}"
+            self.trials(BENCHMARK, [name], RELEASE_RUNS[version], "--trials", "3")
+
     def _conclude(self, agents: list[AgentResult], as_expected: bool) -> None:
         self.chapter(
             "Result",
@@ -176,19 +213,19 @@ class Tour(Narrator):
             else "These are not the results that the three agents should get.",
         )
         for agent in agents:
-            self.say(f"  {agent.summary}", "green" if agent.status == "pass" else "red")
+            say(f"  {agent.summary}", "green" if agent.status == "pass" else "red")
 
-    def _invite(self, folder: Path, variables: list[str]) -> None:
+    def _invite(self, variables: list[str]) -> None:
         self.chapter("Explore", "The workspace stays until the demo is run again. Try:")
         # After `make demo`, the command is in a virtual environment that is not on the PATH.
         installed = shutil.which("mulligan", path=sysconfig.get_path("scripts"))
         program = installed if installed and not shutil.which("mulligan") else "mulligan"
-        self.say(f"  {typed('cd', str(folder))}", "")
+        say(f"  {typed('cd', str(self.folder))}")
         for arguments in (
             ("conversations", "list"),
             ("modes", "list"),
             ("tasks", "show", FAILURE_TASK),
         ):
-            self.say(f"  {typed(program, *arguments)}", "")
+            say(f"  {typed(program, *arguments)}")
         if variables:
             self.tell(f"First unset {listed(variables)}, or these will read your own workspace.")
