@@ -1,4 +1,4 @@
-"""The public surface, a promise a line.
+"""The public surface, a promise a line: what the manual shows its users, and nothing else.
 
 To add what is new to surface.txt, from which this never drops a line:
 python -m tests.promises.surface
@@ -7,19 +7,26 @@ python -m tests.promises.surface
 import dataclasses
 import dis
 import inspect
+import re
 import tempfile
 import typing
 from contextlib import chdir
+from functools import cache
 from pathlib import Path
 
 from pydantic import BaseModel
 
 import mulligan
 from tests.commands import commands, is_group, options, spellings
+from tests.manual.pages import DOCS, README
 from tests.promises.printing import json_lines
 
 FILE = Path(__file__).with_name("surface.txt")
 RECORD = "python -m tests.promises.surface"
+NOUNS = [
+    *("conversations", "tools", "findings", "modes", "labels", "annotators", "tasks", "evals"),
+    "diagnose",
+]
 
 
 def python_lines():
@@ -31,6 +38,9 @@ def python_lines():
             yield from _fields(name, public, ())
         else:
             yield from _signature(name, public)
+    workspace = mulligan.Workspace()
+    for noun in NOUNS:
+        yield from _members(f"Workspace.{noun}", type(getattr(workspace, noun)))
 
 
 def _signature(name, function):
@@ -122,6 +132,31 @@ def offered(kind):
     return {f"{kind} {line}" for line in KINDS[kind]()}
 
 
+@cache
+def _pages():
+    """Each page for users: its text, and the names that it sets as code."""
+    texts = [page.read_text(encoding="utf-8") for page in (README, *DOCS) if _for_users(page)]
+    code = (" ".join(re.findall(r"```.*?```|`[^`]+`", text, re.DOTALL)) for text in texts)
+    return [(text, set(re.findall(r"\w+", each))) for text, each in zip(texts, code, strict=True)]
+
+
+def _for_users(page):
+    return page.parent.name != "contributing" and page.name != "commands.md"
+
+
+def is_shown(line):
+    """Whether one page shows all the names in a line. The page of commands shows every flag."""
+    kind, _, rest = line.partition(" ")
+    if kind == "command":
+        return True
+    if kind == "route":
+        return any(re.search(rf"{re.escape(rest.split()[1])}[`?]", text) for text, _ in _pages())
+    subject, _, path = rest.rpartition(" ") if kind == "json" else ("", "", rest)
+    path = re.split(r"=|\)| needs", path)[0]
+    names = set(re.findall(r"\w+", path)) - {"__bool__"}
+    return any(subject in text and names <= shown for text, shown in _pages())
+
+
 def promised(file=FILE):
     return set(file.read_text(encoding="utf-8").splitlines())
 
@@ -135,8 +170,9 @@ def main():
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         now = set().union(*map(offered, KINDS))
     before = promised()
-    record(now)
-    print(f"Recorded {len(now - before)} new lines.")
+    new = set(filter(is_shown, now - before))
+    record(new)
+    print(f"Recorded {len(new)} new lines.")
     if broken := sorted(before - now):
         raise SystemExit("\n".join(["These promises are broken, and stay in the file:", *broken]))
 

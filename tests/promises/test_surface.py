@@ -1,4 +1,4 @@
-"""Every line of surface.txt still holds, and nothing is public without a line."""
+"""Every line of surface.txt still holds, and the manual shows nothing without a line."""
 
 import pytest
 
@@ -12,7 +12,8 @@ from tests.promises import printing, surface
 def test_the_surface_is_as_promised(kind):
     now = surface.offered(kind)
     promised = {line for line in surface.promised() if line.startswith(f"{kind} ")}
-    broken, new = ("\n".join(sorted(lines)) for lines in (promised - now, now - promised))
+    broken = "\n".join(sorted(promised - now))
+    new = "\n".join(sorted(filter(surface.is_shown, now - promised)))
     assert not broken, f"Users may rely on these, so bring them back:\n{broken}"
     assert not new, f"If these are to be kept for good, run: {surface.RECORD}\n{new}"
 
@@ -21,6 +22,12 @@ def test_every_command_has_its_json_recorded():
     every = {name for name, command in commands().items() if not is_group(command)}
     scripted = {name for name, _ in printing.script()}
     assert scripted == every - set(printing.NOT_OFFLINE), "see SCRIPT in printing.py"
+
+
+def test_only_what_the_manual_shows_is_promised():
+    assert not [line for line in surface.promised() if not surface.is_shown(line)]
+    assert not surface.is_shown("python RunResult.comparison.suspects.next_trials")
+    assert not surface.is_shown("route POST /task/ready")
 
 
 def test_recording_sorts_and_never_drops_a_line(tmp_path):
