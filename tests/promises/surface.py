@@ -151,8 +151,11 @@ def is_shown(line):
         return True
     if kind == "route":
         return any(re.search(rf"{re.escape(rest.split()[1])}[`?]", text) for text, _ in _pages())
-    subject, _, path = rest.rpartition(" ") if kind == "json" else ("", "", rest)
-    path = re.split(r"=|\)| needs", path)[0]
+    if kind == "json":
+        subject, _, path = rest.rpartition(" ")
+    else:  # A page shows `result.exit_code`, and need not name `RunResult`.
+        owner, path = re.match(r"(?:(?:[A-Z][a-z]+)*?([A-Z][a-z]+)\.)?([^=)]*)", rest).groups("")
+        subject = owner.lower()
     names = set(re.findall(r"\w+", path)) - {"__bool__"}
     return any(subject in text and names <= shown for text, shown in _pages())
 
