@@ -1,9 +1,9 @@
-import os
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 
+from mulligan.cli.surroundings import workspace
 from mulligan.demo import truth
 from mulligan.demo.shop.production import later_weeks
 from mulligan.evals.run.folder import RunFolder
@@ -30,10 +30,10 @@ def test_the_served_demo_fills_a_workspace_of_its_own(cli, monkeypatch, tmp_path
     monkeypatch.setattr(
         import_module("mulligan.cli.serve"),
         "serve",
-        lambda port, open_browser: served.append((port, Path.cwd(), os.getenv("MULLIGAN_HOME"))),
+        lambda port, open_browser: served.append((port, workspace().path)),
     )
     assert cli("demo", "--serve", "--port", 4400, "--json").json["as_expected"]
-    assert served == [(4400, tmp_path / "mulligan-demo", None)]
+    assert served == [(4400, tmp_path / "mulligan-demo/.mulligan")]
 
     monkeypatch.delenv("MULLIGAN_HOME")
     monkeypatch.chdir("mulligan-demo")
@@ -41,12 +41,12 @@ def test_the_served_demo_fills_a_workspace_of_its_own(cli, monkeypatch, tmp_path
         labelled = {
             (finding.mode, store.conversations.get(finding.conversation).model)
             for finding in store.findings.listed()
-            if finding.by == truth.AUTHOR
+            if finding.by == f"labels:{truth.LABELS_NAME}"
         }
     assert labelled == {
         (truth.FAIR_FEE.name, "rules/escalates_every_fee"),
         (truth.DUE_REFUND.name, "rules/over_corrected"),
-        (truth.ERROR_IGNORED.name, "rules/hasty"),
+        (truth.ERROR_IGNORED, "rules/hasty"),
     }
     assert {mode["decision"] for mode in cli("modes", "list", "--json").json} == {
         "fix",

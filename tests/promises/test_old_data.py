@@ -45,10 +45,16 @@ def test_upgrading_keeps_every_row(cli):
 
 @pytest.mark.slow
 def test_commands_print_what_the_release_printed(cli):
-    def under_the_present_name(fields):  # Those releases left a task under its mode's old name.
-        return fields | {"failure_mode": MODE} if fields.get("failure_mode") == OLD_NAME else fields
+    def as_said_now(fields):
+        """Those releases kept a mode's old name in tasks and runs, and called labels otherwise."""
+        if fields.get("failure_mode") == OLD_NAME:
+            fields["failure_mode"] = MODE
+        if "warnings" in fields:
+            reworded = ("The reference has", "The labels have")
+            fields["warnings"] = [each.replace(*reworded) for each in fields["warnings"]]
+        return {MODE if key == OLD_NAME else key: value for key, value in fields.items()}
 
-    for reading in json.loads(unzipped("printed.json.gz"), object_hook=under_the_present_name):
+    for reading in json.loads(unzipped("printed.json.gz"), object_hook=as_said_now):
         now, then = cli(*reading["command"], "--json", code=None).json, reading["printed"]
         assert without_new_fields(now, then) == then, reading["command"]
 

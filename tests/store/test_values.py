@@ -64,7 +64,7 @@ def test_times_and_days_are_in_utc(store):
     started = datetime.fromisoformat("2026-03-02T01:30:00.000123+05:00")
     add(store, conversation(user("Hi"), started=started), conversation(user("Hi"), id="timeless"))
     assert store.conversations.listed()[0].started == started.astimezone(UTC)
-    assert list(store.modes.trends.days().all.items()) == [(None, 1), (date(2026, 3, 1), 1)]
+    assert list(store.modes.days().all.items()) == [(None, 1), (date(2026, 3, 1), 1)]
     assert [each.id for each in store.conversations.around([started], 0, 9)] == ["timeless", "c1"]
 
 

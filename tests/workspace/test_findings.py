@@ -1,11 +1,11 @@
 """No reason or choice of a person's is lost, and a mistake counts once."""
 
 import asyncio
+from collections import Counter
 
 import pytest
 
 from mulligan import Workspace
-from mulligan.annotate.queue import turn_down
 from mulligan.core.errors import BadOption, MulliganError
 from mulligan.core.findings import FailureMode, Finding, Mark
 from mulligan.core.jsontext import dumps
@@ -105,7 +105,7 @@ def test_findings_that_meet_in_one_conversation_are_joined(workspace):
 
 def test_saying_that_a_mode_is_absent_and_marking_its_step_lose_nothing(workspace):
     workspace.findings.dismiss(mark(workspace, "One.", step=1).id)
-    absent = turn_down(workspace.store, "Hasty", "c1", "Two.")
+    absent = workspace.modes.confirm("Hasty", "c1", no=True, reason="Two.")
     assert (absent.label, absent.dismissed) == ("absent", True)
     theirs = workspace.store.findings.add(
         "c1", Mark(step=1, reason="Three."), FailureMode(name="Hasty"), "model:m"
@@ -136,7 +136,7 @@ def test_taking_a_confirmation_back_removes_only_a_copy(workspace):
 def test_a_mistake_counts_once_until_all_its_findings_are_dismissed(workspace, cli):
     def counts():
         done = workspace.review()
-        return done.flagged, done.by_mode, done.mistakes
+        return done.flagged, +Counter(done.by_mode), done.mistakes
 
     assert counts() == (2, {FAILED: 2}, 2)
     theirs = workspace.store.findings.add(
@@ -165,7 +165,7 @@ def test_a_dry_run_reports_what_a_review_would_and_stores_nothing(workspace, mod
         return workspace.review(**options)
 
     real = asyncio.run(in_a_notebook())
-    assert (dry.new, dry.by_mode, dry.exit_code) == (2, real.by_mode, 0)
+    assert (dry.new, +Counter(dry.by_mode), dry.exit_code) == (2, real.by_mode, 0)
     assert dry.models.reviewers[0].estimate == real.models.reviewers[0].estimate
     assert real.models.reviewers[0].reviewed == 1
 

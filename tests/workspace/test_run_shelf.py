@@ -4,7 +4,7 @@ import pytest
 
 from mulligan.core.errors import MulliganError
 from mulligan.evals.run.folder import RunFolder
-from mulligan.workspace.run_shelf import RunShelf
+from mulligan.workspace.evals.shelf import RunShelf
 from tests.evals.runs import run_of, saved, trial
 
 RUN = run_of({"a": "p"}, trials=2)

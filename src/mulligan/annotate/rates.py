@@ -36,7 +36,7 @@ class ModeRates(Data):
 
 
 @dataclass(frozen=True)
-class ModeScores:
+class ScoredMode:
     """A mode as it is now, with the scores of the frozen modes that it stands for."""
 
     mode: FailureMode
@@ -97,7 +97,7 @@ def rates(store: Store, annotator: str | None = None, by: By | None = None) -> d
 
 def scores_of(
     store: Store, taxonomy: Taxonomy, annotator: str | None
-) -> tuple[str | None, dict[int, ModeScores]]:
+) -> tuple[str | None, dict[int, ScoredMode]]:
     """That annotator, or the one with the most scores, and its scores by each mode's present id."""
     known = store.scores.annotators(taxonomy.version)
     if annotator is not None and annotator not in known:
@@ -123,7 +123,7 @@ def scores_of(
         if (count := sum(map(len, scores.values()))) > most:
             chosen, best, most = name, scores, count
     return chosen, {
-        id: ModeScores(
+        id: ScoredMode(
             store.modes.get(names[id]), {n: taxonomy.modes[n] for n in then}, best.get(id, {})
         )
         for id, then in parts.items()

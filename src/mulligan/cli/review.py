@@ -210,7 +210,7 @@ def _say_detected(report: "ReviewResult") -> None:
         f"{counted(report.new, 'new finding')}{withdrawn}."
     )
     if report.flagged:
-        table(("failure mode", "mistakes"), report.by_mode.items())
+        table(("failure mode", "mistakes"), [row for row in report.by_mode.items() if row[1]])
 
 
 def _say_estimate(report: "ModelReport", as_json: bool) -> None:

@@ -120,7 +120,7 @@ class Variant(Written):
 
 
 class Hidden(Written):
-    """How `diagnose rules` hid a task's rules among others."""
+    """How the diagnosis of rules hid a task's rules among others."""
 
     of: str
     among: int
@@ -152,7 +152,7 @@ class Task(Written):
     """The time at which the task takes place."""
     instructions: str = ""
     rules: list[str] = optional([])
-    """The ids of the policy's rules that it needs, for `diagnose rules`."""
+    """The ids of the policy's rules that it needs, for the diagnosis of rules."""
     hidden: Hidden | None = optional(None)
     tools: list[Tool] = []
     recording: list[Recorded] = []

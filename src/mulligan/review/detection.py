@@ -70,6 +70,7 @@ def review(
                 withdrawn=withdrawn,
                 changed=len(changed),
             )
+    by_mode.update({mode.name: 0 for mode in modes if mode.is_raised})
     return ReviewResult(
         **dict[str, Any](counts),
         not_raised=sorted({mode.name for mode in modes if not mode.is_raised}),

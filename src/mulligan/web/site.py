@@ -14,8 +14,6 @@ from pydantic import AfterValidator
 
 from mulligan.core.jsontext import well_formed
 from mulligan.core.wording import shorten
-from mulligan.settings import Settings
-from mulligan.store import Store
 from mulligan.web.jobs import Jobs
 from mulligan.web.rendering import render
 from mulligan.workspace import Workspace
@@ -35,14 +33,6 @@ class Site:
     form_token: str = field(default_factory=secrets.token_urlsafe)
     """In every form. Another site's page cannot read it, and so cannot post one."""
     _memory: dict[object, Any] = field(default_factory=dict, init=False)
-
-    @property
-    def store(self) -> Store:
-        return self.workspace.store
-
-    @property
-    def settings(self) -> Settings:
-        return self.workspace.settings
 
     def memory(self, kind: Callable[[], T]) -> T:
         """This site's one `kind`, made at first use and kept until the server stops."""

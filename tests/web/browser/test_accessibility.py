@@ -1,5 +1,6 @@
 """Every page, as the demo fills it: light on a laptop, and dark on a phone."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -7,15 +8,21 @@ import pytest
 
 from mulligan.cli import run
 from mulligan.cli.demo.tour import Tour
+from mulligan.cli.output import Output
 from tests.web.browser.crawling import PAGES, crawl
 
 pytestmark = pytest.mark.slow
 
 
+def give_tour():
+    with Output(sys.stdout, as_json=False).installed():
+        Tour(Path("demo"), run).give(for_pages=True)
+
+
 @pytest.fixture
 def filled_demo(monkeypatch, cli, shared):
     with ThreadPoolExecutor(1) as thread:
-        thread.submit(Tour(run, print).give, Path("demo"), for_pages=True).result()
+        thread.submit(give_tour).result()
     monkeypatch.chdir("demo")
     cli("import", shared / "data/tau2-runs/airline_grok-4_4x4.json")
 

@@ -56,8 +56,8 @@ class Narrator:
     def trials(self, benchmark: Path, names: Iterable[str], run: Path, *more: str) -> list[Trial]:
         agents = [word for agent in names for word in ("--agent", agent)]
         # One trial at a time keeps their order. Failed trials exit 1, and errors 3.
-        arguments = ("evals", "run", benchmark, *more, *agents, "--concurrency", "1", "--out", run)
-        self.run(*arguments, codes=(0, 1, 3))
+        options = [*more, *agents, "--concurrency", "1"]
+        self.run("evals", "run", benchmark, *options, "--out", run, codes=(0, 1, 3))
         files = sorted((self.folder / run).glob(_OWN_TRIALS))
         return [Trial.model_validate(read_json(path)) for path in files]
 

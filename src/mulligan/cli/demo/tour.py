@@ -198,7 +198,8 @@ class Tour(Narrator):
         self.run("tasks", "vary", *tasks, "--withhold", "tool")
         self.run("evals", "export", VARIANTS_BENCHMARK)
         agents = [*EXPECTED_MASKED, "mulligan.demo.agents:fixed", "mulligan.demo.agents:hasty"]
-        variants = [task.slug for task in self.workspace.tasks.list() if task.variant]
+        stored = self.workspace.tasks
+        variants = [task.slug for task in stored.list() if stored.show(task.slug).variant]
         only = [word for slug in variants for word in ("--task", slug)]
         self.trials(VARIANTS_BENCHMARK, agents, VARIANTS_RUN, *only)
         for version, agent in production.RELEASES.items():

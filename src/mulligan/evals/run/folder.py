@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
@@ -90,6 +90,10 @@ class RunFolder:
             yield
         finally:
             lock.release()
+            if not self.holds_run:  # It was refused before it began, so it leaves nothing.
+                with suppress(OSError):
+                    Path(lock.lock_file).unlink(missing_ok=True)
+                    self.path.rmdir()
 
     @property
     def is_running(self) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from mulligan.ingest.envelopes.adk import AdkSession
-from mulligan.ingest.envelopes.export import Export
+from mulligan.ingest.envelopes.export import ExportedConversation
 from mulligan.ingest.envelopes.message_list import MessageList
 from mulligan.ingest.envelopes.message_rows import MessageRows
 from mulligan.ingest.envelopes.request_log import RequestLog
@@ -25,7 +25,7 @@ class Collection:
     def __init__(self) -> None:
         self._rows, self._requests = MessageRows(), RequestLog()
         self._readers: list[Reader] = [
-            *(Export(), AdkSession(), self._rows, self._requests, MessageList())
+            *(ExportedConversation(), AdkSession(), self._rows, self._requests, MessageList())
         ]
 
     def accepts(self, value: Any) -> bool:

@@ -10,7 +10,7 @@ from mulligan.records.record import Record
 _NESTED = ("steps", "outcome", "tools", "tags", "links", "gaps")
 
 
-class Export:
+class ExportedConversation:
     name = "Mulligan export"
 
     def accepts(self, value: Any) -> bool:

@@ -18,7 +18,7 @@ _AGE = re.compile(r"(\d+(?:\.\d+)?) *([mhdw])")
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
-class Period(BaseModel):
+class Stretch(BaseModel):
     """A stretch of time that is being fetched. Its ends are fixed, so that its pages stay put."""
 
     since: str
@@ -44,18 +44,18 @@ class Bookmark(BaseModel):
     start: datetime | None = None
     """Where `last` begins."""
     pulled: bool = False
-    window: Period | None = None
+    window: Stretch | None = None
     """One that a pull left unfinished."""
 
-    def open(self, since: str, now: datetime, after: Period | None = None) -> Period:
+    def open(self, since: str, now: datetime, after: Stretch | None = None) -> Stretch:
         """A window up to `now`. With `after`, it leaves out what that one has just fetched."""
         start = self.start
         if since != LAST:
             start = after.reached if after else start_of(since, now)
-        self.window = Period(since=since, start=start, end=now)
+        self.window = Stretch(since=since, start=start, end=now)
         return self.window
 
-    def close(self, window: Period) -> None:
+    def close(self, window: Stretch) -> None:
         self.window = None
         if self.pulled and window.start and (self.start is None or window.start > self.start):
             return  # What lies between the two has not been fetched, and is still due.

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from mulligan.ingest.importer import Importer
-from mulligan.ingest.langfuse.bookmark import LAST, Bookmark, Period, start_of
+from mulligan.ingest.langfuse.bookmark import LAST, Bookmark, Stretch, start_of
 from mulligan.ingest.langfuse.client import Langfuse, LangfuseRefusal, Row, connect
 from mulligan.ingest.reader import Item
 from mulligan.ingest.traces.formats.langfuse import LangfuseReader, observation_span, score_span
@@ -73,7 +73,7 @@ class _Listing:
         self._name = f"langfuse/{langfuse.fingerprint}/{subject}"
         self._bookmark = Bookmark.model_validate(store.bookmarks.get(self._name) or {})
 
-    def window(self, since: str, now: datetime, after: Period | None = None) -> Period:
+    def window(self, since: str, now: datetime, after: Stretch | None = None) -> Stretch:
         """The window that an earlier pull left unfinished, or else a new one."""
         window = self._bookmark.window
         if window is None or since not in (LAST, window.since):
@@ -81,7 +81,7 @@ class _Listing:
             self._save()
         return window
 
-    def finish(self, window: Period) -> None:
+    def finish(self, window: Stretch) -> None:
         # The newest endpoint that the server has; or the one that an unfinished pull was using.
         endpoints = sorted(self._endpoints, key=lambda endpoint: endpoint.path != window.path)
         for endpoint in endpoints:
@@ -98,7 +98,7 @@ class _Listing:
         if self._advance:
             self._store.bookmarks.set(self._name, self._bookmark.model_dump(mode="json"))
 
-    def _fetch(self, endpoint: _Endpoint, window: Period) -> None:
+    def _fetch(self, endpoint: _Endpoint, window: Stretch) -> None:
         place = window.place if window.path == endpoint.path else None
         try:
             self._page_through(endpoint, window, place)
@@ -107,7 +107,7 @@ class _Listing:
                 raise
             self._page_through(endpoint, window, None)  # The kept cursor is no longer good.
 
-    def _page_through(self, endpoint: _Endpoint, window: Period, place: str | int | None) -> None:
+    def _page_through(self, endpoint: _Endpoint, window: Stretch, place: str | int | None) -> None:
         times = map(_stamp, (window.start, window.end))
         query = {**endpoint.query, **dict(zip(endpoint.bounds, times, strict=True))}
         for rows, following in self._langfuse.pages(endpoint.path, query, place):

@@ -15,7 +15,6 @@ from mulligan.web.jobs import Job
 from mulligan.web.rendering import url
 from mulligan.web.site import Here, go, page
 from mulligan.workspace.diagnose import ActionsResult
-from mulligan.workspace.run_shelf import RunShelf
 
 router = APIRouter()
 
@@ -30,7 +29,7 @@ class _Latest:
 
 @router.get("/actions")
 def actions(request: Request, site: Here, run: str = "") -> HTMLResponse:
-    shelf = RunShelf(site.run_roots)
+    shelf = site.workspace.evals.shelf(site.run_roots)
     varied = [each for each in shelf.listed() if any(a.gold_action for a in each.summary().agents)]
     shown = shelf.get(run) if run else next(iter(varied), None)
     rows = site.workspace.diagnose.gold_actions(shown) if shown else []

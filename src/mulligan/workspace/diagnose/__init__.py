@@ -44,9 +44,9 @@ from mulligan.report.document import HTML_REPORT, diagnosis_report
 from mulligan.store import Store
 from mulligan.workspace.diagnose.audit import Audits
 from mulligan.workspace.evals import Evals, RunResult
+from mulligan.workspace.evals.shelf import ShelvedRun
 from mulligan.workspace.home import Home, finish
 from mulligan.workspace.parameters import among, several, within
-from mulligan.workspace.run_shelf import ShelvedRun
 
 if TYPE_CHECKING:
     from mulligan.diagnose.probe.labels import ProbeCase

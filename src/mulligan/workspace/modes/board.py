@@ -20,7 +20,7 @@ from mulligan.workspace.modes.trend import Calendar, Trend, Unit
 
 if TYPE_CHECKING:
     from mulligan.evals.results.summary import Summary
-    from mulligan.workspace.run_shelf import ShelvedRun
+    from mulligan.workspace.evals.shelf import ShelvedRun
 
 # Seconds to wait for tasks and runs, which can be few even where conversations are many.
 _GLANCE = 0.04
@@ -206,7 +206,7 @@ def _by_mode(tasks: Iterable[Cover], names: ModeNames) -> dict[int | None, list[
 
 
 def _shelved(roots: Sequence[Path]) -> list["ShelvedRun"]:
-    from mulligan.workspace.run_shelf import RunShelf  # Slow to load, and most commands need none.
+    from mulligan.workspace.evals.shelf import RunShelf
 
     return RunShelf(roots).listed()
 

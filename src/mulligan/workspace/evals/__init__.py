@@ -33,12 +33,12 @@ from mulligan.evals.soundness.check import Soundness as Soundness
 from mulligan.evals.soundness.checkup import Checkup, check_tasks
 from mulligan.report.ci import CiFiles
 from mulligan.workspace.background import Background
+from mulligan.workspace.evals.shelf import RunShelf
 from mulligan.workspace.home import Home, finish
-from mulligan.workspace.run_shelf import RunShelf
 
 if TYPE_CHECKING:
     from mulligan.report.document import WrittenReport
-    from mulligan.workspace.imported_run import ImportedOutcomes, ImportedRun
+    from mulligan.workspace.evals.imported import ImportedOutcomes, ImportedRun
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -172,7 +172,7 @@ class Evals:
     def summary(self, path: str | Path | None = None) -> Summary:
         """The figures of a run, of logs that have outcomes, or else of the imported ones."""
         if path is None:
-            from mulligan.workspace.imported_run import imported_run
+            from mulligan.workspace.evals.imported import imported_run
 
             summary = imported_run(self._home.store).summary
         elif (folder := RunFolder(Path(path))).holds_run:
@@ -249,7 +249,7 @@ class Evals:
 
     def imported(self, *, most: int | None = None) -> "ImportedOutcomes":
         """How the imported conversations ended; as a run too, unless there are over `most`."""
-        from mulligan.workspace.imported_run import imported_outcomes
+        from mulligan.workspace.evals.imported import imported_outcomes
 
         return imported_outcomes(self._home.store, self._imported, most)
 

@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from mulligan.cli.demo.folder import working_in
 
+from mulligan import Workspace
 from mulligan.cli.demo import results
 from mulligan.core.trial import Trial
 from mulligan.demo.shop.production import write_log
@@ -19,7 +19,9 @@ def contents(folder):
 
 
 def test_the_demo_tells_the_three_agents_apart_with_commands_that_can_be_pasted(cli, monkeypatch):
-    demo = cli("demo", "--json")
+    with monkeypatch.context() as staying:
+        staying.delattr(os, "chdir")
+        demo = cli("demo", "--json")
     assert {agent["agent"]: agent["failed"] for agent in demo.json["agents"]} == {
         FIRST: ["fair-fee-stays"],
         FIXED: [],
@@ -84,9 +86,10 @@ def test_a_folder_that_is_not_the_demos_is_refused_untouched(cli, folder):
 
 
 def test_a_demo_workspace_that_the_user_imported_into_is_kept(cli):
-    with working_in(Path("mulligan-demo"), ()):
-        Path("mine.jsonl").write_text('{"messages": [{"role": "user", "content": "Hello"}]}')
-        cli("import", "mine.jsonl")
+    Path("mine.jsonl").write_text('{"messages": [{"role": "user", "content": "Hello"}]}')
+    with Workspace("mulligan-demo/.mulligan") as workspace:
+        workspace.import_logs("mine.jsonl")
+    Path("mulligan-demo/.mulligan-demo").touch()
     before = contents(".")
     assert "conversations of your own" in cli("demo", code=2).err
     assert contents(".") == before
