@@ -143,3 +143,11 @@ def cli(capsys):
         return result
 
     return run
+
+
+@pytest.fixture
+def client():
+    from tests.web.visitor import Visitor
+
+    with ExitStack() as stack:
+        yield Visitor(stack)

@@ -165,7 +165,7 @@ def test_a_dry_run_reports_what_a_review_would_and_stores_nothing(workspace, mod
         return workspace.review(**options)
 
     real = asyncio.run(in_a_notebook())
-    assert (dry.new, +Counter(dry.by_mode), dry.exit_code) == (2, real.by_mode, 0)
+    assert (dry.new, dry.by_mode, dry.exit_code) == (2, real.by_mode, 0)
     assert dry.models.reviewers[0].estimate == real.models.reviewers[0].estimate
     assert real.models.reviewers[0].reviewed == 1
 

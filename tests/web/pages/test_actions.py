@@ -7,7 +7,7 @@ import pytest
 from mulligan.core.jsontext import dumps
 from mulligan.demo.guest import THREAD, write_guest_log
 from tests.builders import agent, call, conversation, user
-from tests.web.pages.conftest import visible_text
+from tests.web.visitor import visible_text
 
 
 def test_an_empty_page_says_how_to_make_variants(client):

@@ -11,7 +11,7 @@ from mulligan.core.findings import NO_STEP, FailureMode, Mark
 from mulligan.web.pages import conversations
 from tests.builders import agent, call, conversation, user
 from tests.stores import open_store
-from tests.web.pages.conftest import visible_text
+from tests.web.visitor import visible_text
 
 ODD_ID = "a/../b#c&d"
 MARKUP = '"><img src=x>'

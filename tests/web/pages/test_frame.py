@@ -4,8 +4,8 @@ import pytest
 
 from mulligan.core.errors import MulliganError
 from mulligan.web.server.access import LARGEST_FORM
-from tests.web.pages.conftest import visible_text
 from tests.web.routes import routes
+from tests.web.visitor import visible_text
 
 
 def test_every_form_needs_the_form_token_and_gives_back_what_was_typed(client):

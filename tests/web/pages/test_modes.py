@@ -15,7 +15,7 @@ from mulligan.web.rendering import url
 from mulligan.workspace.modes import board
 from tests.builders import agent, conversation, user
 from tests.evals.support import task
-from tests.web.pages.conftest import visible_text
+from tests.web.visitor import visible_text
 
 OVERPAYS = FailureMode(name="Overpays", category="Money", definition="Refunds too much.")
 RUDE = FailureMode(name="Rude", category="Tone")

@@ -6,8 +6,8 @@ import pytest
 from mulligan.evals.soundness.check import check_task
 from mulligan.workspace.tasks import checks as task_checks
 from tests.evals.support import criterion, recorded, task_data
-from tests.web.pages.conftest import visible_text
 from tests.web.pages.task_support import fields_of, fill, send, store
+from tests.web.visitor import visible_text
 
 NEW = "/tasks/new?finding=1"
 

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.evals.support import criterion, task_data
-from tests.web.pages.conftest import visible_text
 from tests.web.pages.task_support import fields_of, send, store
+from tests.web.visitor import visible_text
 
 ODD = "\n\n first </textarea><b>\r\nsecond\rthird \n"
 

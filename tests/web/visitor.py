@@ -1,9 +1,9 @@
-from contextlib import ExitStack
+"""A visitor to the pages, without a browser."""
+
 from functools import cached_property
 from html.parser import HTMLParser
 from pathlib import Path
 
-import pytest
 from starlette.testclient import TestClient
 
 from mulligan import Workspace
@@ -58,9 +58,3 @@ class Visitor:
         answer = self.get(path)
         assert answer.status_code == 200, visible_text(answer.text)
         return visible_text(answer.text)
-
-
-@pytest.fixture
-def client():
-    with ExitStack() as stack:
-        yield Visitor(stack)
