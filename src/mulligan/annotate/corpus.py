@@ -10,7 +10,6 @@ from functools import partial
 from mulligan.annotate.annotator import Annotator, Setup
 from mulligan.annotate.annotators.cascade import CascadePlan
 from mulligan.annotate.annotators.free import DetectorAnnotator, FunctionAnnotator
-from mulligan.annotate.annotators.local import start_local
 from mulligan.annotate.annotators.paid import start_chat, start_jev
 from mulligan.core.data import Data, optional
 from mulligan.core.errors import MulliganError
@@ -18,6 +17,7 @@ from mulligan.core.progress import Status
 from mulligan.core.scores import Scored
 from mulligan.core.usage import Usage
 from mulligan.core.wording import shorten
+from mulligan.extras import require
 from mulligan.models.concurrency import each
 from mulligan.models.hub import is_model
 from mulligan.store.conversations.batches import Batch
@@ -58,6 +58,9 @@ async def start_annotator(written: str, setup: Setup) -> Annotator:
     if written == "detectors":
         return DetectorAnnotator(setup)
     if written == "local":
+        require("learn", "the local annotator", only="sklearn")
+        from mulligan.annotate.annotators.local import start_local
+
         return start_local(setup)
     if written.partition(":")[0] == "jev":
         return await start_jev(written, setup)
@@ -102,22 +105,16 @@ class CorpusJob:
 
     def _save(self, answers: list[tuple[int, Scored]]) -> None:
         self._scores.save_sized(*self._key, answers)
-        before = self.report
-        usage, reasons, blank = before.usage, Counter(before.reasons), 0
+        tally, reasons = dict(self.report), Counter(self.report.reasons)
         for _, scored in answers:
-            blank += not scored.scores
+            tally["scored" if scored.scores else "unscored"] += 1
             if scored.usage.calls or scored.usage.cached:
-                usage += scored.usage
+                tally["usage"] += scored.usage
             if reason := shorten(scored.unscored, 200):
                 known = reason in reasons or len(reasons) < _MOST_REASONS
                 reasons[reason if known else "other causes"] += 1
-        counts = {
-            "scored": before.scored + len(answers) - blank,
-            "unscored": before.unscored + blank,
-        }
-        self.report = before.model_copy(
-            update={**counts, "usage": usage, "reasons": dict(reasons.most_common())}
-        )
+        tally["reasons"] = dict(reasons.most_common())
+        self.report = self.report.model_copy(update=tally)
 
 
 async def _score(annotator: Annotator, batch: Batch) -> list[tuple[int, Scored]]:

@@ -122,11 +122,9 @@ def scores_of(
                     scores[id][scored.conversation] = score
         if (count := sum(map(len, scores.values()))) > most:
             chosen, best, most = name, scores, count
+    frozen = {id: {n: taxonomy.modes[n] for n in then} for id, then in parts.items()}
     return chosen, {
-        id: ScoredMode(
-            store.modes.get(names[id]), {n: taxonomy.modes[n] for n in then}, best.get(id, {})
-        )
-        for id, then in parts.items()
+        id: ScoredMode(store.modes.get(names[id]), frozen[id], best.get(id, {})) for id in parts
     }
 
 
@@ -141,10 +139,8 @@ def _grouped(store: Store, by: By | None) -> tuple[list[str], dict[str | None, l
     groups: dict[str | None, list[str]] = defaultdict(list)
     if by == "tag":
         for id, tags in store.conversations.tags():
-            for tag in set(tags):
+            for tag in set(tags) or [None]:
                 groups[tag].append(id)
-            if not tags:
-                groups[None].append(id)
     elif by == "version":
         for row in rows:
             groups[row.version or None].append(row.id)

@@ -6,6 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 from mulligan.annotate.annotators import local, local_model
 from mulligan.annotate.annotators.local_model import hashed
+from mulligan.annotate.corpus import start_annotator
 from mulligan.core.conversation import Outcome
 from mulligan.core.errors import MulliganError
 from mulligan.ingest.logs import read
@@ -87,7 +88,7 @@ def test_too_few_labels_and_a_missing_extra_say_what_to_do(store, monkeypatch):
         scores(setup, [])
     monkeypatch.setattr("mulligan.extras.find_spec", lambda name: None)
     with pytest.raises(MulliganError, match=r"pip install .*scikit-learn"):
-        scores(setup, [])
+        asyncio.run(start_annotator("local", setup))
 
 
 @pytest.mark.slow

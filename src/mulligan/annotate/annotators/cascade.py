@@ -219,10 +219,8 @@ class Cascade:
     async def score(self, conversations: Sequence[Conversation]) -> list[Scored]:
         first = await self._cheap.score(conversations)
         second = await self._strong.score([c for c in conversations if self._unsure(first[c.id])])
-        return [
-            self._joined(first[each.id], second[each.id]) if each.id in second else first[each.id]
-            for each in conversations
-        ]
+        answers = first | {id: self._joined(first[id], scored) for id, scored in second.items()}
+        return [answers[each.id] for each in conversations]
 
     def _unsure(self, scored: Scored) -> set[int]:
         return {mode for mode, score in scored.scores.items() if self._band.holds(score)}
@@ -250,10 +248,8 @@ def plan_cascade(
         raise MulliganError("a cascade needs two different annotators.")
     cases, suspects = _cases(first, second, setup)
     present = [label.present for case in cases for label in case.labels]
-    if (
-        len(cases) < FEWEST_CONVERSATIONS
-        or min(map(present.count, (True, False))) < FEWEST_OF_A_KIND
-    ):
+    rarer = min(present.count(True), present.count(False))
+    if len(cases) < FEWEST_CONVERSATIONS or rarer < FEWEST_OF_A_KIND:
         raise MulliganError(
             f"a cascade is planned on {FEWEST_CONVERSATIONS} or more reviewed conversations that "
             f"both annotators have scored, with {FEWEST_OF_A_KIND} labels of each kind. There are "

@@ -33,10 +33,7 @@ class DetectorAnnotator:
         if not self._detectors:
             raise MulliganError("no failure mode of this taxonomy has a detector.")
         self._catalogue = setup.store.tools.catalogue(setup.settings.tools)
-        covered = {id for _, id in self._detectors}
-        self._unscored = (
-            "" if covered == setup.taxonomy.modes.keys() else "some modes have no detector"
-        )
+        self._modes = len(setup.taxonomy.modes)
         names = [detector.name for detector, _ in self._detectors]
         rules = [rule for rule in setup.settings.review.rules if rule.name in names]
         self.edition = digest(names, *loads(dumps([self._catalogue.settings, *rules])))
@@ -52,7 +49,8 @@ class DetectorAnnotator:
         for detector, mode in self._detectors:
             marked = any(True for _ in detector.detect(conversation, tools))
             scores[mode] = max(scores.get(mode, 0), float(marked))
-        return Scored(conversation=conversation.id, scores=scores, unscored=self._unscored)
+        unscored = "" if len(scores) == self._modes else "some modes have no detector"
+        return Scored(conversation=conversation.id, scores=scores, unscored=unscored)
 
 
 class FunctionAnnotator:

@@ -1,17 +1,16 @@
 """The `local` annotator: trained on the labels so far, and free to run."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mulligan.annotate.annotator import Annotator, Setup
+from mulligan.annotate.annotators.local_model import Classifier, fit, hashed, out_of_fold, task_of
 from mulligan.annotate.labels import labels_for
 from mulligan.core.conversation import Conversation
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import digest
 from mulligan.core.scores import Scored
 from mulligan.core.wording import listed
-from mulligan.extras import require
 
 FEWEST = 5
 """Labels of each kind, present and absent, that a mode needs."""
@@ -25,8 +24,6 @@ class LocalAnnotator:
     batch = 200
 
     def __init__(self, trained: Mapping[str, Any], names: Mapping[int, str]) -> None:
-        from mulligan.annotate.annotators.local_model import Classifier
-
         self.edition: str = trained["edition"]
         self._classifier = Classifier.from_json(trained["classifier"])
         self._held_out = {id: dict(scores) for id, scores in trained["held_out"].items()}
@@ -36,8 +33,6 @@ class LocalAnnotator:
         return True
 
     async def score(self, conversations: Sequence[Conversation]) -> list[Scored]:
-        from mulligan.annotate.annotators.local_model import hashed
-
         if not conversations:
             return []
         fresh = self._classifier.scores(hashed([each.steps for each in conversations]))
@@ -56,13 +51,13 @@ class LocalAnnotator:
 
 def start_local(setup: Setup) -> Annotator:
     """The stored annotator, trained anew if the labels or their conversations have changed."""
-    require("learn", "the local annotator", only="sklearn")
-    from mulligan.annotate.annotators.local_model import fit, hashed, out_of_fold, task_of
-
     store, modes = setup.store, setup.taxonomy.modes
     labelled = dict(sorted(labels_for(store, setup.taxonomy, as_frozen=True).conversations.items()))
-    columns = {mode: [labels.of(mode) for labels in labelled.values()] for mode in modes}
-    columns = {mode: column for mode, column in columns.items() if _is_enough(column)}
+    columns = {}
+    for mode in modes:
+        column = [labels.of(mode) for labels in labelled.values()]
+        if min(column.count(True), column.count(False)) >= FEWEST:
+            columns[mode] = column
     if not columns:
         raise MulliganError(
             f"no failure mode is labelled present in {FEWEST} conversations and absent in "
@@ -85,8 +80,3 @@ def start_local(setup: Setup) -> Annotator:
         }
         store.bookmarks.set(_BOOKMARK, trained)
     return LocalAnnotator(trained, {id: mode.name for id, mode in modes.items()})
-
-
-def _is_enough(column: list[bool | None]) -> bool:
-    counts = Counter(column)
-    return min(counts[True], counts[False]) >= FEWEST

@@ -3,9 +3,8 @@
 Examples, findings and outcomes are never shown, since they would leak the labels.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, create_model
 
@@ -17,10 +16,6 @@ from mulligan.core.scores import Scored
 from mulligan.extras import require
 from mulligan.models.errors import ContextTooLong, ModelFailure
 from mulligan.models.spending import Meter
-
-if TYPE_CHECKING:
-    from mulligan.models.requests.connected import ConnectedModel
-    from mulligan.models.typesafe import Jev
 
 LOGPROBS = "+logprobs"
 
@@ -36,6 +31,8 @@ _STATE = (
 )
 _DECIDE = "For each failure mode, say whether it occurs at least once in the conversation."
 _Probability = Annotated[float, Field(ge=0, le=1, strict=True)]
+_Ask = Callable[[str, Meter], Awaitable[dict[str, float]]]
+"""From a log to a probability under every mode's key, or `ModelFailure`."""
 
 
 def _key_of(mode_id: int) -> str:
@@ -48,17 +45,13 @@ def _described(mode: FailureMode) -> dict[str, str]:
     return {field: text for field, text in told.items() if text}
 
 
-class _PaidAnnotator(ABC):
+class _PaidAnnotator:
     batch = 1
 
-    def __init__(self, name: str, edition: str, setup: Setup) -> None:
-        self.name, self.edition = name, edition
-        self._ids = {_key_of(id): id for id in sorted(setup.taxonomy.modes)}
+    def __init__(self, name: str, edition: str, ask: _Ask, setup: Setup) -> None:
+        self.name, self.edition, self._ask = name, edition, ask
+        self._modes = sorted(setup.taxonomy.modes)
         self._catalogue = setup.store.tools.catalogue(setup.settings.tools)
-
-    @abstractmethod
-    async def _ask(self, log: str, meter: Meter) -> dict[str, float]:
-        """A probability under every mode's key, or `ModelFailure`."""
 
     async def score(self, conversations: Sequence[Conversation]) -> list[Scored]:
         return [await self._score(conversation) for conversation in conversations]
@@ -74,36 +67,24 @@ class _PaidAnnotator(ABC):
             return Scored(conversation=id, unscored=f"too long for {self.name}", usage=meter.usage)
         except ModelFailure as failure:
             return Scored(conversation=id, unscored=str(failure), retry=True, usage=meter.usage)
-        scores = {mode: answer[key] for key, mode in self._ids.items()}
+        scores = {mode: answer[_key_of(mode)] for mode in self._modes}
         return Scored(conversation=id, scores=scores, usage=meter.usage)
 
 
 async def start_chat(model_name: str, setup: Setup) -> Annotator:
     model = await setup.models.open(model_name.removesuffix(LOGPROBS), cache=True)
-    kind = _LogProbabilities if model_name.endswith(LOGPROBS) else _StatedProbabilities
-    return kind(model_name, model, setup)
+    keys = [_key_of(id) for id in sorted(setup.taxonomy.modes)]
+    if model_name.endswith(LOGPROBS):
+        questions = model.yes_or_no(_instructions(setup.taxonomy, _DECIDE), keys)
+        return _PaidAnnotator(model_name, _CHAT_EDITION, questions.ask, setup)
+    instructions = _instructions(setup.taxonomy, _STATE)
+    fields: dict[str, Any] = dict.fromkeys(keys, _Probability)
+    answer = create_model("Scores", __config__=ConfigDict(extra="forbid"), **fields)
 
+    async def ask(log: str, meter: Meter) -> dict[str, float]:
+        return dict(await model.structured(answer, instructions, log, meter=meter))
 
-class _StatedProbabilities(_PaidAnnotator):
-    def __init__(self, name: str, model: "ConnectedModel", setup: Setup) -> None:
-        super().__init__(name, _CHAT_EDITION, setup)
-        self._model, self._instructions = model, _instructions(setup.taxonomy, _STATE)
-        fields: dict[str, Any] = dict.fromkeys(self._ids, _Probability)
-        self._answer = create_model("Scores", __config__=ConfigDict(extra="forbid"), **fields)
-
-    async def _ask(self, log: str, meter: Meter) -> dict[str, float]:
-        return dict(
-            await self._model.structured(self._answer, self._instructions, log, meter=meter)
-        )
-
-
-class _LogProbabilities(_PaidAnnotator):
-    def __init__(self, name: str, model: "ConnectedModel", setup: Setup) -> None:
-        super().__init__(name, _CHAT_EDITION, setup)
-        self._questions = model.yes_or_no(_instructions(setup.taxonomy, _DECIDE), list(self._ids))
-
-    async def _ask(self, log: str, meter: Meter) -> dict[str, float]:
-        return await self._questions.ask(log, meter)
+    return _PaidAnnotator(model_name, _CHAT_EDITION, ask, setup)
 
 
 def _instructions(taxonomy: Taxonomy, task: str) -> str:
@@ -123,19 +104,10 @@ async def start_jev(model_name: str, setup: Setup) -> Annotator:
     require("jev", "Jev")
     from mulligan.models.typesafe import open_jev
 
-    return _JevAnnotator(
-        model_name, await open_jev(model_name, setup.settings, setup.models), setup
-    )
-
-
-class _JevAnnotator(_PaidAnnotator):
-    def __init__(self, name: str, jev: "Jev", setup: Setup) -> None:
-        super().__init__(name, f"{_JEV_EDITION} {jev.model}", setup)
-        self._jev = jev
-        self._questions = {_key_of(id): _question(m) for id, m in setup.taxonomy.modes.items()}
-
-    async def _ask(self, log: str, meter: Meter) -> dict[str, float]:
-        return await self._jev.ask(log, self._questions, meter)
+    jev = await open_jev(model_name, setup.settings, setup.models)
+    questions = {_key_of(id): _question(mode) for id, mode in setup.taxonomy.modes.items()}
+    edition = f"{_JEV_EDITION} {jev.model}"
+    return _PaidAnnotator(model_name, edition, lambda log, m: jev.ask(log, questions, m), setup)
 
 
 def _question(mode: FailureMode) -> dict[str, str]:

@@ -134,17 +134,16 @@ def _standing(
     mode_of = np.array([modes[row.mode] for row in rows], dtype=np.int64)
     labelled = np.bincount([modes[row.mode] for row in table.rows])
     predicted = scores >= threshold
-    by_mode = []
-    for mode, number in modes.items():
-        its = mode_of == number
-        by_mode.append(
-            ModeStanding(
-                **dict(metrics.agreement(labels[its], predicted[its], groups[its])),
-                mode=mode,
-                unscored=int(labelled[number] - its.sum()),
-                auroc=metrics.auroc(labels[its], scores[its]),
-            )
+
+    def of_mode(mode: str) -> ModeStanding:
+        its = mode_of == modes[mode]
+        return ModeStanding(
+            **dict(metrics.agreement(labels[its], predicted[its], groups[its])),
+            mode=mode,
+            unscored=int(labelled[modes[mode]] - its.sum()),
+            auroc=metrics.auroc(labels[its], scores[its]),
         )
+
     cost, fitted = table.cost.get(name), cross_validated(labels, scores, groups)
     return AnnotatorFigures(
         **dict(metrics.agreement(labels, predicted, groups)),
@@ -157,7 +156,7 @@ def _standing(
         cost_per_10k=None if cost is None else cost * 10_000,
         fitted=fitted,
         not_fitted=None if fitted else TOO_LITTLE,
-        modes=by_mode,
+        modes=[of_mode(mode) for mode in modes],
     )
 
 

@@ -3,22 +3,14 @@
 import csv
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from math import inf
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from mulligan.annotate.scoreboard.score_sheets import (
-    REQUIRED,
-    folded,
-    inert,
-    is_blank,
-    number_in,
-    records_of,
-    roles_of,
-    text_in,
-)
+from mulligan.annotate.scoreboard.cells import folded, inert, is_blank, number_in, text_in
 from mulligan.annotate.scoreboard.table import LabelledScore, ScoreTable
 from mulligan.core.conversation import PASSING_REWARD
 from mulligan.core.data import refusal
@@ -26,14 +18,25 @@ from mulligan.core.errors import MulliganError
 from mulligan.core.findings import name_key
 from mulligan.core.wording import counted, listed, shorten
 from mulligan.files import FileKind, replacing
-from mulligan.records import files_in
+from mulligan.records import LogFile, files_in
 from mulligan.records.record import Notice, Record, Rejected, Unreadable
+from mulligan.records.tables import Layout, table_records
+from mulligan.records.text import TableText
 
 JUDGED_MODE = "Task failed"
 SCORE_EXPORT = FileKind(
     "an export of scores", r'"conversation","mode","reference",[^\n]*"reasons"\r?\n'
 )
 
+_REQUIRED = ("conversation", "mode", "label")
+_ROLES = {
+    "conversation": ("conversation", "conversation id", "trace", "trace id"),
+    "mode": ("mode", "failure mode"),
+    "label": ("reference", "label"),
+    "reasons": ("reasons", "reason"),
+}
+_LINES_SEARCHED = 50
+_LONGEST_HEADER = 20_000
 _NO_ANNOTATOR = re.compile(r"id|#|row|index|notes?|comments?|(column|unnamed:) \d+")
 _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 _PERCENT = re.compile(r"\s*[(\[]?%[)\]]?$")
@@ -49,7 +52,7 @@ def read_scores(paths: Iterable[str | Path]) -> ScoreTable:
     reading = _Reading()
     for file in files_in(names):
         records = []
-        for item in records_of(file):
+        for item in _records_of(file):
             if isinstance(item, Rejected):
                 raise MulliganError(item.reason, where=f"{item.file}, {item.where}", advice=_ADVICE)
             if isinstance(item, Notice):
@@ -75,9 +78,40 @@ def write_scores(table: ScoreTable, path: Path) -> None:
         for row in table.rows:
             scores = (row.scores.get(name) for name in table.annotators)
             reasons = inert("\n".join(" ".join(reason.split()) for reason in row.reasons))
-            writer.writerow(
-                [inert(row.conversation), inert(row.mode), int(row.present), *scores, reasons]
-            )
+            label = (inert(row.conversation), inert(row.mode), int(row.present))
+            writer.writerow([*label, *scores, reasons])
+
+
+def _records_of(file: LogFile) -> Iterator[Record | Rejected | Notice]:
+    data = b""
+    if file.path and file.path.suffix.lower() in (".csv", ".tsv"):
+        with suppress(OSError):  # The general reader says what is wrong.
+            data = file.path.read_bytes()
+    layout = _layout("".join(TableText(iter([data]))))
+    try:
+        yield from table_records(iter([data]), file.name, layout) if layout else file.records()
+    except Unreadable as error:
+        yield Rejected(file.name, "the whole file", str(error))
+
+
+def _layout(text: str) -> Layout | None:
+    """The header is found by the columns that it must have, since an annotator has any name."""
+    for above, line in enumerate(text.split("\n", _LINES_SEARCHED)[:_LINES_SEARCHED]):
+        for delimiter in ",;\t":
+            cells = next(csv.reader([line[:_LONGEST_HEADER]], delimiter=delimiter))
+            if _roles_of(cells).keys() >= set(_REQUIRED):
+                return Layout(delimiter, above)
+    return None
+
+
+def _roles_of(headings: Sequence[str]) -> dict[str, str]:
+    """The heading of each column that is no annotator's."""
+    spelt = {re.sub("[_-]", " ", folded(name)): name for name in reversed(headings)}
+    return {
+        role: found[0]
+        for role, names in _ROLES.items()
+        if (found := [spelt[name] for name in names if name in spelt])
+    }
 
 
 class _Reading:
@@ -110,13 +144,12 @@ class _Reading:
             self._add_sheet(sheet)
 
     def finish(self) -> ScoreTable:
-        for places, what in (
-            (self._repeated, "Counted {} only once"),
-            (self._unlabelled, "Left out {} with no label"),
-        ):
-            if places:
-                rows = counted(len(places), "repeated row" if places is self._repeated else "row")
-                self.warnings.append(f"{what.format(rows)}; the first is {places[0]}.")
+        if places := self._repeated:
+            rows = counted(len(places), "repeated row")
+            self.warnings.append(f"Counted {rows} only once; the first is {places[0]}.")
+        if places := self._unlabelled:
+            rows = counted(len(places), "row")
+            self.warnings.append(f"Left out {rows} with no label; the first is {places[0]}.")
         table = ScoreTable(list(self.annotators.values()), list(self.rows.values()), self.warnings)
         for name, costs in self._costs.items():
             known = [cost for cost in costs.values() if cost is not None]
@@ -125,8 +158,8 @@ class _Reading:
 
     def _add_sheet(self, records: list[Record]) -> None:
         headings = list(dict.fromkeys(name for record in records for name in record.value))
-        roles = roles_of(headings)
-        if missing := [role for role in REQUIRED if role not in roles]:
+        roles = _roles_of(headings)
+        if missing := [role for role in _REQUIRED if role not in roles]:
             there = shorten(listed(headings), 200)
             self.problems.append(f"there is no {listed(missing, 'or')} column among {there}.")
             return
@@ -195,10 +228,8 @@ class _Reading:
         model = text_in(entry.get("judge_model"))
         if (prompt, model) not in self._judges:
             taken = any(prompt == other for other, _ in self._judges)
-            self._judges[prompt, model] = self._annotator(
-                f"{prompt} ({model})" if taken else prompt
-            )
-        return self._judges[prompt, model]
+            self._judges[prompt, model] = f"{prompt} ({model})" if taken else prompt
+        return self._annotator(self._judges[prompt, model])
 
     def _annotator(self, name: str) -> str:
         return self.annotators.setdefault(folded(name), name)
