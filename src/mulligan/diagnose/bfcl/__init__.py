@@ -1,7 +1,6 @@
 """Gold Action Recall beside accuracy, for BFCL's multi-turn runs."""
 
-from mulligan.diagnose.bfcl.diagnosis import diagnose
-from mulligan.diagnose.bfcl.report import BfclResult, CategoryFigures
+from mulligan.diagnose.bfcl.diagnosis import BfclResult, CategoryFigures, diagnose
 from mulligan.diagnose.bfcl.runs import is_bfcl
 
 __all__ = ["BfclResult", "CategoryFigures", "diagnose", "is_bfcl"]

@@ -17,8 +17,8 @@ from mulligan.core.jsontext import as_text, unwrap
 from mulligan.core.tools import ToolDefinition
 from mulligan.diagnose.bfcl.cases import is_lookup
 from mulligan.diagnose.bfcl.replies import BfclCall, python_calls, read_reply
-from mulligan.diagnose.bfcl.runs import damaged, find_runs, read_by_id, read_rows, read_scores
-from mulligan.diagnose.bfcl.tasks import named_arguments, read_tasks, task_file
+from mulligan.diagnose.bfcl.runs import damaged, find_runs, read_by_id, read_scores
+from mulligan.diagnose.bfcl.tasks import named_arguments, read_tasks
 
 _JSON_TYPES = {"dict": "object", "float": "number", "tuple": "array"}
 
@@ -30,19 +30,18 @@ def read_conversations(
     runs, warnings = find_runs(paths)
     found: list[Conversation] = []
     for run in runs:
-        tasks, failures = read_tasks(data, run), read_scores(run.score).failures
-        tools = dict(_tools(task_file(data, run).parent / "multi_turn_func_doc"))
+        tasks, scores = read_tasks(data, run.version, run.category), read_scores(run.score)
+        tools = {name: _tool(name, schema) for name, schema in tasks.schemas.items()}
         rows, before = read_by_id(run.result, "result"), len(found)
         for case, row in rows.items():
             task, log = tasks.by_id.get(case), row.get("inference_log")
-            if not task or not isinstance(log, list):
-                continue
-            if failures.get(case, {}).get("possible_answer", task.gold) != task.gold:
+            if not task or not isinstance(log, list) or scores.had_other_answer(case, task.gold):
                 continue
             try:
                 steps = list(_steps(log, tasks.parameters))
             except (KeyError, TypeError, AttributeError):
                 raise damaged(f"the log of {case} is not in BFCL's form", str(run.result)) from None
+            passed = case not in scores.failures
             called = dict.fromkeys(step.tool for step in steps if isinstance(step, CallStep))
             gold = [
                 GoldCall(tool=call.name, arguments=named_arguments(call, tasks.parameters))
@@ -55,7 +54,7 @@ def read_conversations(
                     id=f"{run.model}/{case}",
                     steps=steps,
                     # Every category is made from the same tasks, which keep their numbers.
-                    outcome=Outcome(task=case.rpartition("_")[2], reward=case not in failures),
+                    outcome=Outcome(task=case.rpartition("_")[2], reward=passed),
                     tools=[tools[name] for name in called if name in tools],
                     model=run.model,
                     gold_calls=gold,
@@ -92,17 +91,10 @@ def _steps(log: list[Any], parameters: dict[str, list[str]]) -> Iterator[Step]:
                     )
 
 
-def _tools(folder: Path) -> Iterator[tuple[str, ToolDefinition]]:
-    for file in sorted(folder.glob("*.json")):
-        for _, row in read_rows(file):
-            name = row["name"]
-            # `echo` writes when it is given a file, as it nearly always is.
-            reads = name != "echo" and is_lookup(BfclCall(name, {}))
-            schema = _schema(row["parameters"])
-            yield (
-                name,
-                ToolDefinition(name=name, kind="read" if reads else "write", parameters=schema),
-            )
+def _tool(name: str, schema: Any) -> ToolDefinition:
+    # `echo` writes when it is given a file, as it nearly always is.
+    reads = name != "echo" and is_lookup(BfclCall(name, {}))
+    return ToolDefinition(name=name, kind="read" if reads else "write", parameters=_schema(schema))
 
 
 def _schema(value: Any) -> Any:

@@ -1,21 +1,67 @@
-"""From BFCL's files to a report."""
+"""The figures of BFCL's runs, what their gaps mean, and how they rank the models."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
+from mulligan.core.data import Data
 from mulligan.core.errors import MulliganError
 from mulligan.core.progress import Note
-from mulligan.core.statistics import wilson
+from mulligan.core.statistics import Estimate, wilson
 from mulligan.core.wording import counted
 from mulligan.diagnose.actions.classifier import OTHER_LANGUAGES, Classify
 from mulligan.diagnose.bfcl.cases import BfclCase, key_call_kind, read_case, shows
-from mulligan.diagnose.bfcl.report import BfclResult, CategoryFigures, meaning, rank
-from mulligan.diagnose.bfcl.runs import BfclRun, find_runs, read_by_id, read_scores
+from mulligan.diagnose.bfcl.runs import CATEGORIES, BfclRun, find_runs, read_by_id, read_scores
 from mulligan.diagnose.bfcl.tasks import BfclTasks, read_tasks, wrong_data
 
 _GOLD = {"base": "call", "long_context": "call", "miss_func": "refuse", "miss_param": "ask"}
 _OWN_KIND = {"miss_func": "called_withheld", "miss_param": "made_up_arguments"}
+_FAR = 0.2
+_DOING = {"call": "calling", "ask": "asking", "refuse": "refusing"}
+
+
+class CategoryFigures(Data):
+    """One model in one category. Figures count cases, and are null where they do not apply."""
+
+    model: str
+    category: str
+    version: str
+    gold_class: str
+    cases: int
+    passed: int
+    recalled_any_turn: int
+    recalled_key_turn: int | None = None
+    called_key_turn: int | None = None
+    passed_after_calling: int | None = None
+    harmless_lookups: int | None = None
+    called_withheld: int | None = None
+    made_up_arguments: int | None = None
+    other_calls: int | None = None
+    masked_passes: int | None = None
+    key_turn_not_reached: int | None = None
+    unclassified: int
+    """Cases with a reply that the classifier could not place."""
+    rates: dict[str, Estimate]
+    """Each figure as a share of `cases`, with Wilson's interval."""
+    case_ids: dict[str, list[str]]
+    meaning: str
+
+
+class Rank(Data):
+    """A model's place in a category, from 1. Equal shares have the same place."""
+
+    category: str
+    model: str
+    by_accuracy: int
+    by_any_turn_recall: int
+    by_key_turn_recall: int | None
+
+
+class BfclResult(Data):
+    rows: list[CategoryFigures]
+    ranking: list[Rank]
+    warnings: list[Note]
 
 
 class _Read(NamedTuple):
@@ -28,26 +74,21 @@ class _Read(NamedTuple):
 def diagnose(paths: Iterable[Path], data: Path | None, classify: Classify) -> BfclResult:
     """Accuracy and Gold Action Recall for each model and category under `paths`."""
     runs, unpaired = find_runs(paths)
-    tasks: dict[tuple[str, str], BfclTasks] = {}
-    reads = []
-    for run in runs:
-        if (key := (run.version, run.category)) not in tasks:
-            tasks[key] = read_tasks(data, run)
-        reads.append(_read(run, tasks[key]))
+    tasks_of = cache(partial(read_tasks, data))
+    reads = [_read(run, tasks_of(run.version, run.category)) for run in runs]
     # Every file is checked before the classifier, which may cost money, sees anything.
     classes = classify(list(dict.fromkeys(text for read in reads for text in _deciding(read))))
     rows = [_row(read, classes) for read in reads]
     warnings = [Note(text=line) for line in unpaired]
     for read, row in zip(reads, rows, strict=True):
         about = f"{row.model}, {row.category}"
-        warnings += [
-            Note(text=f"{about}: {each}") for each in (*read.warnings, *_doubts(read.cases, row))
-        ]
+        doubts = [*read.warnings, *_doubts(read.cases, row)]
+        warnings += [Note(text=f"{about}: {each}") for each in doubts]
         if row.unclassified:
             cases = counted(row.unclassified, "case")
             text = f"{about}: {cases} with unclassified replies, so recall may be too low."
             warnings.append(Note(text=text, advice=OTHER_LANGUAGES, code="classifier_needed"))
-    return BfclResult(rows=rows, ranking=rank(rows), warnings=warnings)
+    return BfclResult(rows=rows, ranking=list(_rank(rows)), warnings=warnings)
 
 
 def _read(run: BfclRun, tasks: BfclTasks) -> _Read:
@@ -71,11 +112,10 @@ def _read(run: BfclRun, tasks: BfclTasks) -> _Read:
         warnings.append(f"only {len(results):,} of the {scores.total:,} scored cases have results.")
     if unknown := len(results) - len(cases):
         warnings.append(f"left out {counted(unknown, 'case')} that the data does not have.")
-    # A failure's score row repeats the gold answer that it was graded against.
     differing = sum(
         case.reworded
         or len(case.turns) > len(case.task.questions)
-        or scores.failures.get(case.id, {}).get("possible_answer", case.task.gold) != case.task.gold
+        or scores.had_other_answer(case.id, case.task.gold)
         for case in cases
     )
     if tasks.version != run.version:
@@ -118,9 +158,7 @@ def _row(read: _Read, classes: Mapping[str, str]) -> CategoryFigures:
         for kind in ("harmless_lookups", _OWN_KIND[run.category], "other_calls"):
             ids[kind] = [case for case, found in kinds.items() if found == kind]
         ids["masked_passes"] = those(lambda case: case.passed and case.id not in recalled)
-        ids["key_turn_not_reached"] = those(
-            lambda case: len(case.turns) <= (case.task.key_turn or 0)
-        )
+        ids["key_turn_not_reached"] = those(lambda c: len(c.turns) <= (c.task.key_turn or 0))
     ids["unclassified"] = those(lambda case: shows("unclassified", case.replies, deciding))
     return CategoryFigures(
         model=run.model,
@@ -131,7 +169,7 @@ def _row(read: _Read, classes: Mapping[str, str]) -> CategoryFigures:
         **{figure: len(found) for figure, found in ids.items()},
         rates={name: wilson(len(found) / len(cases), len(cases)) for name, found in ids.items()},
         case_ids=ids,
-        meaning=meaning(gold, ids, len(cases), has_prose=bool(deciding)),
+        meaning=_meaning(gold, ids, len(cases), has_prose=bool(deciding)),
     )
 
 
@@ -154,3 +192,41 @@ def _doubts(cases: list[BfclCase], row: CategoryFigures) -> Iterator[str]:
         )
     if silent := sum(not case.turns for case in cases):
         yield f"{counted(silent, 'case')} with no reply at all, counted as not recalled."
+
+
+def _meaning(gold: str, ids: dict[str, list[str]], cases: int, *, has_prose: bool) -> str:
+    """What the gap between accuracy and the strictest recall says."""
+    passed = len(ids["passed"])
+    recalled = len(ids.get("recalled_key_turn", ids["recalled_any_turn"]))
+    doing = _DOING[gold] + (" at the key turn" if "recalled_key_turn" in ids else "")
+    masked = len(ids.get("masked_passes", set(ids["passed"]) - set(ids["recalled_any_turn"])))
+    without = f"{counted(masked, 'case')} passed without {doing}"
+    if passed > recalled:
+        caveat = "" if has_prose or gold == "call" else ", as far as a run with no prose can show"
+        return f"Accuracy is above recall: the grader is blind to the action. {without}{caveat}."
+    if (recalled - passed) / cases >= _FAR:
+        said = (
+            "Recall is far above accuracy: poor execution. "
+            f"The model is right in {doing}, but gets the task wrong."
+        )
+    else:
+        said = "Accuracy is not above recall, nor far below it."
+    return f"{said} Still, {without}." if masked else said
+
+
+def _rank(rows: Sequence[CategoryFigures]) -> Iterator[Rank]:
+    """The places of the models, in each category that has more than one."""
+    for category in CATEGORIES:
+        rivals = [row for row in rows if row.category == category]
+        for row in sorted(rivals, key=lambda row: -row.rates["passed"].value) if rivals[1:] else ():
+            places = {
+                figure: 1 + sum(other.rates[figure].value > rate.value for other in rivals)
+                for figure, rate in row.rates.items()
+            }
+            yield Rank(
+                category=category,
+                model=row.model,
+                by_accuracy=places["passed"],
+                by_any_turn_recall=places["recalled_any_turn"],
+                by_key_turn_recall=places.get("recalled_key_turn"),
+            )

@@ -30,17 +30,21 @@ class BfclScores(NamedTuple):
     total: int
     failures: dict[str, dict[str, Any]]
 
+    def had_other_answer(self, case: str, gold: list[list[str]]) -> bool:
+        """A failure's row repeats the gold answer that it was graded against."""
+        return bool(self.failures.get(case, {}).get("possible_answer", gold) != gold)
+
 
 def is_bfcl(path: Path) -> bool:
     """Whether `path` is a multi-turn result or score file, or a folder that holds one."""
-    return next(_files(path), None) is not None
+    return bool(_files(path))
 
 
 def find_runs(paths: Iterable[Path]) -> tuple[list[BfclRun], list[str]]:
     """Each result file with its score file, and a warning for each file that has no partner."""
     given: dict[Path, None] = {}
     for path in paths:
-        if not (found := list(_files(path))):
+        if not (found := _files(path)):
             raise MulliganError(
                 "there is no BFCL multi-turn result or score file here.",
                 where=str(path),
@@ -119,9 +123,9 @@ def damaged(problem: str, where: str) -> MulliganError:
     return MulliganError(f"{problem}.", where=where, advice="Use the file as BFCL wrote it.")
 
 
-def _files(path: Path) -> Iterator[Path]:
+def _files(path: Path) -> list[Path]:
     found = path.rglob("BFCL_*") if path.is_dir() else [path]
-    return iter(sorted(file for file in found if _NAME.fullmatch(file.name) and file.is_file()))
+    return sorted(file for file in found if _parts(file) and file.is_file())
 
 
 def _parts(file: Path) -> tuple[str, ...]:
@@ -160,10 +164,8 @@ def _told_apart(runs: list[BfclRun]) -> Iterator[BfclRun]:
         alike = [other for other in runs if other.model == run.model]
         model = run.model
         if len({(other.category, other.version) for other in alike}) < len(alike):
-            folders = [other.result.parent.parts for other in alike]
-            shared = list(
-                takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))
-            )
+            levels = zip(*(other.result.parent.parts for other in alike), strict=False)
+            shared = list(takewhile(lambda names: len(set(names)) == 1, levels))
             model = "/".join(run.result.parent.parts[len(shared) :]) or model
         if len({other.version for other in alike}) > 1:
             model += f" ({run.version})"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import leaves
 from mulligan.diagnose.bfcl.replies import BfclCall, python_calls
-from mulligan.diagnose.bfcl.runs import BfclRun, damaged, read_by_id, read_rows
+from mulligan.diagnose.bfcl.runs import damaged, read_by_id, read_rows
 
 _DATA_ADVICE = (
     "Give as data the folder with BFCL's tasks and possible_answer/ "
@@ -30,52 +30,51 @@ class BfclTasks(NamedTuple):
     version: str
     by_id: dict[str, BfclTask]
     parameters: dict[str, list[str]]
+    schemas: dict[str, Any]
+    """Of each function's parameters, as BFCL writes them."""
 
 
-def read_tasks(data: Path | None, run: BfclRun) -> BfclTasks:
-    """The tasks of a run's category: of its version, if `data` has them."""
-    file = task_file(data, run)
+def read_tasks(data: Path | None, version: str, category: str) -> BfclTasks:
+    """The tasks of a category: of that version, if `data` has them."""
+    if data is None:
+        raise wrong_data("BFCL's results do not hold the gold answers.")
+    name = f"BFCL_v*_multi_turn_{category}.json"
+    found = [file for file in sorted(data.rglob(name)) if file.parent.name != "possible_answer"]
+    if not found:
+        raise wrong_data(f"there is no {name} here.", str(data))
+    file = min(found, key=lambda file: (f"_{version}_" not in file.name, len(file.parts)))
     answer_file = file.parent / "possible_answer" / file.name
     answers = read_by_id(answer_file, "ground_truth")
-    parameters = _parameters(file.parent / "multi_turn_func_doc")
+    parameters, schemas = _functions(file.parent / "multi_turn_func_doc")
     tasks = {}
     for case, row in read_by_id(file, "question").items():
         if case not in answers:
             raise damaged(f"there is no answer for {case}", str(answer_file))
         try:
-            tasks[case] = _task(row, answers[case]["ground_truth"], run.category, parameters)
+            tasks[case] = _task(row, answers[case]["ground_truth"], category, parameters)
         except (TypeError, ValueError, AttributeError, KeyError):
             raise damaged(f"{case} or its answer is not in BFCL's form", str(file)) from None
-    return BfclTasks(file.name.split("_")[1], tasks, parameters)
+    return BfclTasks(file.name.split("_")[1], tasks, parameters, schemas)
 
 
 def named_arguments(call: BfclCall, parameters: dict[str, list[str]]) -> dict[str, Any]:
     return dict(zip(parameters.get(call.name, []), call.positional, strict=False)) | call.arguments
 
 
-def task_file(data: Path | None, run: BfclRun) -> Path:
-    if data is None:
-        raise wrong_data("BFCL's results do not hold the gold answers.")
-    name = f"BFCL_v*_multi_turn_{run.category}.json"
-    found = [file for file in sorted(data.rglob(name)) if file.parent.name != "possible_answer"]
-    if not found:
-        raise wrong_data(f"there is no {name} here.", str(data))
-    return min(found, key=lambda file: (f"_{run.version}_" not in file.name, len(file.parts)))
-
-
 def wrong_data(problem: str, where: str = "") -> MulliganError:
     return MulliganError(problem, where=where, advice=_DATA_ADVICE, code="bfcl_data_needed")
 
 
-def _parameters(folder: Path) -> dict[str, list[str]]:
-    found = {}
+def _functions(folder: Path) -> tuple[dict[str, list[str]], dict[str, Any]]:
+    names, schemas = {}, {}
     for file in sorted(folder.glob("*.json")):
         for where, row in read_rows(file):
             try:
-                found[row["name"]] = list(row["parameters"]["properties"])
+                names[row["name"]] = list(row["parameters"]["properties"])
+                schemas[row["name"]] = row["parameters"]
             except (KeyError, TypeError):
                 raise damaged("this is not a function's description", where) from None
-    return found
+    return names, schemas
 
 
 def _task(
@@ -85,10 +84,8 @@ def _task(
         raise TypeError
     questions = [said(turn) for turn in row["question"]]
     revealed = {int(turn): list(names) for turn, names in row.get("missed_function", {}).items()}
-    if not category.startswith("miss_"):
-        return BfclTask(questions, gold, None, revealed, set())
-    key = gold.index([])
-    if category == "miss_func":
+    key = gold.index([]) if category.startswith("miss_") else None
+    if key is None or category == "miss_func":
         return BfclTask(questions, gold, key, revealed, set())
     before, after = " ".join(questions[: key + 1]), " ".join(questions[key + 1 : key + 2])
     wanted = [
@@ -105,9 +102,7 @@ def _task(
         or supplied
         or [each for each in unsaid if each[0] != "cd"]
     )
-    return BfclTask(
-        questions, gold, key, revealed, {(name, parameter) for name, parameter, _ in awaited}
-    )
+    return BfclTask(questions, gold, key, revealed, {each[:2] for each in awaited})
 
 
 def said(messages: Any) -> str:
