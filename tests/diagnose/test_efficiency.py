@@ -10,8 +10,8 @@ from mulligan.core.errors import MulliganError
 from mulligan.core.tools import Tool, ToolDefinition
 from mulligan.core.tools.catalogue import ToolCatalogue
 from mulligan.diagnose.efficiency.cases import Domain, EfficiencyCase, Sample, of_conversations
+from mulligan.diagnose.efficiency.figures import measure
 from mulligan.diagnose.efficiency.presentation import describe
-from mulligan.diagnose.efficiency.report import measure
 from mulligan.ingest.labels.preferences import read_preferences
 from tests.builders import agent, call, conversation, user
 

@@ -33,6 +33,9 @@ class Domain:
     own_references: dict[str, Effort] = field(default_factory=dict)
     policies: set[str] = field(default_factory=set)
     """A hash of each version of the instructions."""
+    phrases: frozenset[str] = frozenset()
+    tools: frozenset[str] = frozenset()
+    """The instructions' phrases and the tools' names, in its first conversation."""
 
     def references(self) -> dict[str, Effort]:
         """A lone passing run is no reference: beside itself it would always look perfect."""
@@ -63,9 +66,8 @@ def of_run(run: Run, tasks: Sequence[Task]) -> Sample:
         if trial.rerun or trial.status != "pass":
             sample.left_out["rerun" if trial.rerun else trial.status + "ed"] += 1
         elif task := by_slug.get(trial.task):
-            domain.tasks[task.slug].append(
-                EfficiencyCase(id, trial.agent, effort_in(task, trial.steps))
-            )
+            case = EfficiencyCase(id, trial.agent, effort_in(task, trial.steps))
+            domain.tasks[task.slug].append(case)
         else:
             sample.left_out["no task"] += 1
     planned = len(run.plan.tasks) * len(run.plan.agents) * run.plan.trials
@@ -74,7 +76,7 @@ def of_run(run: Run, tasks: Sequence[Task]) -> Sample:
 
 
 def of_conversations(conversations: Iterable[Conversation], catalogue: ToolCatalogue) -> Sample:
-    sample, domains = Sample("conversation"), _Domains()
+    sample = Sample("conversation")
     for each in conversations:
         model = each.model or "unknown model"
         sample.ids.add(each.id)
@@ -83,11 +85,10 @@ def of_conversations(conversations: Iterable[Conversation], catalogue: ToolCatal
             sample.left_out[reason] += 1
         elif each.outcome and each.outcome.task:
             case = EfficiencyCase(each.id, model, effort(each.steps, catalogue.tools_of(each)))
-            domain = domains.of(each)
+            domain = _domain_of(each, sample.domains)
             domain.tasks[each.outcome.task].append(case)
             if each.instructions:
                 domain.policies.add(digest(each.instructions))
-    sample.domains = [domain for domain, _, _ in domains.found]
     return sample
 
 
@@ -103,23 +104,17 @@ def _unusable(conversation: Conversation) -> str | None:
     return None if person_steps(conversation.steps) else "no person"
 
 
-class _Domains:
-    """Conversations share a domain when their instructions, and their tools, are mostly alike."""
-
-    def __init__(self) -> None:
-        self.found: list[tuple[Domain, frozenset[str], frozenset[str]]] = []
-
-    def of(self, conversation: Conversation) -> Domain:
-        phrases = _phrases(conversation.instructions)
-        tools = frozenset(tool.name for tool in conversation.tools)
-        for domain, its_phrases, its_tools in self.found:
-            other_tools = tools and its_tools and not _alike(tools, its_tools)
-            if _alike(phrases, its_phrases) and not other_tools:
-                return domain
-        source = PurePath(conversation.source).name or conversation.id
-        domain = Domain(f"domain {len(self.found) + 1} (as in {source})")
-        self.found.append((domain, phrases, tools))
-        return domain
+def _domain_of(conversation: Conversation, known: list[Domain]) -> Domain:
+    """The one whose instructions and tools are mostly alike, or a new one, which joins `known`."""
+    phrases = _phrases(conversation.instructions)
+    tools = frozenset(tool.name for tool in conversation.tools)
+    for domain in known:
+        other_tools = tools and domain.tools and not _alike(tools, domain.tools)
+        if _alike(phrases, domain.phrases) and not other_tools:
+            return domain
+    source = PurePath(conversation.source).name or conversation.id
+    known.append(Domain(f"domain {len(known) + 1} (as in {source})", phrases=phrases, tools=tools))
+    return known[-1]
 
 
 @lru_cache(maxsize=32)

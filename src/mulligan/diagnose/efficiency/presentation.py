@@ -8,8 +8,8 @@ from mulligan.core.conversation.effort import Mean
 from mulligan.core.diagnosis import Diagnosed, Diagnosis, Section
 from mulligan.core.progress import Note
 from mulligan.core.wording import counted, listed, some
-from mulligan.diagnose.efficiency.figures import ENOUGH_TASKS, Compared, ModelExcess
-from mulligan.diagnose.efficiency.report import Basis, EfficiencyFigures, Prediction, Preferences
+from mulligan.diagnose.efficiency import figures
+from mulligan.diagnose.efficiency.figures import Basis, Compared, EfficiencyFigures, ModelExcess
 
 _FEWEST_TO_AGREE = 6
 """By the sign test, at 5%."""
@@ -56,10 +56,7 @@ def _side_by_side(compared: Compared, place: str) -> Section:
         sentence=sentence,
         headings=["model", "excess turns", "behind the leanest", "excess calls", "repeats"],
         rows=[
-            [
-                r.model,
-                *map(str, (r.excess_turns, r.behind_leanest or "", r.excess_calls, r.repeats)),
-            ]
+            [r.model, str(r.excess_turns), str(r.behind_leanest or ""), *_calls(r)]
             for r in compared.rows
         ],
         chart=_chart(compared.rows),
@@ -77,12 +74,13 @@ def _alone(basis: Basis, rows: Sequence[ModelExcess], place: str, *, plotted: bo
         sentence=sentence
         + " Each row rests on its own tasks, so this is no ranking." * (len(rows) > 1),
         headings=["model", "tasks", "passes", "excess turns", "excess calls", "repeats"],
-        rows=[
-            [r.model, *map(str, (r.tasks, r.passes, r.excess_turns, r.excess_calls, r.repeats))]
-            for r in rows
-        ],
+        rows=[[r.model, *map(str, (r.tasks, r.passes, r.excess_turns)), *_calls(r)] for r in rows],
         chart=_chart(rows) if plotted else None,
     )
+
+
+def _calls(row: ModelExcess) -> list[str]:
+    return [str(row.excess_calls), str(row.repeats)]
 
 
 def _chart(rows: Sequence[ModelExcess]) -> Chart:
@@ -99,8 +97,8 @@ def _chart(rows: Sequence[ModelExcess]) -> Chart:
     )
 
 
-def _preferences(found: Preferences) -> Section:
-    def cells(name: str, guess: Prediction, equal: int | str) -> list[str]:
+def _preferences(found: figures.Preferences) -> Section:
+    def cells(name: str, guess: figures.Prediction, equal: int | str) -> list[str]:
         share = guess.share.as_share() if guess.share else "unknown"
         return [name, share, f"{guess.right:,} of {guess.pairs:,}", f"{guess.tasks:,}", str(equal)]
 
@@ -169,7 +167,7 @@ def _warnings(report: EfficiencyFigures, noun: str) -> Iterator[Note | str]:
         if not compared.tasks:
             text = f"in {compared.domain} no task is passed by all."
             yield Note(text=text, advice="Choose fewer models.", code="no_shared_task")
-        elif len(compared.tasks) < ENOUGH_TASKS:
+        elif len(compared.tasks) < figures.ENOUGH_TASKS:
             tasks = counted(len(compared.tasks), "task")
             yield f"the comparison in {compared.domain} rests on only {tasks}."
     if report.preferences and (ids := report.preferences.unknown_ids):

@@ -1,22 +1,14 @@
 """How well a probe tells wrong calls from right ones, beside the controls."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from mulligan.annotate.scoreboard.metrics import Flags, Groups, Scores, auroc
+from mulligan.core.conversation.effort import Mean
 from mulligan.core.data import Data
-from mulligan.core.statistics import Estimate, student_t
-from mulligan.diagnose.probe.folds import (
-    LinearProbe,
-    States,
-    best_layer,
-    deal,
-    fit,
-    held_out,
-    out_of_fold,
-)
+from mulligan.core.statistics import Estimate
+from mulligan.diagnose.probe.folds import States, best_layer, deal, held_out, out_of_fold
 from mulligan.diagnose.probe.labels import Example
 from mulligan.diagnose.probe.states import HiddenStates
 
@@ -62,13 +54,6 @@ class ProbeFigures(Data):
     threshold: Threshold
 
 
-class Measured(NamedTuple):
-    figures: ProbeFigures
-    scores: Scores
-    line: LinearProbe
-    """Fitted on every call, at the threshold's layer."""
-
-
 def count(examples: Sequence[Example], *, wrong: bool) -> Count:
     tasks = [each.case.task for each in examples if each.wrong == wrong]
     return Count(calls=len(tasks), tasks=len(set(tasks)))
@@ -78,7 +63,10 @@ def are_enough(examples: Sequence[Example]) -> bool:
     return all(count(examples, wrong=wrong).is_enough for wrong in (True, False))
 
 
-def measure(examples: Sequence[Example], readings: Sequence[HiddenStates], seed: int) -> Measured:
+def measure(
+    examples: Sequence[Example], readings: Sequence[HiddenStates], seed: int
+) -> tuple[ProbeFigures, Scores]:
+    """The figures, and each call's score from a probe that never saw its task."""
     wrong = np.array([each.wrong for each in examples])
     tasks = [each.case.task for each in examples]
     states = np.stack([each.states for each in readings])
@@ -96,7 +84,8 @@ def measure(examples: Sequence[Example], readings: Sequence[HiddenStates], seed:
     unlikely = -np.array([each.log_probability for each in readings])
     names = out_of_fold(_names(examples), wrong[:, None], folds)[:, 0]
     shuffled = [_aurocs(labels[:, n], held.nested[:, n], draws) for n in range(1, SHUFFLES + 1)]
-    threshold = _threshold(by_layer, wrong)
+    # Each shuffle is a new fit, and resampling tasks does not show how much fits vary.
+    over_shuffles = Mean.of([float(each[0]) for each in shuffled])
     figures = ProbeFigures(
         probe=_estimate(probe),
         chosen_layers=held.chosen,
@@ -107,13 +96,13 @@ def measure(examples: Sequence[Example], readings: Sequence[HiddenStates], seed:
             "tool and agent alone": control(_aurocs(wrong, names, draws)),
             "shuffled labels": Control(
                 calls=len(wrong),
-                auroc=_over_shuffles(shuffled),
+                auroc=Estimate(**dict(over_shuffles)),
                 lead=_estimate(probe - np.mean(shuffled, axis=0)),
             ),
         },
-        threshold=threshold,
+        threshold=_threshold(by_layer, wrong),
     )
-    return Measured(figures, scores, fit(states[:, threshold.layer], wrong[:, None]))
+    return figures, scores
 
 
 def _schema_control(examples: Sequence[Example], scores: Scores, seed: int) -> Control | None:
@@ -159,13 +148,6 @@ def _draws(tasks: Sequence[str], seed: int) -> list[Groups]:
 
 def _aurocs(wrong: Flags, scores: Scores, draws: Sequence[Groups]) -> Scores:
     return np.array([auroc(wrong[draw], scores[draw]) for draw in draws], dtype=float)
-
-
-def _over_shuffles(shuffled: Sequence[Scores]) -> Estimate:
-    """Each shuffle is a new fit, and resampling tasks does not show how much fits vary."""
-    values = np.array([each[0] for each in shuffled])
-    reach = student_t(SHUFFLES - 1) * values.std(ddof=1) / SHUFFLES**0.5
-    return Estimate(value=values.mean(), low=values.mean() - reach, high=values.mean() + reach)
 
 
 def _estimate(values: Scores) -> Estimate:

@@ -1,6 +1,6 @@
 """A probe's figures as tables, plots and advice."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from mulligan.core.chart import Axis, Chart, Point, Series
@@ -38,18 +38,17 @@ def describe(
     advice = " ".join(_advice(*each) for each in scored)
     if to_read is not None:
         advice = f"The model has {to_read:,} tokens left to read."
+    too_few = [
+        f"too few calls are labelled by {row.labels} to be scored: {_TOO_FEW}."
+        for row in rows
+        if not (row.right.is_enough and row.wrong.is_enough)
+    ]
     return Diagnosis(
         name="probe",
         sections=sections,
         advice=advice or "Nothing was scored. Give more logs, or review more conversations.",
-        warnings=[Note(text=text) for text in (*warnings, *_too_few(rows))],
+        warnings=[Note(text=text) for text in (*warnings, *too_few)],
     )
-
-
-def _too_few(rows: Sequence[ProbeStudy]) -> Iterator[str]:
-    for row in rows:
-        if not (row.right.is_enough and row.wrong.is_enough):
-            yield f"too few calls are labelled by {row.labels} to be scored: {_TOO_FEW}."
 
 
 def _labels(rows: Sequence[ProbeStudy]) -> Section:

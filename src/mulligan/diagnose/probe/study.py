@@ -1,20 +1,17 @@
 """From conversations to a probe's figures, for each source of labels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from mulligan.core.data import Data
 from mulligan.core.progress import Progress, Status
+from mulligan.diagnose.probe import labels
 from mulligan.diagnose.probe.figures import Count, ProbeFigures, are_enough, count, measure
-from mulligan.diagnose.probe.labels import (
-    Labelled,
-    ProbeCase,
-    Source,
-    by_corruption,
-    by_findings,
-    by_gold,
-)
+from mulligan.diagnose.probe.folds import fit
+from mulligan.diagnose.probe.labels import Labelled, ProbeCase, Source
 from mulligan.diagnose.probe.saved import SavedProbe
 from mulligan.diagnose.probe.states import Extraction, HiddenStates, StateSource
 from mulligan.diagnose.probe.text import Context
@@ -58,40 +55,35 @@ class Probing:
         seed: int,
     ) -> None:
         self._model, self._reader, self._context, self._seed = model, reader, context, seed
-        self._labelled = {
-            source: by_corruption(cases, most=corruptions, seed=seed)
-            if source == "corruptions"
-            else (by_gold if source == "gold" else by_findings)(cases)
-            for source in sources
+        label: dict[Source, Callable[[Sequence[ProbeCase]], Labelled]] = {
+            "gold": labels.by_gold,
+            "findings": labels.by_findings,
+            "corruptions": lambda cases: labels.by_corruption(cases, most=corruptions, seed=seed),
         }
-        self._read = [
-            source for source, each in self._labelled.items() if are_enough(each.examples)
-        ]
+        self._labelled = {name: label[name](cases) for name in sources}
+        self._read = [name for name, each in self._labelled.items() if are_enough(each.examples)]
         places = [
             (each.case.conversation, each.step, each.call)
             for source in self._read
             for each in self._labelled[source].examples
         ]
         self._extraction = Extraction(reader, places, context, cache)
-
-    @property
-    def tokens(self) -> int:
+        self.tokens = self._extraction.tokens
         """How many the model has yet to read."""
-        return self._extraction.tokens
 
     def counts(self) -> list[ProbeStudy]:
         return [_row(source, labelled) for source, labelled in self._labelled.items()]
 
     def run(self, progress: Progress) -> list[Probed]:
         """The reading's `Status` is a result after each pass, since it can take hours."""
-        total, read = self.tokens, 0
+        read = 0
 
         def advance(tokens: int) -> None:
             nonlocal read
             read += tokens
             progress.on_result(progress.status())
 
-        progress.status = lambda: Status(read, total, "tokens read")
+        progress.status = lambda: Status(read, self.tokens, "tokens read")
         readings = iter(self._extraction.run(advance))
         progress.status = lambda: Status(what="Fitting the probes")
         return [
@@ -109,7 +101,8 @@ class Probing:
         row = _row(source, labelled)
         if not are_enough(labelled.examples):
             return Probed(row, None)
-        figures, scores, line = measure(labelled.examples, list(filter(None, found)), self._seed)
+        readings = list(filter(None, found))
+        figures, scores = measure(labelled.examples, readings, self._seed)
         calls = [
             ScoredCall(
                 conversation=each.case.conversation.id,
@@ -120,6 +113,8 @@ class Probing:
             )
             for each, score in zip(labelled.examples, scores.tolist(), strict=True)
         ]
+        states = np.stack([each.states[figures.threshold.layer] for each in readings])
+        line = fit(states, np.array([[each.wrong] for each in calls]))
         probe = SavedProbe(
             model=self._model,
             identity=self._reader.identity,

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 from mulligan.core.checks.decision import Checker
 from mulligan.core.conversation import AgentStep, CallStep, Step, agent_calls
@@ -30,8 +29,7 @@ _CANNOT = {
 }
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(NamedTuple):
     """A lookup that the task rests on."""
 
     entry: int
@@ -43,11 +41,8 @@ class Evidence:
 def evidence_of(task: Task) -> list[Evidence]:
     """The lookups that a known run's writes rest on or, where it has none, its words."""
     steps, passed = _known_run(task)
-    tools, start, checker = (
-        task.tools_by_name,
-        len(task.history),
-        Checker(steps, task.tools_by_name),
-    )
+    tools, start = task.tools_by_name, len(task.history)
+    checker = Checker(steps, tools)
     demanded = {number for check in demands(task) for number in checker.calls_fitting(check)}
     calls = {n: call for n, call in agent_calls(steps) if call.tool in tools and not call.error}
     # For each act: all that it names, and what it could not have been done without.
@@ -65,10 +60,8 @@ def evidence_of(task: Task) -> list[Evidence]:
         }
     reads = {n: call for n, call in calls.items() if tools[call.tool].kind == "read"}
     shown = {n: exact_values(call.result) for n, call in reads.items()}
-    told = exact_values(
-        [task.instructions, task.person.turns, [fact.text for fact in task.person.facts]]
-    )
-    told |= exact_values([step.model_dump() for step in task.history])
+    facts, history = [f.text for f in task.person.facts], [s.model_dump() for s in task.history]
+    told = exact_values([task.instructions, task.person.turns, facts]) | exact_values(history)
     asked = {call.signature: identifiers(call.arguments) for call in reads.values()}
     sources, subjects = [], []
     for number, call in reads.items():

@@ -38,10 +38,7 @@ class ChannelFigures(Data):
 
 
 def rows_of(run: Run, variants: Variants) -> list[ChannelFigures]:
-    trials: dict[tuple[str, str], list[Trial]] = defaultdict(list)
-    for trial in run.trials:
-        if trial.status != "error":
-            trials[trial.agent, trial.task].append(trial)
+    trials = Run(run.plan, [trial for trial in run.trials if trial.status != "error"]).by_task()
 
     def row(agent: str, channel: Channel, damage: DamageKind | None) -> ChannelFigures:
         made, skipped = (
@@ -51,13 +48,13 @@ def rows_of(run: Run, variants: Variants) -> list[ChannelFigures]:
         by_task: dict[str, list[Trial]] = defaultdict(list)
         dropped, graded, not_met = [], 0, 0
         for change in made:
-            own, clean = trials[agent, change.slug], trials[agent, change.task]
+            own, clean = trials[change.slug, agent], trials[change.task, agent]
             met = [trial for trial in own if not change.damage or injected_at(trial.steps)]
             graded, not_met = graded + len(own), not_met + len(own) - len(met)
             if met and clean:
                 by_task[change.task] += met
                 dropped += [change.slug] * (score_of(met).rate < score_of(clean).rate)
-        pairs = [(score_of(trials[agent, slug]), score_of(met)) for slug, met in by_task.items()]
+        pairs = [(score_of(trials[slug, agent]), score_of(met)) for slug, met in by_task.items()]
         return ChannelFigures(
             agent=agent,
             channel=channel,

@@ -39,13 +39,9 @@ def describe(rows: Sequence[ChannelFigures], skipped: Sequence[Skipped]) -> Diag
         sections.append(Section(title="By kind of damage", chart=_chart(by_agent, damages=True)))
     sections += [_table(agent, own) for agent, own in by_agent.items()]
     if reasons := Counter((each.channel, each.reason) for each in skipped):
-        sections.append(
-            Section(
-                title="Skipped variants",
-                headings=["channel", "variants", "reason"],
-                rows=[[channel, f"{n:,}", reason] for (channel, reason), n in reasons.items()],
-            )
-        )
+        headings = ["channel", "variants", "reason"]
+        counts = [[channel, f"{n:,}", reason] for (channel, reason), n in reasons.items()]
+        sections.append(Section(title="Skipped variants", headings=headings, rows=counts))
     advice = " ".join(_advice(agent, own) for agent, own in by_agent.items())
     return Diagnosis(name="robustness", sections=sections, advice=advice)
 
@@ -70,29 +66,15 @@ def _table(agent: str, rows: Sequence[ChannelFigures]) -> Section:
 
 
 def _chart(by_agent: dict[str, list[ChannelFigures]], *, damages: bool) -> Chart:
-    by_agent = {
-        agent: [row for row in rows if bool(row.damage) == damages]
-        for agent, rows in by_agent.items()
-    }
-    series = [
-        Series(
-            name=agent,
-            joined=False,
-            points=[
-                Point(
-                    x=place,
-                    y=100 * row.change.value,
-                    low=100 * row.change.low,
-                    high=100 * row.change.high,
-                    label=counted(row.tasks, "task"),
-                )
-                for place, row in enumerate(rows)
-                if row.change
-            ],
-        )
-        for agent, rows in by_agent.items()
-    ]
-    labels = [row.damage or row.channel for row in next(iter(by_agent.values()))]
+    series = []
+    for agent, every in by_agent.items():
+        rows, points = [row for row in every if bool(row.damage) == damages], []
+        for x, row in enumerate(rows):
+            if change := row.change:
+                y, low, high = 100 * change.value, 100 * change.low, 100 * change.high
+                points.append(Point(x=x, y=y, low=low, high=high, label=counted(row.tasks, "task")))
+        series.append(Series(name=agent, points=points, joined=False))
+    labels = [row.damage or row.channel for row in rows]  # Every agent has the same rows.
     return Chart(
         title="Change in the pass rate from the clean tasks",
         x=Axis(title="Damage" if damages else "Channel", categories=list(labels)),

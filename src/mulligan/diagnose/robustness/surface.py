@@ -81,9 +81,8 @@ def with_other_descriptions(task: Task, random: Random) -> Task:
         if others := _VERBS.get(verb.lower()):
             verb = random.choice(others).title()
         before, after = random.sample(_PADDING, 2)
-        tools.append(
-            tool.model_copy(update={"description": f"{before} {verb}{space}{rest} {after}"})
-        )
+        description = f"{before} {verb}{space}{rest} {after}"
+        tools.append(tool.model_copy(update={"description": description}))
     return task.model_copy(update={"tools": tools})
 
 

@@ -56,23 +56,25 @@ def derive(
     """A variant depends on the seed and on its own task, and on nothing else that is chosen."""
     variants = Variants([channel for channel in CHANNELS if channel in channels])
     slugs = {task.slug for task in tasks}
+    kinds = [(c, d) for c in variants.channels for d in (DAMAGES if c == "results" else (None,))]
     for task in tasks:
         variants.tasks.append(task)
         unsound = _is_unsound(task)
         evidence = evidence_of(task) if "results" in channels else []
-        for change in _changes(task, variants.channels):
+        for channel, damage in kinds:
+            change = Perturbation(task=task.slug, channel=channel, damage=damage)
             random = Random(f"{seed} {change.slug}")
             try:
                 if task.draft or unsound:
                     raise NoVariant("the task is a draft" if task.draft else "the task is unsound")
                 if change.slug in slugs:
                     raise NoVariant("another task has the variant's slug")
-                if change.channel == "wording" and not scripted:
+                if channel == "wording" and not scripted:
                     raise NoVariant("a model plays the person, in words of its own")
-                if change.damage:
-                    variant = with_damage(task, evidence, change.damage, random)
+                if damage:
+                    variant = with_damage(task, evidence, damage, random)
                 else:
-                    variant = _SURFACE[change.channel](task, random)
+                    variant = _SURFACE[channel](task, random)
                 if _is_unsound(variant):
                     raise NoVariant("the variant fails the soundness check")
             except (NoVariant, MulliganError) as reason:
@@ -81,14 +83,6 @@ def derive(
                 variants.tasks.append(variant.model_copy(update={"slug": change.slug}))
                 variants.made.append(change)
     return variants
-
-
-def _changes(task: Task, channels: Sequence[Channel]) -> list[Perturbation]:
-    return [
-        Perturbation(task=task.slug, channel=channel, damage=damage)
-        for channel in channels
-        for damage in (DAMAGES if channel == "results" else (None,))
-    ]
 
 
 def _is_unsound(task: Task) -> bool:

@@ -2,8 +2,8 @@
 
 # ruff: noqa: SIM905  As lists, the words would take a line each.
 import operator
-from collections.abc import Callable, Iterable, Iterator
-from itertools import count, islice, product
+from collections.abc import Callable, Iterable
+from itertools import product
 from typing import TypeVar
 
 from mulligan.core.checks import Not, Says
@@ -48,7 +48,16 @@ def abstract_tasks(number: int, seed: int) -> tuple[list[Task], list[PolicyItem]
 
 def unrelated_rules(number: int, seed: int) -> list[PolicyItem]:
     """Each has a subject of its own, so none contradicts another."""
-    return list(islice(_unrelated(seed), number))
+    subjects = shuffled(map(" ".join, product(_MOONS, _RELICS)), seed, "subjects")
+    rules = []
+    for place in range(number):
+        rounds, at = divmod(place, len(subjects))
+        moon, relic = subjects[at].split()
+        where = f"{moon} {rounds + 1}" if rounds else moon
+        chore, time = (shuffled(words, seed, where, relic)[0] for words in (_CHORES, _TIMES))
+        text = f"On {where}, the {relic} is {chore} {time}."
+        rules.append(PolicyItem(id=f"generated {where} {relic}", text=text))
+    return rules
 
 
 def _abstract(thing: str, seed: int) -> tuple[Task, PolicyItem]:
@@ -72,14 +81,3 @@ def _abstract(thing: str, seed: int) -> tuple[Task, PolicyItem]:
         ],
     )
     return task, PolicyItem(id=name, text=f"For a {thing}, {words.format(operand)}.")
-
-
-def _unrelated(seed: int) -> Iterator[PolicyItem]:
-    subjects = shuffled(map(" ".join, product(_MOONS, _RELICS)), seed, "subjects")
-    for round_ in count(1):
-        for subject in subjects:
-            moon, relic = subject.split()
-            where = moon if round_ == 1 else f"{moon} {round_}"
-            chore, time = (shuffled(words, seed, where, relic)[0] for words in (_CHORES, _TIMES))
-            text = f"On {where}, the {relic} is {chore} {time}."
-            yield PolicyItem(id=f"generated {where} {relic}", text=text)

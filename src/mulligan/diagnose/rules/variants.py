@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from mulligan.core.data import refusal
 from mulligan.core.errors import MulliganError, suggest
@@ -21,8 +21,7 @@ _FEWEST_WORDS_TO_COMPARE = 5
 _NEARLY_ALL = 0.75
 
 
-@dataclass(frozen=True)
-class Hiding:
+class Hiding(NamedTuple):
     tasks: list[Task]
     """Size by size, so that prompts which begin alike follow each other."""
     left_out: dict[str, str]
@@ -84,15 +83,13 @@ def _check_names(tasks: Sequence[Task], own: dict[str, str]) -> None:
             advice='Add "rules": ["an-id", …] to some, with ids from the pool.',
             code="no_task_names_rules",
         )
-    if unknown := list(_unknown_names(tasks, own)):
+    if unknown := [
+        f'task {task.slug} names an unknown rule, "{name}". {suggest(name, own)}'
+        for task in tasks
+        for name in task.rules
+        if name not in own
+    ]:
         raise refusal(unknown, where="the pool", advice="Use its ids.", code="unknown_rule")
-
-
-def _unknown_names(tasks: Sequence[Task], own: dict[str, str]) -> Iterator[str]:
-    for task in tasks:
-        for name in task.rules:
-            if name not in own:
-                yield f'task {task.slug} names an unknown rule, "{name}". {suggest(name, own)}'
 
 
 def _derived(task: Task, bare: str, rules: Sequence[str], hidden: Hidden) -> Task:

@@ -24,7 +24,7 @@ from mulligan.diagnose.bfcl import BfclResult as BfclResult
 from mulligan.diagnose.bfcl import CategoryFigures as CategoryFigures
 from mulligan.diagnose.efficiency import presentation as efficiency
 from mulligan.diagnose.efficiency.cases import of_conversations, of_run
-from mulligan.diagnose.efficiency.report import measure
+from mulligan.diagnose.efficiency.figures import measure
 from mulligan.diagnose.robustness import presentation as robustness
 from mulligan.diagnose.robustness.figures import rows_of
 from mulligan.diagnose.robustness.variants import CHANNELS, derive
