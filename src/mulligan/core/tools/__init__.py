@@ -25,6 +25,10 @@ class ToolDefinition(Written):
         found = self.parameters.get("properties")
         return found if isinstance(found, dict) else {}
 
+    def as_function(self) -> dict[str, Any]:
+        """As a model is told of it."""
+        return {"name": self.name, "description": self.description, "parameters": self.parameters}
+
     def with_defaults(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """`arguments`, with the schema's default for each one left out."""
         defaults = {

@@ -17,7 +17,7 @@ from mulligan.core.task import Task
 from mulligan.evals.agents.faults import AgentFault, HarnessFault
 from mulligan.evals.agents.guard import guard
 from mulligan.evals.agents.protocol import Agent, TakeTurn
-from mulligan.evals.agents.seat import Seat, answer_from, listing
+from mulligan.evals.agents.seat import Seat
 from mulligan.evals.agents.survey import Survey, survey
 from mulligan.evals.replay.episode import Episode
 from mulligan.evals.replay.toolbox import Toolbox, TrialOver
@@ -186,13 +186,11 @@ def _reply_text(reply: Any) -> str:
     )
 
 
-class FunctionAgent:
+class FunctionAgent(Agent):
     """Runs the function away from the runner's event loop, which a blocking call would stall.
 
     Once trials get in each other's way, the rest go to `apart`, or get an event loop each.
     """
-
-    timed = True
 
     def __init__(
         self, name: str, function: AgentFunction, found: Survey, apart: Agent | None = None
@@ -221,8 +219,7 @@ class FunctionAgent:
 
     @asynccontextmanager
     async def _join(self, episode: Episode, shared: AgentLoop | None) -> AsyncIterator[TakeTurn]:
-        answer = partial(answer_from, episode)
-        seat = Seat(episode.briefing, listing(episode.task), self._found.mcp_tools, answer)
+        seat = Seat(episode.briefing, episode.listing, self._found.mcp_tools, episode.call)
         loop = shared or (AgentLoop() if self._loop else None)
 
         async def take_turn() -> None:

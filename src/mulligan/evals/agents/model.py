@@ -5,12 +5,12 @@ from contextlib import asynccontextmanager
 
 from mulligan.core.conversation import UserStep
 from mulligan.core.jsontext import digest
-from mulligan.evals.agents.protocol import TakeTurn
+from mulligan.evals.agents.protocol import Agent, TakeTurn
 from mulligan.evals.replay.episode import Episode
 from mulligan.models.model import Model
 
 
-class ModelAgent:
+class ModelAgent(Agent):
     timed = False
     """Its time is the provider's, whose slowness is not the agent's fault."""
 
@@ -43,6 +43,3 @@ class ModelAgent:
                     return
 
         yield take_turn
-
-    async def close(self) -> None:
-        """The job's `Models` owns the connection."""

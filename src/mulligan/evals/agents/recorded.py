@@ -7,15 +7,13 @@ from mulligan.core.conversation import AgentStep, CallStep, Step, UserStep
 from mulligan.core.conversation.overlap import step_key
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import digest, dumps
-from mulligan.evals.agents.protocol import TakeTurn
+from mulligan.evals.agents.protocol import Agent, TakeTurn
 from mulligan.evals.replay.episode import Episode
 from mulligan.ingest.logs import read
 
 
-class RecordedAgent:
+class RecordedAgent(Agent):
     """Plays its steps turn by turn, and all that remain on the person's last turn."""
-
-    timed = True
 
     def __init__(self, name: str, steps: Sequence[Step]) -> None:
         self.name = name
@@ -46,12 +44,9 @@ class RecordedAgent:
                     if isinstance(step, AgentStep):
                         episode.say(step.text)
                     else:
-                        episode.call(step.tool, step.arguments)
+                        episode.answer(step.tool, step.arguments)
 
         yield take_turn
-
-    async def close(self) -> None:
-        """Nothing to release."""
 
 
 def _turns_of(steps: Sequence[Step], history: Sequence[Step]) -> list[list[AgentStep | CallStep]]:

@@ -6,36 +6,15 @@ import threading
 import typing
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import ExitStack, suppress
-from copy import deepcopy
 from functools import lru_cache, partial
 from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
 
 from mulligan.core.jsontext import as_text, dumps, loads, unwrap
-from mulligan.core.task import Task
 from mulligan.evals.agents.faults import AgentFault, HarnessFault, blame
-from mulligan.evals.agents.protocol import Answer, Listing
-from mulligan.evals.replay.episode import Episode
-from mulligan.evals.replay.toolbox import Briefing, Toolbox, TrialOver
+from mulligan.evals.replay.toolbox import Answer, Briefing, Listing, Toolbox, TrialOver
 from mulligan.marked import MarkedCall, refuse_in_child
-
-
-def listing(task: Task) -> Listing:
-    return [
-        {
-            "name": tool.name,
-            "description": tool.description,
-            "parameters": tool.parameters,
-            "read_only": tool.kind == "read",
-        }
-        for tool in task.tools
-    ]
-
-
-def answer_from(episode: Episode, name: str, arguments: Any) -> Answer:
-    step = episode.answer(name, arguments)
-    return deepcopy(step.result), step.error
 
 
 class Seat:

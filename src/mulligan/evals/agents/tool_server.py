@@ -20,8 +20,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from mulligan.core.jsontext import as_text, dumps, unwrap
-from mulligan.evals.agents.protocol import Answer, Listing
-from mulligan.evals.replay.toolbox import TrialOver
+from mulligan.evals.replay.toolbox import Answer, Listing, TrialOver
 
 _OVER = {"error": "trial_over", "message": "This trial has ended."}
 

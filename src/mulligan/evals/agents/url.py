@@ -4,7 +4,6 @@ import asyncio
 import secrets
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from functools import partial
 from typing import Any
 
 import httpx2
@@ -16,7 +15,6 @@ from mulligan.core.task import Task
 from mulligan.core.wording import shorten
 from mulligan.evals.agents.faults import AgentFault, HarnessFault
 from mulligan.evals.agents.protocol import Agent, TakeTurn
-from mulligan.evals.agents.seat import answer_from, listing
 from mulligan.evals.agents.tool_server import tool_server
 from mulligan.evals.replay.episode import Episode
 
@@ -59,9 +57,7 @@ async def start_url(written: str, tasks: Sequence[Task]) -> Agent:
     return UrlAgent(name, url, client, _fields(response).get("version"))
 
 
-class UrlAgent:
-    timed = True
-
+class UrlAgent(Agent):
     def __init__(self, name: str, url: httpx2.URL, client: httpx2.AsyncClient, version: Any):
         self.name = name
         self.fingerprint = digest(name, version)
@@ -69,14 +65,13 @@ class UrlAgent:
 
     @asynccontextmanager
     async def join(self, episode: Episode) -> AsyncIterator[TakeTurn]:
-        tools = listing(episode.task)
         try:
-            with tool_server().serving(tools, partial(answer_from, episode)) as address:
+            with tool_server().serving(episode.listing, episode.call) as address:
                 trial = {
                     "trial": secrets.token_hex(8),
                     "instructions": episode.instructions,
                     "now": episode.task.now,
-                    "tools": tools,
+                    "tools": episode.listing,
                     "mcp_url": f"{address}/mcp",
                     "tools_url": f"{address}/tools",
                 }

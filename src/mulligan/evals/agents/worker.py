@@ -9,7 +9,7 @@ import queue
 import signal
 import sys
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
 from contextlib import ExitStack
 from contextvars import Context
 from typing import Any
@@ -19,10 +19,9 @@ from mulligan.core.jsontext import dumps, load_own, well_formed
 from mulligan.evals.agents.faults import AgentFault, HarnessFault
 from mulligan.evals.agents.function import call_function, check_function, is_async, prepare
 from mulligan.evals.agents.guard import guard
-from mulligan.evals.agents.protocol import Answer
 from mulligan.evals.agents.seat import Seat
 from mulligan.evals.agents.survey import Survey, survey
-from mulligan.evals.replay.toolbox import TrialOver
+from mulligan.evals.replay.toolbox import Answer, TrialOver
 from mulligan.marked import MarkedCall, refuse_in_child
 from mulligan.plugins import load_plugin
 from mulligan.workers.outcome import take_streams
@@ -56,18 +55,19 @@ class _Runner:
     def receive(self) -> Any:
         return load_own(self._lines.get())
 
-    def caller(self, owner: Callable[[], Seat]) -> Callable[[str, Any], Answer]:
+    def seat(self, request: dict[str, Any], found: Survey) -> Seat:
         def call(name: str, arguments: Any) -> Answer:
             if os.getpid() != self._process:  # A fork would talk over its parent.
                 refuse_in_child(MarkedCall(name, None, {}))
             with self._lock:
-                if self.turn is not owner():  # A thread that outlived its turn.
+                if self.turn is not seat:  # A thread that outlived its turn.
                     raise TrialOver
                 self.send(call=name, arguments=arguments)
                 result, error = self.receive()
                 return result, error
 
-        return call
+        seat = Seat(request["briefing"], request["tools"], found.mcp_tools, call)
+        return seat
 
     def end_turn(self, **message: Any) -> None:
         with self._lock:
@@ -100,7 +100,7 @@ def main(import_path: str, lifeline: str | None = None) -> None:
         while True:
             request = runner.receive()
             if "briefing" in request:
-                seat = _seat(runner, request, found)
+                seat = runner.seat(request, found)
                 trial.enter_context(guard.seating(seat, shared=from_import))
             elif "messages" in request:
                 runner.turn = seat
@@ -113,12 +113,6 @@ def main(import_path: str, lifeline: str | None = None) -> None:
                     runner.end_turn(reply=well_formed(reply))
             else:
                 trial.close()
-
-
-def _seat(runner: _Runner, request: dict[str, Any], found: Survey) -> Seat:
-    answer = runner.caller(lambda: seat)
-    seat: Seat = Seat(request["briefing"], request["tools"], found.mcp_tools, answer)
-    return seat
 
 
 def _die_with_runner(lifeline: int) -> None:

@@ -17,7 +17,6 @@ from mulligan.evals.agents.faults import AgentFault, HarnessFault
 from mulligan.evals.agents.function import FunctionAgent
 from mulligan.evals.agents.guard import Refusals, guard
 from mulligan.evals.agents.protocol import Agent, TakeTurn
-from mulligan.evals.agents.seat import answer_from, listing
 from mulligan.evals.agents.survey import Survey
 from mulligan.evals.replay.episode import Episode
 from mulligan.marked import UNDER_RUN
@@ -47,9 +46,7 @@ async def start_function(import_path: str, tasks: Sequence[Task]) -> Agent:
         guard.stop()
 
 
-class WorkerPool:
-    timed = True
-
+class WorkerPool(Agent):
     def __init__(self, import_path: str, first: "_Worker") -> None:
         self.name = import_path
         self.fingerprint = first.found.fingerprint
@@ -60,7 +57,7 @@ class WorkerPool:
         worker = await self._free_worker()
         try:
             with worker.refusals.spoiling():
-                worker.send({"briefing": episode.briefing, "tools": listing(episode.task)})
+                worker.send({"briefing": episode.briefing, "tools": episode.listing})
                 yield lambda: worker.take_turn(episode)
         finally:
             # After a refusal, a thread of an earlier trial may be at large in it.
@@ -151,7 +148,7 @@ class _Worker:
         self.busy = True
         self.send({"messages": chat_messages(episode.steps)})
         while "call" in (message := await self._receive()):
-            self.send(answer_from(episode, message["call"], message["arguments"]))
+            self.send(episode.call(message["call"], message["arguments"]))
         self.busy = False
         if "fault" in message:
             raise (AgentFault if message["agents"] else HarnessFault)(message["fault"])

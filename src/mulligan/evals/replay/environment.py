@@ -15,9 +15,10 @@ from mulligan.core.tools import Tool
 from mulligan.core.tools.schemas import argument_problem
 from mulligan.evals.replay.closeness import closeness
 from mulligan.evals.replay.effects import ComparableCall, differing
+from mulligan.evals.replay.toolbox import Answer
 
-Live = Callable[[dict[str, Any]], tuple[Any, bool]]
-"""A real tool: from arguments to a result, and whether that is an error."""
+Live = Callable[[dict[str, Any]], Answer]
+"""A real tool, given its arguments."""
 
 UNRECORDED = {"error": "unrecorded", "message": "This lookup has no recorded result."}
 

@@ -9,7 +9,7 @@ from mulligan.core.jsontext import well_formed
 from mulligan.core.task import Task
 from mulligan.evals.agents.faults import HarnessFault
 from mulligan.evals.replay.environment import Environment
-from mulligan.evals.replay.toolbox import Briefing, TrialOver
+from mulligan.evals.replay.toolbox import Answer, Briefing, Listing, TrialOver
 from mulligan.evals.run.person import Message
 from mulligan.models.model import Meter
 
@@ -33,11 +33,13 @@ class Episode:
 
     @property
     def briefing(self) -> Briefing:
-        tools = [
-            {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-            for tool in self.task.tools
-        ]
+        tools = [tool.as_function() for tool in self.task.tools]
         return {"instructions": self.instructions, "now": self.task.now, "tools": tools}
+
+    @property
+    def listing(self) -> Listing:
+        """The tools, as the tool server offers them."""
+        return [tool.as_function() | {"read_only": tool.kind == "read"} for tool in self.task.tools]
 
     def hear(self, message: Message) -> None:
         with self._lock:
@@ -50,9 +52,10 @@ class Episode:
                 self._claim_step()
                 self.steps.append(AgentStep(text=well_formed(text)))
 
-    def call(self, name: str, arguments: dict[str, Any] | str) -> Any:
-        """The result, as a copy that the agent is free to change."""
-        return deepcopy(self.answer(name, arguments).result)
+    def call(self, name: str, arguments: dict[str, Any] | str) -> Answer:
+        """The result is a copy that the agent is free to change."""
+        step = self.answer(name, arguments)
+        return deepcopy(step.result), step.error
 
     def answer(self, name: str, arguments: dict[str, Any] | str) -> CallStep:
         with self._lock:

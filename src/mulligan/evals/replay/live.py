@@ -12,6 +12,7 @@ from mulligan.core.errors import BadOption, MulliganError, describe, suggest
 from mulligan.core.jsontext import dumps, loads, unwrap
 from mulligan.core.task import Task
 from mulligan.evals.agents.faults import HarnessFault, blame
+from mulligan.evals.replay.toolbox import Answer
 from mulligan.marked import BODIES, TOOL_NAME
 from mulligan.plugins import load_plugin
 from mulligan.settings import PROVIDERS
@@ -24,8 +25,7 @@ class LiveTool:
         self._name = name
         self._function = BODIES.get(getattr(function, TOOL_NAME, ""), function)
 
-    def __call__(self, arguments: dict[str, Any]) -> tuple[Any, bool]:
-        """The result, and whether it is an error."""
+    def __call__(self, arguments: dict[str, Any]) -> Answer:
         done: Future[Any] = Future()
 
         def run() -> None:

@@ -6,13 +6,17 @@ from typing import Any, TypedDict
 
 from mulligan.core.jsontext import dumps, loads, unwrap, well_formed
 
+Answer = tuple[Any, bool]
+"""A call's result, and whether it is an error."""
+Listing = list[dict[str, Any]]
+
 
 class Briefing(TypedDict):
     """All that an agent may know of its task."""
 
     instructions: str
     now: str | None
-    tools: list[dict[str, Any]]
+    tools: Listing
 
 
 class TrialOver(BaseException):

@@ -99,15 +99,11 @@ def _example(task: Task, trial: Trial) -> dict[str, Any]:
             message["weight"] = 0
     instructions = task.instructions if trial.instructions is None else trial.instructions
     system = [{"role": "system", "content": instructions}] if instructions else []
-    functions = [
-        {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-        for tool in task.tools
-    ]
     identity = digest(trial.agent, messages, instructions, trial.reward, size=4)
     return {
         "id": f"{trial.task}-{trial.trial}-{identity}",
         "messages": system + messages,
-        "tools": [{"type": "function", "function": function} for function in functions],
+        "tools": [{"type": "function", "function": tool.as_function()} for tool in task.tools],
         "reward": trial.reward,
         "task": trial.task,
         "task_id": trial.task,  # The name that importers know.
