@@ -16,8 +16,7 @@ from mulligan.evals.grade.grader import grade, grade_with_judge
 from mulligan.evals.replay.environment import Environment, Live, Recording
 from mulligan.evals.replay.episode import Episode
 from mulligan.evals.replay.toolbox import TrialOver
-from mulligan.evals.run.model_person import ModelPerson
-from mulligan.evals.run.person import Player, Script
+from mulligan.evals.run.person import ModelPerson, Script
 from mulligan.models.errors import ContextTooLong, ModelFailure
 from mulligan.models.model import Meter, Model
 from mulligan.settings import Limits
@@ -53,11 +52,8 @@ class Harness:
             person = self._person(task, meters["person"])
             fault = await self._converse(episode, agent, person)
             fault = episode.fault or fault
-            if (
-                not isinstance(fault, HarnessFault)
-                or isinstance(fault, TooLong)
-                or attempt == ATTEMPTS
-            ):
+            may_clear = isinstance(fault, HarnessFault) and not isinstance(fault, TooLong)
+            if not may_clear or attempt == ATTEMPTS:
                 break
             await asyncio.sleep(0.25 * attempt**2)
         trial = Trial(
@@ -88,13 +84,13 @@ class Harness:
         trial = trial.model_copy(update=dict(result) | {"usage": usage, "turns": turns})
         return with_conduct(task, trial, masked_fails=self.masked_fails)
 
-    def _person(self, task: Task, meter: Meter) -> Player:
+    def _person(self, task: Task, meter: Meter) -> Script | ModelPerson:
         if self.person is None:
             return Script(task)
         return ModelPerson(task, self.person, meter, self.limits.turns)
 
     async def _converse(
-        self, episode: Episode, agent: Agent, person: Player
+        self, episode: Episode, agent: Agent, person: Script | ModelPerson
     ) -> AgentFault | HarnessFault | None:
         """The agent gets a turn after every message. Only its own turns count against its time."""
         seconds_left = self.limits.seconds
