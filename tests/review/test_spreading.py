@@ -14,7 +14,7 @@ from mulligan.review.detectors import BUILT_IN
 from mulligan.review.detectors.plugin import load_detector
 from mulligan.review.selection import may_spread
 from mulligan.store.conversations import batches
-from mulligan.workers import selection as choosing
+from mulligan.workers import crew as choosing
 from mulligan.workers.pool import Pool
 from tests.annotate.annotators.paid import fill
 from tests.annotate.labelled import label

@@ -21,7 +21,7 @@ from mulligan.settings import Settings
 from mulligan.store import Store
 from mulligan.store.conversations.arrivals import Arrivals
 from mulligan.store.conversations.writer import PackedPiece, Writer
-from mulligan.workers.crew import Alone, Crew
+from mulligan.workers.crew import ALONE, Crew
 
 T = TypeVar("T")
 
@@ -54,7 +54,7 @@ class Importer:
     def add(self, items: Iterable[Item | Unread], crew: Crew | None = None) -> None:
         """Store conversations and spans. Spans become conversations in `assemble`."""
         shares = _batches(items, _CHARACTERS_A_WORKER, _characters)
-        with closing((crew or Alone()).map(self._preparer, shares)) as prepared:
+        with closing((crew or ALONE).map(self._preparer, shares)) as prepared:
             for batch in _batches(chain.from_iterable(prepared), _ITEMS_A_TRANSACTION, lambda _: 1):
                 with self._store.writer() as writer:
                     self._add_batch(writer, batch)

@@ -14,7 +14,7 @@ from mulligan.review.result import ReviewResult
 from mulligan.store import Store
 from mulligan.store.conversations.batches import Batch
 from mulligan.store.findings import Found
-from mulligan.workers.crew import Alone, Crew
+from mulligan.workers.crew import ALONE, Crew
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def review(
     modes = [store.modes.find(detector.mode.name) or detector.mode for detector in detectors]
     raised = [detector for detector, mode in zip(detectors, modes, strict=True) if mode.is_raised]
     work = Detecting(raised, catalogue)
-    with closing((crew or Alone()).map(work, store.conversations.batches())) as batches:
+    with closing((crew or ALONE).map(work, store.conversations.batches())) as batches:
         for batch in batches:
             found = [
                 Found(f"detector:{detector.name}", detector.mode, marks)

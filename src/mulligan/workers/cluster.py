@@ -16,9 +16,9 @@ from urllib.parse import urlsplit
 
 from mulligan.core.errors import BadOption, MulliganError
 from mulligan.extras import require
-from mulligan.workers.crew import Batch, Done
 from mulligan.workers.on_worker import VERSION
 from mulligan.workers.outcome import value_of
+from mulligan.workers.pool import Batch, Done
 
 CONNECT_SECONDS = 10
 SECONDS_WITHOUT_WORKERS = 20

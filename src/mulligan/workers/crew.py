@@ -1,10 +1,15 @@
 """The one seam between a stage and whoever does its batches."""
 
-from collections.abc import Callable, Generator, Iterable
-from typing import Protocol, TypeVar
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Protocol
 
-Batch = TypeVar("Batch")
-Done = TypeVar("Done")
+from mulligan.core.errors import BadOption
+from mulligan.workers.pool import Batch, Done, Pool
+
+ALONE = Pool(processes=1)
+"""This process does it all."""
+_MOST_PROCESSES = 61  # As many as Windows can wait for.
 
 
 class Crew(Protocol):
@@ -19,10 +24,14 @@ class Crew(Protocol):
         ...
 
 
-class Alone:
-    """This process does it all."""
+@contextmanager
+def crew_for(processes: int | None, cluster: str | None = None) -> Iterator[Crew]:
+    if processes is not None and not 1 <= processes <= _MOST_PROCESSES:
+        raise BadOption(f"it must be from 1 to {_MOST_PROCESSES}.", where="workers")
+    if cluster is None:
+        yield Pool(processes)
+        return
+    from mulligan.workers.cluster import connected
 
-    def map(
-        self, work: Callable[[Batch], Done], batches: Iterable[Batch]
-    ) -> Generator[Done, None, None]:
-        yield from map(work, batches)
+    with connected(cluster) as crew:
+        yield crew

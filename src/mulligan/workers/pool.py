@@ -13,10 +13,12 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 from mulligan.core.errors import MulliganError
-from mulligan.workers.crew import Batch, Done
+
+Batch = TypeVar("Batch")
+Done = TypeVar("Done")
 
 # One process stores for them all, and cannot keep up with more.
 _MOST_BY_DEFAULT = 8

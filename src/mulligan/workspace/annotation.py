@@ -31,7 +31,7 @@ class Annotation(Home):
         from mulligan.annotate.annotators.cascade import CascadePlan, plan_cascade
         from mulligan.annotate.labels import frozen_taxonomy
         from mulligan.models.hub import Models
-        from mulligan.workers.selection import crew_for
+        from mulligan.workers.crew import crew_for
 
         if not (name := annotator or self.settings.models.annotator):
             raise MulliganError(

@@ -33,7 +33,7 @@ class Logs(Home):
         from mulligan.ingest.importer import Importer
         from mulligan.ingest.messages.definitions import read_definitions
         from mulligan.store import rehearsal_store
-        from mulligan.workers.selection import crew_for
+        from mulligan.workers.crew import crew_for
 
         named = [paths] if isinstance(paths, str | Path) else list(paths)
         pulls = named == ["langfuse"] and (since is not None or not Path("langfuse").exists())

@@ -103,7 +103,7 @@ class Reviews(Home):
     ) -> ReviewResult:
         from mulligan.review.detection import review
         from mulligan.review.selection import may_spread
-        from mulligan.workers.selection import crew_for
+        from mulligan.workers.crew import crew_for
 
         asked = cluster is not None or (workers or 1) > 1
         if not may_spread(chosen, asked=asked):
