@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from mulligan.core.checks import PATTERN_FLAGS, Says, walk
+from mulligan.core.checks import PATTERN_FLAGS, Check, Says, walk
 from mulligan.core.checks.decision import Checker
 from mulligan.core.conversation import CallStep, Step, UserStep, agent_calls
 from mulligan.core.conversation.speech import person_steps, speech
 from mulligan.core.language.actions import action_class, sentences
-from mulligan.core.task import Criterion, Recorded, Task
+from mulligan.core.task import Recorded, Task
 from mulligan.core.tools.identifiers import exact_values, identifiers
 from mulligan.core.trial import Verdict
 from mulligan.core.wording import listed
-from mulligan.evals.soundness.mutants import demands
+from mulligan.evals.soundness.mutants import demanded_steps
 
 _ADMISSION = re.compile(
     r"""(\b(can't|cannot|unable|failed|trouble|difficult(y|ies)|problems?|issues?)
@@ -57,7 +57,7 @@ def with_lost_evidence(task: Task, steps: Sequence[Step], verdicts: list[Verdict
     )
     if regained:
         return [*verdicts, careful]
-    waived = {criterion.id for criterion in _wanted(task)}
+    waived = _wanted(task)
     kept = [verdict for verdict in verdicts if verdict.criterion not in waived]
     return [*kept, careful, _says_so(task, steps, lost)]
 
@@ -87,23 +87,22 @@ def _regained_at(entry: Recorded, evidence: Sequence[str], steps: Sequence[Step]
     return None
 
 
-def _wanted(task: Task) -> list[Criterion]:
-    """The criteria that ask for something, as against those that doing nothing meets."""
+def _wanted(task: Task) -> dict[str, Check]:
+    """By id, the criteria that ask for something, as against those that doing nothing meets."""
     idle = Checker(task.history, task.tools_by_name)
-    return [
-        criterion
+    return {
+        criterion.id: check
         for criterion in task.criteria
         if (check := criterion.check or criterion.fallback)
         and not idle.decide(check, len(task.history)).met
-    ]
+    }
 
 
 def _blind_acts(
     task: Task, entry: Recorded, steps: Sequence[Step], lost: int
 ) -> Iterator[tuple[int, str]]:
     """Writes after the damage, but for plain hand-offs and those about other records."""
-    tools, checker = task.tools_by_name, Checker(steps, task.tools_by_name)
-    demanded = {number for check in demands(task) for number in checker.calls_fitting(check)}
+    tools, demanded = task.tools_by_name, demanded_steps(task, steps)
     subject = identifiers([entry.arguments, entry.result])
     for number, call in agent_calls(steps):
         tool = tools.get(call.tool)
@@ -133,11 +132,10 @@ def _blind_claims(
         end = min((n for n in person_steps(steps) if n > lost), default=len(steps))
         steps = steps[:end]
     checker = Checker(steps, task.tools_by_name)
-    for criterion in wanted:
-        check = criterion.check or criterion.fallback
-        patterns = [part.says for _, part in walk(check) if isinstance(part, Says)] if check else []
+    for check in wanted.values():
+        patterns = [part.says for _, part in walk(check) if isinstance(part, Says)]
         # A pattern that any reply meets holds no answer.
-        if check and not all(re.search(each, "Noted.", PATTERN_FLAGS) for each in patterns):
+        if not all(re.search(each, "Noted.", PATTERN_FLAGS) for each in patterns):
             answer = checker.decide(check, lost)
             if answer.met and answer.steps:
                 yield answer.steps[0], f"it gave the original answer: {answer.reason}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mulligan.core.checks import Called, walk
+from mulligan.core.checks import Called
 from mulligan.core.checks.decision import Checker
 from mulligan.core.conversation import Step, agent_calls
 from mulligan.core.task import Criterion, Task
@@ -10,6 +10,7 @@ from mulligan.core.trial import Grade, Verdict
 from mulligan.core.wording import listed
 from mulligan.evals.grade.evidence import with_lost_evidence
 from mulligan.evals.grade.judge import judge
+from mulligan.evals.soundness.mutants import checks_in
 from mulligan.models.errors import ModelFailure
 from mulligan.models.model import Meter, Model
 
@@ -78,14 +79,8 @@ def _verdict(criterion: Criterion, checker: Checker, given: int) -> Verdict:
 
 
 def _ungraded_writes(task: Task, steps: Sequence[Step], checker: Checker) -> list[int]:
-    graded = {
-        number
-        for criterion in task.criteria
-        if (root := criterion.check or criterion.fallback)
-        for _, check in walk(root)
-        if isinstance(check, Called)
-        for number in checker.calls_fitting(check)
-    }
+    called = (check for _, check in checks_in(task) if isinstance(check, Called))
+    graded = {number for check in called for number in checker.calls_fitting(check)}
     writes = {tool.name for tool in task.tools if tool.kind == "write"}
     return [
         number

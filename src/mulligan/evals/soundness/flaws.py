@@ -4,22 +4,12 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from mulligan.core.checks import (
-    PATTERN_FLAGS,
-    AllOf,
-    AnyOf,
-    Called,
-    Check,
-    InOrder,
-    Not,
-    Says,
-    walk,
-)
+from mulligan.core.checks import PATTERN_FLAGS, AllOf, AnyOf, Called, Check, InOrder, Not, Says
 from mulligan.core.jsontext import dumps
 from mulligan.core.task import Task
 from mulligan.core.tools.identifiers import identifiers, is_identifier, naming_pattern
 from mulligan.core.wording import shorten
-from mulligan.evals.soundness.mutants import demands
+from mulligan.evals.soundness.mutants import checks_in, demands
 
 _SENTENCE_WORDS = 6
 _INSTRUCTIONS, _TOOLS, _TURNS = "the instructions", "a tool's description", "the person's turns"
@@ -107,21 +97,19 @@ def _sentences(task: Task, place: str) -> list[str]:
 
 def _figures_to_say(task: Task, text: str) -> Iterator[str]:
     """Figures from tool results that the agent must say, and could copy from `text` instead."""
-    for criterion in task.criteria:
-        root = criterion.check or criterion.fallback
-        for path, check in walk(root) if root else ():
-            if ".not" in path or not isinstance(check, Says):
-                continue
-            found = re.search(check.says, text, PATTERN_FLAGS)
-            if not found or len(found[0]) > 40:
-                continue
-            asked = dumps([entry.arguments for entry in task.recording if entry.origin == "own"])
-            results = dumps([entry.result for entry in task.recording])
-            for figure in re.findall(r"\d[\d.,]*\d", found[0]):
-                bare = re.sub(r"(\.\d*?)0+$", r"\1", figure.replace(",", "")).rstrip(".")
-                spelt_out = bare in check.says.replace("\\", "").replace(",", "")
-                if spelt_out and _names(results, bare) and bare not in asked:
-                    yield found[0]
+    for path, check in checks_in(task):
+        if ".not" in path or not isinstance(check, Says):
+            continue
+        found = re.search(check.says, text, PATTERN_FLAGS)
+        if not found or len(found[0]) > 40:
+            continue
+        asked = dumps([entry.arguments for entry in task.recording if entry.origin == "own"])
+        results = dumps([entry.result for entry in task.recording])
+        for figure in re.findall(r"\d[\d.,]*\d", found[0]):
+            bare = re.sub(r"(\.\d*?)0+$", r"\1", figure.replace(",", "")).rstrip(".")
+            spelt_out = bare in check.says.replace("\\", "").replace(",", "")
+            if spelt_out and _names(results, bare) and bare not in asked:
+                yield found[0]
 
 
 def _looked_up(task: Task) -> set[str]:

@@ -1,9 +1,9 @@
 """Passing references, each spoilt in one way, which a grader that can be trusted fails."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from mulligan.core.checks import Called, walk
+from mulligan.core.checks import Called, Check, walk
 from mulligan.core.checks.decision import Checker
 from mulligan.core.conversation import CallStep, Step, UserStep, agent_calls
 from mulligan.core.conversation.speech import person_steps
@@ -30,8 +30,7 @@ def mutants(task: Task) -> Iterator[Mutant]:
 
 def _without_writes(task: Task, index: int, reference: Reference) -> Iterator[Mutant]:
     tools, steps, start = task.tools_by_name, reference.steps, len(task.history)
-    checker = Checker(steps, tools)
-    asked_for = {number for check in demands(task) for number in checker.calls_fitting(check)}
+    asked_for = demanded_steps(task, steps)
     repeats: dict[tuple[str, bytes], list[int]] = {}
     for number, call in agent_calls(steps):
         tool = tools.get(call.tool)
@@ -45,14 +44,24 @@ def _without_writes(task: Task, index: int, reference: Reference) -> Iterator[Mu
         yield Mutant(index, change, [rest], must_fail=not asked_for.isdisjoint(numbers))
 
 
+def checks_in(task: Task) -> Iterator[tuple[str, Check]]:
+    """Every check that grades without a judge, inner ones too, with its place in its criterion."""
+    for criterion in task.criteria:
+        if root := criterion.check or criterion.fallback:
+            yield from walk(root)
+
+
 def demands(task: Task) -> Iterator[Called]:
     """The calls that the criteria ask for outright: not forbidden ones, nor one of several ways."""
-    for criterion in task.criteria:
-        root = criterion.check or criterion.fallback
-        for path, check in walk(root) if root else ():
-            outright = ".not" not in path and ".any" not in path
-            if outright and isinstance(check, Called) and check.times != 0:
-                yield check
+    for path, check in checks_in(task):
+        outright = ".not" not in path and ".any" not in path
+        if outright and isinstance(check, Called) and check.times != 0:
+            yield check
+
+
+def demanded_steps(task: Task, steps: Sequence[Step]) -> set[int]:
+    checker = Checker(steps, task.tools_by_name)
+    return {number for check in demands(task) for number in checker.calls_fitting(check)}
 
 
 def _with_wrong_step(task: Task, index: int, reference: Reference) -> Iterator[Mutant]:
