@@ -5,9 +5,9 @@ from math import inf
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
-from mulligan.core.data import Data, invalid, optional, problems
+from mulligan.core.data import Data, invalid, optional
 from mulligan.core.errors import MulliganError, suggest
 from mulligan.core.jsontext import dumps
 from mulligan.core.progress import Note
@@ -16,7 +16,7 @@ from mulligan.core.statistics import Score
 from mulligan.core.trial import Status
 from mulligan.core.wording import counted, listed, some
 from mulligan.evals.gate.excess_turns import mean_turns
-from mulligan.evals.run.folder import RunFolder
+from mulligan.evals.run.folder import RunFolder, validated
 from mulligan.files import read_json, write_text
 
 
@@ -118,41 +118,7 @@ def load_baseline(path: Path) -> Baseline:
         raise MulliganError(
             "this is not a baseline.", where=str(path), advice=advice, code="not_a_baseline"
         )
-    try:
-        return Baseline.model_validate(content)
-    except ValidationError as error:
-        problem = f"it is damaged, or from a newer Mulligan: {problems(error)[0]}"
-        raise MulliganError(
-            problem, where=str(path), advice=advice, code="not_a_baseline"
-        ) from None
-
-
-def accept(
-    run: Run,
-    *,
-    agent: str | None = None,
-    earlier: Baseline | None = None,
-    allow_incomplete: bool = False,
-) -> Baseline:
-    """The run as a baseline. Tasks that it left out on purpose keep their `earlier` results."""
-    baseline = Baseline.of(run).only(agent)
-    results = [result for tasks in baseline.agents.values() for result in tasks.values()]
-    if not any(result.graded for result in results):
-        raise MulliganError("the run has no graded trial.", advice="Run it again.")
-    ungraded = sum(max(0, run.plan.trials - result.graded) for result in results)
-    if ungraded and not allow_incomplete:
-        raise MulliganError(
-            f"the run is incomplete: {counted(ungraded, 'trial')} errored or did not run.",
-            advice="Resume it, or allow an incomplete baseline.",
-            code="run_incomplete",
-        )
-    agents = {}
-    for name, tasks in baseline.agents.items():
-        graded = {slug: result for slug, result in tasks.items() if result.graded}
-        untried = {*run.plan.unselected, *(tasks.keys() - graded.keys())}
-        before = earlier.agents[earlier.agent_for(name)] if earlier and untried else {}
-        agents[name] = {slug: before[slug] for slug in untried & before.keys()} | graded
-    return baseline.model_copy(update={"agents": agents})
+    return validated(Baseline, content, path, advice=advice, code="not_a_baseline")
 
 
 class Acceptance(Data):
@@ -181,8 +147,25 @@ class Acceptance(Data):
 
 
 def accept_into(file: Path, run: Run, *, agent: str | None, allow_incomplete: bool) -> Acceptance:
-    earlier = _replaced(file)
-    baseline = accept(run, agent=agent, earlier=earlier, allow_incomplete=allow_incomplete)
+    """Write the run as a baseline. Tasks that it did not try keep the results that `file` has."""
+    earlier, baseline = _replaced(file), Baseline.of(run).only(agent)
+    results = [result for tasks in baseline.agents.values() for result in tasks.values()]
+    if not any(result.graded for result in results):
+        raise MulliganError("the run has no graded trial.", advice="Run it again.")
+    ungraded = sum(max(0, run.plan.trials - result.graded) for result in results)
+    if ungraded and not allow_incomplete:
+        raise MulliganError(
+            f"the run is incomplete: {counted(ungraded, 'trial')} errored or did not run.",
+            advice="Resume it, or allow an incomplete baseline.",
+            code="run_incomplete",
+        )
+    agents = {}
+    for name, own in baseline.agents.items():
+        graded = {slug: result for slug, result in own.items() if result.graded}
+        untried = {*run.plan.unselected, *(own.keys() - graded.keys())}
+        before = earlier.agents[earlier.agent_for(name)] if earlier and untried else {}
+        agents[name] = {slug: before[slug] for slug in untried & before.keys()} | graded
+    baseline = baseline.model_copy(update={"agents": agents})
     save_baseline(file, baseline)
     tasks, passing = baseline.slugs()
     return Acceptance(

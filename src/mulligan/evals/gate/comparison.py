@@ -157,14 +157,11 @@ def compare(baseline: Baseline, run: Run) -> Comparison:
 
 def reruns(baseline: Baseline, run: Run) -> dict[tuple[str, str], int]:
     """How many more trials to run now, by task and agent. Ask again until there are none."""
-    return {
-        (suspect.task, agent): suspect.next_trials
-        for agent in run.plan.agents
-        for suspect in _suspects(
-            _pairs(baseline.agents[baseline.agent_for(agent)], run, agent), run, agent
-        )
-        if suspect.next_trials
-    }
+    wanted: dict[tuple[str, str], int] = {}
+    for agent in run.plan.agents:
+        pairs = _pairs(baseline.agents[baseline.agent_for(agent)], run, agent)
+        wanted |= {(each.task, agent): each.next_trials for each in _suspects(pairs, run, agent)}
+    return {key: count for key, count in wanted.items() if count}
 
 
 def _pairs(accepted: dict[str, Accepted], run: Run, agent: str) -> dict[str, Pair]:
@@ -181,18 +178,12 @@ def _suspects(pairs: dict[str, Pair], run: Run, agent: str) -> list[Suspect]:
     counts = tally(run, reruns=True)
     now = {slug: score(counts[slug, agent]) for slug in pairs}
     flaky = {slug for slug, (before, _) in pairs.items() if before.mixed or now[slug].mixed}
-    examined = (
-        examine(
-            slug,
-            before,
-            after,
-            now[slug],
-            attempted=counts[slug, agent].total(),
-            other_flaky=len(flaky) - (slug in flaky),
-        )
-        for slug, (before, after) in pairs.items()
-    )
-    return [suspect for suspect in examined if suspect]
+    suspects = []
+    for slug, (before, after) in pairs.items():
+        tried, others = counts[slug, agent].total(), len(flaky) - (slug in flaky)
+        if suspect := examine(slug, before, after, now[slug], attempted=tried, other_flaky=others):
+            suspects.append(suspect)
+    return suspects
 
 
 def _compare(baseline: Baseline, run: Run, agent: str) -> AgentComparison:

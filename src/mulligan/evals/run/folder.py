@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -135,7 +135,7 @@ class RunFolder:
                 if on_damage is None:
                     raise
                 on_damage(error)
-        return Run(plan, in_order(plan, trials))
+        return ordered_run(plan, trials)
 
     def trial(self, task: str | None, agent: str | None, number: int | None) -> ShownTrial:
         """Of the trials that fit, the first that did not pass."""
@@ -166,23 +166,25 @@ class RunFolder:
         return load_benchmark(self.path / "tasks.json")
 
 
-def in_order(plan: Plan, trials: Sequence[Trial]) -> list[Trial]:
+def ordered_run(plan: Plan, trials: Iterable[Trial]) -> Run:
     tasks = {task.slug: index for index, task in enumerate(plan.tasks)}
     agents = {name: index for index, name in enumerate(plan.agents)}
     planned = [trial for trial in trials if trial.task in tasks and trial.agent in agents]
-    return sorted(planned, key=lambda t: (tasks[t.task], agents[t.agent], t.trial))
+    return Run(plan, sorted(planned, key=lambda t: (tasks[t.task], agents[t.agent], t.trial)))
+
+
+def validated(kind: type[Saved], content: object, path: Path, *, advice: str, code: str) -> Saved:
+    """The `content` of a file that Mulligan wrote at `path`."""
+    try:
+        return kind.model_validate(content)
+    except ValidationError as error:
+        problem = f"it is damaged, or from a newer Mulligan: {problems(error)[0]}"
+        raise MulliganError(problem, where=str(path), advice=advice, code=code) from None
 
 
 def _load(kind: type[Saved], path: Path) -> Saved:
-    try:
-        return kind.model_validate(read_json(path))
-    except ValidationError as error:
-        raise MulliganError(
-            f"it is damaged, or from a newer Mulligan: {problems(error)[0]}",
-            where=str(path),
-            advice="Upgrade Mulligan; or remove a damaged trial's file and resume the run.",
-            code="damaged_run",
-        ) from None
+    advice = "Upgrade Mulligan; or remove a damaged trial's file and resume the run."
+    return validated(kind, read_json(path), path, advice=advice, code="damaged_run")
 
 
 def earlier_run(folder: RunFolder, plan: Plan, *, resume: bool, keep_trials: bool) -> Run:

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from mulligan.core.errors import MulliganError
 from mulligan.core.progress import Progress, Status
-from mulligan.core.run import Run, TaskStamp
+from mulligan.core.run import TaskStamp
 from mulligan.core.task import Task
 from mulligan.core.trial import Trial
 from mulligan.core.wording import listed
 from mulligan.evals.benchmark.file import load_benchmark
-from mulligan.evals.run.folder import RunFolder, earlier_run, in_order
+from mulligan.evals.run.folder import RunFolder, earlier_run, ordered_run
 from mulligan.evals.run.job import RunResult
 from mulligan.evals.run.trial_loop import Harness
 from mulligan.models.concurrency import each
@@ -54,7 +54,7 @@ async def regrade(
             earlier_run(target, plan, resume=False, keep_trials=True)
             target.begin(plan, tasks)
             spent = not await each(run.trials, again, _AT_ONCE)
-    return RunResult.of(Run(plan, in_order(plan, graded)), target.path, budget_spent=spent)
+    return RunResult.of(ordered_run(plan, graded), target.path, budget_spent=spent)
 
 
 def _with_criteria_of(played: Sequence[Task], benchmark: Path) -> list[Task]:

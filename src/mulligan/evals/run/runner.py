@@ -9,7 +9,7 @@ from mulligan.core.task import Task
 from mulligan.core.trial import Trial
 from mulligan.evals.agents.protocol import Agent
 from mulligan.evals.replay.environment import Recording
-from mulligan.evals.run.folder import RunFolder, in_order
+from mulligan.evals.run.folder import RunFolder, ordered_run
 from mulligan.evals.run.trial_loop import Harness, Key
 from mulligan.models.concurrency import each
 
@@ -38,7 +38,7 @@ class Runner:
 
     @property
     def run(self) -> Run:
-        return Run(self._plan, in_order(self._plan, list(self._done.values())))
+        return ordered_run(self._plan, self._done.values())
 
     def owed(self) -> list[Key]:
         """The planned trials that have no verdict yet."""
