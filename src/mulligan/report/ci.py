@@ -21,6 +21,7 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$!]")
 # GitHub turns these into mentions, references and links, whether escaped or not.
 _AUTOLINK = re.compile(r"[@#](?=\w)|:(?=//)|(?<=www)\.", re.IGNORECASE)
 _MOST_BYTES = 60_000  # A GitHub comment holds 65,536 characters.
+_COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 Mark = tuple[str, str]
 """A test case's element, and its message."""
@@ -79,13 +80,7 @@ def junit(run: Run, comparison: Comparison | None = None) -> str:
             mark = _decided(excess.exit_code, turn_headline(excess))
             _case(suite, "(excess turns)", mark, excess.details())
     for group in (root, *root):
-        counts = {
-            "tests": "testcase",
-            "failures": "failure",
-            "errors": "error",
-            "skipped": "skipped",
-        }
-        for name, tag in counts.items():
+        for name, tag in _COUNTED.items():
             group.set(name, str(len(group.findall(f".//{tag}"))))
         group.set("time", f"{sum(float(c.attrib['time']) for c in group.iter('testcase')):.3f}")
     indent(root)

@@ -91,10 +91,7 @@ def first_difference(
             return True
         if was.tool != now.tool or not (tool := tools.get(was.tool)):
             return False
-        first, second = (
-            ComparableCall(tool, was.named_arguments),
-            ComparableCall(tool, now.named_arguments),
-        )
+        first, second = (ComparableCall(tool, call.named_arguments) for call in (was, now))
         return first.same_write(second) if tool.kind == "write" else first.outline == second.outline
 
     if numbers := _parted(agent_calls(reference), agent_calls(trial), same_call):

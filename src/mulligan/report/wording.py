@@ -15,17 +15,14 @@ _SHOWN_K = (2, 3, 4, 5, 8, 10, 20)
 
 def summary_rows(summary: Summary) -> list[list[str]]:
     """A label, then a cell for each agent. Rows with nothing to say are left out."""
-    rows = [
+    return [
         *_row(summary, "trials", _counts),
         *_row(summary, "results", lambda a: f"{a.passed:,} passed, {a.failed:,} failed"),
         *_row(summary, "pass rate (95%)", _rate),
         *_mean_reward(summary),
         *pass_hat_k_rows(summary),
-    ]
-    rows += [[f"split: {name}", *cells] for name, *cells in split_rows(summary)]
-    rows += [[f"mode: {name}", *cells] for name, *cells in mode_rows(summary)]
-    return [
-        *rows,
+        *([f"split: {name}", *cells] for name, *cells in split_rows(summary)),
+        *([f"mode: {name}", *cells] for name, *cells in mode_rows(summary)),
         *_action_rows(summary),
         *_row(summary, "lookups unrecorded", _unrecorded),
         *_effort_rows(summary),
@@ -63,10 +60,8 @@ def further_rows(summary: Summary) -> list[list[str]]:
 
 def headline(comparison: AgentComparison) -> str:
     """The decision, in a sentence."""
-    verdict = comparison.verdict
-    faults = [f"{counted(len(comparison.regressed), 'task')} regressed"] * bool(
-        comparison.regressed
-    )
+    verdict, regressed = comparison.verdict, len(comparison.regressed)
+    faults = [f"{counted(regressed, 'task')} regressed"] if regressed else []
     faults += ["too many excess turns"] * comparison.too_many_turns
     if faults:
         basis = "Pass rate over" if comparison.too_many_turns else "Over"
@@ -152,17 +147,13 @@ def _effort_rows(summary: Summary) -> list[list[str]]:
 
 
 def _rate(rates: PassRates) -> str:
-    return f"{_percent(rates.pass_rate)}, {_basis(rates)}"
+    graded = f"{rates.graded_tasks:,} of " if rates.graded_tasks < rates.tasks else ""
+    return f"{_percent(rates.pass_rate)}, {graded}{counted(rates.tasks, 'task')}"
 
 
 def _counts(rates: PassRates) -> str:
     counts = f"{rates.attempted:,} attempted, {rates.graded:,} graded, {rates.errored:,} errored"
     return counts + f", {rates.not_run:,} not run" * bool(rates.not_run)
-
-
-def _basis(rates: PassRates) -> str:
-    ungraded = rates.graded_tasks < rates.tasks
-    return f"{rates.graded_tasks:,} of " * ungraded + counted(rates.tasks, "task")
 
 
 def _percent(rate: Estimate | None) -> str:
