@@ -6,15 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import ValidationError
-
 from mulligan.core.conversation import Conversation
-from mulligan.core.data import problems
-from mulligan.core.errors import MulliganError, describe
+from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import dumps, loads, unwrap
 from mulligan.core.wording import listed, shorten
 from mulligan.ingest import envelopes
-from mulligan.ingest.reader import GatheringReader, Item, Reader
+from mulligan.ingest.reader import GatheringReader, Item, Reader, reason_for
 from mulligan.ingest.recorder.reader import RecorderLog
 from mulligan.ingest.traces import formats as traces
 from mulligan.plugins import load_plugin
@@ -148,14 +145,8 @@ def _guarded(record: Record, read: Callable[[], Iterable[T]]) -> Iterator[T | It
         try:
             for item in read():
                 yield _storable(item, record) if isinstance(item, Conversation) else item
-        except ValidationError as error:
-            yield record.rejected("; ".join(problems(error)[:3]))
-        except Unreadable as error:
-            yield record.rejected(str(error))
         except Exception as error:
-            yield record.rejected(
-                f"it is not laid out as expected ({shorten(describe(error), 200)})"
-            )
+            yield record.rejected(reason_for(error))
     if times:
         yield Notice(
             f'{record.file}: times such as "{shorten(str(times[0]), 40)}" are ambiguous or '

@@ -11,7 +11,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from mulligan.ingest.logs import read
-from mulligan.ingest.traces.fields import hex_id
+from mulligan.ingest.traces.conventions import hex_id
 from mulligan.ingest.traces.formats import BUILT_IN
 from mulligan.ingest.traces.formats.otlp import spans_of
 from mulligan.records.record import Rejected

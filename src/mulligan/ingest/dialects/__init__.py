@@ -1,4 +1,8 @@
-"""Messages → events. The dialect is detected for each message and each part, since they mix."""
+"""Messages → events. The dialect is detected for each message and each part, since they mix.
+
+A dialect has one or both of two functions, and each returns `None` for what is not its own:
+`…_message` respells a message as OpenAI Chat would, and `…_part` reads one block of its content.
+"""
 
 import re
 from contextlib import suppress
@@ -7,25 +11,30 @@ from typing import Any, Literal
 
 from mulligan.core.jsontext import unwrap
 from mulligan.core.wording import shorten
-from mulligan.ingest.dialects import (
-    any_agent,
-    gemini,
-    harmony,
-    langchain,
-    openai_chat,
-    openai_responses,
-    plain,
-    pydantic_ai,
-    smolagents,
-    vercel,
-)
-from mulligan.ingest.dialects.common import ROLES, Json, Piece, role_name
+from mulligan.ingest.dialects import frameworks, openai, providers, smolagents
 from mulligan.ingest.dialects.parts import known_pieces, pieces_of
+from mulligan.ingest.fields import Json, by_plain_name, first
 from mulligan.ingest.messages.content import without_media
-from mulligan.ingest.messages.events import Event, Requested, Returned, Said
+from mulligan.ingest.messages.events import (
+    ROLES,
+    Event,
+    Piece,
+    Requested,
+    Returned,
+    Said,
+    role_name,
+)
 from mulligan.records.record import Unreadable
 
-_DIALECTS = (langchain, pydantic_ai, openai_responses, harmony, vercel, any_agent, gemini, plain)
+_DIALECTS = (
+    frameworks.langchain_message,
+    frameworks.pydantic_ai_message,
+    openai.responses_message,
+    openai.harmony_message,
+    frameworks.vercel_message,
+    frameworks.any_agent_message,
+    providers.gemini_message,
+)
 _NOT_CHAT = frozenset(
     {"parts", "recipient", "channel", "toolInvocations", "toolCalls", "additional_kwargs"}
     | {"invalid_tool_calls"}
@@ -35,6 +44,8 @@ _NESTED = (
     *("toolInvocations", "author"),
 )
 _THINKING = re.compile(r"\s*<(think|thinking)>.*?</\1>\s*", re.DOTALL)
+_CONTENT = ("content", "parts", "text", "message", "value", "body", "utterance")
+_CALLS = ("toolcalls", "functioncall")
 
 
 def is_message(value: Any) -> bool:
@@ -75,10 +86,9 @@ def _as_chat(value: Any) -> Json | None:
     # In a table's row these are JSON in a string.
     value = value | {key: unwrap(value[key]) for key in _NESTED if key in value}
     for dialect in _DIALECTS:
-        message: Json | None = dialect.message(value)
-        if message is not None:
+        if (message := dialect(value)) is not None:
             return message
-    return None
+    return _plain_message(value)
 
 
 def _events(message: Json, earlier: list[Event]) -> list[Event]:
@@ -89,7 +99,7 @@ def _events(message: Json, earlier: list[Event]) -> list[Event]:
     if role is None:
         return _result_by_name(message, earlier)
     pieces = pieces_of(message.get("content") or message.get("refusal") or _spoken(message))
-    if calls := openai_chat.calls(message):
+    if calls := openai.calls(message):
         if role == "user":
             # What a simulated person says while using a tool goes to the tool, not to the agent.
             return [replace(call, by="user") for call in calls]
@@ -131,7 +141,7 @@ def _joined(pieces: list[Piece], role: Literal["system", "user", "agent"]) -> li
 
 def _results(message: Json) -> list[Event]:
     if not message.get("tool_call_id"):
-        if openai_chat.is_definition(message):
+        if openai.is_definition(message):
             return []
         with suppress(Unreadable):  # A tool's own data may look like a broken part.
             blocks = unwrap(message.get("content"))
@@ -139,7 +149,7 @@ def _results(message: Json) -> list[Event]:
             results: list[Event] = [piece for piece in pieces or [] if isinstance(piece, Returned)]
             if results or (pieces == [] and blocks[0].get("type") == "tool_call_response"):
                 return results
-    return [openai_chat.result(message)]
+    return [openai.result(message)]
 
 
 def _result_by_name(message: Json, earlier: list[Event]) -> list[Event]:
@@ -152,3 +162,29 @@ def _result_by_name(message: Json, earlier: list[Event]) -> list[Event]:
     ):
         return _results(message | {"name": tool})
     raise Unreadable(f'the role "{shorten(tool, 40)}" is not system, user, assistant or tool')
+
+
+def _plain_message(value: Json) -> Json | None:
+    """Home-made messages and table rows: other names for role and content, in any letter case."""
+    fields = by_plain_name(value)
+    role = first(fields, "role", "speaker", "sender", "from", "author", "type")
+    has_content = not fields.keys().isdisjoint((*_CONTENT, *_CALLS))
+    if not isinstance(role, str):
+        return None
+    if role_name(role) in ROLES:
+        if not (has_content or fields.keys() <= {"role", "refusal", "audio", "name"}):
+            return None
+    elif not (fields.get("role") and has_content):
+        return None
+    content = first(fields, *_CONTENT)
+    if "role" not in fields and isinstance(inner := unwrap(content), dict) and "role" in inner:
+        return None  # A row that wraps a message.
+    return {
+        "role": role,
+        "content": "" if content is None and fields.get("content") == "" else content,
+        "tool_calls": first(fields, *_CALLS),
+        "tool_call_id": first(fields, "toolcallid", "callid", "tooluseid"),
+        "name": first(fields, "toolname", "name"),
+        "error": first(fields, "iserror", "error"),
+        "status": fields.get("status"),
+    }

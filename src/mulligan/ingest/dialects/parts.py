@@ -4,19 +4,19 @@ import re
 from typing import Any
 
 from mulligan.core.jsontext import as_text, unwrap
-from mulligan.ingest.dialects import (
-    anthropic,
-    bedrock,
-    gemini,
-    openai_chat,
-    openai_responses,
-    otel,
-    pydantic_ai,
-    vercel,
-)
-from mulligan.ingest.dialects.common import Piece
+from mulligan.ingest.dialects import frameworks, openai, providers
+from mulligan.ingest.messages.events import Piece
 
-_DIALECTS = (pydantic_ai, openai_chat, anthropic, otel, vercel, openai_responses, gemini, bedrock)
+_DIALECTS = (
+    frameworks.pydantic_ai_part,
+    openai.chat_part,
+    providers.anthropic_part,
+    providers.otel_part,
+    frameworks.vercel_part,
+    openai.responses_part,
+    providers.gemini_part,
+    providers.bedrock_part,
+)
 _LIST_OF_OBJECTS = re.compile(r'\s*\[\s*\{\s*"')
 
 
@@ -57,8 +57,7 @@ def text_of(content: Any) -> str:
 def _part(block: Any) -> list[Piece] | None:
     if isinstance(block, dict):
         for dialect in _DIALECTS:
-            found: list[Piece] | None = dialect.part(block)
-            if found is not None:
+            if (found := dialect(block)) is not None:
                 return found
     return None
 

@@ -2,7 +2,8 @@
 
 import re
 
-from mulligan.ingest.messages.events import Event, Requested, Returned, Said, python_literal
+from mulligan.ingest.fields import python_literal
+from mulligan.ingest.messages.events import Event, Requested, Returned, Said
 
 ROLES = {"tool-call": "assistant", "tool-response": "user"}
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from mulligan.ingest.envelopes.adk import AdkSession
-from mulligan.ingest.envelopes.export import ExportedConversation
 from mulligan.ingest.envelopes.message_list import MessageList
 from mulligan.ingest.envelopes.message_rows import MessageRows
 from mulligan.ingest.envelopes.request_log import RequestLog
-from mulligan.ingest.envelopes.rows import alone, cell, conversation_id, fields_of
-from mulligan.ingest.reader import Item, Reader
+from mulligan.ingest.envelopes.rows import conversation_id
+from mulligan.ingest.envelopes.sessions import AdkSession, ExportedConversation
+from mulligan.ingest.fields import cell, fields_of
+from mulligan.ingest.reader import Item, Reader, alone
 from mulligan.records.record import Record
 
 _KEYS = (

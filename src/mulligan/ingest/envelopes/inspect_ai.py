@@ -5,11 +5,11 @@ from typing import Any
 
 from mulligan.core.conversation import Outcome
 from mulligan.ingest.dialects import events_of
-from mulligan.ingest.dialects.common import Json, first
-from mulligan.ingest.envelopes.rows import Envelope, alone, conversation_of, name_of, score_of
+from mulligan.ingest.envelopes.rows import Envelope, conversation_of, score_of
+from mulligan.ingest.fields import Json, first, name_of
 from mulligan.ingest.messages.bodies import model_in, model_of
 from mulligan.ingest.messages.definitions import definitions_of
-from mulligan.ingest.reader import Item
+from mulligan.ingest.reader import Item, alone
 from mulligan.records.record import Record
 from mulligan.records.times import parse_time
 

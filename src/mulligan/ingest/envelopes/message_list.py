@@ -3,18 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from mulligan.core.conversation import Conversation, GoldCall
 from mulligan.ingest.dialects import events_of, is_message
-from mulligan.ingest.dialects.common import Json
-from mulligan.ingest.envelopes.rows import (
-    about,
-    cell,
-    conversation_of,
-    fields_of,
-    name_of,
-    time_in,
-    with_metadata,
-)
+from mulligan.ingest.envelopes.rows import about, conversation_of, time_in, with_metadata
+from mulligan.ingest.fields import Json, cell, fields_of, name_of
 from mulligan.ingest.messages.bodies import model_of
 from mulligan.ingest.reader import Item
 from mulligan.records.record import Record, Unreadable
@@ -32,33 +23,6 @@ class MessageList:
 
     def read(self, record: Record) -> Iterator[Item]:
         return read_messages(_row(record.value), record.file)
-
-
-class TauBenchResults(MessageList):
-    name = "tau-bench results"
-
-    def accepts(self, value: Any) -> bool:
-        return isinstance(value, dict) and "traj" in value and "task_id" in value
-
-    def read(self, record: Record) -> Iterator[Item]:
-        task = fields_of(fields_of(record.value.get("info")).get("task"))
-        return with_gold_tools(super().read(record), task.get("actions"))
-
-
-def with_gold_tools(items: Iterator[Item], actions: Any) -> Iterator[Item]:
-    """Note the calls that a benchmark's task expects of the agent, where it lists them."""
-    for item in items:
-        if isinstance(item, Conversation) and isinstance(actions, list):
-            own = [each for each in map(fields_of, actions) if each.get("requestor") != "user"]
-            calls = [GoldCall(tool=str(each.get("name")), arguments=_given(each)) for each in own]
-            gold = {"gold_tools": [call.tool for call in calls], "gold_calls": calls}
-            item = item.model_copy(update=gold)
-        yield item
-
-
-def _given(action: Json) -> Json:
-    arguments = cell(action.get("arguments", action.get("kwargs")))
-    return arguments if isinstance(arguments, dict) else {}
 
 
 def read_messages(row: Json, file: str) -> Iterator[Item]:

@@ -6,21 +6,19 @@ from typing import Any
 
 from mulligan.core.jsontext import as_number
 from mulligan.ingest.dialects import events_and_problems, is_message
-from mulligan.ingest.dialects.common import ROLES, Json, first, role_name
-from mulligan.ingest.envelopes import adk
 from mulligan.ingest.envelopes.rows import (
     Envelope,
     about,
-    cell,
     conversation_id,
     conversation_of,
-    fields_of,
     time_in,
     with_metadata,
 )
+from mulligan.ingest.envelopes.sessions import adk_messages, is_adk_event
 from mulligan.ingest.envelopes.shelf import Gatherer
+from mulligan.ingest.fields import Json, cell, fields_of, first
 from mulligan.ingest.messages.bodies import model_of
-from mulligan.ingest.messages.events import Said
+from mulligan.ingest.messages.events import ROLES, Said, role_name
 from mulligan.ingest.reader import Item
 from mulligan.records.record import Record
 
@@ -37,26 +35,23 @@ _ORDER_KEYS = (
 _ARGUMENT_KEYS = ("toolarguments", "toolargs", "toolinput", "arguments")
 
 
-class MessageRows:
+class MessageRows(Gatherer):
     name = "one message a row"
 
     def __init__(self) -> None:
-        self._gatherer = Gatherer(_read_rows)
+        super().__init__(_read_rows)
 
     def accepts(self, value: Any) -> bool:
         row = fields_of(value)
         if first(row, "messages", "traj", "response") is not None:
             return False
-        return adk.is_event(value) or is_message(_message(value, row))
+        return is_adk_event(value) or is_message(_message(value, row))
 
     def read(self, record: Record) -> Iterator[Item]:
         row = fields_of(record.value)
         conversation = conversation_id(with_metadata(row))
         opens = not conversation and _is_prompt(_message(record.value, row))
-        return self._gatherer.add(record, conversation, opens=opens)
-
-    def finish(self) -> Iterator[Item]:
-        return self._gatherer.finish()
+        return self.gather(record, conversation, opens=opens)
 
 
 def _message(value: Any, row: Json) -> Any:
@@ -114,8 +109,8 @@ def _in_order(rows: list[tuple[Record, Json]]) -> list[tuple[Record, Json]]:
 
 def _messages(value: Any, row: Json, earlier: list[Any]) -> list[Any]:
     """A row's message, and the call that a table spells out in columns of its own."""
-    if adk.is_event(value):
-        return adk.messages_of([value])
+    if is_adk_event(value):
+        return adk_messages([value])
     message = _message(value, row)
     tool, arguments = first(row, "toolname", "tool"), first(row, *_ARGUMENT_KEYS)
     if not isinstance(tool, str) or row.get("toolcalls"):

@@ -5,20 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from mulligan.core.conversation.overlap import step_key
-from mulligan.ingest.dialects.common import Json, first
-from mulligan.ingest.envelopes.rows import (
-    Envelope,
-    about,
-    alone,
-    cell,
-    conversation_of,
-    fields_of,
-    with_metadata,
-)
+from mulligan.ingest.envelopes.rows import Envelope, about, conversation_of, with_metadata
 from mulligan.ingest.envelopes.shelf import Shelf
+from mulligan.ingest.fields import Json, cell, fields_of, first
 from mulligan.ingest.messages.bodies import Body, request_of, response_of
 from mulligan.ingest.messages.events import Event, Said, steps_of
-from mulligan.ingest.reader import Item
+from mulligan.ingest.reader import Item, alone
 from mulligan.records.record import Notice, Record, Unreadable
 
 _WRAPPERS = ("request", "requestbody", "responsescreateparams", "modelinput", "modelrequest")

@@ -1,23 +1,19 @@
 """What a record says about its conversation, under whichever of the usual names."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from typing import Any
 
-from pydantic import ValidationError
-
 from mulligan.core.conversation import Conversation, Gap, Outcome
-from mulligan.core.data import problems
-from mulligan.core.jsontext import as_number, as_text, unwrap
+from mulligan.core.jsontext import as_number, as_text
 from mulligan.core.tools import ToolDefinition
 from mulligan.core.wording import shorten
-from mulligan.ingest.dialects.common import Json, first
+from mulligan.ingest.fields import Json, cell, fields_of, first, name_of
 from mulligan.ingest.messages.bodies import instructions_in, model_in, tools_in
-from mulligan.ingest.messages.events import Event, instructions_of, python_literal, steps_and_strays
-from mulligan.ingest.messages.fields import by_plain_name
+from mulligan.ingest.messages.events import Event, instructions_of, steps_and_strays
 from mulligan.ingest.reader import Item
-from mulligan.records.record import Notice, Record, Unreadable
+from mulligan.records.record import Notice, Unreadable
 from mulligan.records.times import parse_time
 
 _ID_KEYS = ("conversationid", "sessionid", "threadid", "chatid", "dialogueid", "dialogid", "convid")
@@ -26,20 +22,6 @@ _TIME_KEYS = (
     *("date", "time", "ts"),
 )
 _SCORE_KEYS = ("score", "rating", "feedback", "csat")
-
-
-def cell(value: Any) -> Any:
-    """A value that a table may hold as JSON, or as Python prints it."""
-    value = unwrap(value)
-    if isinstance(value, str) and value.startswith(("[{'", "{'", "['")):
-        return python_literal(value) or value
-    return value
-
-
-def fields_of(value: Any) -> Json:
-    """An object's fields by their plain names; none for anything else."""
-    value = cell(value)
-    return by_plain_name(value) if isinstance(value, dict) else {}
 
 
 def with_metadata(row: Json) -> Json:
@@ -52,13 +34,6 @@ def with_metadata(row: Json) -> Json:
 
 def conversation_id(row: Json) -> str:
     return name_of(first(row, *_ID_KEYS))
-
-
-def name_of(value: Any) -> str:
-    """An id as text. A dataframe makes 7.0 of 7."""
-    if isinstance(value, float):
-        value = int(value) if value.is_integer() else as_number(value)
-    return "" if value is None or isinstance(value, dict | list) else str(value).strip()
 
 
 def time_in(row: Json) -> datetime | None:
@@ -148,31 +123,6 @@ def conversation_of(events: list[Event], facts: Envelope, file: str) -> Iterator
     if strays:
         yield Notice(f"{file}: some tool results answer no call in the log, so they were left out.")
     prompts = dict.fromkeys(filter(None, (facts.instructions, instructions_of(events))))
-    yield Conversation(
-        id=facts.id,
-        steps=steps,
-        outcome=facts.outcome,
-        instructions="\n\n".join(prompts),
-        tools=facts.tools,
-        model=facts.model,
-        started=facts.started,
-        version=facts.version,
-        tags=facts.tags,
-        source=file,
-        gaps=facts.gaps or (["truncated"] if strays else []),
-    )
-
-
-def alone(
-    record: Record, inner: str, read: Callable[..., Iterable[Item]], *arguments: Any
-) -> list[Item]:
-    """One of the conversations of a record or file; if it is broken, the others are still read."""
-    try:
-        return list(read(*arguments))
-    except ValidationError as error:
-        reason = "; ".join(problems(error)[:3])
-    except Unreadable as error:
-        reason = str(error)
-    except (ValueError, TypeError, AttributeError, LookupError) as error:
-        reason = f"it is not laid out as expected ({shorten(str(error), 200)})"
-    return [record.rejected(reason, inner)]
+    whole = replace(facts, instructions="\n\n".join(prompts))
+    whole.gaps = facts.gaps or (["truncated"] if strays else [])
+    yield Conversation(steps=steps, source=file, **vars(whole))

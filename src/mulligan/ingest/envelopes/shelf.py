@@ -8,8 +8,7 @@ from dataclasses import replace
 from tempfile import SpooledTemporaryFile
 from typing import Generic, TypeVar
 
-from mulligan.ingest.envelopes.rows import alone
-from mulligan.ingest.reader import Item
+from mulligan.ingest.reader import Item, alone
 from mulligan.records.record import Record
 
 T = TypeVar("T")
@@ -50,7 +49,7 @@ class Shelf(Generic[T]):
 
 
 class Gatherer:
-    """Rows with an id may lie anywhere in the file. Those without belong with their neighbours."""
+    """A reader of rows. Those with an id may lie anywhere; the others belong with neighbours."""
 
     def __init__(self, read: Callable[[str, list[Record]], Iterable[Item]]) -> None:
         self._read = read
@@ -58,7 +57,7 @@ class Gatherer:
         self._run: list[Record] = []
         self._only_openers = True
 
-    def add(self, record: Record, conversation: str, *, opens: bool = False) -> Iterator[Item]:
+    def gather(self, record: Record, conversation: str, *, opens: bool = False) -> Iterator[Item]:
         """A row that `opens` starts a conversation, as a system message does."""
         if conversation:
             self._by_id.add(conversation, record)

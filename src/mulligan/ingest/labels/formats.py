@@ -14,9 +14,8 @@ from mulligan.core.errors import MulliganError
 from mulligan.core.findings import NO_STEP, Mark
 from mulligan.core.jsontext import as_number, as_text
 from mulligan.core.wording import listed, shorten
-from mulligan.ingest.dialects.common import Json, first
-from mulligan.ingest.envelopes.rows import cell, fields_of, name_of
-from mulligan.ingest.envelopes.who_and_when import WhoAndWhen, read_log
+from mulligan.ingest.envelopes.benchmarks import WhoAndWhen, read_who_and_when
+from mulligan.ingest.fields import Json, cell, fields_of, first, name_of
 from mulligan.records.record import Notice, Record, Rejected, Unreadable
 from mulligan.store import Store
 
@@ -79,7 +78,7 @@ class LabelReader:
         return Label(name, stored.id, len(stored.steps), _mark(number, *said))
 
     def _who_and_when(self, record: Record, row: Json) -> Label:
-        log, numbers = read_log(record)
+        log, numbers = read_who_and_when(record)
         stored, step = self._stored(log.id, "Import the log first"), NO_STEP
         if _given(row["mistakestep"]):
             step = numbers[_within(row["mistakestep"], "mistake_step", 0, len(numbers) - 1)]

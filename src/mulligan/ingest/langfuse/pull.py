@@ -9,9 +9,8 @@ from urllib.parse import quote
 from mulligan.ingest.importer import Importer
 from mulligan.ingest.langfuse.bookmark import LAST, Bookmark, Stretch, start_of
 from mulligan.ingest.langfuse.client import Langfuse, LangfuseRefusal, Row, connect
-from mulligan.ingest.reader import Item
+from mulligan.ingest.reader import Item, alone
 from mulligan.ingest.traces.formats.langfuse import LangfuseReader, observation_span, score_span
-from mulligan.ingest.traces.formats.rows import BROKEN, reason_for
 from mulligan.ingest.traces.spans import Span
 from mulligan.records.record import Notice, Record, Rejected, Unreadable
 from mulligan.records.times import parse_time
@@ -112,8 +111,8 @@ class _Listing:
         query = {**endpoint.query, **dict(zip(endpoint.bounds, times, strict=True))}
         for rows, following in self._langfuse.pages(endpoint.path, query, place):
             # A list, so that no request is made while the store is being written.
-            read = (_or_rejected(endpoint.read, self._langfuse, row) for row in rows)
-            self._importer.add([item for items in read for item in items])
+            items = [item for row in rows for item in _read_row(endpoint, self._langfuse, row)]
+            self._importer.add(items)
             for row in rows:
                 window.saw(parse_time(row.get(endpoint.time)) if isinstance(row, dict) else None)
             if following is not None:
@@ -121,15 +120,10 @@ class _Listing:
                 self._save()
 
 
-def _or_rejected(
-    read: Callable[[Langfuse, Row], Iterable[Item]], langfuse: Langfuse, row: Any
-) -> list[Item]:
+def _read_row(endpoint: _Endpoint, langfuse: Langfuse, row: Any) -> list[Item]:
     if not isinstance(row, dict):
         return [Rejected(SOURCE, "a row", "it is not an object")]
-    try:
-        return list(read(langfuse, row))
-    except BROKEN as error:
-        return [Rejected(SOURCE, f"id {row.get('id')}", reason_for(error))]
+    return alone(Record(row, SOURCE, f"id {row.get('id')}"), "", endpoint.read, langfuse, row)
 
 
 def _observation(langfuse: Langfuse, row: Row) -> Iterator[Item]:

@@ -9,13 +9,12 @@ from typing import Any
 from mulligan.core.jsontext import loads, unwrap
 from mulligan.core.tools import ToolDefinition
 from mulligan.ingest.dialects import events_and_problems, is_message
-from mulligan.ingest.dialects.common import ROLES, first
-from mulligan.ingest.dialects.openai_chat import is_definition
+from mulligan.ingest.dialects.openai import is_definition
 from mulligan.ingest.dialects.parts import known_pieces, text_of
+from mulligan.ingest.fields import by_plain_name, first
 from mulligan.ingest.messages import streams
 from mulligan.ingest.messages.definitions import definitions_of
-from mulligan.ingest.messages.events import Event, Returned
-from mulligan.ingest.messages.fields import by_plain_name
+from mulligan.ingest.messages.events import ROLES, Event, Returned
 from mulligan.records.record import Unreadable
 from mulligan.records.times import parse_time
 

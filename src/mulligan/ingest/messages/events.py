@@ -1,15 +1,15 @@
 """What a message says in any dialect, and how those events become steps."""
 
-import ast
 import re
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from mulligan.core.conversation import AgentStep, CallStep, Step, UserStep
-from mulligan.core.jsontext import as_text, dumps, loads, unwrap
+from mulligan.core.jsontext import as_text, unwrap
+from mulligan.ingest.fields import is_set, python_literal
 from mulligan.ingest.messages.content import result_of
+from mulligan.records.record import Unreadable
 
 _ERROR_TEXT = re.compile(
     r"\s*([\w.]{0,80}(error|exception)\s*([:(\[]|- )"
@@ -19,6 +19,15 @@ _ERROR_TEXT = re.compile(
     r"|<tool_use_error>|an error occurred|traceback \(most recent)",
     re.IGNORECASE,
 )
+Role = Literal["system", "user", "agent", "tool"]
+
+ROLES: dict[str, Role] = {
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("user", "human", "customer", "client", "visitor", "end_user"), "user"),
+    **dict.fromkeys(("assistant", "ai", "model", "bot", "chatbot", "agent", "gpt"), "agent"),
+    **dict.fromkeys(("tool", "function", "ipython", "tool_result", "toolresult"), "tool"),
+    **dict.fromkeys(("observation", "function_response", "tool_response"), "tool"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +54,8 @@ class Returned:
 
 
 Event = Said | Requested | Returned
+Piece = str | Event
+"""An event, or words of whoever sent the message."""
 
 
 def instructions_of(events: Iterable[Event]) -> str:
@@ -153,17 +164,6 @@ def parse_arguments(arguments: Any) -> dict[str, Any] | str:
     return parsed if isinstance(parsed, dict) else as_text(arguments)
 
 
-def python_literal(text: str) -> Any:
-    """The value that Python's `repr` spelled as `text`, else `None`. Nothing is evaluated."""
-    if len(text) >= 100_000:
-        return None
-    try:
-        with warnings.catch_warnings(action="ignore"):  # Of unknown escapes such as "\d".
-            return loads(dumps(ast.literal_eval(text)))
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        return None
-
-
 def is_error(result: Any) -> bool:
     """Whether a result says that its call failed. Most logs have no flag for it."""
     if isinstance(result, dict):
@@ -174,3 +174,24 @@ def is_error(result: Any) -> bool:
             or result.get("status") == "error"
         )
     return isinstance(result, str) and bool(_ERROR_TEXT.match(result))
+
+
+def role_name(value: Any) -> str:
+    """A role in lower case, without the `MessageRole.` of a printed enum."""
+    return str(value).strip().lower().removeprefix("messagerole.")
+
+
+def called(tool: Any, arguments: Any, call_id: Any = None) -> Requested:
+    if not (isinstance(tool, str) and tool):
+        raise Unreadable("a tool call has no name")
+    return Requested(tool, arguments, _text(call_id))
+
+
+def returned(content: Any, call_id: Any = None, tool: Any = None, error: Any = False) -> Returned:
+    # A string is left for `steps_of`, so that a repeated history is parsed only once.
+    result = content if isinstance(content, str) else result_of(content)
+    return Returned(result, _text(call_id), _text(tool), is_set(error))
+
+
+def _text(value: Any) -> str | None:
+    return None if value is None or value == "" else str(value)

@@ -3,8 +3,7 @@
 from typing import Any
 
 from mulligan.core.jsontext import unwrap
-
-Json = dict[str, Any]
+from mulligan.ingest.fields import Json, objects
 
 
 def chunks_of(text: str) -> list[Any]:
@@ -20,15 +19,11 @@ def joined(values: list[Any]) -> Json | None:
         return _responses(chunks)
     if kinds & {"message_start", "content_block_start"}:
         return _anthropic(chunks)
-    if any("delta" in choice for chunk in chunks for choice in _objects(chunk.get("choices"))):
+    if any("delta" in choice for chunk in chunks for choice in objects(chunk.get("choices"))):
         return _chat(chunks)
     if chunks and all("candidates" in chunk for chunk in chunks):
         return _gemini(chunks)
     return None
-
-
-def _objects(value: Any) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def _append(whole: Json, key: str, more: Any) -> None:
@@ -40,13 +35,13 @@ def _chat(chunks: list[Json]) -> Json:
     message: Json = {"role": "assistant", "content": ""}
     calls: list[Json] = []
     by_index: dict[Any, Json] = {}
-    for choice in (choice for chunk in chunks for choice in _objects(chunk.get("choices"))):
+    for choice in (choice for chunk in chunks for choice in objects(chunk.get("choices"))):
         if choice.get("index") or not isinstance(delta := choice.get("delta"), dict):
             continue
         _append(message, "content", delta.get("content"))
         _append(message, "refusal", delta.get("refusal"))
         legacy = [{"function": delta["function_call"]}] if delta.get("function_call") else []
-        for piece in _objects(delta.get("tool_calls")) or legacy:
+        for piece in objects(delta.get("tool_calls")) or legacy:
             call = by_index.get(piece.get("index"))
             # Some servers give every call the index 0, and only a new id tells them apart.
             if call is None or (piece.get("id") and piece["id"] != call["id"]):
@@ -97,8 +92,8 @@ def _anthropic(chunks: list[Json]) -> Json:
 
 def _gemini(chunks: list[Json]) -> Json:
     parts: list[Json] = []
-    for candidate in (one for chunk in chunks for one in _objects(chunk["candidates"])[:1]):
-        for part in _objects((candidate.get("content") or {}).get("parts")):
+    for candidate in (one for chunk in chunks for one in objects(chunk["candidates"])[:1]):
+        for part in objects((candidate.get("content") or {}).get("parts")):
             if part.get("thought") is True:
                 continue
             if parts and parts[-1].get("text") and isinstance(part.get("text"), str):

@@ -7,8 +7,7 @@ from typing import Self
 
 from mulligan.ingest.recorder import scope
 from mulligan.ingest.recorder.clients import watch_clients
-from mulligan.ingest.recorder.journal import Journal, stamp
-from mulligan.ingest.recorder.writer import FLUSH_SECONDS, writer
+from mulligan.ingest.recorder.writer import FLUSH_SECONDS, Journal, stamp, writer
 from mulligan.settings import default_home
 
 

@@ -3,9 +3,8 @@
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator
 from typing import Any
 
-from mulligan.ingest.recorder.journal import Journal, stamp
 from mulligan.ingest.recorder.trimming import request_body, response_body
-from mulligan.ingest.recorder.writer import writer
+from mulligan.ingest.recorder.writer import Journal, stamp, writer
 
 
 def copy_exchange(journal: Journal, parent: str | None, response: Any) -> None:

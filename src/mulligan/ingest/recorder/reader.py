@@ -6,7 +6,7 @@ from typing import Any
 from mulligan.core.conversation import Outcome
 from mulligan.core.tools import ToolDefinition
 from mulligan.ingest.messages.bodies import request_of, response_of
-from mulligan.ingest.recorder.journal import FORMAT, MARK
+from mulligan.ingest.recorder.writer import FORMAT, MARK
 from mulligan.ingest.traces.spans import Span
 from mulligan.records.record import Record, Unreadable
 from mulligan.records.times import parse_time

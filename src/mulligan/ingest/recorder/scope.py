@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from mulligan.core.errors import describe
-from mulligan.ingest.recorder.journal import Fields, Journal, stamp
 from mulligan.ingest.recorder.trimming import snapshot, with_media_emptied
+from mulligan.ingest.recorder.writer import Fields, Journal, stamp
 from mulligan.marked import Interceptor, MarkedCall, interceptor
 
 

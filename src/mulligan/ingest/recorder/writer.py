@@ -1,18 +1,21 @@
-"""Appends lines from a thread of its own, so that the host never waits for a disk."""
+"""A conversation's lines, appended by a thread so that the host never waits for a disk."""
 
 import atexit
+import itertools
+import json
 import logging
 import os
 import secrets
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Protocol
+from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
 MAX_WAITING_BYTES = 64 * 2**20
@@ -21,17 +24,78 @@ _MAX_BATCH = 200
 _MAX_OWED = 10_000
 
 _log = logging.getLogger("mulligan.recorder")
+MARK = "mulligan_recording"
+"""The field that every line has. Its value is the version of the format."""
+FORMAT = 1
+
+Fields = dict[str, Any]
+
+_UNUSABLE = "mulligan.record was given no usable id or path"
+_sequence = itertools.count()
 
 
-class Owner(Protocol):
-    """Whose lines they are."""
+def stamp(kind: str, parent: str | None = None) -> Fields:
+    """What places a line. Ids sort in order, for a clock too coarse to tell two calls apart."""
+    return {
+        "type": kind,
+        "id": f"{next(_sequence):08x}-{secrets.token_hex(6)}",
+        "time": datetime.now(UTC).isoformat(),
+        "parent": parent,
+    }
 
-    @property
-    def path(self) -> Path: ...
 
-    def count_dropped(self) -> None: ...
+@dataclass(eq=False)
+class Journal:
+    """One conversation's lines on their way to the writer, and a count of those lost."""
 
-    def dropped_line(self) -> bytes: ...
+    conversation: str
+    path: Path
+    version: str | None = None
+    tags: list[str] = field(default_factory=list)
+    dropped: int = 0
+    _first_loss: Fields | None = None
+
+    def write(self, head: Fields, rest: Callable[[], Fields] = dict, size: int = 0) -> None:
+        """`rest` runs later, on the writer's thread, so it must not read the host's objects."""
+        if self.conversation:
+            writer().put(self, lambda: self._line(head | rest()), size)
+        else:
+            self.refuse(_UNUSABLE)
+
+    def drop(self, cause: str, detail: object = "") -> None:
+        if self.conversation:
+            writer().drop(self, cause, detail)
+        else:  # No line could say whose loss it was.
+            self.refuse(_UNUSABLE)
+
+    def refuse(self, cause: str) -> None:
+        """Count a loss without marking the conversation as cut."""
+        self.count_dropped()
+        writer().warn(cause)
+
+    @contextmanager
+    def guard(self, cause: str) -> Iterator[None]:
+        """Keep the recorder's own faults from the host."""
+        try:
+            yield
+        except Exception as error:
+            self.drop(cause, type(error).__name__)
+
+    def count_dropped(self) -> None:
+        self.dropped += 1
+        self._first_loss = self._first_loss or stamp("dropped")
+
+    def dropped_line(self) -> bytes:
+        return self._line((self._first_loss or {}) | {"count": self.dropped})
+
+    def _line(self, fields: Fields) -> bytes:
+        known = {"conversation": self.conversation, "version": self.version, "tags": self.tags}
+        line = {MARK: FORMAT} | {name: value for name, value in known.items() if value} | fields
+        if line["parent"] is None:
+            del line["parent"]
+        # Half of a surrogate pair becomes the JSON escape for it.
+        text = json.dumps(line, ensure_ascii=False, separators=(",", ":"))
+        return text.encode(errors="backslashreplace") + b"\n"
 
 
 class Unfinished(Protocol):
@@ -42,7 +106,7 @@ class Unfinished(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class _Entry:
-    owner: Owner
+    journal: Journal
     render: Callable[[], bytes]
     size: int
 
@@ -58,10 +122,10 @@ class LogWriter:
         self._started = False
         self._name = f"{os.getpid()}-{secrets.token_hex(4)}"
         self._warned: set[str] = set()
-        self._owed: dict[Owner, None] = {}
+        self._owed: dict[Journal, None] = {}
         """Those with a loss that their file does not tell of yet."""
 
-    def put(self, owner: Owner, render: Callable[[], bytes], size: int) -> None:
+    def put(self, journal: Journal, render: Callable[[], bytes], size: int) -> None:
         """Queue a line that holds about `size` bytes. `render` runs on the writer's thread."""
         size += 1000
         self.start()
@@ -70,16 +134,16 @@ class LogWriter:
             fits = not self._waiting_bytes or self._waiting_bytes + size <= MAX_WAITING_BYTES
             if fits:
                 self._waiting_bytes += size
-                self._queue.put(_Entry(owner, render, size))
+                self._queue.put(_Entry(journal, render, size))
         if not fits:
-            self.drop(owner, "calls come faster than they can be written")
+            self.drop(journal, "calls come faster than they can be written")
 
-    def drop(self, owner: Owner, cause: str, detail: object = "") -> None:
+    def drop(self, journal: Journal, cause: str, detail: object = "") -> None:
         """Count one loss. Each cause is logged once."""
         with self._lock:
-            owner.count_dropped()
+            journal.count_dropped()
             if len(self._owed) < _MAX_OWED:
-                self._owed[owner] = None
+                self._owed[journal] = None
         self.warn(cause, detail)
 
     def warn(self, cause: str, detail: object = "") -> None:
@@ -127,7 +191,7 @@ class LogWriter:
         entries = [item for item in batch if isinstance(item, _Entry)]
         by_path: dict[Path, list[_Entry]] = defaultdict(list)
         for entry in entries:
-            by_path[entry.owner.path].append(entry)
+            by_path[entry.journal.path].append(entry)
         for path, group in by_path.items():
             self._write(path, group)
         with self._lock:
@@ -141,27 +205,27 @@ class LogWriter:
         lines = []
         for entry in entries:
             try:
-                lines.append((entry.owner, entry.render()))
+                lines.append((entry.journal, entry.render()))
             except Exception as error:
-                self.drop(entry.owner, "a call could not be read", type(error).__name__)
+                self.drop(entry.journal, "a call could not be read", type(error).__name__)
         try:
             self._append(path, [line for _, line in lines])
         except Exception as error:
-            for owner, _ in lines:
-                self.drop(owner, "a file could not be written", f"{path}: {error}")
+            for journal, _ in lines:
+                self.drop(journal, "a file could not be written", f"{path}: {error}")
 
     def _tell_of_losses(self) -> None:
         with self._lock:
             owed, self._owed = self._owed, {}
-        by_path: dict[Path, list[Owner]] = defaultdict(list)
-        for owner in owed:
-            by_path[owner.path].append(owner)
-        for path, owners in by_path.items():
+        by_path: dict[Path, list[Journal]] = defaultdict(list)
+        for journal in owed:
+            by_path[journal.path].append(journal)
+        for path, journals in by_path.items():
             try:
-                self._append(path, (owner.dropped_line() for owner in owners))
+                self._append(path, (journal.dropped_line() for journal in journals))
             except Exception:
                 with self._lock:
-                    self._owed.update(dict.fromkeys(owners))
+                    self._owed.update(dict.fromkeys(journals))
 
     def _append(self, path: Path, lines: Iterable[bytes]) -> None:
         if path.suffix.lower() not in (".jsonl", ".ndjson"):

@@ -6,9 +6,9 @@ from typing import Any
 
 from mulligan.core.conversation import Gap
 from mulligan.core.jsontext import as_text, unwrap
+from mulligan.ingest.fields import has, is_blank, label, mapping, structured
 from mulligan.ingest.messages.bodies import Body, request_of, response_of
 from mulligan.ingest.messages.events import Event, Requested, Said
-from mulligan.ingest.traces.fields import has, is_blank, label, mapping, structured
 from mulligan.ingest.traces.spans import Span
 
 _JSON_START = re.compile(r'\s*(\[\s*)*\{\s*"')

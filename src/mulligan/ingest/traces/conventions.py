@@ -1,14 +1,15 @@
 """An OpenTelemetry span → a `Span`, whichever convention its attributes follow."""
 
+import base64
 import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from mulligan.core.jsontext import as_number, unwrap
+from mulligan.ingest.fields import label, labels, mapping, pick
 from mulligan.ingest.messages.definitions import definitions_of
 from mulligan.ingest.messages.events import Returned
 from mulligan.ingest.traces import content, genai_events, model_calls
-from mulligan.ingest.traces.fields import hex_id, label, labels, mapping, pick
 from mulligan.ingest.traces.flattened import flatten
 from mulligan.ingest.traces.genai_events import SpanEvent
 from mulligan.ingest.traces.spans import Span
@@ -75,6 +76,7 @@ _RESULTS = (
 _NOT_A_TOOL = re.compile(r"\(merged|handoff to |running (\d+ )?tools?$|execute_tool$")
 _REDACTED = "__REDACTED__"
 _DEFAULT_LIMIT = 128
+_HEX = re.compile(r"[0-9a-fA-F]+")
 
 
 @dataclass
@@ -215,3 +217,21 @@ def _result(attributes: dict[str, Any], events: dict[str, dict[str, Any]]) -> An
     if isinstance(wrapper, dict) and set(wrapper) == {"output", "kwargs"}:
         return wrapper["output"]
     return attributes[key]
+
+
+def hex_id(value: Any, size: int) -> str | None:
+    """An OpenTelemetry id of `size` bytes in hex, be it written in hex, base64 or decimal."""
+    if isinstance(value, str) and value.isdecimal() and 2 * size < len(value) < 3 * size:
+        value = int(value)
+    if isinstance(value, int):
+        value = f"{value % 256**size:x}"
+    if not isinstance(value, str) or not value:
+        return None
+    digits = value.removeprefix("0x")
+    if _HEX.fullmatch(digits):
+        return digits.lower().zfill(2 * size) if digits.strip("0") else None
+    try:
+        raw = base64.b64decode(value + "=" * (-len(value) % 4), altchars=b"-_", validate=True)
+    except ValueError:
+        return value
+    return hex_id(raw.hex(), size) if len(raw) == size else value

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mulligan.core.jsontext import unwrap
-from mulligan.ingest.traces.fields import is_blank, label, pick, structured
+from mulligan.ingest.fields import is_blank, label, pick, structured
 
 _LISTS = ("llm.input_messages", "llm.output_messages", "llm.tools")
 _NUMBERED = (*_LISTS, "llm.request.functions", "gen_ai.prompt", "gen_ai.completion")

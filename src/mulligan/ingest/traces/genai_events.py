@@ -3,7 +3,7 @@
 from typing import Any
 
 from mulligan.core.jsontext import unwrap
-from mulligan.ingest.traces.fields import label, mapping, objects
+from mulligan.ingest.fields import label, mapping, objects
 from mulligan.ingest.traces.flattened import content_of
 
 SpanEvent = tuple[str, dict[str, Any]]

@@ -5,12 +5,12 @@ from typing import Any
 
 from mulligan.core.jsontext import as_text, unwrap
 from mulligan.core.tools import ToolDefinition
+from mulligan.ingest.fields import label, listed, mapping, objects, pick
 from mulligan.ingest.messages.bodies import Body, request_of, response_of
 from mulligan.ingest.messages.definitions import definitions_of
 from mulligan.ingest.messages.events import Event, Said, instructions_of
 from mulligan.ingest.traces import genai_events
 from mulligan.ingest.traces.content import add_gap, fill_model, request_in, response_in
-from mulligan.ingest.traces.fields import label, listed, mapping, objects, pick
 from mulligan.ingest.traces.flattened import Numbered
 from mulligan.ingest.traces.genai_events import SpanEvent
 from mulligan.ingest.traces.spans import Span

@@ -2,13 +2,15 @@
 
 from mulligan.ingest.reader import Reader
 from mulligan.ingest.traces.formats.agents_sdk import AgentsSdkReader
-from mulligan.ingest.traces.formats.jaeger import JaegerReader
 from mulligan.ingest.traces.formats.langfuse import LangfuseReader
 from mulligan.ingest.traces.formats.langsmith import LangSmithReader
-from mulligan.ingest.traces.formats.logfire import LogfireReader
+from mulligan.ingest.traces.formats.otel_rows import (
+    JaegerReader,
+    LogfireReader,
+    PhoenixReader,
+    SdkDumpReader,
+)
 from mulligan.ingest.traces.formats.otlp import OtlpReader
-from mulligan.ingest.traces.formats.phoenix import PhoenixReader
-from mulligan.ingest.traces.formats.sdk_dump import SdkDumpReader
 
 BUILT_IN: tuple[type[Reader], ...] = (
     OtlpReader,

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from mulligan.ingest.fields import label, listed, mapping, pick, required
 from mulligan.ingest.messages.definitions import definitions_of
 from mulligan.ingest.reader import Item
 from mulligan.ingest.traces import content
-from mulligan.ingest.traces.fields import label, listed, mapping, pick, required
 from mulligan.ingest.traces.formats.rows import RowReader
 from mulligan.ingest.traces.spans import Span
 from mulligan.records.record import Record

@@ -6,10 +6,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from mulligan.core.jsontext import as_number, digest, loads, unwrap
+from mulligan.ingest.fields import has, label, labels, listed, mapping, pick, required
 from mulligan.ingest.reader import Item
 from mulligan.ingest.traces.content import fill_agent
 from mulligan.ingest.traces.conventions import RawSpan, failure_of, interpret
-from mulligan.ingest.traces.fields import has, label, labels, listed, mapping, pick, required
 from mulligan.ingest.traces.formats.rows import RowReader, outcome_of
 from mulligan.ingest.traces.spans import Span
 from mulligan.records.record import Notice, Record

@@ -5,10 +5,7 @@ from typing import Any
 
 from mulligan.core.conversation import Outcome
 from mulligan.core.jsontext import as_number
-from mulligan.ingest.messages.definitions import definitions_of
-from mulligan.ingest.reader import Item
-from mulligan.ingest.traces import content
-from mulligan.ingest.traces.fields import (
+from mulligan.ingest.fields import (
     is_blank,
     label,
     labels,
@@ -19,7 +16,10 @@ from mulligan.ingest.traces.fields import (
     required,
     structured,
 )
-from mulligan.ingest.traces.formats.rows import BROKEN, RowReader, outcome_of, reason_for
+from mulligan.ingest.messages.definitions import definitions_of
+from mulligan.ingest.reader import BROKEN, Item, reason_for
+from mulligan.ingest.traces import content
+from mulligan.ingest.traces.formats.rows import RowReader, outcome_of
 from mulligan.ingest.traces.spans import Span
 from mulligan.records.record import Record, Unreadable
 from mulligan.records.times import parse_time

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from mulligan.core.jsontext import as_number
-from mulligan.ingest.reader import Item
+from mulligan.ingest.fields import has, label, listed, mapping, objects, pick
+from mulligan.ingest.reader import BROKEN, Item, reason_for
 from mulligan.ingest.traces import genai_events
 from mulligan.ingest.traces.conventions import RawSpan, failure_of, identified, interpret
-from mulligan.ingest.traces.fields import has, label, listed, mapping, objects, pick
-from mulligan.ingest.traces.formats.rows import BROKEN, reason_for
+from mulligan.ingest.traces.genai_events import SpanEvent
 from mulligan.ingest.traces.spans import Span
 from mulligan.records.record import Record, Rejected, Unreadable
 
@@ -102,10 +102,7 @@ def _span(entry: Any, resource: Any, source: str) -> Span:
     raw = RawSpan(
         label(entry, "name"),
         attributes_of(entry.get("attributes")),
-        [
-            (label(event, "name") or "", attributes_of(event.get("attributes")))
-            for event in objects(entry.get("events"))
-        ],
+        span_events(entry.get("events")),
         attributes_of(pick(resource, "attributes")),
         failure_of(pick(status, "code"), pick(status, "message")),
         sum(int(as_number(count) or 0) for count in dropped),
@@ -134,3 +131,10 @@ def _logged_piece(entry: Any, ties: Counter[tuple[str, int]], source: str) -> Sp
     if fields.keys() & {"content", "message"}:
         piece.gaps = [gap for gap in piece.gaps if gap != "no_content"]
     return piece
+
+
+def span_events(value: Any) -> list[SpanEvent]:
+    return [
+        (label(event, "name", "event_name") or "", attributes_of(event.get("attributes")))
+        for event in objects(value)
+    ]

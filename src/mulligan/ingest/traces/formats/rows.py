@@ -5,17 +5,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from mulligan.core.conversation import Outcome
-from mulligan.ingest.reader import Item
+from mulligan.ingest.reader import BROKEN, Item, reason_for
 from mulligan.records.record import Record, Unreadable
 
 _ROWS_TRIED = 5
-
-BROKEN = (ValueError, TypeError, AttributeError, LookupError, RecursionError)
-"""What a span raises whose fields are not of the types that its format gives them."""
-
-
-def reason_for(error: Exception) -> str:
-    return str(error) if isinstance(error, Unreadable) else f"its fields are malformed ({error})"
 
 
 class RowReader:
