@@ -4,10 +4,10 @@ import copy
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import IO
+from typing import IO, Any
 
 import zstandard
 
@@ -15,32 +15,30 @@ from mulligan.records.record import Unreadable
 
 
 def gunzip(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    member = None
-    try:
-        for data in _slices(chunks, 4096):
-            while data := data if member else data.lstrip(b"\0"):  # Tapes pad with zeros.
-                member = member or zlib.decompressobj(wbits=31)
-                yield member.decompress(data)
-                data, member = member.unused_data, None if member.eof else member
-    except zlib.error as error:
-        raise _damaged("gzip", error) from None
-    if member:
-        raise _cut_off("gzip")
+    start = partial(zlib.decompressobj, wbits=31)
+    return _frames("gzip", start, _slices(chunks, 4096), padding=b"\0")  # Tapes pad with zeros.
 
 
 def unzstd(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    decompressor = zstandard.ZstdDecompressor()
+    return _frames("Zstandard", zstandard.ZstdDecompressor().decompressobj, _slices(chunks, 512))
+
+
+def _frames(
+    kind: str, start: Callable[[], Any], slices: Iterator[bytes], padding: bytes = b""
+) -> Iterator[bytes]:
+    """In both formats frames may follow one another, and each needs a decompressor of its own."""
     frame = None
     try:
-        for data in _slices(chunks, 512):
-            while data:
-                frame = frame or decompressor.decompressobj()
+        for data in slices:
+            while data := data if frame else data.lstrip(padding):
+                frame = frame or start()
                 yield frame.decompress(data)
                 data, frame = (frame.unused_data, None) if frame.eof else (b"", frame)
-    except zstandard.ZstdError as error:
-        raise _damaged("Zstandard", error) from None
+    except (zlib.error, zstandard.ZstdError) as error:
+        detail = str(error).rpartition(": ")[2].lower()
+        raise Unreadable(f"the {kind} data is damaged ({detail}). Copy the file again") from None
     if frame:
-        raise _cut_off("Zstandard")
+        raise Unreadable(f"the {kind} data is cut off. What came before the cut was read")
 
 
 def _slices(chunks: Iterator[bytes], size: int) -> Iterator[bytes]:
@@ -48,15 +46,6 @@ def _slices(chunks: Iterator[bytes], size: int) -> Iterator[bytes]:
     for chunk in chunks:
         for start in range(0, len(chunk), size):
             yield chunk[start : start + size]
-
-
-def _damaged(kind: str, error: Exception) -> Unreadable:
-    detail = str(error).rpartition(": ")[2].lower()
-    return Unreadable(f"the {kind} data is damaged ({detail}). Copy the file again")
-
-
-def _cut_off(kind: str) -> Unreadable:
-    return Unreadable(f"the {kind} data is cut off. What came before the cut was read")
 
 
 OFFICE_DOCUMENT = "this is an Excel workbook or another office document. Save it as CSV"

@@ -100,9 +100,8 @@ class _Opener:
                     yield from parquet_records(file, name, self._allowance)
             case kind:
                 unpack = compression.gunzip if kind == "gzip" else compression.unzstd
-                yield from self._read(
-                    _Stream(self._unpacked(unpack(stream.chunks))), name, depth + 1
-                )
+                inner = _Stream(self._unpacked(unpack(stream.chunks)))
+                yield from self._read(inner, name, depth + 1)
 
     def _members(self, file: IO[bytes], name: str, depth: int) -> Iterator[Entry]:
         others = []

@@ -211,3 +211,11 @@ def test_the_folder_is_fixed_when_recording_begins(monkeypatch, tmp_path):
 def test_the_reader_says_why_it_rejects_a_line(line, reason):
     with pytest.raises(Unreadable, match=reason):
         list(RecorderLog().read(Record(line, "log.jsonl", "line 1")))
+
+
+def test_a_recorded_message_that_cannot_be_read_leaves_a_gap():
+    messages = [{"role": "user", "content": "Hello"}, {"role": "narrator", "content": "Later"}]
+    line = {"mulligan_recording": 1, "id": "1", "conversation": "a", "type": "model"}
+    line |= {"request": {"messages": messages}, "response": []}
+    [span] = RecorderLog().read(Record(line, "log.jsonl", "line 1"))
+    assert ([event.text for event in span.input], span.gaps) == (["Hello"], ["truncated"])

@@ -16,7 +16,9 @@ _CALLS = (
     *("function_call", "custom_tool_call", "hosted_tool_call", "mcp_call", "web_search_call"),
     *("file_search_call", "code_interpreter_call", "image_generation_call"),
 )
-_TOOL = re.compile(r"(functions|multi_tool_use|browser|container|web)\.[\w.-]+|python|browser")
+_HARMONY_TOOL = re.compile(
+    r"(functions|multi_tool_use|browser|container|web)\.[\w.-]+|python|browser"
+)
 
 
 def chat_part(block: Json) -> list[Piece] | None:
@@ -135,7 +137,7 @@ def harmony_message(value: Json) -> Json | None:
     if isinstance(content, dict):
         content = content.get("parts") or content.get("text") or content
     recipient = str(value.get("recipient"))
-    if role == "assistant" and _TOOL.fullmatch(recipient):
+    if role == "assistant" and _HARMONY_TOOL.fullmatch(recipient):
         if isinstance(content, list):
             content = "".join(str(p.get("text", "") if isinstance(p, dict) else p) for p in content)
         return {"role": role, "tool_calls": [{"name": recipient, "arguments": content}]}

@@ -49,9 +49,9 @@ def read_preferences(path: Path) -> tuple[list[Choice], list[str]]:
         raise refusal(problems, where=str(path), advice=_ADVICE, most=5)
     if not choices:
         raise MulliganError("it holds no rated pair.", where=str(path), advice=_ADVICE)
-    return choices, warnings + [f"pairs left out for having no winner: {unrated:,}."] * bool(
-        unrated
-    )
+    if unrated:
+        warnings.append(f"pairs left out for having no winner: {unrated:,}.")
+    return choices, warnings
 
 
 def _rows(record: Record) -> Iterator[tuple[str, Any]]:

@@ -14,8 +14,8 @@ import httpx2
 from mulligan.core.errors import MulliganError, describe
 from mulligan.core.jsontext import as_number, digest, loads
 from mulligan.core.wording import listed, shorten
+from mulligan.ingest.fields import Json
 
-Row = dict[str, Any]
 Position = str | int | None
 """Where a listing goes on: a cursor or a page's number. `None` is its start, or its end."""
 
@@ -82,7 +82,7 @@ class Langfuse:
         self._basic = b64encode(f"{public}:{secret}".encode(errors="replace")).decode()
         self._secrets = (self._basic, secret, public)
 
-    def get(self, path: str, query: Mapping[str, Any] | None = None) -> Row:
+    def get(self, path: str, query: Mapping[str, Any] | None = None) -> Json:
         given = {name: value for name, value in (query or {}).items() if value is not None}
         response = self._persist(f"{self.base}/api/public/{path}", given)
         if not response.is_success:
@@ -93,7 +93,7 @@ class Langfuse:
 
     def pages(
         self, path: str, query: Mapping[str, Any], place: Position = None
-    ) -> Iterator[tuple[list[Row], Position]]:
+    ) -> Iterator[tuple[list[Json], Position]]:
         """Each page from `place` on, with the place of the next. A page may be empty."""
         visited = set()
         while place not in visited:
@@ -171,7 +171,7 @@ def _json_of(response: httpx2.Response) -> Any:
         return None
 
 
-def _next_place(meta: Row) -> Position:
+def _next_place(meta: Json) -> Position:
     page, last = meta.get("page"), meta.get("totalPages")
     if isinstance(page, int) and isinstance(last, int):
         return page + 1 if page < last else None

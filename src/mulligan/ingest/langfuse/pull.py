@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
 
+from mulligan.ingest.fields import Json
 from mulligan.ingest.importer import Importer
 from mulligan.ingest.langfuse.bookmark import LAST, Bookmark, Stretch, start_of
-from mulligan.ingest.langfuse.client import Langfuse, LangfuseRefusal, Row, connect
+from mulligan.ingest.langfuse.client import Langfuse, LangfuseRefusal, connect
 from mulligan.ingest.reader import Item, alone
 from mulligan.ingest.traces.formats.langfuse import LangfuseReader, observation_span, score_span
 from mulligan.ingest.traces.spans import Span
@@ -33,7 +34,7 @@ _WHOLE_METADATA = (
 class _Endpoint:
     path: str
     query: Mapping[str, Any]
-    read: Callable[[Langfuse, Row], Iterable[Item]]
+    read: Callable[[Langfuse, Json], Iterable[Item]]
     time: str = "timestamp"
     bounds: tuple[str, str] = ("fromTimestamp", "toTimestamp")
 
@@ -126,7 +127,7 @@ def _read_row(endpoint: _Endpoint, langfuse: Langfuse, row: Any) -> list[Item]:
     return alone(Record(row, SOURCE, f"id {row.get('id')}"), "", endpoint.read, langfuse, row)
 
 
-def _observation(langfuse: Langfuse, row: Row) -> Iterator[Item]:
+def _observation(langfuse: Langfuse, row: Json) -> Iterator[Item]:
     span = observation_span(row, SOURCE)
     yield replace(span, link=_link(langfuse, row.get("projectId"), span.trace))
 
@@ -136,7 +137,7 @@ def _link(langfuse: Langfuse, project: str | None, trace: str) -> str:
     return f"{langfuse.base}/{folder}/{quote(trace, safe='')}"
 
 
-def _old_trace(langfuse: Langfuse, listed: Row) -> Iterator[Item]:
+def _old_trace(langfuse: Langfuse, listed: Json) -> Iterator[Item]:
     """The old listing names a trace's observations, but does not hold them."""
     try:
         trace = langfuse.get(f"traces/{quote(listed['id'], safe='')}")
@@ -149,7 +150,7 @@ def _old_trace(langfuse: Langfuse, listed: Row) -> Iterator[Item]:
         yield replace(item, link=link) if isinstance(item, Span) else item
 
 
-def _score(langfuse: Langfuse, row: Row) -> Iterator[Item]:
+def _score(langfuse: Langfuse, row: Json) -> Iterator[Item]:
     subject = row.get("subject") or {}
     about = {subject.get("kind"): subject.get("id")}
     trace = row.get("traceId") or subject.get("traceId") or about.get("trace")

@@ -15,6 +15,7 @@ from mulligan.ingest.fields import by_plain_name, first
 from mulligan.ingest.messages import streams
 from mulligan.ingest.messages.definitions import definitions_of
 from mulligan.ingest.messages.events import ROLES, Event, Returned
+from mulligan.ingest.reader import BROKEN
 from mulligan.records.record import Unreadable
 from mulligan.records.times import parse_time
 
@@ -32,7 +33,7 @@ _PROMPT_KEYS = ("system", "instructions", "systeminstruction", "systeminstructio
 _TOOL_KEYS = ("tools", "functions", "toolconfig", "tooldefinitions")
 _TIME_KEYS = ("created", "createdat", "createtime", "timestamp")
 _MODEL_SIGNS = frozenset({"model", "model_name", "response_metadata", "kwargs", "data"})
-_CUT_JSON = re.compile(r'\s*(\[\s*)*\{\s*"')
+JSON_START = re.compile(r'\s*(\[\s*)*\{\s*"')
 _SERVER_SENT = re.compile(r"\s*(event: ?\S+\s+)?data: ?\{")
 
 
@@ -67,7 +68,7 @@ def response_of(value: Any) -> Body:
 def _safely(value: Any, role: str) -> Body:
     try:
         return _body(value, role)
-    except (ValueError, TypeError, AttributeError, LookupError, RecursionError) as error:
+    except BROKEN as error:
         return Body(problems=[str(error) if isinstance(error, Unreadable) else "it is malformed"])
 
 
@@ -78,7 +79,7 @@ def _body(value: Any, role: str) -> Body:
         return _of_object(value, role)
     if isinstance(value, list):
         return _of_list(value, role)
-    if not isinstance(value, str) or _CUT_JSON.match(value):
+    if not isinstance(value, str) or JSON_START.match(value):
         return Body()
     if _SERVER_SENT.match(value):
         return _of_list(streams.chunks_of(value), role)

@@ -7,6 +7,7 @@ from mulligan.core.conversation import Outcome
 from mulligan.core.tools import ToolDefinition
 from mulligan.ingest.messages.bodies import request_of, response_of
 from mulligan.ingest.recorder.writer import FORMAT, MARK
+from mulligan.ingest.traces.content import fill_model
 from mulligan.ingest.traces.spans import Span
 from mulligan.records.record import Record, Unreadable
 from mulligan.records.times import parse_time
@@ -37,7 +38,7 @@ class RecorderLog:
         )
         match line.get("type"):
             case "model":
-                _fill_model_call(span, line)
+                fill_model(span, request_of(line["request"]), response_of(line["response"]))
             case "tool":
                 _fill_tool_call(span, line)
             case "outcome":
@@ -47,20 +48,6 @@ class RecorderLog:
             case other:
                 raise Unreadable(f"a recorded line has no type {other!r}")
         yield span
-
-
-def _fill_model_call(span: Span, line: dict[str, Any]) -> None:
-    request = request_of(line["request"])
-    span.kind = "model"
-    span.input = request.events
-    span.continues = request.previous is not None
-    span.instructions = request.instructions
-    span.tools = request.tools
-    span.model = request.model
-    if line["response"]:  # A stream may be given up before its first chunk.
-        response = response_of(line["response"])
-        span.output = response.events
-        span.model = response.model or request.model
 
 
 def _fill_tool_call(span: Span, line: dict[str, Any]) -> None:

@@ -24,6 +24,7 @@ _MAX_BATCH = 200
 _MAX_OWED = 10_000
 
 _log = logging.getLogger("mulligan.recorder")
+
 MARK = "mulligan_recording"
 """The field that every line has. Its value is the version of the format."""
 FORMAT = 1

@@ -1,17 +1,15 @@
 """Filling a span with what went in and what came out."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
 from mulligan.core.conversation import Gap
 from mulligan.core.jsontext import as_text, unwrap
-from mulligan.ingest.fields import has, is_blank, label, mapping, structured
-from mulligan.ingest.messages.bodies import Body, request_of, response_of
+from mulligan.ingest.fields import has, label, mapping, structured
+from mulligan.ingest.messages.bodies import JSON_START, Body, request_of, response_of
 from mulligan.ingest.messages.events import Event, Requested, Said
 from mulligan.ingest.traces.spans import Span
 
-_JSON_START = re.compile(r'\s*(\[\s*)*\{\s*"')
 _BODY_FIELDS = (
     *("role", "content", "choices", "candidates", "generations", "messages", "output"),
     *("error", "error_code", "finish_reason", "usage", "usage_metadata", "llm_output"),
@@ -23,13 +21,10 @@ def add_gap(span: Span, gap: Gap) -> None:
         span.gaps.append(gap)
 
 
-def is_cut(value: Any) -> bool:
-    """Whether `value` is JSON that a limit on length has cut short."""
-    return (
-        isinstance(value, str)
-        and _JSON_START.match(value) is not None
-        and isinstance(unwrap(value), str)
-    )
+def _note_cut(span: Span, value: Any) -> None:
+    """JSON that a limit on length has cut short is a gap, and nobody's words."""
+    if isinstance(value, str) and JSON_START.match(value) and isinstance(unwrap(value), str):
+        add_gap(span, "truncated")
 
 
 def has_content(events: Iterable[Event]) -> bool:
@@ -44,18 +39,13 @@ def _content(event: Event) -> Any:
 
 
 def request_in(span: Span, value: Any) -> Body:
-    """The request in `value`. Half a body is a gap, and nobody's words."""
-    if is_cut(value):
-        add_gap(span, "truncated")
-        return Body()
-    return Body() if is_blank(value) else request_of(value)
+    _note_cut(span, value)
+    return request_of(value)
 
 
 def response_in(span: Span, value: Any) -> Body:
-    if is_cut(value):
-        add_gap(span, "truncated")
-        return Body()
-    body = Body() if is_blank(value) else response_of(value)
+    _note_cut(span, value)
+    body = response_of(value)
     answer = unwrap(value)
     if body == Body() and isinstance(answer, dict) and answer and not has(answer, *_BODY_FIELDS):
         body.events = [Said("agent", as_text(value))]  # Structured output, logged bare.
@@ -78,12 +68,9 @@ def fill_model(span: Span, request: Body, response: Body) -> None:
 
 def fill_agent(span: Span, given: Any, returned: Any) -> None:
     """The messages of a root or an agent's span, for a trace whose model calls have none."""
-    request = Body() if is_blank(given) or is_cut(given) else request_of(given)
-    state = mapping(returned)
-    if "messages" in state:  # A graph returns its state: the messages it was given, and more.
-        output = request_of(state).events
-    else:
-        output = [] if is_blank(returned) or is_cut(returned) else response_of(returned).events
+    request, state = request_of(given), mapping(returned)
+    # A graph returns its state: the messages it was given, and more.
+    output = (request_of(state) if "messages" in state else response_of(returned)).events
     if output[: len(request.events)] == request.events:
         output = output[len(request.events) :]
     if has_content([*request.events, *output]):

@@ -95,11 +95,8 @@ class Numbered:
         named = []
         for call in calls:
             if name := label(call, "function.name", "name"):
-                function = {
-                    "name": name,
-                    "arguments": pick(call, "function.arguments", "arguments"),
-                }
-                named.append({"id": label(call, "id"), "type": "function", "function": function})
+                arguments = pick(call, "function.arguments", "arguments")
+                named.append({"id": label(call, "id"), "name": name, "arguments": arguments})
             else:
                 self.incomplete = True
         return named
