@@ -1,19 +1,20 @@
 """The models of one job, with the connections, limits and budget that they share."""
 
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from typing import TYPE_CHECKING, Self
 
 from mulligan.core.errors import MulliganError
 from mulligan.core.usage import Usage
-from mulligan.models.cache import Cache
 from mulligan.models.names import Target, is_model, resolve
 from mulligan.models.spending import Account
 from mulligan.models.transport.throttle import Throttle
 from mulligan.settings import Settings
 
 if TYPE_CHECKING:
+    from httpx2 import AsyncClient
+
     from mulligan.models.requests.connected import ConnectedModel
     from mulligan.models.transport.line import Line
 
@@ -45,9 +46,13 @@ class Models:
         """All calls so far."""
         return self.account.usage
 
-    def close_later(self, close: Callable[[], Awaitable[None]]) -> None:
-        """Have `close` called when the job ends."""
-        self._connections.push_async_callback(close)
+    def http_client(self, base_url: str) -> "AsyncClient":
+        """One that is closed when the job ends."""
+        from mulligan.models.transport.connections import http_client
+
+        http = http_client(base_url, self._settings.requests.seconds)
+        self._connections.push_async_callback(http.aclose)
+        return http
 
     async def open(self, model_name: str, *, cache: bool = False) -> "ConnectedModel":
         """A model that is ready to be called, or a `MulliganError` that says why it is not."""
@@ -55,20 +60,18 @@ class Models:
             self._lines[model_name] = await self._connect(resolve(model_name, self._settings))
         from mulligan.models.requests.connected import ConnectedModel
 
-        answers = Cache(self._settings.home / "cache") if cache else None
-        return ConnectedModel(self._lines[model_name], answers)
+        folder = self._settings.home / "cache" if cache else None
+        return ConnectedModel(replace(self._lines[model_name], cache=folder))
 
     async def _connect(self, target: Target) -> "Line":
         from mulligan.models.prices import Tariff
         from mulligan.models.transport import preflight, providers
-        from mulligan.models.transport.connections import http_client
         from mulligan.models.transport.line import Line
 
         requests, tariff = self._settings.requests, Tariff(target, self._settings)
         if not tariff.known:
             self.account.refuse_unpriced(target.model_name, target.model)
-        http = http_client(target.base_url, requests.seconds)
-        self._connections.push_async_callback(http.aclose)
+        http = self.http_client(target.base_url)
         client = providers.connect(target, http)
         settings = providers.request_settings(target, client, requests)
         throttle = self._throttles[target.base_url]

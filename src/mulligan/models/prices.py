@@ -13,10 +13,8 @@ from mulligan.settings import Settings
 
 class Tariff:
     def __init__(self, target: Target, settings: Settings) -> None:
-        prefix = target.model_name.partition(":")[0]
-        self._own = settings.prices.get(f"{prefix}:{target.model}") or settings.prices.get(
-            target.model
-        )
+        prefix, prices = target.model_name.partition(":")[0], settings.prices
+        self._own = prices.get(f"{prefix}:{target.model}") or prices.get(target.model)
         self._listed = None if self._own else _look_up(target)
 
     @property

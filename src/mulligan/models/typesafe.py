@@ -8,13 +8,11 @@ import typesafe_sdk as sdk
 from typesafe_sdk import constants
 
 from mulligan.core.errors import MulliganError, suggest
-from mulligan.core.usage import Usage
 from mulligan.core.wording import shorten
 from mulligan.models.errors import ATTEMPTS, ContextTooLong, ModelFailure, says_too_long
 from mulligan.models.hub import Models
 from mulligan.models.names import check_url
 from mulligan.models.spending import Account, Meter
-from mulligan.models.transport.connections import http_client
 from mulligan.settings import Price, Settings
 
 KEY_VARIABLE = constants.API_KEY_ENV
@@ -70,14 +68,8 @@ class Jev:
     def _charge(self, read: object, written: object, meter: Meter) -> None:
         tokens_in, tokens_out = (max(0, n) if isinstance(n, int) else 0 for n in (read, written))
         price = self.price if tokens_in else None
-        used = Usage(
-            calls=1,
-            input_tokens=tokens_in,
-            output_tokens=tokens_out,
-            known_cost=(tokens_in * price.input + tokens_out * price.output) / 1e6 if price else 0,
-            unpriced=int(price is None),
-        )
-        self.account.charge(used, meter)
+        cost = (tokens_in * price.input + tokens_out * price.output) / 1e6 if price else None
+        self.account.charge_call(tokens_in, tokens_out, cost, meter)
 
     def _failure(self, error: sdk.TypeSafeError) -> Exception:
         status = error.status if isinstance(error, sdk.TypeSafeAPIError) else None
@@ -108,9 +100,7 @@ async def open_jev(model_name: str, settings: Settings, models: Models) -> Jev:
         models.account.refuse_unpriced(model_name, model)
     url = _variable(constants.BASE_URL_ENV) or constants.DEFAULT_BASE_URL
     check_url(url, constants.BASE_URL_ENV)
-    requests = settings.requests
-    http = http_client(url, requests.seconds)
-    models.close_later(http.aclose)
+    requests, http = settings.requests, models.http_client(url)
     retry = sdk.RetryPolicy(
         max_retries=requests.attempts - 1,
         backoff_initial=requests.backoff,

@@ -1,5 +1,6 @@
 """Getting an answer that can be used: from the cache, or by asking until the model gives one."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
@@ -8,10 +9,11 @@ from pydantic import ValidationError
 from pydantic_ai import messages as wire
 
 from mulligan.core.data import problems
+from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import digest, well_formed
 from mulligan.core.usage import Usage
 from mulligan.core.wording import shorten
-from mulligan.models.cache import Cache
+from mulligan.files import write_text
 from mulligan.models.errors import ATTEMPTS, ModelFailure
 from mulligan.models.spending import Meter
 from mulligan.models.transport.line import Line
@@ -21,7 +23,6 @@ Answer = TypeVar("Answer")
 
 async def ask(
     line: Line,
-    cache: Cache | None,
     prompt: str,
     meter: Meter,
     *,
@@ -34,9 +35,11 @@ async def ask(
     """`read` gives the text to keep and `parse`. A `ValueError` of either goes to the model."""
     target = line.target
     name = digest([target.api, target.address, target.model, line.settings], *key, size=20)
-    if cache and (saved := cache.get(name)):
-        with suppress(ValueError):  # The file is damaged, or the check has become stricter.
-            answer = parse(saved)
+    # One file an answer, so that processes need no lock to share them.
+    saved = line.cache and line.cache / name[:2] / f"{name[2:]}.json"
+    if saved:
+        with suppress(OSError, ValueError):  # None yet, a damaged one, or a stricter check.
+            answer = parse(saved.read_text(encoding="utf-8"))
             line.account.charge(Usage(cached=1), meter)
             return answer
 
@@ -57,8 +60,9 @@ async def ask(
                 wire.ModelRequest([wire.UserPromptPart(complaint)]),
             ]
         else:
-            if cache:
-                await cache.put(name, kept)
+            if saved:
+                with suppress(MulliganError):  # A full disk must not lose what has been paid for.
+                    await asyncio.to_thread(write_text, saved, kept)
             return answer
     problem = f"no usable answer in {ATTEMPTS} tries: {shorten(problem, 300)}"
     raise ModelFailure(f"{target.model_name}: {problem}", raw=text)

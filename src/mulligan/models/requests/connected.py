@@ -14,7 +14,6 @@ from pydantic_ai.output import OutputObjectDefinition
 from mulligan.core.conversation import Step
 from mulligan.core.jsontext import dumps, loads, well_formed
 from mulligan.core.tools import ToolDefinition
-from mulligan.models.cache import Cache
 from mulligan.models.errors import Refused
 from mulligan.models.model import Chat, Meter, T
 from mulligan.models.requests.answers import ask
@@ -30,9 +29,9 @@ _FENCED = re.compile(r"```[A-Za-z]*\s*(\{.*\})\s*```", re.DOTALL)
 class ConnectedModel:
     """The `Model` that `Models.open` makes. It also knows its price and its log probabilities."""
 
-    def __init__(self, line: Line, cache: Cache | None) -> None:
+    def __init__(self, line: Line) -> None:
         self.name, self.estimate = line.target.model_name, line.tariff.estimate
-        self._line, self._cache = line, cache
+        self._line = line
         self._native = line.client.profile.get("supports_json_schema_output", False)
 
     def chat(
@@ -47,7 +46,7 @@ class ConnectedModel:
 
     def yes_or_no(self, instructions: str, keys: Sequence[str]) -> YesOrNo:
         """Questions to be answered by log probabilities; `MulliganError` where there are none."""
-        return YesOrNo(self._line, self._cache, instructions, keys)
+        return YesOrNo(self._line, instructions, keys)
 
     async def structured(
         self,
@@ -69,7 +68,6 @@ class ConnectedModel:
         instructions = f"{instructions}\n\n{_FORMAT}{dumps(shape)}".lstrip()
         return await ask(
             self._line,
-            self._cache,
             prompt,
             meter,
             key=(instructions, prompt, salt),
@@ -99,9 +97,8 @@ class ConnectedModel:
             except Refused as refusal:
                 if refusal.status not in (None, 400, 422, 501):
                     raise
-        response = await self._line.send(
-            messages, ModelRequestParameters(instruction_parts=told), meter
-        )
+        plain = ModelRequestParameters(instruction_parts=told)
+        response = await self._line.send(messages, plain, meter)
         # Only now is it clear that the schema was what the server refused.
         self._native = False
         return response

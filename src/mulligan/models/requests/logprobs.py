@@ -16,7 +16,6 @@ from pydantic_ai.settings import ModelSettings
 
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import dumps
-from mulligan.models.cache import Cache
 from mulligan.models.errors import Refused
 from mulligan.models.requests.answers import ask
 from mulligan.models.spending import Meter
@@ -33,12 +32,10 @@ Token = dict[str, Any]
 
 
 class YesOrNo:
-    def __init__(
-        self, line: Line, cache: Cache | None, instructions: str, keys: Sequence[str]
-    ) -> None:
+    def __init__(self, line: Line, instructions: str, keys: Sequence[str]) -> None:
         asked = {"openai_logprobs": True, "openai_top_logprobs": _ALTERNATIVES}
         self._line = replace(line, settings=cast(ModelSettings, {**line.settings, **asked}))
-        self._cache, self._keys = cache, keys
+        self._keys = keys
         self._instructions = f"{instructions}\n\n{_FORMAT}{', '.join(keys)}"
         if line.target.vendor != "openai":
             raise self._not_offered("log probabilities are read only from OpenAI's APIs.")
@@ -47,7 +44,6 @@ class YesOrNo:
         """The probability of yes for every key, or `ModelFailure`."""
         return await ask(
             self._line,
-            self._cache,
             prompt,
             meter,
             key=(self._instructions, prompt),

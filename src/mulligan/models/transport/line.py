@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
+from pathlib import Path
 
 from pydantic_ai.direct import model_request
 from pydantic_ai.messages import ModelMessage, ModelResponse, ToolReturnPart
@@ -11,7 +12,6 @@ from pydantic_ai.models import Model as Client
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 
-from mulligan.core.usage import Usage
 from mulligan.core.wording import counted
 from mulligan.models.errors import ModelFailure
 from mulligan.models.names import Target
@@ -34,6 +34,8 @@ class Line:
     throttle: Throttle
     tariff: Tariff
     account: Account
+    cache: Path | None = None
+    """The folder of validated answers, if they are kept."""
 
     async def send(
         self, messages: Sequence[ModelMessage], parameters: ModelRequestParameters, meter: Meter
@@ -92,14 +94,7 @@ class Line:
         measured = bool(tokens.input_tokens or tokens.output_tokens)
         if measured or not fault:
             cost = self.tariff.cost(tokens) if measured else None
-            used = Usage(
-                calls=1,
-                input_tokens=tokens.input_tokens,
-                output_tokens=tokens.output_tokens,
-                known_cost=cost or 0,
-                unpriced=int(cost is None),
-            )
-            self.account.charge(used, meter)
+            self.account.charge_call(tokens.input_tokens, tokens.output_tokens, cost, meter)
         return fault
 
 

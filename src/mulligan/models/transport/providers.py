@@ -20,7 +20,8 @@ _REASONING_TOKENS = 32_000
 def connect(target: Target, http: httpx2.AsyncClient) -> Client:
     """A client that never retries by itself."""
     build = {"openai": _openai, "anthropic": _anthropic, "google": _google}[target.vendor]
-    return build(target, http)
+    server = {"api_key": target.key or NO_KEY, "base_url": target.base_url, "http_client": http}
+    return build(target, server)
 
 
 def request_settings(target: Target, client: Client, requests: Requests) -> ModelSettings:
@@ -42,16 +43,13 @@ def request_settings(target: Target, client: Client, requests: Requests) -> Mode
     return cast(ModelSettings, settings)
 
 
-def _openai(target: Target, http: httpx2.AsyncClient) -> Client:
+def _openai(target: Target, server: dict[str, Any]) -> Client:
     from openai import AsyncOpenAI
     from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai import OpenAIProvider
 
-    sdk = AsyncOpenAI(
-        api_key=target.key or NO_KEY, base_url=target.base_url, http_client=http, max_retries=0
-    )
-    provider = OpenAIProvider(openai_client=sdk)
+    provider = OpenAIProvider(openai_client=AsyncOpenAI(**server, max_retries=0))
     if target.api == "openai-responses":
         # An effort shows that a model reasons, even under a name that the library does not know.
         reasoning = OpenAIModelProfile(openai_supports_encrypted_reasoning_content=True)
@@ -66,22 +64,17 @@ def _openai(target: Target, http: httpx2.AsyncClient) -> Client:
     return OpenAIChatModel(target.model, provider=provider, profile=profile)
 
 
-def _anthropic(target: Target, http: httpx2.AsyncClient) -> Client:
+def _anthropic(target: Target, server: dict[str, Any]) -> Client:
     from anthropic import AsyncAnthropic
     from pydantic_ai.models.anthropic import AnthropicModel
     from pydantic_ai.providers.anthropic import AnthropicProvider
 
-    sdk = AsyncAnthropic(
-        api_key=target.key or NO_KEY, base_url=target.base_url, http_client=http, max_retries=0
-    )
+    sdk = AsyncAnthropic(**server, max_retries=0)
     return AnthropicModel(target.model, provider=AnthropicProvider(anthropic_client=sdk))
 
 
-def _google(target: Target, http: httpx2.AsyncClient) -> Client:
+def _google(target: Target, server: dict[str, Any]) -> Client:
     from pydantic_ai.models.google import GoogleModel
     from pydantic_ai.providers.google import GoogleProvider
 
-    provider = GoogleProvider(
-        api_key=target.key or NO_KEY, base_url=target.base_url, http_client=http
-    )
-    return GoogleModel(target.model, provider=provider)
+    return GoogleModel(target.model, provider=GoogleProvider(**server))
