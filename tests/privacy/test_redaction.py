@@ -22,7 +22,7 @@ KEY = "sk-" + "a1B2" * 6
 
 def marked(text):
     """The redacted text, with each stand-in shown as its kind."""
-    redacted = re.sub(r"user_\w{14}@redacted\.example", "<email>", redactor.text(text))
+    redacted = re.sub(r"user_\w{14}@redacted\.example", "<email>", redactor.value(text))
     return re.sub(r"redacted_([a-z]+)_[0-9a-f]{14}", r"<\1>", redacted)
 
 
@@ -69,7 +69,7 @@ def test_what_is_caught(text, expected):
     ],
 )
 def test_what_is_left_alone(text):
-    assert redactor.text(text) == text
+    assert redactor.value(text) == text
 
 
 @pytest.mark.parametrize(
@@ -82,13 +82,13 @@ def test_what_is_left_alone(text):
     ],
 )
 def test_one_value_gets_one_stand_in_that_is_an_identifier_and_depends_on_the_key(spellings):
-    (stand_in,) = set(map(redactor.text, spellings))
+    (stand_in,) = set(map(redactor.value, spellings))
     assert looks_like_identifier(stand_in)
-    assert stand_in != Redactor(b"other").text(spellings[0])
+    assert stand_in != Redactor(b"other").value(spellings[0])
 
 
 def test_different_values_stay_different():
-    assert redactor.text("212-555-0100") != redactor.text("312-555-0100")
+    assert redactor.value("212-555-0100") != redactor.value("312-555-0100")
 
 
 def test_every_place_in_a_conversation_is_covered():
@@ -106,7 +106,7 @@ def test_every_place_in_a_conversation_is_covered():
     )
     redacted = redactor.conversation(original)
     assert not re.search(f"{EMAIL}|{CARD}|{KEY}|sesame|2125550100", redacted.model_dump_json())
-    assert redacted.steps[1].arguments["phone"] == redactor.text("212-555-0100")
+    assert redacted.steps[1].arguments["phone"] == redactor.value("212-555-0100")
     assert redacted.passed
     assert redactor.conversation(redacted) == redacted
     assert original.id == EMAIL
@@ -120,10 +120,10 @@ def test_every_place_in_a_span_is_covered():
     ]
     texts = dict.fromkeys(("instructions", "arguments", "result", "session", "link"), EMAIL)
     span = Span(EMAIL, "s", input=events, output=events, tags=[EMAIL], **texts)
-    redacted = redactor.span(span)
+    redacted = redactor.value(span)
     assert not re.search(f"{EMAIL}|90210", repr(redacted))
-    assert redacted.session == redactor.text(EMAIL)
-    assert redactor.span(redacted) == redacted
+    assert redacted.session == redactor.value(EMAIL)
+    assert redactor.value(redacted) == redacted
 
 
 def test_a_value_labelled_once_is_replaced_in_the_message_that_gave_it():
@@ -155,9 +155,9 @@ def test_schemas_flags_and_references_keep_their_meaning():
 
 def test_the_users_own_patterns():
     own = Redactor(b"key", [r"(?i)member-(\d+)", r"\d{3}", "x*"])
-    redacted = own.text(f"MEMBER-42 {EMAIL}")
-    assert re.fullmatch(rf"redacted_text_\w{{14}} {redactor.text(EMAIL)}", redacted)
-    assert own.text(redacted) == redacted
+    redacted = own.value(f"MEMBER-42 {EMAIL}")
+    assert re.fullmatch(rf"redacted_text_\w{{14}} {redactor.value(EMAIL)}", redacted)
+    assert own.value(redacted) == redacted
     with pytest.raises(MulliganError, match="not a valid pattern"):
         Redactor(b"key", ["("])
 

@@ -71,7 +71,7 @@ class Preparer:
             reason = f"its trace's or session's id is longer than {LONGEST_ID} characters"
             return Rejected(span.source, f"span {span.id}", reason)
         fingerprint = fingerprint_of(SPAN.dump_json(replace(span, source=""), warnings=False))
-        span = self.redactor.span(span) if self.redactor else span
+        span = self.redactor.value(span) if self.redactor else span
         body = SPAN.dump_json(span, exclude_defaults=True, warnings=False)
         SPAN.validate_json(body)  # What is stored must be readable when it is assembled.
         return PackedPiece(span.trace, fingerprint, body)

@@ -3,7 +3,8 @@
 import hmac
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import fields, is_dataclass, replace
 from functools import lru_cache, partial
 from typing import Any, TypeVar, cast
@@ -38,7 +39,7 @@ _LONG_NUMBER = re.compile(r"(?<![\w.])\d{7,19}(?!\w|\.\d)", re.ASCII)
 _WORD = re.compile(r"""[^\s"'`,;=()]{3,200}[^\s"'`,;=().?:]""")
 _CACHED_LENGTH = 50_000
 
-Span = TypeVar("Span")
+Value = TypeVar("Value")
 _Scalar = Callable[[str, FieldKind | None], str]
 
 
@@ -47,21 +48,19 @@ class Redactor:
 
     def __init__(self, key: bytes, patterns: Sequence[str] = ()) -> None:
         self._key, self._patterns = key, patterns
-        self._recognisers = [*map(_users_recogniser, patterns), *RECOGNISERS]
+        self._users = tuple(map(_users_recogniser, patterns))
         # Every model call repeats the instructions and the history.
         self._cached_prose = lru_cache(maxsize=1024)(self._prose)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Redactor, (self._key, self._patterns)  # The cache does not pickle.
 
-    def text(self, text: str) -> str:
-        return cast(str, _rewritten(text, None, self._scalar))
-
-    def span(self, span: Span) -> Span:
-        return cast(Span, _rewritten(span, None, self._scalar))
+    def value(self, value: Value) -> Value:
+        """A text or a span, with every text and number inside it redacted."""
+        return cast(Value, _rewritten(value, None, self._scalar))
 
     def conversation(self, conversation: Conversation) -> Conversation:
-        redacted = cast(Conversation, _rewritten(conversation, None, self._scalar))
+        redacted = self.value(conversation)
         steps, gold = list(self._spread(redacted.steps)), redacted.gold_calls
         if gold and (known := set(_LABELLED.findall(dumps([steps, gold])))):
             gold = _rewritten(gold, None, partial(self._unlabelled, known))
@@ -92,19 +91,16 @@ class Redactor:
             return text if _STAND_IN.fullmatch(secret) else scheme + self._stand_in(field, secret)
         if field and _NUMBER.fullmatch(text):
             if field == "reference":
-                return self._settled(text, self._recognisers[: -len(RECOGNISERS)])
+                return self._prose(text, built_in=False)
             if len(digits(text)) >= (12 if field == "card" else 7):
                 return self._stand_in(field, text)
         return self._cached_prose(text) if len(text) < _CACHED_LENGTH else self._prose(text)
 
-    def _prose(self, text: str) -> str:
-        return self._settled(text, self._recognisers)
-
-    def _settled(self, text: str, recognisers: list[Recogniser]) -> str:
+    def _prose(self, text: str, *, built_in: bool = True) -> str:
         """A replacement can uncover another match. Each takes some of the text, so this ends."""
         while True:
             before, lower = text, text.lower()
-            for recogniser in recognisers:
+            for recogniser in self._users + RECOGNISERS if built_in else self._users:
                 if re.search(recogniser.needs, lower):
                     text = self._apply(recogniser, text)
             if text == before:
@@ -182,22 +178,17 @@ def _rewritten(value: Any, field: FieldKind | None, scalar: _Scalar) -> Any:
     return value
 
 
-def _rewritten_fields(value: Any, names: Any, scalar: _Scalar) -> dict[str, Any]:
-    return {
-        name: _rewritten(getattr(value, name), None, scalar)
-        for name in names
-        if name not in _OWN_FIELDS
-    }
+def _rewritten_fields(value: Any, names: Iterable[str], scalar: _Scalar) -> dict[str, Any]:
+    from_the_log = (name for name in names if name not in _OWN_FIELDS)
+    return {name: _rewritten(getattr(value, name), None, scalar) for name in from_the_log}
 
 
 def _rewritten_string(text: str, field: FieldKind | None, scalar: _Scalar) -> str:
     if text.lstrip()[:1] in ("{", "[", '"'):
-        try:
+        with suppress(ValueError, RecursionError):
             inner = loads(text)
             rewritten = dumps(_rewritten(inner, field, scalar))
             return text if rewritten == dumps(inner) else rewritten
-        except (ValueError, RecursionError):
-            pass
     return scalar(text, field)
 
 

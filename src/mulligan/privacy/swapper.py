@@ -67,10 +67,8 @@ class Swapper:
         """A pattern that matches the stand-ins where `pattern` matched the real values."""
         parts = list(_PATTERN_PART.finditer(pattern))
         edits = self._edits("".join(map(_as_matched, parts)), kind or "pattern")
-        return _applied(
-            pattern,
-            [((parts[a].start(), parts[b - 1].end()), re.escape(new)) for (a, b), new in edits],
-        )
+        placed = [((parts[a].start(), parts[b - 1].end()), re.escape(new)) for (a, b), new in edits]
+        return _applied(pattern, placed)
 
     def _edits(self, text: str, kind: str) -> list[Edit]:
         """Where two overlap, the earlier kind wins: an email over the name inside it."""
@@ -141,10 +139,8 @@ class Swapper:
     def _places(self, text: str, kind: str) -> Iterator[Edit]:
         for match in self._postcode.finditer(text):
             new = self._new.code("postcode", re.sub(r"[\s-]", "", match[0].lower()))
-            yield (
-                match.span(),
-                _laid_out(new if match[0].islower() else new.upper(), match[0], True),
-            )
+            cased = new if match[0].islower() else new.upper()
+            yield match.span(), _laid_out(cased, match[0], letters=True)
         for match in self._city.finditer(text) if kind != "thing" else ():
             city, near = _plain(match[0]), _around(text, match)
             if (
@@ -194,9 +190,8 @@ class Swapper:
         word = real.lower()
         if kind in ("name", "person") or _NAME_LABEL.search(before):
             return True
-        if kind == "thing" or (
-            kind == "key" and text.replace("_", "").isalpha() and real.islower()
-        ):
+        is_field_name = kind == "key" and text.replace("_", "").isalpha() and real.islower()
+        if kind == "thing" or is_field_name:
             return False
         is_code = len(word) <= 3 and bool(
             real.isupper() or before[-1:].isdigit() or re.match(r"-[a-z]{2}|\d+[A-Za-z]", after)
