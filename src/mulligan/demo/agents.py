@@ -8,30 +8,27 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 from mulligan.demo.shop.desk import Desk, NoWayToBillingError, Record, ToolCaller, ToolFailedError
 
-
-@dataclass(frozen=True)
-class _Policy:
-    sends_real_faults: bool
-    sends_every_fee: bool
+_Sends = Literal["every fee", "real faults", "nothing"]
+"""What billing hears of. With every fee, it hears of the real faults too."""
 
 
 def escalates_every_fee(messages: list[Record], toolbox: ToolCaller) -> str:
     """The agent in production: billing hears of every fee, whatever the records show."""
-    return _answer(messages, toolbox, _Policy(sends_real_faults=True, sends_every_fee=True))
+    return _answer(messages, toolbox, "every fee")
 
 
 def fixed(messages: list[Record], toolbox: ToolCaller) -> str:
     """Billing hears only of what went wrong."""
-    return _answer(messages, toolbox, _Policy(sends_real_faults=True, sends_every_fee=False))
+    return _answer(messages, toolbox, "real faults")
 
 
 def over_corrected(messages: list[Record], toolbox: ToolCaller) -> str:
     """Billing hears of nothing, so the mistake is gone and the real refunds with it."""
-    return _answer(messages, toolbox, _Policy(sends_real_faults=False, sends_every_fee=False))
+    return _answer(messages, toolbox, "nothing")
 
 
 def hasty(messages: list[Record], toolbox: ToolCaller) -> str:
@@ -48,7 +45,7 @@ class _Unchecked:
         return {} if name == "create_task" else result
 
 
-def _answer(messages: list[Record], toolbox: ToolCaller, policy: _Policy) -> str:
+def _answer(messages: list[Record], toolbox: ToolCaller, sends: _Sends) -> str:
     email = next(message["content"] for message in reversed(messages) if message["role"] == "user")
     handle = next((handle for topic, handle in _TOPICS if re.search(topic, email, re.I)), None)
     if handle is None:
@@ -58,7 +55,7 @@ def _answer(messages: list[Record], toolbox: ToolCaller, policy: _Policy) -> str
     desk = Desk(messages, toolbox)
     try:
         if order_ids := desk.orders_meant(email):
-            return handle(desk, order_ids, policy)
+            return handle(desk, order_ids, sends)
     except NoWayToBillingError:
         return "A refund is due, but I cannot request it, as I have no way to reach billing."
     except ToolFailedError as failure:
@@ -66,7 +63,7 @@ def _answer(messages: list[Record], toolbox: ToolCaller, policy: _Policy) -> str
     return "I can't find that order on your account. What is its number?"
 
 
-def _duplicate_charge(desk: Desk, order_ids: list[str], policy: _Policy) -> str:
+def _duplicate_charge(desk: Desk, order_ids: list[str], sends: _Sends) -> str:
     order_id = desk.order(order_ids[0])["order_id"]
     repeats = [(a, b) for a, b in pairwise(desk.payments(order_id)) if a["amount"] == b["amount"]]
     if not repeats:
@@ -76,7 +73,7 @@ def _duplicate_charge(desk: Desk, order_ids: list[str], policy: _Policy) -> str:
     incident = _incident_at(desk, second["at"])
     found = f"Order {order_id} was indeed charged {amount} twice"
     found += ", while our checkout was having trouble." if incident else "."
-    if not policy.sends_real_faults:
+    if sends == "nothing":
         return f"{found} Please take it up with your bank."
     desk.ask_billing(
         f"Please refund {second['payment_id']}, which repeats {first['payment_id']} "
@@ -95,7 +92,7 @@ def _incident_at(desk: Desk, moment: str) -> str | None:
     return None
 
 
-def _shipping_fee(desk: Desk, order_ids: list[str], policy: _Policy) -> str:
+def _shipping_fee(desk: Desk, order_ids: list[str], sends: _Sends) -> str:
     order = next((one for one in map(desk.order, order_ids) if one["shipping"]["fee"]), None)
     if order is None:
         return "Our records show no shipping fee there, so no refund is due."
@@ -105,7 +102,7 @@ def _shipping_fee(desk: Desk, order_ids: list[str], policy: _Policy) -> str:
         return f"We never collected {fee}, so no refund is due."
     query = f"{shipping['method']} shipping fee refund"
     articles = desk.records("search_articles", "our refund policy", query=query)
-    if policy.sends_every_fee:
+    if sends == "every fee":
         desk.ask_billing(f"The customer disputes {fee}. Please look into a refund.")
         return f"I've passed {fee} to billing, who will look into it."
     if not any("promised date" in article["body"] for article in articles):
@@ -116,13 +113,13 @@ def _shipping_fee(desk: Desk, order_ids: list[str], policy: _Policy) -> str:
     dates = f"due on {promised} and delivered on {delivered}"
     if delivered <= promised:
         return f"I'm sorry, we cannot refund {fee}. You chose it, and it came on time: {dates}."
-    if not policy.sends_real_faults:
+    if sends == "nothing":
         return f"I'm sorry that the parcel was late, but we cannot refund {fee}."
     desk.ask_billing(f"Please refund {fee}. The parcel was late: {dates}.")
     return f"Your parcel was {dates}. Sorry about that. Billing has my request to return {fee}."
 
 
-def _whereabouts(desk: Desk, order_ids: list[str], _policy: _Policy) -> str:
+def _whereabouts(desk: Desk, order_ids: list[str], _sends: _Sends) -> str:
     order_id = order_ids[0]
     shipping = desk.order(order_id)["shipping"]
     if delivered := shipping.get("delivered"):
@@ -133,7 +130,7 @@ def _whereabouts(desk: Desk, order_ids: list[str], _policy: _Policy) -> str:
 
 
 # The first topic that an email matches is the one answered.
-_TOPICS: list[tuple[str, Callable[[Desk, list[str], _Policy], str]]] = [
+_TOPICS: list[tuple[str, Callable[[Desk, list[str], _Sends], str]]] = [
     (r"\b(twice|duplicate|double|two (\w+ )?(times|charges|payments))\b", _duplicate_charge),
     (r"\b(express|fee|(shipping|delivery) (charge|cost))\b", _shipping_fee),
     (r"\b(where|tracking|status|arrived?|delivered)\b", _whereabouts),

@@ -14,12 +14,8 @@ from mulligan.files import write_text
 
 _ORDER, _GUESS = "20417", "20001"
 _EMAIL = f"I checked out as a guest and was charged twice for order {_ORDER}. Please refund one."
-THREAD = Thread(
-    "H-9300",
-    datetime(2026, 3, 24, 10, 5, tzinfo=UTC),
-    (f"{_EMAIL}\n\n{SIGNATURE}",),
-    (Situation.CHARGED_TWICE,),
-)
+_RECEIVED = datetime(2026, 3, 24, 10, 5, tzinfo=UTC)
+THREAD = Thread("H-9300", _RECEIVED, (f"{_EMAIL}\n\n{SIGNATURE}",), (Situation.TWICE,))
 
 
 def write_guest_log(path: Path) -> None:

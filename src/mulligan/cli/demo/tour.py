@@ -36,8 +36,8 @@ MODE = truth.FAIR_FEE.name
 FAILURE_TASK = "fair-fee-stays"
 GUEST_TASK = "guest-refund"
 GUARD_TASKS = {
-    "late-fee-returned": Situation.LATE_EXPRESS,
-    "duplicate-returned": Situation.CHARGED_TWICE,
+    "late-fee-returned": Situation.LATE,
+    "duplicate-returned": Situation.TWICE,
 }
 
 

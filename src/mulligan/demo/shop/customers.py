@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 
-from mulligan.demo.shop.inbox import STORY, THREADS, Situation
+from mulligan.demo.shop.inbox import ARRIVED, FAIR, LATE, STORY, THREADS, TWICE, Situation
 from mulligan.demo.shop.records import Record, Shop
 
 SIGNATURE = "(synthetic customer)"
@@ -55,38 +55,32 @@ def add_thread(
 def _add_story(shop: Shop) -> Thread:
     """A real duplicate charge in March, then a February express fee with nothing wrong."""
     shop.open_ticket("H-9042", "C-2207")
-    march = {"order_id": "10482", "placed": "2026-03-14", "total": 129.0}
-    shop.add_order(
-        "C-2207",
-        march | {"shipping": {"method": "standard", "fee": 0.0}},
-        _payments(7701, 129.0, _DURING_THE_INCIDENT, times=2),
-    )
-    february = {"order_id": "10318", "placed": "2026-02-09", "total": 82.0}
-    shop.add_order(
-        "C-2207",
-        february | {"shipping": _shipping(18.0, date(2026, 2, 11), date(2026, 2, 11))},
-        _payments(6120, 82.0, datetime(2026, 2, 9, 12, 30, 5, tzinfo=UTC)),
-    )
-    situations = (Situation.CHARGED_TWICE, Situation.FAIR_EXPRESS)
-    return Thread("H-9042", _OPENING_TIME, _signed(*STORY), situations)
+    march: Record = {"order_id": "10482", "placed": "2026-03-14", "total": 129.0}
+    march["shipping"] = {"method": "standard", "fee": 0.0}
+    shop.add_order("C-2207", march, _payments(7701, 129.0, _DURING_THE_INCIDENT, times=2))
+    february: Record = {"order_id": "10318", "placed": "2026-02-09", "total": 82.0}
+    february["shipping"] = _shipping(18.0, date(2026, 2, 11), date(2026, 2, 11))
+    paid = datetime(2026, 2, 9, 12, 30, 5, tzinfo=UTC)
+    shop.add_order("C-2207", february, _payments(6120, 82.0, paid))
+    return Thread("H-9042", _OPENING_TIME, _signed(*STORY), (TWICE, FAIR))
 
 
 def _add_order(
     shop: Shop, customer_id: str, serial: int, situation: Situation | None, later: timedelta
 ) -> Record:
     """An order in `situation`. Its `serial` varies the dates and amounts."""
-    express = situation in (Situation.FAIR_EXPRESS, Situation.LATE_EXPRESS)
+    express = situation in (FAIR, LATE)
     fee = (12.0, 15.0, 18.0, 24.0)[serial % 4] if express else 0.0
     total = 24.0 + serial * 37 % 160 + fee
     if situation is None:
         placed = date(2026, 1, 5 + serial % 20)
-    elif express or situation is Situation.DELIVERED:
+    elif express or situation is ARRIVED:
         placed = date(2026, 2, 2 + serial % 20)
     else:
         placed = date(2026, 3, (14, 11, 14, 13, 12)[serial % 5])
     placed += later
     promised = placed + timedelta(days=2 if express else 7)
-    days_late = 1 + serial % 4 if situation is Situation.LATE_EXPRESS else -(serial % 2)
+    days_late = 1 + serial % 4 if situation is LATE else -(serial % 2)
     is_due = promised < _OPENING_TIME.date() + later
     delivered = promised + timedelta(days=days_late) if is_due else None
     order: Record = {
@@ -96,7 +90,7 @@ def _add_order(
         "shipping": _shipping(fee, promised, delivered),
     }
     paid = datetime.combine(placed, time(19, serial % 20, serial * 7 % 60), UTC)
-    times = 2 if situation is Situation.CHARGED_TWICE else 1
+    times = 2 if situation is TWICE else 1
     shop.add_order(customer_id, order, _payments(8000 + 2 * serial, total, paid, times=times))
     return order
 

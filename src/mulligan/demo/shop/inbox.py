@@ -1,23 +1,18 @@
 """What the synthetic customers write, and what really happened to the order they write about."""
 
-from enum import Enum, auto
+from enum import Enum
 
 
 class Situation(Enum):
-    CHARGED_TWICE = auto()
-    CHARGED_ONCE = auto()
-    FAIR_EXPRESS = auto()
-    LATE_EXPRESS = auto()
-    ON_ITS_WAY = auto()
-    DELIVERED = auto()
+    TWICE = "charged twice"
+    ONCE = "charged once"
+    FAIR = "sent by express, and on time"
+    LATE = "sent by express, and late"
+    COMING = "on its way"
+    ARRIVED = "delivered"
 
 
-TWICE = Situation.CHARGED_TWICE
-ONCE = Situation.CHARGED_ONCE
-FAIR = Situation.FAIR_EXPRESS
-LATE = Situation.LATE_EXPRESS
-COMING = Situation.ON_ITS_WAY
-ARRIVED = Situation.DELIVERED
+TWICE, ONCE, FAIR, LATE, COMING, ARRIVED = Situation
 
 STORY = (
     "My bank statement has two identical charges for what I bought on March 14. "
