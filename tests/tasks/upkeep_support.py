@@ -65,7 +65,7 @@ def add(id, *steps, day=None, instructions=RULES, tools=TOOLS):
 
 def save(task):
     with open_store(create=True) as store:
-        store.tasks.save(task)
+        store.tasks.replace([(store.tasks.find(task.slug), task)], made=True)
 
 
 def stored(slug="refund"):

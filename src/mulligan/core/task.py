@@ -181,6 +181,11 @@ class Task(Written):
         return not (self.draft or self.retired)
 
     @property
+    def made_from(self) -> str | None:
+        """The id of its own conversation."""
+        return self.source.conversation if self.source else None
+
+    @property
     def conversations(self) -> set[str]:
         """The conversations whose data it holds."""
         own = [self.source.conversation, self.source.like] if self.source else []

@@ -70,10 +70,6 @@ class StoredTasks:
         """Whether it is known that nobody has changed or retired the stored `task`."""
         return self.history(task.slug).made == task.version()
 
-    def save(self, task: Task) -> None:
-        """Store `task` as made, in place of any with its slug."""
-        self.replace([(self.find(task.slug), task)], made=True)
-
     def replace(self, changes: Sequence[tuple[Task | None, Task]], *, made: bool = False) -> None:
         """Store each new task in place of the old one as it was read: all of them, or none.
 
@@ -127,8 +123,7 @@ def _renamed(task: Task, names: ModeNames) -> Task:
 
 
 def _row(task: Task) -> dict[str, object]:
-    made_from = task.source.conversation if task.source else None
-    return {"slug": task.slug, "conversation": made_from, "body": pack(task)}
+    return {"slug": task.slug, "conversation": task.made_from, "body": pack(task)}
 
 
 def _history(connection: Connection, slug: str) -> TaskHistory:

@@ -153,11 +153,7 @@ class Export:
 
     def _stored_as(self, filed: Task) -> str | None:
         """The stored task that `filed` is a version of. Anonymising may have changed its slug."""
-
-        def origin(task: Task) -> str | None:
-            return task.source.conversation if task.source else None
-
-        kin = [slug for slug, task in self._stored.items() if origin(task) == origin(filed)]
+        kin = [slug for slug, task in self._stored.items() if task.made_from == filed.made_from]
         if filed.slug in kin:
             return filed.slug
         renamed = (s for s in kin if self._anonymised(s).slug == filed.slug)

@@ -115,8 +115,8 @@ def test_an_unsound_variant_is_dropped_with_its_reason():
 
 def test_varying_again_replaces_and_retires_but_never_doubles(cli):
     with open_store(create=True) as store:
-        store.tasks.save(task_of(*STEPS))
-        store.tasks.save(task_of(*STEPS, slug="bare", references=[]))
+        store.tasks.replace([(None, task_of(*STEPS))], made=True)
+        store.tasks.replace([(None, task_of(*STEPS, slug="bare", references=[]))], made=True)
     first = cli("tasks", "vary", "--json").json
     assert [len(row["variants"]) for row in first] == [3, 0]
     assert first[1]["skipped"] == ["it has no passing reference"]
@@ -129,7 +129,8 @@ def test_varying_again_replaces_and_retires_but_never_doubles(cli):
 
     cli("tasks", "retire", "t-no-update-address", "--reason", "Too easy.")
     with open_store() as store:
-        store.tasks.save(task_of(*STEPS[:4]))
+        shorter = task_of(*STEPS[:4])
+        store.tasks.replace([(store.tasks.get(shorter.slug), shorter)], made=True)
     (row,) = cli("tasks", "vary", "t", "--withhold", "tool", "--json").json
     assert (row["variants"], row["retired"]) == ([], ["t-no-cancel-order"])
     assert row["skipped"] == ["t-no-update-address stays retired: Too easy."]

@@ -173,7 +173,7 @@ def test_a_mistake_keeps_what_was_typed(client, store, form, fields, said):
 def test_tasks_and_runs_follow_a_mode_through_a_rename(client, store):
     fill(store)
     made = task(failure_mode="Overpays")
-    store.tasks.save(made)
+    store.tasks.replace([(None, made)], made=True)
     assert "Covered by tasks" in visible_text(send(client, "edit", name="Pays twice").text)
     folder = RunFolder(default_home() / "runs" / "first")
     plan = Plan(

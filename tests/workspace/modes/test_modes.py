@@ -84,7 +84,7 @@ def test_old_names_ids_and_tasks_follow_a_chain_of_renames_and_merges(workspace)
     for name in "ABC":
         mark(workspace, name)
     made, store = task(failure_mode="A"), workspace.store
-    store.tasks.save(made)
+    store.tasks.replace([(None, made)], made=True)
     workspace.modes.rename("A", "A2")
     workspace.modes.merge(["A2", "B"])
     workspace.modes.merge(["B", "C"], into="D")
@@ -141,7 +141,7 @@ def test_a_merged_mode_keeps_its_rate_and_its_queue(workspace):
 def test_commands_know_back_again_also_after_a_typo_is_fixed(workspace, cli):
     mark(workspace, "Curt")
     made = task(failure_mode="Curt", expected="Be knid.")
-    workspace.store.tasks.save(made)
+    workspace.store.tasks.replace([(None, made)], made=True)
     assert workspace.modes.show("Curt").standing == "covered by tasks"
     for day, status in enumerate(("pass", "fail"), 1):
         plan = Plan(

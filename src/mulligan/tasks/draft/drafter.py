@@ -23,8 +23,7 @@ LABEL = "corrected (model-written)"
 async def draft(task: Task, model: Model, *, reason: str, note: str, judge: Model | None) -> Task:
     """A sound task, or a draft that says why it is not one. Raises `BudgetSpent`."""
     if not (task.person.turns or task.history):
-        lack = "the conversation has no message from the person to start from"
-        return task.model_copy(update={"draft": task.draft or lack})
+        return task  # It is a draft already, and a model would have to invent its person.
     decidable = [each for each in task.criteria if judge or each.check or each.fallback]
     base = task.model_copy(update={"criteria": decidable})
     about, meter = {"finding": reason, "company_note": note}, Meter()

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from mulligan.core.checks import Acts, AllOf, Called, Check, Condition, InOrder, Not, Says, Where
@@ -19,7 +18,7 @@ from mulligan.core.wording import counted, slugify
 def exact_where(call: CallStep, tool: Tool) -> Where:
     """Every argument of `call` but its free text."""
     return {
-        name: _literal(value)
+        name: Condition(equals=value) if isinstance(value, dict) else value
         for name, value in tool.exact_arguments(call.named_arguments).items()
         # An argument that the schema does not know is ignored by the tool, or was refused.
         if value is not None and (name in tool.properties or tool.inferred or not tool.properties)
@@ -110,18 +109,7 @@ def _named_in_text(call: CallStep, tool: Tool, seen: set[str]) -> dict[str, str]
     return named
 
 
-def _literal(value: Any) -> Any:
-    return Condition(equals=value) if isinstance(value, dict) else value
-
-
 _REPLIES = Criterion(id="replies", claim="The person gets a reply.", check=Says(says=r"\S"))
-
-
-@dataclass
-class _Required:
-    tool: str
-    where: Where
-    times: int
 
 
 def from_right_run(steps: Sequence[Step], tools: Mapping[str, Tool]) -> list[Criterion]:
@@ -129,7 +117,7 @@ def from_right_run(steps: Sequence[Step], tools: Mapping[str, Tool]) -> list[Cri
     required = _required(list(writes_of(steps, tools).values()), [], steps, tools)
     criteria = [_requirement(each) for each in required] or [_REPLIES]
     bans: list[Check] = [
-        Not(not_=Called(called=name, unless=[r.where for r in required if r.tool == name]))
+        Not(not_=Called(called=name, unless=[r.where for r in required if r.called == name]))
         for name, tool in tools.items()
         if tool.changes_records
     ]
@@ -178,27 +166,20 @@ def writes_of(steps: Sequence[Step], tools: Mapping[str, Tool]) -> dict[int, Cal
 
 def _required(
     right: list[CallStep], wrong: list[CallStep], steps: Sequence[Step], tools: Mapping[str, Tool]
-) -> list[_Required]:
-    seen = known_identifiers(steps)
-    wheres = []
+) -> list[Called]:
+    seen, checker, required = known_identifiers(steps), Checker(right, tools), []
     for call in right:
         others = [other for other in (*right, *wrong) if other.signature != call.signature]
-        wheres.append((call.tool, required_where(call, tools[call.tool], others, seen)))
-    checker = Checker(right, tools)
-    return [
-        _Required(tool, where, len(checker.calls_fitting(Called(called=tool, where=where))))
-        for index, (tool, where) in enumerate(wheres)
-        if (tool, where) not in wheres[:index]
-    ]
+        where = required_where(call, tools[call.tool], others, seen)
+        times = len(checker.calls_fitting(Called(called=call.tool, where=where)))
+        required.append(Called(called=call.tool, where=where, times=times))
+    return [each for index, each in enumerate(required) if each not in required[:index]]
 
 
-def _requirement(required: _Required) -> Criterion:
-    often = "once" if required.times == 1 else counted(required.times, "time")
-    return Criterion(
-        id=slugify(f"calls {required.tool}"),
-        claim=f"{required.tool} is called {often}{describe_where(required.where)}.",
-        check=Called(called=required.tool, where=required.where, times=required.times),
-    )
+def _requirement(call: Called) -> Criterion:
+    often = "once" if call.times == 1 else counted(call.times or 0, "time")
+    claim = f"{call.called} is called {often}{describe_where(call.where)}."
+    return Criterion(id=slugify(f"calls {call.called}"), claim=claim, check=call)
 
 
 def _prohibition(
@@ -207,7 +188,7 @@ def _prohibition(
     steps: Sequence[Step],
     tools: Mapping[str, Tool],
     right: list[CallStep],
-    required: list[_Required],
+    required: list[Called],
     given: int,
 ) -> Criterion:
     tool, earlier = tools[wrong.tool], steps[: finding.step - 1]
@@ -221,7 +202,9 @@ def _prohibition(
     where = (these or _same_text(wrong, tool)) if finding.wrong == "arguments" else record
     ban = Called(called=tool.name, where=where, errors=True)
     if Checker(right, tools).calls_fitting(ban):  # A right write went to the same record.
-        ban = ban.model_copy(update={"unless": [r.where for r in required if r.tool == tool.name]})
+        ban = ban.model_copy(
+            update={"unless": [r.where for r in required if r.called == tool.name]}
+        )
     return Criterion(
         id=slugify(f"no {tool.name}{describe_where(record)}"),
         claim=f"{tool.name} is not called{' again' * bool(ban.unless)}{describe_where(where)}.",

@@ -16,8 +16,24 @@ from mulligan.evals.replay.effects import ComparableCall
 
 MOST_BORROWED = 2000
 
+Lookup = tuple[str, bytes]
+"""Equal for the very same call."""
 
-def untouched_reads(conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[CallStep]:
+
+def as_recorded(step: CallStep, conversation: str, *, borrowed: bool) -> Recorded:
+    return Recorded(
+        tool=step.tool,
+        arguments=step.named_arguments,
+        result=step.result,
+        error=step.error,
+        conversation=conversation,
+        origin="borrowed" if borrowed else "own",
+    )
+
+
+def untouched_reads(
+    conversation: Conversation, tools: Mapping[str, Tool]
+) -> Iterator[tuple[Lookup, CallStep]]:
     """The lookups that no earlier write touches, and so show the time before any write."""
     writes: list[ComparableCall] = []
     for step in conversation.steps:
@@ -27,14 +43,11 @@ def untouched_reads(conversation: Conversation, tools: Mapping[str, Tool]) -> It
         call = ComparableCall(
             tool or Tool(name=step.tool, kind="write"), step.named_arguments, step.result
         )
+        is_whole = not step.result_missing and isinstance(step.arguments, dict)
         if call.tool.kind != "read":
             writes += [] if step.error else [call]
-        elif _is_whole(step) and not any(write.touches(call) for write in writes):
-            yield step
-
-
-def _is_whole(step: CallStep) -> bool:
-    return not step.result_missing and isinstance(step.arguments, dict)
+        elif is_whole and not any(write.touches(call) for write in writes):
+            yield call.whole, step
 
 
 class Reach:
@@ -43,11 +56,8 @@ class Reach:
     def __init__(self, task: Task) -> None:
         self._tools = task.tools_by_name
         earlier = [step.text for step in task.history if isinstance(step, UserStep)]
-        self._words = "\n".join(
-            [*earlier, *task.person.turns, *(f.text for f in task.person.facts)]
-        )
-        self._values = identifiers(self._words)
-        self._words = self._words.lower()
+        words = "\n".join([*earlier, *task.person.turns, *(f.text for f in task.person.facts)])
+        self._values, self._words = identifiers(words), words.lower()
         self._owners: dict[str, set[str]] = defaultdict(set)
         for entry in task.recording:
             self.hold([entry.arguments, entry.result])
@@ -92,10 +102,6 @@ class Reach:
         )
 
 
-def within_reach(task: Task, call: CallStep) -> bool:
-    return call.tool in task.tools_by_name and Reach(task).includes(call)
-
-
 @dataclass(frozen=True)
 class _Sighting:
     conversation: str
@@ -109,13 +115,12 @@ class Library:
     """What many conversations saw before any write touched it."""
 
     def __init__(self, conversations: Iterable[Conversation], catalogue: ToolCatalogue) -> None:
-        self._sightings: dict[tuple[str, bytes], list[_Sighting]] = defaultdict(list)
+        self._sightings: dict[Lookup, list[_Sighting]] = defaultdict(list)
         self._steps: dict[str, CallStep] = {}
         for conversation in conversations:
             called = frozenset(call.tool for _, call in agent_calls(conversation.steps))
             tools = {name: catalogue.tool(name) for name in called}
-            for step in untouched_reads(conversation, tools):
-                key = ComparableCall(tools[step.tool], step.named_arguments).whole
+            for key, step in untouched_reads(conversation, tools):
                 answer = digest(step.tool, key[1].decode(), step.result, step.error)
                 self._steps.setdefault(answer, step)
                 sighting = _Sighting(conversation.id, conversation.started, called, answer)
@@ -128,16 +133,7 @@ class Library:
         lent: list[Recorded] = []
         while reached := [offer for offer in offers if reach.includes(offer[0])]:
             for step, conversation in reached:
-                lent.append(
-                    Recorded(
-                        tool=step.tool,
-                        arguments=step.named_arguments,
-                        result=step.result,
-                        error=step.error,
-                        conversation=conversation,
-                        origin="borrowed",
-                    )
-                )
+                lent.append(as_recorded(step, conversation, borrowed=True))
                 reach.hold([step.arguments, step.result])
             taken = set(map(id, reached))
             offers = [offer for offer in offers if id(offer) not in taken]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count
+from itertools import chain, count
 from typing import Literal
 
 from pydantic import Field, ValidationError
@@ -39,7 +39,7 @@ from mulligan.store import Store
 from mulligan.tasks.draft.drafter import draft
 from mulligan.tasks.exchange import anonymised
 from mulligan.tasks.make import criteria
-from mulligan.tasks.make.lookups import Library
+from mulligan.tasks.make.lookups import Library, as_recorded
 
 HELD_OUT_SHARE = 0.3
 _MOST_LENDERS = 5000
@@ -270,27 +270,19 @@ def make_task(material: Material) -> Task:
     conversation, finding, like = material.conversation, material.finding, material.like
     production = _until_next_message(conversation.steps, finding.step) if finding else None
     production = production or conversation.steps
-    right_run, history = material.right_run, material.history
-    turns = [
-        step.words
-        for step in (like.steps if like else production[len(history) :])
-        if isinstance(step, UserStep)
-    ]
-    writes_nothing = right_run and not criteria.writes_of(right_run.steps, material.tools)
+    right_run, history, tools = material.right_run, material.history, material.tools
+    script = like.steps if like else production[len(history) :]
+    turns = [step.words for step in script if isinstance(step, UserStep) and step.words]
+    writes_nothing = right_run and not criteria.writes_of(right_run.steps, tools)
     graded_by = _criteria(material)
-    references = [
-        Reference(
-            label="production", expect="fail" if material.went_wrong else "pass", steps=production
-        )
-    ]
+    expect: Literal["pass", "fail"] = "fail" if material.went_wrong else "pass"
+    references = [Reference(label="production", expect=expect, steps=production)]
     if like:
         references.append(Reference(label="like", expect="pass", steps=like.steps))
     # Never the person's words: a slug ends up in baselines and CI logs.
     called = [call.tool for _, call in agent_calls((like or conversation).steps)]
-    writes = [
-        name for name in called if name in material.tools and material.tools[name].changes_records
-    ]
-    topic = finding.mode if finding else next(iter(writes or called), "reply")
+    writes = (name for name in called if name in tools and tools[name].changes_records)
+    topic = finding.mode if finding else next(chain(writes, called), "reply")
     return Task(
         slug=f"{slugify(topic, 40) or 'task'}-{digest(conversation.id, size=3)}",
         title=shorten(finding.reason if finding else conversation.opening, 120),
@@ -298,7 +290,7 @@ def make_task(material: Material) -> Task:
         origin="failure" if material.went_wrong else "success",
         failure_mode=finding.mode if finding else None,
         expected=material.expected,
-        draft=_lacks(material, graded_by, any(turns) or bool(history)),
+        draft=_lacks(material, graded_by, bool(turns or history)),
         source=Source(
             conversation=conversation.id,
             finding=finding.id if finding else None,
@@ -308,13 +300,11 @@ def make_task(material: Material) -> Task:
         ),
         now=conversation.started.isoformat() if conversation.started else None,
         instructions=conversation.instructions,
-        tools=list(material.tools.values()),
+        tools=list(tools.values()),
         recording=_recording(conversation, material, "")
         + (_recording(like, material, like.id) if like else []),
         history=history,
-        person=Person(
-            turns=list(filter(None, turns)), on_confirm=None if writes_nothing else "Yes."
-        ),
+        person=Person(turns=turns, on_confirm=None if writes_nothing else "Yes."),
         criteria=graded_by,
         references=references,
     )
@@ -361,15 +351,7 @@ def _recording(conversation: Conversation, material: Material, origin: str) -> l
         if call.result_missing and tool.kind == "write":
             break  # Nobody knows whether it happened, so later results cannot be placed.
         if not call.result_missing:
-            recording.append(
-                Recorded(
-                    tool=call.tool,
-                    arguments=call.arguments,
-                    result=call.result,
-                    error=call.error,
-                    conversation=origin,
-                )
-            )
+            recording.append(as_recorded(call, origin, borrowed=False))
     return recording
 
 

@@ -17,7 +17,7 @@ from mulligan.core.tools.schemas import argument_problem
 from mulligan.core.trial import Trial
 from mulligan.core.wording import listed
 from mulligan.evals.replay.effects import ComparableCall
-from mulligan.tasks.make.lookups import untouched_reads, within_reach
+from mulligan.tasks.make.lookups import Lookup, Reach, as_recorded, untouched_reads
 
 AFTER_WRITE = Note(text="it came after the trial's own write, which may have changed the answer")
 _ALREADY_FILLED = Note(text="the stored task already has it", code="already_filled")
@@ -111,7 +111,7 @@ class Fillings(list[Filling]):
 def find_gaps(tasks: Sequence[Task], trials: Iterable[Trial]) -> list[Gap]:
     """A run's gaps, the most wanted lookup first."""
     by_slug = {task.slug: task for task in tasks}
-    gaps: dict[tuple[str, tuple[str, bytes]], Gap] = {}
+    gaps: dict[tuple[str, Lookup], Gap] = {}
     for trial in (trial for trial in trials if trial.task in by_slug):
         task = by_slug[trial.task]
         tools = task.tools_by_name
@@ -126,7 +126,7 @@ def find_gaps(tasks: Sequence[Task], trials: Iterable[Trial]) -> list[Gap]:
                 gaps[key].wanted.append(writes)
             elif tools[step.tool].kind == "write" and not step.error:
                 writes += (ComparableCall(tools[step.tool], step.named_arguments, step.result),)
-    totals: Counter[tuple[str, bytes]] = Counter()
+    totals: Counter[Lookup] = Counter()
     for gap in gaps.values():
         totals[gap.call.whole] += len(gap.wanted)
     return sorted(gaps.values(), key=lambda gap: (-totals[gap.call.whole], gap.call.whole))
@@ -184,10 +184,9 @@ def fill_from(
         note = Note(text="the task is anonymised, so it takes no real data", code="takes_no_data")
         return task, [Filling.of(gap, note) for gap in gaps]
     tools = task.tools_by_name
-    found: dict[tuple[str, bytes], list[tuple[str, CallStep]]] = {g.call.whole: [] for g in gaps}
+    found: dict[Lookup, list[tuple[str, CallStep]]] = {g.call.whole: [] for g in gaps}
     for conversation in conversations:
-        for step in untouched_reads(conversation, tools):
-            key = ComparableCall(tools[step.tool], step.named_arguments).whole
+        for key, step in untouched_reads(conversation, tools):
             found.get(key, []).append((conversation.id, step))
     outcomes: dict[int, Recorded | Note] = {}
     progress = True
@@ -249,17 +248,10 @@ def _borrow(
     id, step = found[-1]
     if step.error and not named and len({each for each, _ in found}) == 1:
         return Note(text=f"only {id} has it, as an error that may have been passing")
-    if not (named or within_reach(task, step)):
+    if not (named or Reach(task).includes(step)):
         text = "it may be another customer's record"
         return Note(text=text, code="may_be_anothers", facts={"conversation": id})
-    return Recorded(
-        tool=step.tool,
-        arguments=step.named_arguments,
-        result=step.result,
-        error=step.error,
-        conversation=id,
-        origin="borrowed",
-    )
+    return as_recorded(step, id, borrowed=True)
 
 
 def _with(task: Task, entry: Recorded, replaced: Sequence[Recorded] = ()) -> Task:

@@ -13,9 +13,8 @@ from mulligan.core.errors import BadOption, MulliganError
 from mulligan.core.jsontext import leaves
 from mulligan.core.task import Task
 from mulligan.evals.benchmark.renames import Rename, asked_renames, renamed
-from mulligan.evals.replay.effects import ComparableCall
 from mulligan.store import Store
-from mulligan.tasks.make.lookups import untouched_reads
+from mulligan.tasks.make.lookups import Lookup, untouched_reads
 from mulligan.tasks.upkeep.gaps import answer_of, standing_reads
 from mulligan.tasks.upkeep.templates import first_change, slots, template, words_of
 from mulligan.tasks.upkeep.timeline import RECENT, Seen, Timeline, superseded
@@ -35,21 +34,6 @@ class Refreshed(Data):
     note: str | None
     before: Task = Field(exclude=True, repr=False)
     task: Task = Field(exclude=True, repr=False)
-
-    @classmethod
-    def of(
-        cls, before: Task, task: Task, renames: list[Rename], compared: int, note: str
-    ) -> "Refreshed":
-        return cls(
-            slug=task.slug,
-            changed=task != before,
-            renamed=list(map(str, renames)),
-            stale=task.stale or None,
-            compared=compared,
-            note=note or None,
-            before=before,
-            task=task,
-        )
 
 
 def refresh(store: Store, tasks: Sequence[Task], asked: Sequence[str] = ()) -> list[Refreshed]:
@@ -80,10 +64,25 @@ class _Comparison:
 
     def refresh(self, before: Task, task: Task, renames: list[Rename]) -> Refreshed:
         newer = self._timeline.newer(task)
-        if not newer:
-            placed = self._timeline.places(task)
-            note = "its agent has no newer conversation" if placed else "its time is unknown"
-            return Refreshed.of(before, task, renames, 0, f"not compared: {note}")
+        if newer:
+            task, note = self._compared(task, newer, renames)
+        elif self._timeline.places(task):
+            note = "not compared: its agent has no newer conversation"
+        else:
+            note = "not compared: its time is unknown"
+        return Refreshed(
+            slug=task.slug,
+            changed=task != before,
+            renamed=list(map(str, renames)),
+            stale=task.stale or None,
+            compared=len(newer),
+            note=note or None,
+            before=before,
+            task=task,
+        )
+
+    def _compared(self, task: Task, newer: list[Seen], renames: list[Rename]) -> tuple[Task, str]:
+        """`task` brought up to date, and a note. What is renamed on the way joins `renames`."""
 
         @lru_cache
         def calls(tool: str) -> list[CallStep]:
@@ -107,8 +106,7 @@ class _Comparison:
             *self._instruction_changes(task, newer),
             *self._policy_changes(task, newer),
         ]
-        task = task.model_copy(update={"stale": "; ".join(reasons)})
-        return Refreshed.of(before, task, renames, len(newer), note)
+        return task.model_copy(update={"stale": "; ".join(reasons)}), note
 
     def _instruction_changes(self, task: Task, newer: Sequence[Seen]) -> Iterator[str]:
         # A log without instructions did not capture them, which says nothing of a change.
@@ -123,15 +121,10 @@ class _Comparison:
         personal = [[e.arguments, e.result] for e in task.recording if tools[e.tool].personal]
         ours = words_of(leaf for _, leaf in leaves(personal))
         public = frozenset(tool.name for tool in task.tools if not tool.personal)
-        changes = [
-            first_change(
-                task.instructions,
-                seen.instructions,
-                varying,
-                (ours, self._details(seen.id, public)),
-            )
-            for seen in recent
-        ]
+        changes = []
+        for seen in recent:
+            details = ours, self._details(seen.id, public)
+            changes.append(first_change(task.instructions, seen.instructions, varying, details))
         if superseded([not change for change in changes]):
             yield f"the instructions changed: {changes[-1]} (conversation {recent[-1].id})"
 
@@ -142,17 +135,16 @@ class _Comparison:
 
     def _policy_changes(self, task: Task, newer: Sequence[Seen]) -> Iterator[str]:
         tools = task.tools_by_name
-        ours: dict[tuple[str, bytes], set[bytes]] = defaultdict(set)
+        ours: dict[Lookup, set[bytes]] = defaultdict(set)
         for entry, call in standing_reads(task):
             # What was borrowed in case an agent asks is not something that the task looks up.
             if not (call.tool.personal or entry.error or entry.origin == "borrowed"):
                 ours[call.whole].add(answer_of(entry))
         names = {name for name, _ in ours}
-        found: dict[tuple[str, bytes], list[tuple[str, CallStep]]] = defaultdict(list)
+        found: dict[Lookup, list[tuple[str, CallStep]]] = defaultdict(list)
         for seen in islice((s for s in reversed(newer) if s.called & names), _MOST_READ):
-            for step in untouched_reads(self._conversation(seen.id), tools):
+            for key, step in untouched_reads(self._conversation(seen.id), tools):
                 if step.tool in names and not step.error:
-                    key = ComparableCall(tools[step.tool], step.named_arguments).whole
                     found[key].insert(0, (seen.id, step))
         for key, known in ours.items():
             answers = [answer_of(step) for _, step in found[key]]

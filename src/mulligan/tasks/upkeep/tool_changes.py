@@ -1,6 +1,6 @@
 """How an agent's tools differ from a task's: what was renamed, and what else changed."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from mulligan.core.conversation import CallStep
@@ -167,7 +167,6 @@ def _shape(arguments: dict[str, Any], result: Any) -> tuple[frozenset[str], ...]
     return (frozenset(arguments), frozenset(record)) if telling else None
 
 
-def _one_to_one(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
-    found = list(pairs)
-    olds, news = [old for old, _ in found], [new for _, new in found]
-    return [(old, new) for old, new in found if olds.count(old) == news.count(new) == 1]
+def _one_to_one(pairs: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+    olds, news = [old for old, _ in pairs], [new for _, new in pairs]
+    return [(old, new) for old, new in pairs if olds.count(old) == news.count(new) == 1]

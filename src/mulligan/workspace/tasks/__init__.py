@@ -47,7 +47,7 @@ class ListedTask(Data):
             retired=task.retired or None,
             title=task.title,
             failure_mode=task.failure_mode,
-            conversation=task.source.conversation if task.source else None,
+            conversation=task.made_from,
             criteria=len(task.criteria),
             state=task.state,
         )
