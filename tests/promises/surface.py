@@ -62,7 +62,9 @@ def _members(name, kind):
         for key, member in vars(owner).items():
             if key == "__init__" and not dataclasses.is_dataclass(owner):
                 stored = (
-                    i.argval for i in dis.get_instructions(member) if i.opname == "STORE_ATTR"
+                    i.argval
+                    for i in dis.get_instructions(inspect.unwrap(member))
+                    if i.opname == "STORE_ATTR"
                 )
                 yield from (f"{name}.{each}" for each in stored if not each.startswith("_"))
             elif key == "__bool__" or not key.startswith(("_", "model_")):

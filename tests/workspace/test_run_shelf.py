@@ -4,6 +4,7 @@ import pytest
 
 from mulligan.core.errors import MulliganError
 from mulligan.evals.run.folder import RunFolder
+from mulligan.workspace import Workspace
 from mulligan.workspace.evals.shelf import RunShelf
 from tests.evals.runs import run_of, saved, trial
 
@@ -15,7 +16,9 @@ def names(shelf):
 
 
 def test_names_are_unique_and_outlast_new_runs():
-    shelf = RunShelf([Path("own"), Path("a/runs"), Path("b/runs"), Path("c/x"), Path("own/x")])
+    shelf = RunShelf(
+        [Path("own"), Path("a/runs"), Path("b/runs"), Path("c/x"), Path("own/x")], Workspace()
+    )
     saved(RUN, Path("b/runs/x"))
     before = names(shelf)
     for path in ("own/x", "a/runs/x", "c/x"):
@@ -29,15 +32,15 @@ def test_a_name_is_never_a_path():
     outside = saved(RUN, Path("outside")).resolve()
     for name in ("../outside", str(outside), "x/", ""):
         with pytest.raises(MulliganError, match="there is no run"):
-            RunShelf([Path("own")]).get(name)
+            RunShelf([Path("own")], Workspace()).get(name)
 
 
 def test_a_run_is_remembered_until_it_changes():
     folder = RunFolder(saved(RUN, Path("own/x")))
-    first = RunShelf([Path("own")]).get("x").run()
-    assert RunShelf([Path("own")]).get("x").run().trials is first.trials
+    first = RunShelf([Path("own")], Workspace()).get("x").run()
+    assert RunShelf([Path("own")], Workspace()).get("x").run().trials is first.trials
     folder.save(trial("a", "f"))
-    assert RunShelf([Path("own")]).get("x").summary().failed == 1
+    assert RunShelf([Path("own")], Workspace()).get("x").summary().failed == 1
 
 
 def test_a_run_counts_as_running_only_while_its_lock_is_held():

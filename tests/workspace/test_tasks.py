@@ -213,14 +213,16 @@ def test_where_it_cannot_be_told_which_side_changed_a_copy_is_kept(workspace, ta
     assert load_benchmark(tasks.import_file("copy.json").copy_kept)[0].title == "In the store"
 
 
-def test_a_renamed_mode_is_no_edit_and_its_old_name_leads_to_it(cli, tasks):
+def test_a_renamed_mode_is_no_edit_and_its_old_name_leads_to_it(cli, workspace, tasks):
     tasks.export(FILE)
     shutil.copy(FILE, "old.json")
     cli("modes", "edit", "Refunds too much", "--name", "Overpays")
     assert tasks.import_file("old.json").unchanged == ["t"]
     assert tasks.export(FILE).copy_kept is None
     named = [*tasks.list(), tasks.show("t"), *load_benchmark(FILE), *tasks.checked().tasks]
-    assert {each.failure_mode for each in named} == {tasks.current_mode("refunds too much")}
+    assert {each.failure_mode for each in named} == {
+        workspace.modes.current_name("refunds too much")
+    }
     assert (tasks.show("t").failure_mode, remake(tasks).outcome) == ("Overpays", "replaced")
 
 

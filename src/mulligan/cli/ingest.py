@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from mulligan.cli.options import Workers
+from mulligan.cli.options import Full, Workers, given
 from mulligan.cli.output import Json, following, progress, result, say, table, warn, worded
 from mulligan.cli.surroundings import workspace
 from mulligan.core.wording import counted, listed, shorten
@@ -46,6 +46,7 @@ _MOST_SHOWN = 10
 
 @commands.command("import")
 def import_logs(
+    command: typer.Context,
     paths: Annotated[
         list[str],
         typer.Argument(metavar="PATH...", help='Files, folders, "-" for stdin, or "langfuse".'),
@@ -68,16 +69,7 @@ def import_logs(
 ) -> int:
     """Read logs into the workspace. Importing again adds only what is new."""
     with following() as followed:
-        imported = workspace().import_logs(
-            paths,
-            tools=tools,
-            reader=reader or (),
-            redact=redact,
-            since=since,
-            dry_run=dry_run,
-            workers=workers,
-            progress=followed,
-        )
+        imported = workspace().import_logs(**given(command), progress=followed)
     result(imported)
     _print_import(imported)
     return imported.exit_code
@@ -104,8 +96,7 @@ def _print_import(report: "Imported") -> None:
         say(worded(Note(text=f"rejected: {rejected}", code=rejected.code)), "red")
     if report.rejected_count > _MOST_SHOWN:
         say(f"… and {report.rejected_count - _MOST_SHOWN:,} more; --json lists them.", "red")
-    for warning in report.notes[:_MOST_SHOWN]:
-        warn(warning)
+    warn(*report.notes[:_MOST_SHOWN])
 
 
 @_conversations.command("list")
@@ -143,19 +134,12 @@ def list_conversations(
 
 
 @_conversations.command()
-def show(
-    id: ConversationId,
-    full: Annotated[
-        bool, typer.Option("--full", help="Show instructions and whole results.")
-    ] = False,
-    as_json: Json = False,
-) -> None:
+def show(id: ConversationId, full: Full = False, as_json: Json = False) -> None:
     """Show one conversation, step by step, with its findings."""
     from mulligan.cli.steps import print_steps
     from mulligan.core.findings import NO_STEP
 
-    conversation = workspace().conversations.show(id)
-    result(conversation)
+    conversation = result(workspace().conversations.show(id))
     facts = {
         "model": conversation.model,
         "version": conversation.version,
@@ -184,8 +168,7 @@ def delete(
     ids: Annotated[list[str], typer.Argument(metavar="ID...")], as_json: Json = False
 ) -> None:
     """Remove conversations for good, with their findings, scores and spans."""
-    done = workspace().conversations.delete(*ids)
-    result(done)
+    done = result(workspace().conversations.delete(*ids))
     say(f"Deleted {listed(done.deleted)}.")
     if done.tasks:
         say(f"These tasks still hold their data, as does any export of them: {listed(done.tasks)}")
@@ -194,16 +177,14 @@ def delete(
 @_conversations.command()
 def export(file: Path, as_json: Json = False) -> None:
     """Write every conversation as JSON Lines, which `import` reads back."""
-    exported = workspace().conversations.export(file)
-    result(exported)
+    exported = result(workspace().conversations.export(file))
     say(f"Wrote {counted(exported.conversations, 'conversation')} to {file}.")
 
 
 @_tools.command("list")
 def list_tools(as_json: Json = False) -> None:
     """List the tools, with the kind of each and whether that is a guess."""
-    tools = workspace().tools.list()
-    result(tools)
+    tools = result(workspace().tools.list())
     if not tools:
         say("There are no tools yet. They come with: mulligan import PATH")
         return
@@ -227,6 +208,7 @@ def list_tools(as_json: Json = False) -> None:
 
 @_tools.command("set")
 def set_tool(
+    command: typer.Context,
     name: str,
     kind: Annotated[Literal["read", "write", "reply"] | None, typer.Option()] = None,
     free_text: Annotated[
@@ -251,17 +233,8 @@ def set_tool(
     as_json: Json = False,
 ) -> None:
     """Say what a tool is. Later reviews and new tasks use it."""
-    tool = workspace().tools.set(
-        name,
-        kind=kind,
-        free_text=None if free_text is None else free_text.replace(",", " ").split(),
-        handoff=handoff,
-        personal=personal,
-        accepted=accepted,
-        reply_argument=reply_argument,
-        ends_turn=ends_turn,
-    )
-    result(tool)
+    arguments = None if free_text is None else free_text.replace(",", " ").split()
+    tool = result(workspace().tools.set(**given(command, "free_text"), free_text=arguments))
     say(f"{name} is a {tool.kind} tool. Tasks made earlier keep what they have until made again.")
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from mulligan.cli.options import Budget
+from mulligan.cli.options import Budget, given
 from mulligan.cli.output import Exit, Json, following, result, say, table, warn, worded
 from mulligan.cli.surroundings import workspace
 from mulligan.core.wording import counted, listed, percent, shorten
@@ -60,8 +60,7 @@ def list_modes(
     as_json: Json = False,
 ) -> None:
     """List failure modes, the commonest first, with their standing and any known rates."""
-    modes = workspace().modes.list(all=retired, annotator=annotator, by=by)
-    result(modes)
+    modes = result(workspace().modes.list(all=retired, annotator=annotator, by=by))
     if not modes:
         say("There are no failure modes yet. Look for some with: mulligan review")
         return
@@ -81,8 +80,7 @@ def list_modes(
         ),
     )
     _show_rates(modes, by)
-    for note in dict.fromkeys(worded(note) for mode in modes for note in mode.notes):
-        warn(note)
+    warn(*dict.fromkeys(worded(note) for mode in modes for note in mode.notes))
 
 
 def _show_rates(modes: Sequence["ListedMode"], by: str | None) -> None:
@@ -122,8 +120,7 @@ def _cells(rate: "Rate | None") -> tuple[object, ...]:
 @app.command()
 def show(name: Name, as_json: Json = False) -> None:
     """Show a mode's definition, exclusions, examples, decision and standing."""
-    mode = workspace().modes.show(name)
-    result(mode)
+    mode = result(workspace().modes.show(name))
     say(mode.name, "bold")
     facts = {
         "Category": mode.category,
@@ -142,6 +139,7 @@ def show(name: Name, as_json: Json = False) -> None:
 
 @app.command()
 def discover(
+    command: typer.Context,
     model: Annotated[
         str | None,
         typer.Option("--model", metavar="MODEL", help="Groups and names. Default: the reviewer."),
@@ -152,7 +150,7 @@ def discover(
     min_leaf: Annotated[
         int, typer.Option(min=1, metavar="N", help="The fewest findings that make a mode.")
     ] = 2,
-    everything: Annotated[
+    all: Annotated[
         bool, typer.Option("--all", help="Regroup every mode that has no decision or note.")
     ] = False,
     budget: Budget = None,
@@ -163,15 +161,7 @@ def discover(
 ) -> Exit:
     """Group findings by their reasons, and propose failure modes."""
     with following(_show_estimate) as progress:
-        found = workspace().modes.discover(
-            model=model,
-            max_leaf=max_leaf,
-            min_leaf=min_leaf,
-            all=everything,
-            budget=budget,
-            dry_run=dry_run,
-            progress=progress,
-        )
+        found = workspace().modes.discover(**given(command), progress=progress)
     result(found)
     if found.usage and not dry_run:
         say(f"Calls made: {found.usage.calls:,} ({found.usage.describe_cost()}).")
@@ -215,10 +205,8 @@ def queue(
     as_json: Json = False,
 ) -> None:
     """List a mode's highest scorers that nobody has confirmed or turned down."""
-    found = workspace().modes.queue(name, annotator=annotator, limit=limit)
-    result(found)
-    for note in found.notes:
-        warn(note)
+    found = result(workspace().modes.queue(name, annotator=annotator, limit=limit))
+    warn(*found.notes)
     if found.conversations:
         table(
             ("conversation", "score", "opening"),
@@ -243,8 +231,7 @@ def confirm(
     as_json: Json = False,
 ) -> None:
     """Say whether a conversation shows a failure mode. A yes becomes a finding."""
-    finding = workspace().modes.confirm(name, conversation, step=step, no=no, reason=reason)
-    result(finding)
+    finding = result(workspace().modes.confirm(name, conversation, step=step, no=no, reason=reason))
     if no:
         say(f"Recorded that {finding.conversation} does not show {finding.mode}.")
     else:
@@ -260,8 +247,7 @@ def decide(
     as_json: Json = False,
 ) -> None:
     """Record "Yes, fix it", or "No, this is fine", after which reviews stop raising it."""
-    mode = workspace().modes.decide(name, fix=fix, note=note)
-    result(mode)
+    mode = result(workspace().modes.decide(name, fix=fix, note=note))
     say(f"{mode.name}: {_DECISIONS[mode.decision]}.")
 
 
@@ -280,8 +266,7 @@ def edit(
 ) -> None:
     """Rename or redefine a mode. Its findings, tasks and decision stay with it."""
     texts = {"category": category, "definition": definition, "exclusions": exclusions, "note": note}
-    mode = workspace().modes.edit(name, name=new_name, example=example, **texts)
-    result(mode)
+    mode = result(workspace().modes.edit(name, name=new_name, example=example, **texts))
     given = {"name": new_name, **texts, "examples": example}
     say(f"{mode.name}: changed {listed(key for key in given if given[key] is not None)}.")
 
@@ -295,8 +280,7 @@ def merge(
     as_json: Json = False,
 ) -> None:
     """Join modes into one, with all their findings, tasks, definitions and notes."""
-    mode = workspace().modes.merge(names, into=into)
-    result(mode)
+    mode = result(workspace().modes.merge(names, into=into))
     say(f"Merged into {mode.name}.")
 
 
@@ -309,8 +293,7 @@ def split(
     as_json: Json = False,
 ) -> None:
     """Move some findings to a new mode, which starts with the old one's decision and note."""
-    mode = workspace().modes.split(name, into=into, finding=finding, definition=definition)
-    result(mode)
+    mode = result(workspace().modes.split(name, into=into, finding=finding, definition=definition))
     say(f"Moved {counted(len(set(finding)), 'finding')} to {mode.name}.")
 
 
@@ -321,16 +304,14 @@ def retire(
     as_json: Json = False,
 ) -> None:
     """Stop raising a mode, and leave it out of later taxonomies. Its findings are kept."""
-    mode = workspace().modes.retire(name, undo=undo)
-    result(mode)
+    mode = result(workspace().modes.retire(name, undo=undo))
     say(f"{mode.name} is {'back in use' if undo else 'retired'}.")
 
 
 @app.command()
 def freeze(as_json: Json = False) -> None:
     """Give the modes as they stand a version number, for scores to refer to."""
-    frozen = workspace().modes.freeze()
-    result(frozen)
+    frozen = result(workspace().modes.freeze())
     state = "Frozen as" if frozen.new else "Nothing has changed since"
     say(f"{state} version {frozen.version}, with {counted(len(frozen.modes), 'failure mode')}.")
 
@@ -342,18 +323,15 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write the modes to a JSON file, to edit or to share."""
-    written = workspace().modes.export(file, version=version)
-    result(written)
+    written = result(workspace().modes.export(file, version=version))
     say(f"Wrote {counted(written.modes, 'failure mode')} to {file}.")
 
 
 @app.command("import")
 def import_file(file: Path, as_json: Json = False) -> None:
     """Add and change modes from a file. Those that it leaves out stay as they are."""
-    changes = workspace().modes.import_file(file)
-    result(changes)
+    changes = result(workspace().modes.import_file(file))
     say(f"Added {counted(len(changes.added), 'failure mode')} and changed {len(changes.changed)}.")
     if changes.not_in_file:
         say(f"Not in the file, and left as they are: {listed(changes.not_in_file)}.")
-    for note in changes.notes:
-        warn(note)
+    warn(*changes.notes)

@@ -1,7 +1,7 @@
-"""Options that several commands share."""
+"""Options that several commands share, and handing options on to the workspace."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -52,6 +52,21 @@ Cluster = Annotated[
     typer.Option("--cluster", metavar="ADDRESS", help="A Dask scheduler, whose workers do it."),
 ]
 Out = Annotated[Path | None, typer.Option("--out", metavar="DIR", help="The new run's folder.")]
+RunPath = Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")]
+Full = Annotated[bool, typer.Option("--full", help="Show instructions and whole results.")]
+BfclData = Annotated[Path | None, typer.Option(metavar="DIR", help="BFCL's task folder.")]
 Anonymise = Annotated[
     bool, typer.Option("--anonymise", help="Give customers' details realistic stand-ins.")
 ]
+
+
+def given(command: typer.Context, *but: str) -> dict[str, Any]:
+    """A command's options, for the method whose parameters have the same names.
+
+    Those with no value are left to the method's defaults, and `but` names the command's own.
+    """
+    return {
+        name: value
+        for name, value in command.params.items()
+        if value not in (None, (), []) and name not in ("as_json", *but)
+    }

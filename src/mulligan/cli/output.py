@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import IntEnum
-from typing import TYPE_CHECKING, Annotated, Any, TextIO
+from typing import TYPE_CHECKING, Annotated, Any, TextIO, TypeVar
 
 import typer
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from mulligan.core.progress import Note, Progress
 
+T = TypeVar("T")
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -82,9 +83,10 @@ def worded(note: "Note | str") -> str:
     return note if isinstance(note, str) else note.advising(_current.get().remedy(note))
 
 
-def result(value: Any) -> None:
-    """The command's one JSON value, printed only with --json."""
+def result(value: T) -> T:
+    """The command's one JSON value, printed only with --json, and given back to be shown."""
     _current.get().result(value)
+    return value
 
 
 def plain(text: str) -> str:
@@ -103,9 +105,10 @@ def say(text: str = "", style: str = "") -> None:
         print(_encodable(text), flush=True)
 
 
-def warn(note: "Note | str") -> None:
-    text = _encodable(f"warning: {worded(note)}")
-    _console(stderr=True).print(text, style="yellow", soft_wrap=True)
+def warn(*notes: "Note | str") -> None:
+    for note in notes:
+        text = _encodable(f"warning: {worded(note)}")
+        _console(stderr=True).print(text, style="yellow", soft_wrap=True)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from mulligan.cli.options import Budget, Cluster, Workers
+from mulligan.cli.options import Budget, Cluster, Workers, given
 from mulligan.cli.output import Exit, Json, following, plain, result, say, table, warn
 from mulligan.cli.surroundings import workspace
 from mulligan.core.wording import counted, shorten
@@ -40,6 +40,7 @@ commands.add_typer(findings, no_args_is_help=True)
 
 @commands.command()
 def review(
+    command: typer.Context,
     hints: Annotated[bool, typer.Option("--hints", help="Weak signals are findings too.")] = False,
     detector: Annotated[
         list[str] | None,
@@ -77,20 +78,7 @@ def review(
             _say_detected(part)
 
     with following(show) as progress:
-        done = workspace().review(
-            hints=hints,
-            detector=detector or (),
-            model=model or None,
-            sample=sample,
-            sample_by=sample_by,
-            seed=seed,
-            budget=budget,
-            concurrency=concurrency,
-            dry_run=dry_run,
-            workers=workers,
-            cluster=cluster,
-            progress=progress,
-        )
+        done = workspace().review(**given(command), progress=progress)
     result(done)
     if dry_run:
         say("This was a dry run: nothing was stored.")
@@ -117,8 +105,7 @@ def list_findings(
     """List findings, in the order of their conversations."""
     from mulligan.core.findings import mistakes
 
-    listed = workspace().findings.list(conversation=conversation, mode=mode, all=all)
-    result(listed)
+    listed = result(workspace().findings.list(conversation=conversation, mode=mode, all=all))
     if not listed:
         say(f"There are no findings; `mulligan review` looks for some.\n{_WITHOUT_FINDINGS}")
         return
@@ -129,6 +116,7 @@ def list_findings(
 
 @findings.command()
 def add(
+    command: typer.Context,
     conversation: str,
     step: Annotated[int, typer.Option(help="The wrong step's number.")],
     mode: Annotated[str, typer.Option(metavar="NAME", help="A failure mode, new or known.")],
@@ -146,16 +134,7 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Mark a step wrong yourself. What others said of it stays."""
-    found = workspace().findings.add(
-        conversation,
-        step=step,
-        mode=mode,
-        reason=reason,
-        evidence=evidence or (),
-        wrong=wrong,
-        settle=settle,
-    )
-    result(found)
+    found = result(workspace().findings.add(**given(command)))
     say(f"Finding {found.id}: {found.place} of {found.conversation}, {found.mode}.")
     if len(found.statements) > 1:
         table(("reason", "what was wrong"), ((s.reason, s.wrong) for s in found.statements))
@@ -173,8 +152,7 @@ def confirm(
     as_json: Json = False,
 ) -> None:
     """Agree with a finding. It becomes a person's too, and so a label."""
-    finding = workspace().findings.confirm(id, undo=undo)
-    result(finding)
+    finding = result(workspace().findings.confirm(id, undo=undo))
     standing = "no longer confirmed" if undo else f"confirmed, as a person's finding {finding.id}"
     say(f"Finding {id} is {standing}.")
 

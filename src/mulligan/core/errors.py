@@ -1,6 +1,6 @@
 """The one error that users see, and helpers for wording it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from difflib import get_close_matches
 
 
@@ -55,13 +55,6 @@ def suggest(name: str, valid: Iterable[str], *, most: int = 12) -> str:
         return "There are none yet."
     listed = ", ".join(list(choices.values())[:most])
     return f"The choices are: {listed}{', …' if len(choices) > most else '.'}"
-
-
-def check_choice(name: str, given: str | None, allowed: Collection[str]) -> None:
-    """Refuse a value of the parameter `name` that is given and not allowed."""
-    if given is not None and given not in allowed:
-        advice = suggest(str(given), allowed)
-        raise BadOption(f'"{given}" is not allowed here.', where=name, advice=advice)
 
 
 def describe(error: BaseException) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from mulligan.core.errors import ChangedMeanwhile, MulliganError, describe
+from mulligan.core.progress import Progress
 from mulligan.web.rendering import url
 
 _MOST_AT_ONCE = 4
@@ -17,8 +18,7 @@ _REMEMBERED = 100
 class Job:
     title: str
     id: str = field(default_factory=lambda: secrets.token_hex(8))
-    status: Callable[[], str] = lambda: ""
-    """How far it has come. The work may set this."""
+    progress: Progress = field(default_factory=Progress)
     outcome: str | None = None
     """Once it has finished, the page that shows what it did."""
     failure: MulliganError | None = None

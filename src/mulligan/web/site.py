@@ -12,6 +12,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 from pydantic import AfterValidator
 
+from mulligan.core.errors import ChangedMeanwhile, MulliganError
 from mulligan.core.jsontext import well_formed
 from mulligan.core.wording import shorten
 from mulligan.web.jobs import Jobs
@@ -66,6 +67,11 @@ def page(request: Request, template: str, /, status: int = 200, **context: Any) 
     if frame["notice"]:
         response.delete_cookie(_NOTICE)
     return response
+
+
+def status_for(error: MulliganError | None) -> int:
+    """Of a form's page, which is shown again with what was refused."""
+    return 409 if isinstance(error, ChangedMeanwhile) else 400 if error else 200
 
 
 def go(location: str, notice: str = "") -> RedirectResponse:

@@ -4,7 +4,8 @@ A noun is loaded when it is first used, so that no command pays for another's li
 """
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from mulligan.settings import Settings as Settings
 from mulligan.workspace.annotation import Annotation
@@ -24,59 +25,19 @@ if TYPE_CHECKING:
     from mulligan.workspace.tools import Tools
 
 
+def _noun(module: str, name: str) -> Any:
+    return cached_property(lambda home: getattr(import_module(f"{__name__}.{module}"), name)(home))
+
+
 class Workspace(Logs, Reviews, Annotation, Health):
     """A folder of conversations, findings, failure modes, tasks and runs, with its settings."""
 
-    @cached_property
-    def conversations(self) -> "Conversations":
-        from mulligan.workspace.conversations import Conversations
-
-        return Conversations(self)
-
-    @cached_property
-    def tools(self) -> "Tools":
-        from mulligan.workspace.tools import Tools
-
-        return Tools(self)
-
-    @cached_property
-    def findings(self) -> "Findings":
-        from mulligan.workspace.findings import Findings
-
-        return Findings(self)
-
-    @cached_property
-    def modes(self) -> "Modes":
-        from mulligan.workspace.modes import Modes
-
-        return Modes(self)
-
-    @cached_property
-    def labels(self) -> "Labels":
-        from mulligan.workspace.labels import Labels
-
-        return Labels(self)
-
-    @cached_property
-    def annotators(self) -> "Annotators":
-        from mulligan.workspace.annotators import Annotators
-
-        return Annotators(self)
-
-    @cached_property
-    def tasks(self) -> "Tasks":
-        from mulligan.workspace.tasks import Tasks
-
-        return Tasks(self)
-
-    @cached_property
-    def evals(self) -> "Evals":
-        from mulligan.workspace.evals import Evals
-
-        return Evals(self)
-
-    @cached_property
-    def diagnose(self) -> "Diagnoses":
-        from mulligan.workspace.diagnose import Diagnoses
-
-        return Diagnoses(self)
+    conversations: "Conversations" = _noun("conversations", "Conversations")
+    tools: "Tools" = _noun("tools", "Tools")
+    findings: "Findings" = _noun("findings", "Findings")
+    modes: "Modes" = _noun("modes", "Modes")
+    labels: "Labels" = _noun("labels", "Labels")
+    annotators: "Annotators" = _noun("annotators", "Annotators")
+    tasks: "Tasks" = _noun("tasks", "Tasks")
+    evals: "Evals" = _noun("evals", "Evals")
+    diagnose: "Diagnoses" = _noun("diagnose", "Diagnoses")

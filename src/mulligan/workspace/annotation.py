@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from mulligan.core.errors import BadOption, MulliganError
 from mulligan.core.progress import Note, Progress
 from mulligan.workspace.home import Home, finish
+from mulligan.workspace.parameters import Amount, Count, Share
 
 if TYPE_CHECKING:
     from mulligan.annotate.corpus import AnnotateReport
@@ -16,12 +17,12 @@ class Annotation(Home):
         annotator: str | None = None,
         *,
         unsure_to: str | None = None,
-        recall: float | None = None,
+        recall: Share | None = None,
         reviewed: bool = False,
         dry_run: bool = False,
-        budget: float | None = None,
-        concurrency: int = 8,
-        workers: int | None = None,
+        budget: Amount | None = None,
+        concurrency: Count = 8,
+        workers: Count | None = None,
         cluster: str | None = None,
         progress: Progress | None = None,
     ) -> "AnnotateReport":
@@ -37,11 +38,8 @@ class Annotation(Home):
             raise MulliganError(
                 "name an annotator.", advice='"detectors" is a free one.', code="no_annotator_named"
             )
-        if recall is not None and not (unsure_to and 0 <= recall <= 1):
-            raise BadOption("it is a cascade's target, from 0 to 1.", where="recall")
-        for option, number in (("concurrency", concurrency), ("workers", workers)):
-            if number is not None and number < 1:
-                raise BadOption("it must be 1 or more.", where=option)
+        if recall is not None and not unsure_to:
+            raise BadOption("it is a cascade's target, so it needs a cascade.", where="recall")
         store, follower = self.store, progress or Progress()
         asked = cluster is not None or (workers or 1) > 1
 

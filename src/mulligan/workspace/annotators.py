@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import get_args
 
 from mulligan.annotate.labels import Joining, frozen_taxonomy
 from mulligan.annotate.scoreboard.board import AnnotatorFigures as AnnotatorFigures
@@ -11,33 +10,30 @@ from mulligan.annotate.scoreboard.board import only, scoreboard
 from mulligan.annotate.scoreboard.metrics import Confusion as Confusion
 from mulligan.annotate.scoreboard.score_files import SCORE_EXPORT, read_scores, write_scores
 from mulligan.annotate.scoreboard.table import ScoreTable, stored_table
-from mulligan.core.errors import BadOption, MulliganError, suggest
+from mulligan.core.errors import BadOption, MulliganError
 from mulligan.core.scores import mean_cost
-from mulligan.workspace.home import Home
+from mulligan.workspace.home import Home, Noun
+from mulligan.workspace.parameters import Names, Paths, Share, several
 
 
-class Annotators:
+class Annotators(Noun):
     def __init__(self, home: Home) -> None:
-        self._home = home
+        super().__init__(home)
         self._costs: dict[tuple[str, int], tuple[object, float | None]] = {}
 
     def score(
         self,
-        files: str | Path | Sequence[str | Path] = (),
+        files: Paths = (),
         *,
-        threshold: float = 0.5,
+        threshold: Share = 0.5,
         conversation: str | None = None,
-        reviewer: str | Sequence[str] = (),
+        reviewer: Names = (),
         rule: Joining | None = None,
         taxonomy: int | None = None,
         export: str | Path | None = None,
     ) -> Scoreboard:
         """Measure annotators against labels: those in `files`, or else the workspace's."""
-        paths = [files] if isinstance(files, str | Path) else files
-        if not 0 <= threshold <= 1:
-            raise BadOption(f"it is {threshold:g}, but scores run from 0 to 1.", where="threshold")
-        if rule is not None and rule not in get_args(Joining):
-            raise BadOption(suggest(rule, get_args(Joining)), where="rule")
+        paths = several(files)
         for option, given in (("reviewer", reviewer), ("rule", rule), ("taxonomy", taxonomy)):
             if paths and given:
                 advice = "A file brings its own. Leave out either this or the file."
@@ -55,9 +51,7 @@ class Annotators:
         else:
             if conversation is not None:
                 conversation = self._home.store.conversations.get(conversation).id
-            table = self._stored(
-                taxonomy, [reviewer] if isinstance(reviewer, str) else reviewer, rule
-            )
+            table = self._stored(taxonomy, reviewer, rule)
         if conversation is not None:
             table = only(table, conversation)
         board = scoreboard(table, threshold)

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from mulligan.core.conversation import Conversation
 from mulligan.core.data import Complete, Data
-from mulligan.core.errors import BadOption
 from mulligan.core.findings import Finding
 from mulligan.core.jsontext import dumps
 from mulligan.files import FileKind, replacing
 from mulligan.store.conversations.queries import Listed as Listed
 from mulligan.store.search.queries import Matches as Matches
 from mulligan.store.search.queries import Query as Query
-from mulligan.workspace.home import Home
+from mulligan.workspace.home import Noun
+from mulligan.workspace.parameters import Count, Natural
 
 _EXPORT = FileKind(
     "an export of conversations",
@@ -52,17 +52,13 @@ class ExportedConversations(Data):
     conversations: int
 
 
-class Conversations:
-    def __init__(self, home: Home) -> None:
-        self._home = home
-
+class Conversations(Noun):
     def list(
-        self, *, search: str | None = None, limit: int | None = None, offset: int = 0
+        self, *, search: str | None = None, limit: Count | None = None, offset: Natural = 0
     ) -> builtins.list[Listed]:
         """All in import order or, the latest first, those with every word of `search`."""
         if search is not None:
             return self.find(Query(search), limit=limit, offset=offset).rows
-        _check_page(limit, offset)
         return self._home.store.conversations.listed(limit=limit, offset=offset)
 
     def count(self, *, search: str | None = None) -> int:
@@ -71,9 +67,8 @@ class Conversations:
             return self.find(Query(search), limit=1).total
         return self._home.store.conversations.count()
 
-    def find(self, query: Query, *, limit: int | None = None, offset: int = 0) -> Matches:
+    def find(self, query: Query, *, limit: Count | None = None, offset: Natural = 0) -> Matches:
         """One page of those that fit, the latest first, with their modes and the total."""
-        _check_page(limit, offset)
         return self._home.store.search.find(query, limit, offset)
 
     def facets(self) -> Facets:
@@ -114,10 +109,3 @@ class Conversations:
                 lines.write(dumps(conversation) + "\n")
                 exported += 1
         return ExportedConversations(file=path, conversations=exported)
-
-
-def _check_page(limit: int | None, offset: int) -> None:
-    if limit is not None and limit < 1:
-        raise BadOption("it must be at least 1.", where="limit")
-    if offset < 0:
-        raise BadOption("it must be at least 0.", where="offset")

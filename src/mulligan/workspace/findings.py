@@ -1,12 +1,11 @@
 """`workspace.findings`: steps that are marked wrong."""
 
 from collections.abc import Sequence
-from typing import get_args
 
 from mulligan.core.data import Data
-from mulligan.core.errors import BadOption, MulliganError, suggest
+from mulligan.core.errors import BadOption, MulliganError
 from mulligan.core.findings import PERSON, FailureMode, Finding, Mark, Mistake, Wrong
-from mulligan.workspace.home import Home
+from mulligan.workspace.home import Noun
 
 
 class FollowUp(Data):
@@ -17,10 +16,7 @@ class FollowUp(Data):
     has_scores: bool
 
 
-class Findings:
-    def __init__(self, home: Home) -> None:
-        self._home = home
-
+class Findings(Noun):
     def list(
         self, *, conversation: str | None = None, mode: str | None = None, all: bool = False
     ) -> list[Finding]:
@@ -41,9 +37,6 @@ class Findings:
         settle: bool = False,
     ) -> Finding:
         """Mark a step wrong, beside what others said of it. `settle` overrules their `wrong`."""
-        if wrong not in (None, *get_args(Wrong)):
-            advice = suggest(str(wrong), get_args(Wrong))
-            raise BadOption(f'"{wrong}" is not allowed here.', where="wrong", advice=advice)
         if settle and not wrong:
             raise BadOption("to settle a disagreement, say what was wrong.", where="wrong")
         store = self._home.store
@@ -75,10 +68,6 @@ class Findings:
     def mistake(self, id: int) -> Mistake:
         """A finding with all the others of its step and failure mode."""
         return self._home.store.findings.mistake(id)
-
-    def mode_names(self) -> Sequence[str]:
-        """The failure modes that a finding can be filed under."""
-        return self._home.store.findings.mode_names()
 
     def follow_up(self, conversation: str) -> FollowUp:
         """The tasks and scores of a conversation, given its whole id."""

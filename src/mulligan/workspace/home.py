@@ -17,6 +17,7 @@ from mulligan.settings import (
     default_home,
     load_settings,
 )
+from mulligan.workspace.parameters import Checked
 
 if TYPE_CHECKING:
     from mulligan.store import Store
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class Home:
+class Home(Checked):
     def __init__(
         self,
         path: str | Path | None = None,
@@ -124,6 +125,13 @@ class Home:
         with self._opening:
             self._store = self._store or Store(open_database(self.place))
             return self._store
+
+
+class Noun(Checked):
+    """One group of a workspace's methods, such as `workspace.tasks`."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
 
 
 def finish(work: Coroutine[Any, Any, T]) -> T:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from mulligan.core.errors import BadOption
 from mulligan.core.progress import Progress, Status
 from mulligan.workspace.home import Home
+from mulligan.workspace.parameters import Count, Paths, several
 
 if TYPE_CHECKING:
     from mulligan.ingest.report import Imported as Imported
@@ -18,14 +19,14 @@ if TYPE_CHECKING:
 class Logs(Home):
     def import_logs(
         self,
-        paths: str | Path | Iterable[str | Path],
+        paths: Paths,
         *,
         tools: str | Path | None = None,
         reader: str | Iterable[str] = (),
         redact: bool = False,
         since: str | None = None,
         dry_run: bool = False,
-        workers: int | None = None,
+        workers: Count | None = None,
         progress: Progress | None = None,
     ) -> "Imported":
         """Read files, folders, "-" or "langfuse". Importing again adds only what is new."""
@@ -35,12 +36,12 @@ class Logs(Home):
         from mulligan.store import rehearsal_store
         from mulligan.workers.crew import crew_for
 
-        named = [paths] if isinstance(paths, str | Path) else list(paths)
+        named = several(paths)
         pulls = named == ["langfuse"] and (since is not None or not Path("langfuse").exists())
         if since is not None and not pulls:
             raise BadOption("only a pull from Langfuse takes it.", where="since", code="not_a_pull")
         definitions = read_definitions(Path(tools)) if tools else []
-        own = [own_reader(name) for name in ([reader] if isinstance(reader, str) else reader)]
+        own = [own_reader(name) for name in reader]
         with (
             # What a user's reader gives may be of a class that no other process can load.
             crew_for(1 if own else workers) as crew,

@@ -1,15 +1,15 @@
 """`workspace.review`: looking for mistakes, with detectors and with models."""
 
-from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Literal
 
-from mulligan.core.errors import BadOption, MulliganError, check_choice
+from mulligan.core.errors import BadOption, MulliganError
 from mulligan.core.progress import Note, Progress
 from mulligan.core.wording import counted
 from mulligan.review.result import ModelReport as ModelReport
 from mulligan.review.result import ReviewResult as ReviewResult
 from mulligan.workspace.home import Home, finish
+from mulligan.workspace.parameters import Amount, Count, Names, several
 
 if TYPE_CHECKING:
     from mulligan.review.detectors import Detector
@@ -21,15 +21,15 @@ class Reviews(Home):
         self,
         *,
         hints: bool = False,
-        detector: str | Sequence[str] = (),
-        model: str | Sequence[str] | None = None,
-        sample: int | None = None,
+        detector: Names = (),
+        model: Names | None = None,
+        sample: Count | None = None,
         sample_by: Literal["random", "suspects"] = "random",
         seed: int = 0,
-        budget: float | None = None,
-        concurrency: int = 8,
+        budget: Amount | None = None,
+        concurrency: Count = 8,
         dry_run: bool = False,
-        workers: int | None = None,
+        workers: Count | None = None,
         cluster: str | None = None,
         only: Literal["built_in", "models"] | None = None,
         progress: Progress | None = None,
@@ -43,17 +43,7 @@ class Reviews(Home):
         from mulligan.store import rehearsal_store
 
         progress = progress or Progress()
-        check_choice("sample_by", sample_by, ["random", "suspects"])
-        check_choice("only", only or "models", ["built_in", "models"])
-        for name, value, least in (
-            ("sample", sample, 1),
-            ("budget", budget, 0),
-            ("concurrency", concurrency, 1),
-            ("workers", workers, 1),
-        ):
-            if value is not None and not value >= least:
-                raise BadOption(f"it must be {least} or more.", where=name)
-        named = _listed((self.settings.models.reviewer or ()) if model is None else model)
+        named = several((self.settings.models.reviewer or ()) if model is None else model)
         models = [] if only == "built_in" else named
         if not models and (sample or only == "models"):
             advice = "Name one, or set models.reviewer in mulligan.toml."
@@ -61,7 +51,7 @@ class Reviews(Home):
         if sample_by == "suspects" and not sample:
             raise BadOption("it needs a sample.", where="sample_by", code="no_sample_size")
         settings = without_own(self.settings) if only else self.settings
-        chosen = detectors(settings, hints=hints, extra=_listed(detector))
+        chosen = detectors(settings, hints=hints, extra=detector)
         self.check_reviewable()
 
         # The estimate depends on what the detectors find, so a dry run stores it and takes it back.
@@ -122,7 +112,3 @@ class Reviews(Home):
         for doubt in (doubt for each in chosen for doubt in getattr(each, "warnings", ())):
             progress.on_note(Note.model_validate(doubt))
         return done
-
-
-def _listed(given: str | Sequence[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)

@@ -3,24 +3,19 @@
 import builtins
 from typing import Any
 
-from pydantic import ValidationError
-
-from mulligan.core.data import Complete, problems
+from mulligan.core.data import Complete
 from mulligan.core.errors import BadOption, MulliganError, suggest
 from mulligan.core.jsontext import loads, unwrap
 from mulligan.core.tools import Tool, ToolKind, ToolSetting
 from mulligan.core.tools.catalogue import ToolCatalogue, ToolUsage
-from mulligan.workspace.home import Home
+from mulligan.workspace.home import Noun
 
 
 class ListedTool(Tool, Complete):
     calls: int
 
 
-class Tools:
-    def __init__(self, home: Home) -> None:
-        self._home = home
-
+class Tools(Noun):
     def list(self) -> builtins.list[ListedTool]:
         """Every tool, with its kind and whether that is a guess."""
         catalogue = self._catalogue()
@@ -39,19 +34,15 @@ class Tools:
         ends_turn: bool | None = None,
     ) -> ListedTool:
         """Say what a tool is. Later reviews and new tasks use it."""
-        try:
-            setting = ToolSetting(
-                kind=kind,
-                free_text=free_text,
-                handoff=handoff,
-                personal=personal,
-                accepted=_accepted_result(accepted),
-                reply_argument=reply_argument,
-                ends_turn=ends_turn,
-            )
-        except ValidationError as error:
-            where, _, problem = problems(error)[0].partition(": ")
-            raise BadOption(problem, where=where) from None
+        setting = ToolSetting(
+            kind=kind,
+            free_text=free_text,
+            handoff=handoff,
+            personal=personal,
+            accepted=_accepted_result(accepted),
+            reply_argument=reply_argument,
+            ends_turn=ends_turn,
+        )
         if setting == ToolSetting():
             raise MulliganError("there is nothing to set.", code="no_tool_setting")
         known = self._catalogue().tool(name).properties

@@ -3,6 +3,7 @@ import threading
 import pytest
 
 from mulligan.core.errors import MulliganError
+from mulligan.core.progress import Status
 from mulligan.web.server.access import LARGEST_FORM
 from tests.web.routes import routes
 from tests.web.visitor import visible_text
@@ -45,7 +46,7 @@ def test_a_job_shows_its_progress_and_then_its_outcome(client):
     release = threading.Event()
 
     def work(job):
-        job.status = lambda: "3 of 9"
+        job.progress.status = lambda: Status(3, 9, "read")
         release.wait(60)
         return "/tasks"
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from mulligan.cli.annotate import annotators, labels
-from mulligan.cli.options import Budget, Cluster, Workers
+from mulligan.cli.options import Budget, Cluster, Workers, given
 from mulligan.cli.output import Json, following, result, say, warn
 from mulligan.cli.surroundings import workspace
 from mulligan.core.wording import counted
@@ -33,6 +33,7 @@ REMEDIES = {
 
 @commands.command()
 def annotate(
+    command: typer.Context,
     annotator: Annotated[
         str | None,
         typer.Option("--with", help="detectors, local, jev, provider:model or module:function."),
@@ -56,18 +57,7 @@ def annotate(
 ) -> int:
     """Score every conversation from 0 to 1 for every failure mode of the frozen taxonomy."""
     with following(lambda plan: say("\n".join(plan.lines()))) as progress:
-        report = workspace().annotate(
-            annotator,
-            unsure_to=unsure_to,
-            recall=recall,
-            reviewed=reviewed,
-            dry_run=dry_run,
-            budget=budget,
-            concurrency=concurrency,
-            workers=workers,
-            cluster=cluster,
-            progress=progress,
-        )
+        report = workspace().annotate(**given(command), progress=progress)
     result(report)
     if dry_run:
         say(f"{report.annotator} has {counted(report.pending, 'conversation')} to score.")

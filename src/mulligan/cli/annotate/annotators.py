@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from mulligan.cli.options import given
 from mulligan.cli.output import Json, result, say, table, warn
 from mulligan.cli.surroundings import workspace
 from mulligan.core.wording import counted, listed, percent
@@ -19,6 +20,7 @@ _AGREEMENT = ("TP / FP / FN", "precision", "recall", "F1")
 
 @app.command()
 def score(
+    command: typer.Context,
     files: Annotated[
         list[str] | None,
         typer.Argument(
@@ -48,18 +50,8 @@ def score(
     as_json: Json = False,
 ) -> None:
     """Measure annotators against labels."""
-    board = workspace().annotators.score(
-        files or (),
-        threshold=threshold,
-        conversation=conversation,
-        reviewer=reviewer or (),
-        rule=rule,
-        taxonomy=taxonomy,
-        export=export,
-    )
-    result(board)
-    for warning in board.warnings:
-        warn(warning)
+    board = result(workspace().annotators.score(**given(command)))
+    warn(*board.warnings)
     say(
         f"{board.conversation or counted(board.conversations, 'conversation')}: "
         f"{counted(board.labels, 'label')}, {board.present:,} present. "

@@ -30,8 +30,7 @@ def import_labels(
     as_json: Json = False,
 ) -> int:
     """Import labels: rows of conversation, step, reason and mode; AgentRx; or Who&When."""
-    report = workspace().labels.import_file(files, name=name, runs=runs)
-    result(report)
+    report = result(workspace().labels.import_file(files, name=name, runs=runs))
     for line in (*report.warnings[:_MOST_SHOWN], *report.rejected[:_MOST_SHOWN]):
         warn(str(line))
     if report.conversations:
@@ -67,8 +66,7 @@ def score(
     as_json: Json = False,
 ) -> None:
     """Score detectors, models and people against the labels."""
-    found = workspace().labels.score(labels=labels, by=by or (), any_fault=any_fault)
-    result(found)
+    found = result(workspace().labels.score(labels=labels, by=by or (), any_fault=any_fault))
     apart = f", and {found.others_labelled:,} that blame others" if found.others_labelled else ""
     whole = f", {found.whole_labelled:,} labelled as a whole" if found.whole_labelled else ""
     say(

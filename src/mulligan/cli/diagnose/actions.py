@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mulligan.cli.diagnose.bfcl import print_report
-from mulligan.cli.options import Budget
+from mulligan.cli.options import BfclData, Budget, given
 from mulligan.cli.output import Json, following, result, say, table, warn
 from mulligan.cli.surroundings import workspace
 from mulligan.core.errors import MulliganError
@@ -23,11 +23,12 @@ _MOST_SHOWN = 20
 
 
 def actions(
+    command: typer.Context,
     paths: Annotated[
         list[Path] | None,
         typer.Argument(metavar="PATH...", help="BFCL results, or logs. Default: the workspace."),
     ] = None,
-    data: Annotated[Path | None, typer.Option(metavar="DIR", help="BFCL's task folder.")] = None,
+    data: BfclData = None,
     classifier: Annotated[
         str | None, typer.Option(metavar="MODEL", help="Classifies replies, in any language.")
     ] = None,
@@ -39,9 +40,7 @@ def actions(
     from mulligan.workspace.diagnose import BfclResult
 
     with following() as progress:
-        found = workspace().diagnose.actions(
-            paths or (), data=data, classifier=classifier, budget=budget, progress=progress
-        )
+        found = workspace().diagnose.actions(**given(command, "cases"), progress=progress)
     result(found)
     if isinstance(found, BfclResult):
         print_report(found, cases=cases)
@@ -51,6 +50,7 @@ def actions(
 
 @audit.command()
 def export(
+    command: typer.Context,
     file: Sheet,
     more_logs: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
     sample: Annotated[int, typer.Option(min=1, metavar="N", help="How many replies.")] = 100,
@@ -73,13 +73,7 @@ def export(
     logs = [*(logs or ()), *(more_logs or ())]
     with following() as progress:
         sheet = workspace().diagnose.audit.export(
-            file,
-            sample=sample,
-            seed=seed,
-            classifier=classifier,
-            logs=logs,
-            budget=budget,
-            progress=progress,
+            **given(command, "logs", "more_logs"), logs=logs, progress=progress
         )
     result(sheet)
     say(f"Wrote {counted(sheet.replies, 'reply', 'replies')} to {file}.\n{HOW_TO_FILL_IN}")
@@ -90,10 +84,8 @@ def export(
 @audit.command()
 def score(file: Sheet, as_json: Json = False) -> int:
     """Report how far the classifier agrees with your corrections."""
-    found = workspace().diagnose.audit.score(file)
-    result(found)
-    for line in found.rejected[:_MOST_SHOWN]:
-        warn(line)
+    found = result(workspace().diagnose.audit.score(file))
+    warn(*found.rejected[:_MOST_SHOWN])
     if share := found.agreement:
         say(f"Agreement: {found.agreed:,} of {found.audited:,}, or {share.as_share()}.")
     kappa = "none, as there is only one class" if found.kappa is None else f"{found.kappa:.2f}"
@@ -123,5 +115,4 @@ def _print(report: "ActionsResult", cases: bool) -> None:
     for row in report.rows if cases else ():
         if row.masked:
             say(f"\nMasked passes of {row.model}, {row.category}: {' '.join(row.masked)}")
-    for warning in report.warnings:
-        warn(warning)
+    warn(*report.warnings)

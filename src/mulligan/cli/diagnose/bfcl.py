@@ -47,8 +47,7 @@ def print_report(report: "BfclResult", *, cases: bool) -> None:
         _cases(report)
     else:
         say("List the cases behind each figure with --cases.")
-    for line in report.warnings:
-        warn(line)
+    warn(*report.warnings)
 
 
 def _figures(rows: "list[CategoryFigures]", figures: tuple[str, ...]) -> None:

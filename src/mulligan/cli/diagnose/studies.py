@@ -10,6 +10,7 @@ import typer
 from mulligan.cli.options import (
     Agents,
     BenchmarkFile,
+    BfclData,
     Budget,
     Judge,
     OnlySplit,
@@ -19,6 +20,7 @@ from mulligan.cli.options import (
     Resume,
     Trials,
     TrialsAtOnce,
+    given,
 )
 from mulligan.cli.output import Exit, Json, following, result, say, table, warn
 from mulligan.cli.surroundings import workspace
@@ -47,6 +49,7 @@ class LabelSource(StrEnum):
 
 
 def efficiency(
+    command: typer.Context,
     paths: Annotated[
         list[Path] | None,
         typer.Argument(metavar="[RUN | PATH...]", help="A run, or logs. Default: the workspace."),
@@ -62,9 +65,7 @@ def efficiency(
     as_json: Json = False,
 ) -> int:
     """Did it waste the person's time? Turns and calls beyond the shortest pass."""
-    found = workspace().diagnose.efficiency(
-        paths or (), model=model or (), preferences=preferences, html=html
-    )
+    found = workspace().diagnose.efficiency(**given(command))
     show(found)
     if any(compared.left_out for compared in found.comparisons):
         say("Choose for yourself which models are compared with --model.")
@@ -72,13 +73,14 @@ def efficiency(
 
 
 def robustness(
+    command: typer.Context,
     file: BenchmarkFile,
     agent: Agents,
     channel: Annotated[
         list[Channel] | None, typer.Option(help="What to vary. Repeatable. Default: all four.")
     ] = None,
     seed: Annotated[int, typer.Option(help="The same seed gives the same variants.")] = 0,
-    task: OnlyTasks = None,
+    tasks: OnlyTasks = None,
     split: OnlySplit = None,
     trials: Trials = None,
     concurrency: TrialsAtOnce = 4,
@@ -92,23 +94,7 @@ def robustness(
 ) -> int:
     """What survives other tool names, descriptions and wording, and damaged results?"""
     with following() as progress:
-        found = workspace().diagnose.robustness(
-            file,
-            agent=agent,
-            channel=channel or (),
-            seed=seed,
-            tasks=task or (),
-            split=split,
-            html=html,
-            progress=progress,
-            trials=trials,
-            concurrency=concurrency,
-            judge=judge,
-            person=person,
-            budget=budget,
-            out=out,
-            resume=resume,
-        )
+        found = workspace().diagnose.robustness(**given(command), progress=progress)
     show(found)
     if dropped := next((row.dropped for row in found.rows if row.dropped), None):
         say(f"See a failed variant with: mulligan evals show {found.run} --task {dropped[0]}")
@@ -116,6 +102,7 @@ def robustness(
 
 
 def rules(
+    command: typer.Context,
     file: Annotated[
         Path | None,
         typer.Argument(metavar="[FILE]", help="A benchmark. Default: generated tasks and rules."),
@@ -140,7 +127,7 @@ def rules(
         int | None, typer.Option(min=1, metavar="N", help="Tasks to generate. Default: 40.")
     ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32, help="Picks and orders the rules.")] = 0,
-    task: OnlyTasks = None,
+    tasks: OnlyTasks = None,
     split: OnlySplit = None,
     trials: Trials = None,
     concurrency: TrialsAtOnce = 4,
@@ -161,23 +148,7 @@ def rules(
         return Exit.FINE
     with following() as progress:
         found = workspace().diagnose.rules(
-            file,
-            agent=agent or (),
-            pool=pool,
-            size=size or (),
-            count=count,
-            seed=seed,
-            tasks=task or (),
-            split=split,
-            html=html,
-            progress=progress,
-            trials=trials,
-            concurrency=concurrency,
-            judge=judge,
-            person=person,
-            budget=budget,
-            out=out,
-            resume=resume,
+            **given(command, "agent", "list_ids"), agent=agent or (), progress=progress
         )
     show(found)
     if lost := next((row.lost for row in reversed(found.rows) if row.lost), None):
@@ -186,6 +157,7 @@ def rules(
 
 
 def probe(
+    command: typer.Context,
     model: Annotated[
         str, typer.Option("--model", metavar="NAME", help="A Hugging Face model's name or folder.")
     ],
@@ -197,7 +169,7 @@ def probe(
         list[LabelSource] | None,
         typer.Option(help="Whose word to take. Repeatable. Default: each."),
     ] = None,
-    data: Annotated[Path | None, typer.Option(metavar="DIR", help="BFCL's task folder.")] = None,
+    data: BfclData = None,
     context: Annotated[
         int, typer.Option(min=0, metavar="N", help="Characters shown of each tool result.")
     ] = 1000,
@@ -231,21 +203,7 @@ def probe(
             print(f"{status}. If stopped, the command goes on from here.", file=sys.stderr)
 
     with following(log) as progress:
-        found = workspace().diagnose.probe(
-            paths or (),
-            model=model,
-            labels=labels or (),
-            data=data,
-            context=context,
-            instructions=instructions,
-            corruptions=corruptions,
-            sample=sample,
-            seed=seed,
-            save=save,
-            dry_run=dry_run,
-            html=html,
-            progress=progress,
-        )
+        found = workspace().diagnose.probe(**given(command), progress=progress)
     show(found)
     if found.saved:
         say(f"Mark suspect calls with: mulligan review --detector probe:{found.saved}")
@@ -260,8 +218,7 @@ def show(found: "Diagnosed") -> None:
             table(section.headings, section.rows)
             say(f"{section.sentence}\n" if section.sentence else "", "dim")
     say(found.advice)
-    for warning in found.warnings:
-        warn(warning)
+    warn(*found.warnings)
     if found.html:
         say(f"The plot is in {found.html}.")
     elif found.run:

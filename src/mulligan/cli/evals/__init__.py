@@ -1,13 +1,35 @@
 """`mulligan evals`."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
-from mulligan.cli.evals import gate, runs, soundness
-from mulligan.cli.tasks.export import export
+from mulligan.cli.options import (
+    Agents,
+    Anonymise,
+    BenchmarkFile,
+    Budget,
+    Cluster,
+    Full,
+    Judge,
+    OnlySplit,
+    OnlyTasks,
+    Out,
+    Person,
+    Resume,
+    RunPath,
+    Trials,
+    TrialsAtOnce,
+    given,
+)
+from mulligan.cli.output import Json, following, result, say, warn
+from mulligan.cli.surroundings import workspace
+from mulligan.cli.tasks import print_soundness
+from mulligan.core.errors import MulliganError
+from mulligan.core.wording import counted, listed, some
 
 app = typer.Typer(name="evals", help="Export, check and run benchmarks.")
-for command in (export, soundness.check, *runs.COMMANDS, gate.compare, gate.accept, gate.report):
-    app.command()(command)
 commands = typer.Typer()
 commands.add_typer(app, no_args_is_help=True)
 
@@ -31,3 +53,264 @@ REMEDIES = {
     "now_passing": "Guard that with `evals accept`.",
     "turns_unknown": "A run saved with no counts of turns needs `evals regrade`.",
 }
+
+JunitFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")]
+MarkdownFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write a summary for a pull request.")
+]
+OnlyAgent = Annotated[str | None, typer.Option(help="Only this one of the run's agents.")]
+BaselineAgent = Annotated[
+    str | None, typer.Option(help="Compare with this one of the baseline's agents.")
+]
+MaxExcessTurns = Annotated[
+    float | None,
+    typer.Option(min=0, metavar="N", help="Fail above this many extra turns a task, on average."),
+]
+
+
+@app.command()
+def export(
+    command: typer.Context,
+    file: BenchmarkFile,
+    split: OnlySplit = None,
+    drafts: Annotated[bool, typer.Option("--drafts", help="Include drafts, to edit.")] = False,
+    anonymise: Anonymise = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Discard tasks and edits that only the file has.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Write the workspace's tasks to a benchmark file, which runs with nothing else."""
+    done = result(workspace().tasks.export(**given(command)))
+    say(f"Wrote {counted(done.tasks, 'task')} to {file}.")
+    if done.drafts_left_out:
+        say(f"Left out as drafts: {listed(done.drafts_left_out)}. --drafts includes them.")
+    if done.copy_kept:
+        warn(f"the file may have held edits of its own, so a copy is in {done.copy_kept}")
+    if done.unsound:
+        warn(f"unsound: {listed(done.unsound)}. See why with: mulligan evals check {file}")
+
+
+@app.command()
+def check(
+    file: BenchmarkFile,
+    tasks: OnlyTasks = None,
+    judge: Judge = None,
+    budget: Budget = None,
+    as_json: Json = False,
+) -> int:
+    """Check that each task grades its references as expected, and fails an idle agent."""
+    checkup = result(workspace().evals.check(file, tasks=tasks or (), judge=judge, budget=budget))
+    for soundness in checkup.tasks:
+        print_soundness(soundness)
+    sound, usage = sum(soundness.sound for soundness in checkup.tasks), checkup.usage
+    cost = f" Judge: {counted(usage.calls, 'call')}, {usage.describe_cost()}." * bool(usage.calls)
+    say(f"\n{sound} of {counted(len(checkup.tasks), 'task')} sound.{cost}")
+    return checkup.exit_code
+
+
+@app.command()
+def run(
+    command: typer.Context,
+    file: BenchmarkFile,
+    agent: Agents,
+    tasks: OnlyTasks = None,
+    split: OnlySplit = None,
+    trials: Trials = None,
+    concurrency: TrialsAtOnce = 4,
+    cluster: Cluster = None,
+    judge: Judge = None,
+    person: Person = None,
+    instructions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A system prompt in place of the tasks'.")
+    ] = None,
+    baseline: Annotated[
+        Path | None, typer.Option(metavar="BASE", help="Fail only on what got worse than this.")
+    ] = None,
+    max_excess_turns: MaxExcessTurns = None,
+    live: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TOOL[=MODULE:FUNCTION]", help="Run a harmless lookup for real."),
+    ] = None,
+    fail_masked: Annotated[
+        bool, typer.Option("--fail-masked", help="On a variant, a masked pass is a fail.")
+    ] = False,
+    budget: Budget = None,
+    max_steps: Annotated[int | None, typer.Option(min=1, help="Steps in a trial.")] = None,
+    timeout: Annotated[float | None, typer.Option(min=0.001, help="Seconds a trial.")] = None,
+    out: Out = None,
+    resume: Resume = False,
+    junit: JunitFile = None,
+    markdown: MarkdownFile = None,
+    as_json: Json = False,
+) -> int:
+    """Run agents on a benchmark."""
+    from mulligan.cli.evals.printing import print_run, print_trial
+    from mulligan.files import read_text
+
+    text = read_text(instructions) if instructions else None
+    with following(print_trial) as progress:
+        ended = workspace().evals.run(
+            file, **given(command, "file", "instructions"), instructions=text, progress=progress
+        )
+    result(ended)
+    print_run(ended, to_go_on=f"--resume --out {ended.folder}")
+    return ended.exit_code
+
+
+@app.command()
+def show(
+    folder: RunPath,
+    task: Annotated[str | None, typer.Option(metavar="SLUG")] = None,
+    agent: Annotated[str | None, typer.Option()] = None,
+    trial: Annotated[int | None, typer.Option(metavar="N")] = None,
+    full: Full = False,
+    as_json: Json = False,
+) -> None:
+    """Show one trial, step by step: of those that fit, the first that did not pass."""
+    from mulligan.cli.evals.printing import print_whole_trial
+
+    shown = result(workspace().evals.show(folder, task=task, agent=agent, trial=trial))
+    print_whole_trial(shown, full=full)
+    if shown.among > 1:
+        say(f"\nOne of {shown.among}. Choose another with --task, --agent and --trial.", "dim")
+
+
+@app.command()
+def regrade(
+    command: typer.Context,
+    folder: RunPath,
+    benchmark: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Take the criteria from here. Default: the run's own."),
+    ] = None,
+    judge: Judge = None,
+    budget: Budget = None,
+    out: Out = None,
+    as_json: Json = False,
+) -> int:
+    """Grade a run's saved trials again, into a new folder, without running the agent."""
+    from mulligan.cli.evals.printing import print_run, print_trial
+
+    with following(print_trial) as progress:
+        ended = workspace().evals.regrade(**given(command), progress=progress)
+    result(ended)
+    print_run(ended, to_go_on="a higher --budget. Verdicts so far are cached.")
+    return ended.exit_code
+
+
+@app.command()
+def training(
+    folders: Annotated[list[Path], typer.Argument(metavar="RUN_DIR...", help="Runs' folders.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The JSON Lines file to write.")],
+    min_reward: Annotated[
+        float, typer.Option(min=0, max=1, metavar="X", help="Leave out trials that scored less.")
+    ] = 0,
+    agent: Annotated[str | None, typer.Option(help="Only this agent's trials.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Write the train split's trials as chat JSON Lines, with their rewards."""
+    written = workspace().evals.training(*folders, out=out, min_reward=min_reward, agent=agent)
+    result(written)
+    say(f"Wrote {counted(written.trials, 'trial')} to {out}. {written.omissions}".strip())
+    if written.unrecorded or written.accepted:
+        say(
+            f"The results of {counted(written.unrecorded, 'unrecorded lookup')} and "
+            f"{counted(written.accepted, 'accepted write')} are the replay's, not a real "
+            "tool's. Each line counts its own."
+        )
+
+
+@app.command()
+def summary(
+    path: Annotated[
+        Path | None,
+        typer.Argument(help="A run's folder, or logs. Without it, the imported conversations."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Pass rate, mean reward and pass^k of a run, or of conversations that have outcomes."""
+    from mulligan.cli.evals.printing import print_summary
+
+    figures = result(workspace().evals.summary(path))
+    print_summary(figures)
+
+
+@app.command()
+def compare(
+    command: typer.Context,
+    base: Annotated[Path, typer.Argument(help="A run's folder, or a file from `evals accept`.")],
+    new_dir: Annotated[Path, typer.Argument(help="The new run's folder.")],
+    agent: OnlyAgent = None,
+    baseline_agent: BaselineAgent = None,
+    max_excess_turns: MaxExcessTurns = None,
+    junit: JunitFile = None,
+    markdown: MarkdownFile = None,
+    as_json: Json = False,
+) -> int:
+    """Compare a run with a baseline: over all tasks, and for each one."""
+    from mulligan.cli.evals.printing import print_comparison
+
+    comparison = workspace().evals.compare(base, new_dir, **given(command, "base", "new_dir"))
+    result(comparison)
+    print_comparison(comparison)
+    return comparison.exit_code
+
+
+@app.command()
+def accept(
+    folder: RunPath,
+    file: Annotated[Path, typer.Argument(help="The baseline to write, and then commit.")],
+    agent: OnlyAgent = None,
+    allow_incomplete: Annotated[
+        bool, typer.Option("--allow-incomplete", help="Though trials errored or did not run.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Write a run's counts and hashes to a small baseline file."""
+    written = workspace().evals.accept(folder, file, agent=agent, allow_incomplete=allow_incomplete)
+    result(written)
+    say(f"Wrote the results of {counted(written.tasks, 'task')} to {file}. Commit it.")
+    if written.known_failing:
+        say(f"Known to fail, so blocking nothing: {some(written.known_failing)}.")
+    warn(*written.notes)
+
+
+@app.command()
+def report(
+    command: typer.Context,
+    folders: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[[BASE] RUN]",
+            help="A run's folder, after its baseline if any. Default: the latest run.",
+        ),
+    ] = None,
+    baseline: Annotated[
+        Path | None,
+        typer.Option(metavar="BASE", help="A run's folder, or a file from `evals accept`."),
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")] = Path(
+        "report.html"
+    ),
+    agent: OnlyAgent = None,
+    baseline_agent: BaselineAgent = None,
+    max_excess_turns: MaxExcessTurns = None,
+    as_json: Json = False,
+) -> None:
+    """Write a run, or its comparison with a baseline, as one HTML file."""
+    from mulligan.report.wording import headline
+
+    paths = folders or []
+    bases = [*paths[:-1], *([baseline] if baseline else [])]
+    if len(bases) > 1:
+        raise MulliganError("there is more than one baseline.", code="one_baseline")
+    folder, base = paths[-1] if paths else None, bases[0] if bases else None
+    written = workspace().evals.report(
+        folder, baseline=base, **given(command, "folders", "baseline")
+    )
+    result(written)
+    warn(*written.warnings)
+    if written.comparison:
+        say(headline(written.comparison))
+    say(f"Wrote {out}, with the whole text of {counted(written.trials_shown, 'trial')}.")

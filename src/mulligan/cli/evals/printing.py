@@ -32,8 +32,7 @@ def print_run(ended: RunResult, *, to_go_on: str) -> None:
 
 def print_summary(summary: Summary) -> None:
     table(["", *(agent.agent for agent in summary.agents)], summary_rows(summary))
-    for warning in summary.warnings:
-        warn(warning)
+    warn(*summary.warnings)
 
 
 def print_comparison(comparison: Comparison) -> None:

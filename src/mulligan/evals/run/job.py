@@ -3,7 +3,7 @@
 from asyncio import CancelledError
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import Field, field_serializer
 
 from mulligan.core.data import Data, optional
-from mulligan.core.errors import BadOption, MulliganError
+from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import digest
 from mulligan.core.progress import Note, Progress, Status
 from mulligan.core.run import Plan, Run, TaskStamp
@@ -23,7 +23,7 @@ from mulligan.evals.agents.protocol import Agent
 from mulligan.evals.benchmark.file import load_benchmark, select
 from mulligan.evals.gate.baseline import load_baseline
 from mulligan.evals.gate.comparison import Comparison, Decision, compare, reruns
-from mulligan.evals.gate.excess_turns import ExcessTurns, checked, over_references, with_limit
+from mulligan.evals.gate.excess_turns import ExcessTurns, over_references, with_limit
 from mulligan.evals.replay.live import live_tools
 from mulligan.evals.results.summary import Summary, summarise
 from mulligan.evals.run.folder import RunFolder, earlier_run
@@ -33,36 +33,27 @@ from mulligan.models.hub import Models
 from mulligan.settings import Settings
 
 
-@dataclass(frozen=True)
-class RunRequest:
-    """What the user asked to run."""
+class RunRequest(Data, extra="ignore"):
+    """What the user asked to run: those arguments of `workspace.evals.run` that the job reads."""
 
     benchmark: Path
-    agents: Sequence[AgentChoice]
-    tasks: Sequence[str] = ()
-    split: str | None = None
-    trials: int | None = None
-    concurrency: int = 4
-    judge: str | None = None
-    person: str | None = None
-    instructions: str | None = None
-    live: Sequence[str] = ()
-    fail_masked: bool = False
-    budget: float | None = None
-    baseline: Path | None = None
-    out: Path | None = None
-    resume: bool = False
-    max_excess_turns: float | None = None
-    cluster: str | None = None
+    agents: Sequence[AgentChoice] = Field(alias="agent")
+    tasks: Sequence[str]
+    split: str | None
+    trials: int | None
+    concurrency: int
+    judge: str | None
+    person: str | None
+    instructions: str | None
+    live: Sequence[str]
+    fail_masked: bool
+    budget: float | None
+    baseline: Path | None
+    out: Path | None
+    resume: bool
+    max_excess_turns: float | None
+    cluster: str | None
     """A Dask scheduler's address."""
-
-    def __post_init__(self) -> None:
-        if not self.agents:
-            raise BadOption("a run needs an agent.", where="agent")
-        for name, count in (("trials", self.trials), ("concurrency", self.concurrency)):
-            if count is not None and count < 1:
-                raise BadOption("it must be at least 1.", where=name)
-        checked(self.max_excess_turns)
 
 
 class RunResult(Data):

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from itertools import count
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 from mulligan.core.checks import Called, Check, Condition, Not, Says
 from mulligan.core.errors import ChangedMeanwhile, MulliganError, suggest
@@ -70,6 +70,7 @@ BUILDER = dict.fromkeys(("build", "tool", "argument", "value", "words"), "")
 NO_CRITERIA = "it has no criteria, so nothing could fail"
 
 
+@runtime_checkable
 class Part(Protocol):
     whole: ClassVar[bool]
     """Its texts only make sense together, so two people's changes to it cannot be merged."""

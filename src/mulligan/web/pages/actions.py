@@ -9,7 +9,6 @@ from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from mulligan.core.chart import Axis, Chart, Point, Series
-from mulligan.core.progress import Progress
 from mulligan.core.statistics import Estimate
 from mulligan.web.jobs import Job
 from mulligan.web.rendering import url
@@ -54,9 +53,8 @@ def actions(request: Request, site: Here, run: str = "") -> HTMLResponse:
 @router.post("/actions/diagnose")
 def diagnose_conversations(site: Here) -> RedirectResponse:
     def work(job: Job) -> str:
-        progress, latest = Progress(), site.memory(_Latest)
-        job.status = lambda: str(progress.status())
-        report = site.workspace.diagnose.actions(progress=progress)
+        latest = site.memory(_Latest)
+        report = site.workspace.diagnose.actions(progress=job.progress)
         assert isinstance(report, ActionsResult)
         latest.made, latest.report = datetime.now(UTC), report
         return url("/actions", anchor="logged")

@@ -12,7 +12,7 @@ from mulligan.core.errors import MulliganError
 from mulligan.core.findings import ABSENT, PERSON, Finding, Wrong, mistakes
 from mulligan.web.paging import last_page
 from mulligan.web.rendering import url
-from mulligan.web.site import Here, Site, Text, go, page
+from mulligan.web.site import Here, Site, Text, go, page, status_for
 from mulligan.workspace.conversations import Query
 
 PER_PAGE = 50
@@ -65,12 +65,12 @@ Undo = Annotated[Literal["yes", ""], Form()]
 class Marking:
     """The form's fields as they were typed."""
 
-    step: int
-    mode: str = ""
-    reason: str = ""
-    evidence: str = ""
-    wrong: Wrong | None = None
-    settle: bool = False
+    step: Annotated[int, Form()]
+    failure_mode: Text = ""
+    reason: Text = ""
+    evidence: Text = ""
+    wrong: Annotated[Wrong | None, Form()] = None
+    settle: Annotated[bool, Form()] = False
 
     def evidence_steps(self) -> list[int]:
         numbers = self.evidence.replace(",", " ").split()
@@ -101,7 +101,7 @@ def conversations(
         passed={row.id: Outcome(reward=row.reward).passed for row in found.rows},
         number=number,
         pages=pages,
-        mode_names=workspace.findings.mode_names(),
+        mode_names=workspace.modes.names(),
         **dict(workspace.conversations.facets()),
     )
 
@@ -115,33 +115,23 @@ def conversation(
 
 @router.post("/conversation/mark")
 def mark_wrong(
-    request: Request,
-    site: Here,
-    search: InSearch,
-    id: str,
-    step: Annotated[int, Form()],
-    failure_mode: Text = "",
-    reason: Text = "",
-    evidence: Text = "",
-    wrong: Annotated[Wrong | None, Form()] = None,
-    settle: Annotated[bool, Form()] = False,
+    request: Request, site: Here, search: InSearch, id: str, typed: Annotated[Marking, Depends()]
 ) -> Response:
-    typed = Marking(step, failure_mode, reason, evidence, wrong, settle)
     try:
         finding = site.workspace.findings.add(
             id,
-            step=step,
-            mode=failure_mode,
-            reason=reason,
+            step=typed.step,
+            mode=typed.failure_mode,
+            reason=typed.reason,
             evidence=typed.evidence_steps(),
-            wrong=wrong,
-            settle=settle,
+            wrong=typed.wrong,
+            settle=typed.settle,
         )
     except MulliganError as error:
         return _show(request, site, search, id, typed, error)
-    notice = f"Step {step} is marked wrong."
+    notice = f"Step {typed.step} is marked wrong."
     if len(finding.statements) > 1:
-        notice = f"A person had marked step {step} already. Your reason stands beside theirs."
+        notice = f"A person had marked step {typed.step} already. Your reason stands beside theirs."
     if finding.disagreement:
         notice += " People disagree on what was wrong."
     return _back_to(site, search, finding, notice)
@@ -194,7 +184,7 @@ def _show(
     return page(
         request,
         "conversations/one.html",
-        status=400 if error else 200,
+        status=status_for(error),
         conversation=read,
         search=search,
         marks=mistakes(findings),
@@ -204,7 +194,7 @@ def _show(
         links=[link for link in read.links if _WEB_ADDRESS.fullmatch(link)],
         marking=marking,
         problem=error.problem if error else "",
-        mode_names=workspace.findings.mode_names() if marking else [],
+        mode_names=workspace.modes.names() if marking else [],
         wrongs=WRONGS,
         **dict(workspace.findings.follow_up(read.id)),
         **dict(workspace.conversations.neighbours(read.id, search.query)),

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 from mulligan.core.errors import ChangedMeanwhile, MulliganError
 from mulligan.core.findings import FailureMode
 from mulligan.web.rendering import url
-from mulligan.web.site import Here, Text, go, page, site_of
+from mulligan.web.site import Here, Text, go, page, site_of, status_for
 
 router = APIRouter()
 
@@ -111,7 +111,7 @@ def _save(
         return page(
             request,
             "modes/again.html",
-            status=409 if conflict else 400,
+            status=status_for(error),
             form=form,
             error=error,
             conflict=conflict,
@@ -119,5 +119,5 @@ def _save(
             # Only someone who is shown the newer version may write over it.
             version=now.version if conflict else version,
             typed=typed,
-            others=[other for other in modes.names() if other != now.name],
+            others=[other for other in modes.names(all=True) if other != now.name],
         )

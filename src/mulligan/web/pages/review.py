@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Request, Response
 
-from mulligan.core.progress import Progress
 from mulligan.web.jobs import Job
 from mulligan.web.site import Here, Site, Text, go, page
 from mulligan.workspace.review import ReviewResult
@@ -62,9 +61,7 @@ def review_by_model(request: Request, site: Here, sample: Size, budget: Text = "
 
 def _start(site: Site, title: str, section: str, **options: Any) -> Response:
     def work(job: Job) -> str:
-        progress = Progress()
-        job.status = lambda: str(progress.status())
-        done = site.workspace.review(**options, progress=progress)
+        done = site.workspace.review(**options, progress=job.progress)
         latest = site.memory(LatestReviews)
         latest[section] = Reviewed(done, options.get("sample"), datetime.now(UTC))
         return f"/review#{section}"

@@ -11,13 +11,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from mulligan.core.conversation.speech import person_steps
 from mulligan.core.errors import ChangedMeanwhile, MulliganError
-from mulligan.core.progress import Progress
 from mulligan.core.task import Task, TaskState
 from mulligan.core.wording import counted
 from mulligan.web.jobs import Job
 from mulligan.web.paging import paged
 from mulligan.web.rendering import url
-from mulligan.web.site import Here, Site, Text, go, page
+from mulligan.web.site import Here, Site, Text, go, page, status_for
 from mulligan.workspace.tasks import Subject
 from mulligan.workspace.tasks.upkeep import (
     Clash,
@@ -47,7 +46,7 @@ def tasks(
     split: SplitFilter = "",
     number: Annotated[int, Query(alias="page")] = 1,
 ) -> Response:
-    listing, mode = site.workspace.tasks.checked(), site.workspace.tasks.current_mode(mode)
+    listing, mode = site.workspace.tasks.checked(), site.workspace.modes.current_name(mode)
     stored, checks = listing.tasks, listing.checks
     shown = [
         task
@@ -146,8 +145,6 @@ def make(
     subject = site.workspace.tasks.subject(conversation, finding)
 
     def work(job: Job) -> tuple[str, str]:
-        progress = Progress()
-        job.status = lambda: str(progress.status())
         made = site.workspace.tasks.make_another(
             subject,
             version,
@@ -155,7 +152,7 @@ def make(
             like=like.strip() or None,
             expected=expected,
             anonymise=bool(anonymise),
-            progress=progress,
+            progress=job.progress,
         )
         return url("/task", slug=made.slug), f"The task is {made.outcome}."
 
@@ -187,7 +184,7 @@ def _making_form(
     return page(
         request,
         "tasks/new.html",
-        status=_status(error),
+        status=status_for(error),
         subject=subject,
         steps=[(number, step) for number, step in steps if number in shown],
         typed=typed,
@@ -264,7 +261,7 @@ def _editing_form(
     return page(
         request,
         f"tasks/edit_{editing.name}.html",
-        status=_status(error),
+        status=status_for(error),
         editing=editing,
         task=editing.task,
         texts=texts,
@@ -316,10 +313,6 @@ def _done_or_job(
         return go(job.url)
     address, notice = outcome.result()
     return go(address, notice=notice)
-
-
-def _status(error: MulliganError | None) -> int:
-    return 409 if isinstance(error, ChangedMeanwhile) else 400 if error else 200
 
 
 def _sentence(message: object) -> str:

@@ -1,10 +1,13 @@
 """`workspace.diagnose`: when a score misleads."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from heapq import nsmallest
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, TypeVar, Unpack, get_args
+from typing import TYPE_CHECKING, Annotated, Literal, TypedDict, TypeVar, Unpack, get_args
+
+from annotated_types import Le
 
 from mulligan.core.conversation import Conversation
 from mulligan.core.data import Data
@@ -13,7 +16,7 @@ from mulligan.core.errors import BadOption, MulliganError
 from mulligan.core.jsontext import digest, dumps
 from mulligan.core.progress import Note, Progress, Status
 from mulligan.core.run import Run
-from mulligan.core.task import Task
+from mulligan.core.task import Split, Task
 from mulligan.core.trial import Trial
 from mulligan.core.wording import counted, listed
 from mulligan.diagnose import bfcl
@@ -27,7 +30,7 @@ from mulligan.diagnose.efficiency.cases import of_conversations, of_run
 from mulligan.diagnose.efficiency.figures import measure
 from mulligan.diagnose.robustness import presentation as robustness
 from mulligan.diagnose.robustness.figures import rows_of
-from mulligan.diagnose.robustness.variants import CHANNELS, derive
+from mulligan.diagnose.robustness.variants import CHANNELS, Channel, derive
 from mulligan.diagnose.rules import presentation as rules
 from mulligan.diagnose.rules.curve import curve
 from mulligan.diagnose.rules.pool import RulePool, read_pool
@@ -45,18 +48,19 @@ from mulligan.store import Store
 from mulligan.workspace.diagnose.audit import Audits
 from mulligan.workspace.evals import Evals, RunResult
 from mulligan.workspace.evals.shelf import ShelvedRun
-from mulligan.workspace.home import Home, finish
-from mulligan.workspace.parameters import among, several, within
+from mulligan.workspace.home import Home, Noun, finish
+from mulligan.workspace.parameters import Amount, Count, Names, Natural, Paths, several
 
 if TYPE_CHECKING:
     from mulligan.diagnose.probe.labels import ProbeCase
     from mulligan.diagnose.probe.presentation import ProbeResult
 
-_Paths = str | Path | Iterable[str | Path]
+_Choice = TypeVar("_Choice", bound=str)
 _Result = TypeVar("_Result", bound=Diagnosed)
+_PoolSize = Annotated[Count, Le(100_000)]
+_Source = Literal["findings", "gold", "corruptions"]
 
 _GENERATED_TASKS = 40
-_LARGEST_POOL = 100_000
 
 
 class DerivedRun(TypedDict, total=False):
@@ -78,18 +82,18 @@ class GoldActions(Data):
     masked: list[Trial]
 
 
-class Diagnoses:
+class Diagnoses(Noun):
     def __init__(self, home: Home) -> None:
-        self._home = home
+        super().__init__(home)
         self.audit = Audits(home)
 
     def actions(
         self,
-        paths: _Paths = (),
+        paths: Paths = (),
         *,
         data: str | Path | None = None,
         classifier: str | None = None,
-        budget: float | None = None,
+        budget: Amount | None = None,
         progress: Progress | None = None,
     ) -> ActionsResult | BfclResult:
         """Asking, refusing and consent beside accuracy, in BFCL's files, logs or the workspace."""
@@ -117,27 +121,21 @@ class Diagnoses:
 
     def gold_actions(self, run: ShelvedRun) -> list[GoldActions]:
         """How each agent of a run did on the variants of each gold class."""
-        masked = [t for t in run.run().trials if t.action and t.action.masked and not t.rerun]
+        masked: dict[tuple[str, str], list[Trial]] = defaultdict(list)
+        for trial in run.run().trials:
+            if trial.action and trial.action.masked and not trial.rerun:
+                masked[trial.agent, trial.action.gold].append(trial)
         return [
-            GoldActions(
-                agent=each.agent,
-                gold=gold,
-                figures=figures,
-                masked=[
-                    t
-                    for t in masked
-                    if t.agent == each.agent and t.action and t.action.gold == gold
-                ],
-            )
-            for each in run.summary().agents
-            for gold, figures in each.gold_action.items()
+            GoldActions(agent=its.agent, gold=gold, figures=figures, masked=masked[its.agent, gold])
+            for its in run.summary().agents
+            for gold, figures in its.gold_action.items()
         ]
 
     def efficiency(
         self,
-        paths: _Paths = (),
+        paths: Paths = (),
         *,
-        model: str | Sequence[str] = (),
+        model: Names = (),
         preferences: str | Path | None = None,
         html: str | Path | None = None,
     ) -> efficiency.EfficiencyResult:
@@ -155,7 +153,7 @@ class Diagnoses:
             with self._conversations(given) as store:
                 catalogue = store.tools.catalogue(self._home.settings.tools)
                 sample = of_conversations(store.conversations, catalogue)
-        figures = measure(sample, several(model), choices)
+        figures = measure(sample, model, choices)
         diagnosis = efficiency.describe(figures, sample.noun, notices)
         found = efficiency.EfficiencyResult(**dict(figures), diagnosis=diagnosis, html=html)
         return _kept(found, folder)
@@ -165,17 +163,17 @@ class Diagnoses:
         file: str | Path,
         *,
         agent: AgentChoice | Sequence[AgentChoice],
-        channel: str | Sequence[str] = (),
+        channel: Channel | Sequence[Channel] = (),
         seed: int = 0,
-        tasks: str | Sequence[str] = (),
-        split: str | None = None,
+        tasks: Names = (),
+        split: Split | None = None,
         html: str | Path | None = None,
         progress: Progress | None = None,
         **how: Unpack[DerivedRun],
     ) -> robustness.RobustnessResult:
         """Run a benchmark beside variants with other names, descriptions, wording and results."""
-        channels, html = among(several(channel), CHANNELS, "channel"), _report_path(html)
-        chosen = select(load_benchmark(Path(file)), several(tasks), split)
+        channels, html = _among(channel, CHANNELS), _report_path(html)
+        chosen = select(load_benchmark(Path(file)), tasks, split)
         played = how.get("person") or self._home.settings.models.person
         variants = derive(chosen, channels, seed, scripted=not played)
         if not variants.made:
@@ -206,17 +204,16 @@ class Diagnoses:
         *,
         agent: AgentChoice | Sequence[AgentChoice],
         pool: str | Path | None = None,
-        size: int | Sequence[int] = (),
-        count: int | None = None,
+        size: _PoolSize | Sequence[_PoolSize] = (),
+        count: Annotated[Count, Le(MOST_TASKS)] | None = None,
         seed: int = 0,
-        tasks: str | Sequence[str] = (),
-        split: str | None = None,
+        tasks: Names = (),
+        split: Split | None = None,
         html: str | Path | None = None,
         progress: Progress | None = None,
         **how: Unpack[DerivedRun],
     ) -> rules.RulesResult:
         """Run each task with its own rules alone, and with them buried among others."""
-        sizes = [within(each, 1, _LARGEST_POOL, "size") for each in several(size) or SIZES]
         html = _report_path(html)
         if bool(file) != bool(pool):
             advice = "Give both, or neither for generated tasks."
@@ -228,11 +225,10 @@ class Diagnoses:
                 )
             chosen, policy = load_benchmark(Path(file)), read_pool(Path(pool))
         else:
-            count = _GENERATED_TASKS if count is None else within(count, 1, MOST_TASKS, "count")
-            chosen, policy = abstract_tasks(count, seed)
+            chosen, policy = abstract_tasks(count or _GENERATED_TASKS, seed)
         if tasks or split:  # Otherwise the retired ones stay, to be counted as left out.
-            chosen = select(chosen, several(tasks), split)
-        hiding = hide(chosen, policy, sizes, seed)
+            chosen = select(chosen, tasks, split)
+        hiding = hide(chosen, policy, several(size or SIZES), seed)
         run, ended = self._run("rules", hiding.tasks, agent, how, progress)
         rows = curve(run, hiding.tasks)
         found = rules.RulesResult(
@@ -252,16 +248,16 @@ class Diagnoses:
 
     def probe(
         self,
-        paths: _Paths = (),
+        paths: Paths = (),
         *,
         model: str,
-        labels: str | Sequence[str] = (),
+        labels: _Source | Sequence[_Source] = (),
         data: str | Path | None = None,
-        context: int = 1000,
-        instructions: int = 2000,
-        corruptions: int = 300,
-        sample: int | None = None,
-        seed: int = 0,
+        context: Natural = 1000,
+        instructions: Natural = 2000,
+        corruptions: Count = 300,
+        sample: Count | None = None,
+        seed: Natural = 0,
         save: str | Path | None = None,
         dry_run: bool = False,
         html: str | Path | None = None,
@@ -269,19 +265,12 @@ class Diagnoses:
     ) -> "ProbeResult":
         """Fit a probe on a model's hidden state, to tell wrong calls from right ones."""
         from mulligan.diagnose.probe import default_cache, open_reader  # With numpy.
-        from mulligan.diagnose.probe.labels import Source
         from mulligan.diagnose.probe.presentation import ProbeResult, describe
         from mulligan.diagnose.probe.saved import PROBE_FILE
         from mulligan.diagnose.probe.study import Probing
         from mulligan.diagnose.probe.text import Context
 
-        sources = among(several(labels), get_args(Source), "labels")
-        shown = Context(
-            results=within(context, 0, None, "context"),
-            instructions=within(instructions, 0, None, "instructions"),
-        )
-        within(corruptions, 1, None, "corruptions")
-        within(seed, 0, None, "seed")
+        sources = _among(labels, get_args(_Source))
         save, html = _path(save), _report_path(html)
         if save and len(sources) > 1:
             raise BadOption("a saved probe has one kind.", where="labels", advice="Choose one.")
@@ -297,7 +286,7 @@ class Diagnoses:
             sources,
             model=model,
             reader=open_reader(model),
-            context=shown,
+            context=Context(results=context, instructions=instructions),
             cache=default_cache(),
             corruptions=corruptions,
             seed=seed,
@@ -341,8 +330,7 @@ class Diagnoses:
         def drawn(cases: Iterable["ProbeCase"]) -> list["ProbeCase"]:
             if sample is None:
                 return list(cases)
-            size = within(sample, 1, None, "sample")
-            return nsmallest(size, cases, key=lambda case: digest(seed, case.conversation.id))
+            return nsmallest(sample, cases, key=lambda case: digest(seed, case.conversation.id))
 
         if _are_bfcl(paths):
             conversations, warnings = read_conversations(paths, data)
@@ -358,13 +346,16 @@ class Diagnoses:
         how: DerivedRun,
         progress: Progress | None,
     ) -> tuple[Run, RunResult]:
-        if not (agents := several(agent)):
-            raise BadOption("there is no agent to run.", where="agent", advice="Name one.")
         text = benchmark_text(tasks)
         benchmark = self._home.path / "derived" / f"{name}-{digest(text, size=4)}.json"
         write_text(benchmark, text)
-        ended = Evals(self._home).run(benchmark, agents, progress=progress, **how)
+        ended = Evals(self._home).run(benchmark, agent, progress=progress, **how)
         return Run(ended.plan, ended.trials), ended
+
+
+def _among(given: Sequence[str], choices: Sequence[_Choice]) -> list[_Choice]:
+    """The choices that are given, each once and in their own order. None stands for all."""
+    return [choice for choice in choices if not given or choice in given]
 
 
 def _path(given: str | Path | None) -> Path | None:

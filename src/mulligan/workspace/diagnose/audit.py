@@ -1,7 +1,7 @@
 """`workspace.diagnose.audit`: the sheet on which a person checks the action classifier."""
 
 import csv
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -29,8 +29,8 @@ from mulligan.ingest.importer import Importer
 from mulligan.records import files_in
 from mulligan.records.record import Record, Rejected, Unreadable
 from mulligan.store import scratch_store
-from mulligan.workspace.home import Home, finish
-from mulligan.workspace.parameters import several, within
+from mulligan.workspace.home import Noun, finish
+from mulligan.workspace.parameters import Amount, Count, Paths, several
 
 _COLUMNS = ["conversation", "step", "class", "correction", "reply"]
 _SHEET = FileKind("an audit sheet", r"\W*" + r"\W+".join(_COLUMNS))
@@ -48,27 +48,22 @@ class AuditSheet(Data):
     """3 where a model left replies unclassified, which another attempt may mend."""
 
 
-class Audits:
-    def __init__(self, home: Home) -> None:
-        self._home = home
-
+class Audits(Noun):
     def export(
         self,
         file: str | Path,
         *,
-        sample: int = 100,
+        sample: Count = 100,
         seed: int = 0,
         classifier: str | None = None,
-        logs: str | Path | Iterable[str | Path] = (),
-        budget: float | None = None,
+        logs: Paths = (),
+        budget: Amount | None = None,
         progress: Progress | None = None,
     ) -> AuditSheet:
         """Write a random sample of classified replies, from `logs` or else the workspace."""
         file, progress = Path(file), progress or Progress()
         _refuse_work(file)
-        drawn = draw(
-            self._replies(several(logs), progress), within(sample, 1, None, "sample"), seed
-        )
+        drawn = draw(self._replies(several(logs), progress), sample, seed)
         if not drawn:
             raise MulliganError(
                 "there are no replies to audit.",

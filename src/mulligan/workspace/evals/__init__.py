@@ -7,21 +7,23 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import wraps
-from math import inf
 from pathlib import Path
 from types import MethodType
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Annotated, Concatenate, ParamSpec, TypeVar
+
+from pydantic import AllowInfNan, PositiveFloat
 
 from mulligan.core.errors import BadOption, MulliganError
 from mulligan.core.progress import Progress
 from mulligan.core.run import Run
+from mulligan.core.task import Split
 from mulligan.core.trial import ShownTrial
 from mulligan.evals.agents import AgentChoice
 from mulligan.evals.benchmark.file import load_benchmark, select
 from mulligan.evals.gate.baseline import Acceptance, accept_into, load_baseline
 from mulligan.evals.gate.comparison import Comparison as Comparison
 from mulligan.evals.gate.comparison import compare
-from mulligan.evals.gate.excess_turns import with_limit
+from mulligan.evals.gate.excess_turns import checked, with_limit
 from mulligan.evals.results.summary import Summary as Summary
 from mulligan.evals.results.summary import summarise, summarise_conversations
 from mulligan.evals.results.training import TrainingFile, write_training
@@ -33,8 +35,9 @@ from mulligan.evals.soundness.check import Soundness as Soundness
 from mulligan.evals.soundness.checkup import Checkup, check_tasks
 from mulligan.report.ci import CiFiles
 from mulligan.workspace.background import Background
-from mulligan.workspace.evals.shelf import RunShelf
-from mulligan.workspace.home import Home, finish
+from mulligan.workspace.evals.shelf import RunShelf, current_names
+from mulligan.workspace.home import Home, Noun, finish
+from mulligan.workspace.parameters import Amount, Count, Names, Share
 
 if TYPE_CHECKING:
     from mulligan.report.document import WrittenReport
@@ -44,23 +47,23 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class Evals:
+class Evals(Noun):
     def __init__(self, home: Home) -> None:
-        self._home = home
+        super().__init__(home)
         self._imported: Background[ImportedRun] = Background(home)
 
     def check(
         self,
         benchmark: str | Path,
         *,
-        tasks: Sequence[str] = (),
+        tasks: Names = (),
         judge: str | None = None,
-        budget: float | None = None,
+        budget: Amount | None = None,
     ) -> Checkup:
         """Check that each task grades its references as expected, and fails an idle agent."""
         in_file = load_benchmark(Path(benchmark))
-        chosen = select(in_file, _each(tasks)) if tasks else in_file
-        checked, usage = finish(check_tasks(chosen, self._home.settings, judge, _budget(budget)))
+        chosen = select(in_file, tasks) if tasks else in_file
+        checked, usage = finish(check_tasks(chosen, self._home.settings, judge, budget))
         return Checkup(tasks=checked, usage=usage)
 
     def run(
@@ -68,21 +71,21 @@ class Evals:
         benchmark: str | Path,
         agent: AgentChoice | Sequence[AgentChoice],
         *,
-        tasks: Sequence[str] = (),
-        split: str | None = None,
-        trials: int | None = None,
-        concurrency: int = 4,
+        tasks: Names = (),
+        split: Split | None = None,
+        trials: Count | None = None,
+        concurrency: Count = 4,
         cluster: str | None = None,
         judge: str | None = None,
         person: str | None = None,
         instructions: str | None = None,
         baseline: str | Path | None = None,
         max_excess_turns: float | None = None,
-        live: Sequence[str] = (),
+        live: Names = (),
         fail_masked: bool = False,
-        budget: float | None = None,
-        max_steps: int | None = None,
-        timeout: float | None = None,
+        budget: Amount | None = None,
+        max_steps: Count | None = None,
+        timeout: Annotated[PositiveFloat, AllowInfNan(False)] | None = None,
         out: str | Path | None = None,
         resume: bool = False,
         junit: str | Path | None = None,
@@ -94,31 +97,13 @@ class Evals:
         `agent` is a function, an agent's name, or a list of those. `instructions` is the text
         itself. Without `progress`, notes are Python's warnings.
         """
-        settings = self._home.settings
-        for name, limit in (("max_steps", max_steps), ("timeout", timeout)):
-            if limit is not None and not 0 < limit < inf:
-                raise BadOption("it must be a number above 0.", where=name)
+        if not agent:
+            raise BadOption("there is no agent to run.", where="agent", advice="Name one.")
+        checked(max_excess_turns)
+        baseline, out = baseline or None, out or None
+        request, settings = RunRequest.model_validate(locals()), self._home.settings
         given = {"steps": max_steps, "seconds": timeout}
         limits = settings.limits.model_copy(update={k: v for k, v in given.items() if v})
-        request = RunRequest(
-            Path(benchmark),
-            [agent] if isinstance(agent, str) or callable(agent) else list(agent),
-            tasks=_each(tasks),
-            split=split,
-            trials=trials,
-            concurrency=concurrency,
-            cluster=cluster,
-            judge=judge,
-            person=person,
-            instructions=instructions,
-            baseline=Path(baseline) if baseline else None,
-            max_excess_turns=max_excess_turns,
-            live=_each(live),
-            fail_masked=fail_masked,
-            budget=_budget(budget),
-            out=Path(out) if out else None,
-            resume=resume,
-        )
         files = CiFiles(RunFolder(Path(out)) if out else None, junit, markdown)
         progress = progress or Progress(on_note=lambda note: warnings.warn(str(note), stacklevel=2))
         ended = finish(run_job(request, settings.model_copy(update={"limits": limits}), progress))
@@ -130,7 +115,7 @@ class Evals:
         *,
         benchmark: str | Path | None = None,
         judge: str | None = None,
-        budget: float | None = None,
+        budget: Amount | None = None,
         out: str | Path | None = None,
         progress: Progress | None = None,
     ) -> RunResult:
@@ -142,7 +127,7 @@ class Evals:
             progress or Progress(),
             benchmark=Path(benchmark) if benchmark else None,
             judge=judge,
-            budget=_budget(budget),
+            budget=budget,
         )
         return self._concluded(finish(work))
 
@@ -161,12 +146,10 @@ class Evals:
         self,
         *folders: str | Path,
         out: str | Path,
-        min_reward: float = 0,
+        min_reward: Share = 0,
         agent: str | None = None,
     ) -> TrainingFile:
         """Write the train split's trials as chat JSON Lines, with their rewards."""
-        if not 0 <= min_reward <= 1:
-            raise BadOption("it must be from 0 to 1.", where="min_reward")
         return write_training([*map(Path, folders)], Path(out), min_reward=min_reward, agent=agent)
 
     def summary(self, path: str | Path | None = None) -> Summary:
@@ -245,7 +228,7 @@ class Evals:
 
     def shelf(self, roots: Sequence[str | Path]) -> RunShelf:
         """The runs in `roots`, each of which is a run's folder or a folder of them."""
-        return RunShelf([*map(Path, roots)], self._current_names)
+        return RunShelf([*map(Path, roots)], self._home)
 
     def imported(self, *, most: int | None = None) -> "ImportedOutcomes":
         """How the imported conversations ended; as a run too, unless there are over `most`."""
@@ -261,27 +244,11 @@ class Evals:
 
     def _current(self, run: Run) -> Run:
         try:
-            return run.with_modes(self._current_names(run.plan.modes))
+            return run.with_modes(current_names(self._home, run.plan.modes))
         except (MulliganError, OSError) as error:
             why = error.problem if isinstance(error, MulliganError) else error
             warning = f"failure modes are named as in the benchmark, for want of the store: {why}"
             return replace(run.with_modes({}), warnings=(warning,))
-
-    def _current_names(self, names: set[str]) -> dict[str, str]:
-        if not (names and self._home.may_have_store):
-            return {}
-        known = self._home.store.modes.names()
-        return {name: known.current(name) for name in names}
-
-
-def _each(names: Sequence[str]) -> Sequence[str]:
-    return [names] if isinstance(names, str) else names
-
-
-def _budget(dollars: float | None) -> float | None:
-    if dollars is not None and not dollars >= 0:
-        raise BadOption("it must be a number from 0 up.", where="budget")
-    return dollars
 
 
 def _in_default_workspace(method: Callable[Concatenate[Evals, P], T]) -> Callable[P, T]:

@@ -1,7 +1,7 @@
 """The runs that the pages list, found in a few folders and remembered until they change."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -14,11 +14,18 @@ from mulligan.evals.gate.baseline import Baseline
 from mulligan.evals.gate.comparison import Comparison, compare
 from mulligan.evals.results.summary import Summary, summarise
 from mulligan.evals.run.folder import RunFolder
+from mulligan.workspace.home import Home
 
 _Stamp = tuple[tuple[int, int, int], ...]
 """Differs once any of some files has changed."""
-CurrentNames = Callable[[set[str]], Mapping[str, str]]
-"""What these failure modes are called now."""
+
+
+def current_names(home: Home, names: set[str]) -> dict[str, str]:
+    """What these failure modes are called now, if there is a store to say."""
+    if not (names and home.may_have_store):
+        return {}
+    known = home.store.modes.names()
+    return {name: known.current(name) for name in names}
 
 
 @dataclass(frozen=True)
@@ -26,7 +33,7 @@ class ShelvedRun:
     name: str
     folder: RunFolder
     plan: Plan
-    current_names: CurrentNames
+    home: Home
 
     def run(self) -> Run:
         """The run so far. A trial that cannot be read is left out, and named by `damage`."""
@@ -62,7 +69,7 @@ class ShelvedRun:
         return baseline, compare(baseline, run) if paired else None
 
     def _names(self) -> frozenset[tuple[str, str]]:
-        return frozenset(self.current_names(self.plan.modes).items())
+        return frozenset(current_names(self.home, self.plan.modes).items())
 
     def _stamp(self) -> _Stamp:
         return _stamp([self.folder.path / "run.json", *self.folder.trial_files()])
@@ -82,8 +89,8 @@ class RunShelf:
     A run in the first root is named as its folder is, and any other as `parent/folder`.
     """
 
-    def __init__(self, roots: Sequence[Path], current_names: CurrentNames = lambda _: {}) -> None:
-        self._current_names = current_names
+    def __init__(self, roots: Sequence[Path], home: Home) -> None:
+        self._home = home
         self._roots = list(dict.fromkeys(root.resolve() for root in roots))
         # Prefixes depend on the roots alone, so that no new run can take another's name.
         self._prefixes = dict.fromkeys(self._roots[:1], "")
@@ -120,7 +127,7 @@ class RunShelf:
 
     def _shelved(self, name: str, path: Path) -> ShelvedRun:
         plan = _plan(path, _stamp([path / "run.json"]))
-        return ShelvedRun(name, RunFolder(path), plan, self._current_names)
+        return ShelvedRun(name, RunFolder(path), plan, self._home)
 
     def _folders(self) -> dict[str, Path]:
         found: dict[str, Path] = {}

@@ -3,23 +3,26 @@
 import builtins
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
+
+from pydantic import StrictBool
 
 from mulligan.annotate.labels import frozen_taxonomy
 from mulligan.annotate.queue import Queue, queue, turn_down
 from mulligan.annotate.rates import By, ModeRates, rates
 from mulligan.annotate.rates import Rate as Rate
 from mulligan.core.data import Data
-from mulligan.core.errors import BadOption, MulliganError, suggest
+from mulligan.core.errors import BadOption, MulliganError
 from mulligan.core.findings import FailureMode, Finding, name_key
 from mulligan.core.progress import Progress
 from mulligan.core.wording import listed
 from mulligan.review.discovery.growth import GroupSizes
 from mulligan.review.taxonomy_file import Changes, export_modes, import_modes
 from mulligan.workspace.findings import Findings
-from mulligan.workspace.home import Home
+from mulligan.workspace.home import Home, Noun
 from mulligan.workspace.modes.board import Board, Counts, ListedMode, ShownMode, shown_now
 from mulligan.workspace.modes.discovery import Discovery, discover
+from mulligan.workspace.parameters import Amount, Count, Names
 
 
 class Frozen(Data):
@@ -33,20 +36,17 @@ class ExportedModes(Data):
     modes: int
 
 
-class Modes:
+class Modes(Noun):
     """A change with the mode's `version` as it was read is refused if it comes too late."""
 
     def __init__(self, home: Home) -> None:
-        self._home = home
+        super().__init__(home)
         self._counts = Counts(home)
 
     def list(
         self, *, all: bool = False, annotator: str | None = None, by: By | None = None
     ) -> builtins.list[ListedMode]:
         """Failure modes, the commonest first, with their rates; with `all`, retired ones too."""
-        if by not in (None, *get_args(By)):
-            advice = suggest(str(by), get_args(By))
-            raise BadOption(f'"{by}" is not allowed here.', where="by", advice=advice)
         store = self._home.store
         modes = [each for each in store.modes.counted() if all or not each.mode.retired]
         found, unknown = rates(store, annotator, by), ModeRates(groups=[] if by else None)
@@ -60,11 +60,9 @@ class Modes:
         return shown_now(self._home, self._home.store.modes.counted(name))[0]
 
     def decide(
-        self, name: str, *, fix: bool, note: str | None = None, version: str | None = None
+        self, name: str, *, fix: StrictBool, note: str | None = None, version: str | None = None
     ) -> FailureMode:
         """Record whether it is a mistake to fix. With no `note`, the earlier one stays."""
-        if not isinstance(fix, bool):  # Or "no" would be taken for a yes.
-            raise BadOption("say true or false.", where="fix")
         return self._change(name, version, decision="fix" if fix else "fine", note=note)
 
     def edit(
@@ -76,7 +74,7 @@ class Modes:
         category: str | None = None,
         definition: str | None = None,
         exclusions: str | None = None,
-        example: Sequence[str] | None = None,
+        example: Names | None = None,
         note: str | None = None,
         version: str | None = None,
     ) -> FailureMode:
@@ -88,7 +86,7 @@ class Modes:
             category=category and category.strip(),
             definition=definition,
             exclusions=exclusions,
-            examples=[example] if isinstance(example, str) else example,
+            examples=example,
             note=note,
         )
 
@@ -97,10 +95,9 @@ class Modes:
         return self.edit(name, name=to)
 
     def merge(
-        self, names: str | Sequence[str], *, into: str | None = None, version: str | None = None
+        self, names: Names, *, into: str | None = None, version: str | None = None
     ) -> FailureMode:
         """Join modes into a known or a new one, by default the last. `version` is the first's."""
-        names = [names] if isinstance(names, str) else [*names]
         every = names if into is None else [*names, into]
         if len(set(map(name_key, every))) < 2:
             advice = "Choose another failure mode to merge this one into."
@@ -157,23 +154,19 @@ class Modes:
         self,
         *,
         model: str | None = None,
-        max_leaf: int = 50,
-        min_leaf: int = 2,
+        max_leaf: Count = 50,
+        min_leaf: Count = 2,
         all: bool = False,
-        budget: float | None = None,
+        budget: Amount | None = None,
         dry_run: bool = False,
         progress: Progress | None = None,
     ) -> Discovery:
         """Group mistakes by their reasons, and propose failure modes."""
-        if budget is not None and not budget >= 0:
-            raise BadOption("a budget is 0 or more.", where="budget")
         limits, model = GroupSizes(min_leaf, max_leaf), model or self._home.settings.models.reviewer
         return discover(self._home, model, limits, all, budget, dry_run, progress or Progress())
 
-    def queue(self, name: str, *, annotator: str | None = None, limit: int = 20) -> Queue:
+    def queue(self, name: str, *, annotator: str | None = None, limit: Count = 20) -> Queue:
         """A mode's highest scorers that nobody has confirmed or turned down."""
-        if limit < 1:
-            raise BadOption("show at least one.", where="limit")
         return queue(self._home.store, name, annotator, limit)
 
     def confirm(
@@ -203,11 +196,16 @@ class Modes:
         """A mode with nothing counted."""
         return self._home.store.modes.get(name)
 
-    def names(self) -> builtins.list[str]:
-        """What the modes are called now, retired ones included."""
-        return sorted(self._home.store.modes.names().present.values())
+    def names(self, *, all: bool = False) -> builtins.list[str]:
+        """What the modes are called, with nothing counted; with `all`, retired ones too."""
+        store = self._home.store
+        return sorted(store.modes.names().present.values()) if all else store.findings.mode_names()
 
-    def examples(self, name: str, *, limit: int = 5) -> builtins.list[Finding]:
+    def current_name(self, name: str) -> str:
+        """What a mode that had this name is called now. Any other name is given back."""
+        return self._home.store.modes.names().current(name)
+
+    def examples(self, name: str, *, limit: Count = 5) -> builtins.list[Finding]:
         """A mode's latest findings that stand, one from each conversation."""
         return self._home.store.modes.examples(name, limit)
 

@@ -103,7 +103,7 @@ def shown_now(home: Home, modes: Sequence[CountedMode]) -> list[ShownMode]:
     hashes = {hash for each in covers if not each.unused for hash in (each.hash, *each.aliases)}
     shown = [
         showing
-        for run in (_shelved([home.path / "runs", Path()]) if hashes else ())
+        for run in (_shelved(home, [home.path / "runs", Path()]) if hashes else ())
         if any(task.hashes & hashes for task in run.plan.tasks)
         for showing in showings(run.name, run.run())
     ]
@@ -134,7 +134,7 @@ class Counts:
     def board(self, run_roots: Sequence[Path]) -> Board:
         store = self._home.store
         modes, names, sizes = store.modes.counted(), store.modes.names(), store.modes.sizes()
-        shelved = {_stamp(run): run for run in _shelved(run_roots)}
+        shelved = {_stamp(run): run for run in _shelved(self._home, run_roots)}
         rows = sizes.conversations + sizes.scores + sum(each.findings for each in modes)
         patience, glance = (PATIENCE, PATIENCE) if rows <= SMALL else (0, _GLANCE)
 
@@ -205,10 +205,10 @@ def _by_mode(tasks: Iterable[Cover], names: ModeNames) -> dict[int | None, list[
     return by_mode
 
 
-def _shelved(roots: Sequence[Path]) -> list["ShelvedRun"]:
+def _shelved(home: Home, roots: Sequence[Path]) -> list["ShelvedRun"]:
     from mulligan.workspace.evals.shelf import RunShelf
 
-    return RunShelf(roots).listed()
+    return RunShelf(roots, home).listed()
 
 
 def _stamp(run: "ShelvedRun") -> object:

@@ -4,24 +4,23 @@ import builtins
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
 from mulligan.core.conversation import Conversation
 from mulligan.core.data import Data
-from mulligan.core.errors import BadOption, ChangedMeanwhile, MulliganError, check_choice
-from mulligan.core.errors import suggest as suggest
+from mulligan.core.errors import BadOption, ChangedMeanwhile, MulliganError
 from mulligan.core.findings import Finding
 from mulligan.core.jsontext import digest
-from mulligan.core.progress import Note, Progress
+from mulligan.core.progress import Progress
 from mulligan.core.task import Split, Task, TaskState
-from mulligan.evals.soundness.check import Soundness
 from mulligan.tasks.exchange import Export, ExportedTasks, ImportedTasks, import_benchmark
 from mulligan.tasks.make.candidates import pick
 from mulligan.tasks.make.maker import MadeTask as MadeTask
 from mulligan.tasks.make.maker import MadeTasks, Maker, Order, chosen_finding
 from mulligan.tasks.variants.derivation import WITHHOLDABLE, Varied, vary_stored
-from mulligan.workspace.home import Home, finish
-from mulligan.workspace.tasks.checks import CheckedTasks, RememberedChecks
+from mulligan.workspace.home import finish
+from mulligan.workspace.parameters import Amount, Count
+from mulligan.workspace.tasks.checks import RememberedChecks
 from mulligan.workspace.tasks.upkeep import Upkeep
 
 
@@ -67,11 +66,7 @@ class Subject:
         return digest([task.version() for task in self.earlier])
 
 
-class Tasks(Upkeep):
-    def __init__(self, home: Home) -> None:
-        super().__init__(home)
-        self._checks = RememberedChecks(home)
-
+class Tasks(Upkeep, RememberedChecks):
     def make(
         self,
         *conversations: str,
@@ -81,41 +76,26 @@ class Tasks(Upkeep):
         slug: str | None = None,
         split: Split | None = None,
         mode: str | None = None,
-        limit: int = 5,
+        limit: Count = 5,
         from_step: int | None = None,
-        borrow_days: float = 1,
+        borrow_days: Amount = 1,
         model: str | None = None,
         anonymise: bool = False,
         replace: bool = False,
-        budget: float | None = None,
+        budget: Amount | None = None,
         progress: Progress | None = None,
     ) -> MadeTasks:
         """Make and check a task of each conversation. Only `replace` discards people's edits."""
-        check_choice("split", split, get_args(Split))
-        bounds = ("limit", limit, 1), ("borrow_days", borrow_days, 0), ("budget", budget or 0, 0)
-        for name, value, least in bounds:
-            if not value >= least:
-                raise BadOption(f"it must be {least} or more.", where=name)
         chosen = self._chosen(conversations, finding, mode, limit)
         if len(chosen) > 1 and (slug or finding is not None):
             raise BadOption(
                 "it goes with one conversation only.", where="slug" if slug else "finding"
             )
-        orders = [
+        orders = []
+        for id, its in chosen:
             # What the agent should have done instead does not apply where it did well.
-            Order(
-                id,
-                its,
-                like,
-                expected if its or not mode else "",
-                slug,
-                split,
-                from_step,
-                anonymise,
-                replace,
-            )
-            for id, its in chosen
-        ]
+            instead = expected if its or not mode else ""
+            orders.append(Order(id, its, like, instead, slug, split, from_step, anonymise, replace))
         return self._make(orders, progress, borrow_days, model, budget)
 
     def subject(self, conversation: str = "", finding: int | None = None) -> Subject:
@@ -163,7 +143,6 @@ class Tasks(Upkeep):
         self, *slugs: str, withhold: Literal["tool", "fact"] | None = None, replace: bool = False
     ) -> builtins.list[Varied]:
         """Derive variants of these tasks, or of all. Only `replace` discards people's edits."""
-        check_choice("withhold", withhold, WITHHOLDABLE)
         ways = [withhold] if withhold else WITHHOLDABLE
         return vary_stored(self._home.store, slugs, ways, replace=replace)
 
@@ -175,27 +154,6 @@ class Tasks(Upkeep):
         """One task, as it stands in a benchmark."""
         return self._home.store.tasks.get(slug)
 
-    def current_mode(self, name: str) -> str:
-        """The name under which tasks now have this failure mode."""
-        return self._home.store.modes.names().current(name)
-
-    def checked(self) -> CheckedTasks:
-        """All tasks in outline, with the checks that are known. The rest are begun."""
-        return self._checks.listed()
-
-    def check(self, *slugs: str) -> builtins.list[Soundness]:
-        """Check those of these tasks, or of all, that run; with the judge if one is set."""
-        tasks = map(self.show, slugs) if slugs else self._home.store.tasks
-        return self._checks.check([task for task in tasks if task.runs])
-
-    def soundness(self, task: Task) -> Soundness:
-        """The latest check of this very task; else one without a judge, which is free."""
-        return self._checks.soundness(task)
-
-    def notes(self, task: Task) -> builtins.list[Note]:
-        """What was noted when this workspace object made this very task."""
-        return self._checks.notes(task)
-
     def export(
         self,
         file: str | Path,
@@ -206,13 +164,11 @@ class Tasks(Upkeep):
         replace: bool = False,
     ) -> ExportedTasks:
         """Write a benchmark. Only `replace` discards tasks and edits that are in the file alone."""
-        check_choice("split", split, get_args(Split))
         export = Export(self._home.store, split, drafts=drafts, anonymise=anonymise)
         return export.write(Path(file), self._home.path, replace=replace)
 
     def export_text(self, *, split: Split | None = None) -> str:
         """What `export` writes to a new file."""
-        check_choice("split", split, get_args(Split))
         return Export(self._home.store, split).text()
 
     def import_file(self, file: str | Path, *, replace: bool = False) -> ImportedTasks:
@@ -244,12 +200,12 @@ class Tasks(Upkeep):
         progress: Progress | None,
         borrow_days: float = 1,
         model: str | None = None,
-        budget: float | None = None,
+        budget: Amount | None = None,
     ) -> MadeTasks:
         settings = self._home.settings
         maker = Maker(self._home.store, settings, orders, borrow_days)
         made = finish(maker.make(model or settings.models.drafter, budget, progress or Progress()))
         for each in made:
             if each.outcome != "kept":
-                self._checks.made(each)
+                self._remember(each)
         return made

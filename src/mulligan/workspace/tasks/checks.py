@@ -9,7 +9,7 @@ from mulligan.evals.soundness.check import Soundness, check_task
 from mulligan.evals.soundness.checkup import check_tasks
 from mulligan.tasks.make.maker import MadeTask
 from mulligan.workspace.background import PATIENCE, Background
-from mulligan.workspace.home import Home, finish
+from mulligan.workspace.home import Home, Noun, finish
 
 _QUICK_TO_CHECK = 50
 _BULK = ("tools", "recording", "history", "references")
@@ -32,18 +32,18 @@ class CheckedTasks:
     problem: str
 
 
-class RememberedChecks:
-    """By slug. An entry holds only for the version of the task that it is about."""
+class RememberedChecks(Noun):
+    """The verbs that check. What is kept by slug holds only for that version of the task."""
 
     def __init__(self, home: Home) -> None:
-        self._home = home
+        super().__init__(home)
         self._checks: dict[str, tuple[Version, Soundness]] = {}
         self._notes: dict[str, tuple[Version, list[Note]]] = {}
         self._outlines: dict[str, _Outline] = {}
         self._checking = Background[None](home)
 
-    def listed(self) -> CheckedTasks:
-        """Only tasks that changed are read again, and many are checked in the background."""
+    def checked(self) -> CheckedTasks:
+        """All tasks in outline, with the checks that are known. The rest are begun."""
         store, outlines = self._home.store, {}
         for slug, stamp in store.tasks.stamps().items():
             if (outline := self._outlines.get(slug)) and outline.stamp == stamp:
@@ -54,21 +54,21 @@ class RememberedChecks:
         self._outlines = outlines
         in_use = {slug: each.version for slug, each in outlines.items() if each.task.runs}
         problem = ""
-        if due := in_use.keys() - self._checked(in_use).keys():
+        if due := in_use.keys() - self._known(in_use).keys():
             patience = PATIENCE if len(due) <= _QUICK_TO_CHECK else 0
-            problem = self._checking.get(in_use, partial(self._check, due), patience).problem
-        checks = self._checked(in_use)
+            problem = self._checking.get(in_use, partial(self._check_due, due), patience).problem
+        checks = self._known(in_use)
         tasks = [each.task for each in outlines.values()]
         return CheckedTasks(tasks, checks, len(in_use) - len(checks), problem)
 
-    def _checked(self, versions: dict[str, Version]) -> dict[str, Soundness]:
+    def _known(self, versions: dict[str, Version]) -> dict[str, Soundness]:
         return {
             slug: known[1]
             for slug, version in versions.items()
             if (known := self._checks.get(slug)) and known[0] == version
         }
 
-    def _check(self, slugs: set[str]) -> None:
+    def _check_due(self, slugs: set[str]) -> None:
         for task in filter(None, map(self._home.store.tasks.find, slugs)):
             self.soundness(task)
 
@@ -80,15 +80,18 @@ class RememberedChecks:
         return known[1]
 
     def notes(self, task: Task) -> list[Note]:
+        """What was noted when this workspace object made this very task."""
         version, notes = self._notes.get(task.slug, (None, []))
         return notes if notes and version == task.version() else []
 
-    def made(self, made: MadeTask) -> None:
+    def _remember(self, made: MadeTask) -> None:
         self._checks[made.slug] = made.task.version(), made.soundness
         self._notes[made.slug] = made.task.version(), made.notes
 
-    def check(self, tasks: list[Task]) -> list[Soundness]:
-        """With the judge if one is set."""
+    def check(self, *slugs: str) -> list[Soundness]:
+        """Check those of these tasks, or of all, that run; with the judge if one is set."""
+        stored = self._home.store.tasks
+        tasks = [task for task in (map(stored.get, slugs) if slugs else stored) if task.runs]
         checked, _ = finish(check_tasks(tasks, self._home.settings, None, None))
         versions = {task.slug: task.version() for task in tasks}
         self._checks |= {each.task: (versions[each.task], each) for each in checked}

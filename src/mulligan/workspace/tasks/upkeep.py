@@ -36,7 +36,8 @@ from mulligan.tasks.upkeep.gaps import (
 )
 from mulligan.tasks.upkeep.refresh import Refreshed, refresh
 from mulligan.tasks.upkeep.timeline import Timeline
-from mulligan.workspace.home import Home
+from mulligan.workspace.home import Noun
+from mulligan.workspace.parameters import Names
 
 PartName = Literal["about", "manner", "turns", "facts", "criterion"]
 
@@ -58,10 +59,7 @@ class Retirement(Data):
     changed: bool
 
 
-class Upkeep:
-    def __init__(self, home: Home) -> None:
-        self._home = home
-
+class Upkeep(Noun):
     def edit(
         self,
         slug: str,
@@ -118,14 +116,12 @@ class Upkeep:
         tasks.replace([(task, task.model_copy(update={"retired": why}))])
         return Retirement(slug=slug, retired=why or None, changed=why != task.retired)
 
-    def refresh(
-        self, *slugs: str, rename: Sequence[str] = (), dry_run: bool = False
-    ) -> list[Refreshed]:
+    def refresh(self, *slugs: str, rename: Names = (), dry_run: bool = False) -> list[Refreshed]:
         """Compare tasks with newer conversations: carry over renames, and mark what is stale."""
         store = self._home.store
         named = [store.tasks.get(slug) for slug in dict.fromkeys(slugs)]
         tasks = named or [task for task in store.tasks if not task.retired]
-        refreshed = refresh(store, tasks, [rename] if isinstance(rename, str) else rename)
+        refreshed = refresh(store, tasks, rename)
         if not dry_run:
             store.tasks.replace([(each.before, each.task) for each in refreshed if each.changed])
         return refreshed
