@@ -1,183 +1,130 @@
 """The first tables."""
 
+from functools import partial
+
 import sqlalchemy as sa
 from alembic import op
 
 revision = "0001"
 down_revision = None
 
+required = partial(sa.Column, nullable=False)
+key = partial(sa.Column, primary_key=True)
+
+
+def texts(*names: str) -> list[sa.Column[str]]:
+    return [required(name, sa.Text) for name in names]
+
+
+def owner(*, nullable: bool = False) -> sa.Column[str]:
+    target = sa.ForeignKey("conversations.id", ondelete="CASCADE")
+    return sa.Column("conversation", sa.Text, target, nullable=nullable, index=True)
+
 
 def upgrade() -> None:
-    op.create_table(
-        "bookmarks",
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("value", sa.JSON(), nullable=True),
-        sa.PrimaryKeyConstraint("name"),
-    )
+    op.create_table("bookmarks", key("name", sa.Text), sa.Column("value", sa.JSON))
     op.create_table(
         "conversations",
-        sa.Column("number", sa.Integer(), nullable=False),
-        sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("started", sa.DateTime(), nullable=True),
-        sa.Column("model", sa.Text(), nullable=True),
-        sa.Column("version", sa.Text(), nullable=True),
-        sa.Column("task", sa.Text(), nullable=True),
-        sa.Column("trial", sa.BigInteger(), nullable=True),
-        sa.Column("reward", sa.Double(), nullable=True),
-        sa.Column("steps", sa.Integer(), nullable=False),
-        sa.Column("opening", sa.Text(), nullable=False),
-        sa.Column("thread", sa.Text(), nullable=False),
-        sa.Column("path", sa.LargeBinary(), nullable=False),
-        sa.Column("instructions", sa.Text(), nullable=False),
-        sa.Column("tools", sa.Text(), nullable=False),
-        sa.Column("body", sa.LargeBinary(), nullable=False),
-        sa.PrimaryKeyConstraint("number"),
-        sa.UniqueConstraint("id"),
+        key("number", sa.Integer),
+        required("id", sa.Text, unique=True),
+        sa.Column("started", sa.DateTime),
+        *(sa.Column(name, sa.Text) for name in ("model", "version", "task")),
+        sa.Column("trial", sa.BigInteger),
+        sa.Column("reward", sa.Double),
+        required("steps", sa.Integer),
+        required("opening", sa.Text),
+        required("thread", sa.Text, index=True),
+        required("path", sa.LargeBinary, index=True),
+        required("instructions", sa.Text, index=True),
+        required("tools", sa.Text),
+        required("body", sa.LargeBinary),
     )
-    op.create_index(
-        op.f("ix_conversations_instructions"), "conversations", ["instructions"], unique=False
-    )
-    op.create_index(op.f("ix_conversations_path"), "conversations", ["path"], unique=False)
-    op.create_index(op.f("ix_conversations_thread"), "conversations", ["thread"], unique=False)
     op.create_table(
         "modes",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("category", sa.Text(), nullable=False),
-        sa.Column("definition", sa.Text(), nullable=False),
-        sa.Column("wrong", sa.Text(), nullable=False),
-        sa.Column("decision", sa.Text(), nullable=True),
-        sa.Column("note", sa.Text(), nullable=False),
-        sa.Column("exclusions", sa.Text(), nullable=False),
-        sa.Column("examples", sa.JSON(), nullable=False),
-        sa.Column("proposed", sa.Boolean(), nullable=False),
-        sa.Column("retired", sa.Boolean(), nullable=False),
-        sa.PrimaryKeyConstraint("id"),
-        sa.UniqueConstraint("name"),
+        key("id", sa.Integer),
+        required("name", sa.Text, unique=True),
+        *texts("category", "definition", "wrong"),
+        sa.Column("decision", sa.Text),
+        *texts("note", "exclusions"),
+        required("examples", sa.JSON),
+        required("proposed", sa.Boolean),
+        required("retired", sa.Boolean),
         sqlite_autoincrement=True,
     )
-    op.create_table(
-        "shared",
-        sa.Column("hash", sa.Text(), nullable=False),
-        sa.Column("body", sa.LargeBinary(), nullable=False),
-        sa.PrimaryKeyConstraint("hash"),
-    )
+    op.create_table("shared", key("hash", sa.Text), required("body", sa.LargeBinary))
     op.create_table(
         "tasks",
-        sa.Column("number", sa.Integer(), nullable=False),
-        sa.Column("slug", sa.Text(), nullable=False),
-        sa.Column("conversation", sa.Text(), nullable=True),
-        sa.Column("body", sa.LargeBinary(), nullable=False),
-        sa.PrimaryKeyConstraint("number"),
-        sa.UniqueConstraint("slug"),
+        key("number", sa.Integer),
+        required("slug", sa.Text, unique=True),
+        sa.Column("conversation", sa.Text, index=True),
+        required("body", sa.LargeBinary),
     )
-    op.create_index(op.f("ix_tasks_conversation"), "tasks", ["conversation"], unique=False)
     op.create_table(
         "taxonomies",
-        sa.Column("version", sa.Integer(), autoincrement=False, nullable=False),
-        sa.Column("frozen", sa.DateTime(), nullable=False),
-        sa.Column("modes", sa.JSON(), nullable=False),
-        sa.PrimaryKeyConstraint("version"),
+        key("version", sa.Integer, autoincrement=False),
+        required("frozen", sa.DateTime),
+        required("modes", sa.JSON),
     )
     op.create_table(
         "tools",
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("definition", sa.Text(), nullable=True),
-        sa.Column("usage", sa.Text(), nullable=True),
-        sa.Column("setting", sa.Text(), nullable=True),
-        sa.PrimaryKeyConstraint("name"),
+        key("name", sa.Text),
+        *(sa.Column(name, sa.Text) for name in ("definition", "usage", "setting")),
     )
     op.create_table(
         "findings",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("conversation", sa.Text(), nullable=False),
-        sa.Column("step", sa.Integer(), nullable=False),
-        sa.Column("mode", sa.Integer(), nullable=False),
-        sa.Column("by", sa.Text(), nullable=False),
-        sa.Column("reason", sa.Text(), nullable=False),
-        sa.Column("evidence", sa.JSON(), nullable=False),
-        sa.Column("wrong", sa.Text(), nullable=False),
-        sa.Column("quote", sa.Text(), nullable=False),
-        sa.Column("severity", sa.Text(), nullable=True),
-        sa.Column("at_fault", sa.Text(), nullable=False),
-        sa.Column("label", sa.Text(), nullable=False),
-        sa.Column("dismissed", sa.Boolean(), nullable=False),
-        sa.ForeignKeyConstraint(["conversation"], ["conversations.id"], ondelete="CASCADE"),
-        sa.ForeignKeyConstraint(
-            ["mode"],
-            ["modes.id"],
-        ),
-        sa.PrimaryKeyConstraint("id"),
+        key("id", sa.Integer),
+        owner(),
+        required("step", sa.Integer),
+        required("mode", sa.Integer, sa.ForeignKey("modes.id"), index=True),
+        *texts("by", "reason"),
+        required("evidence", sa.JSON),
+        *texts("wrong", "quote"),
+        sa.Column("severity", sa.Text),
+        *texts("at_fault", "label"),
+        required("dismissed", sa.Boolean),
         sa.UniqueConstraint("conversation", "step", "mode", "by", name="one_finding"),
         sqlite_autoincrement=True,
     )
-    op.create_index(op.f("ix_findings_conversation"), "findings", ["conversation"], unique=False)
-    op.create_index(op.f("ix_findings_mode"), "findings", ["mode"], unique=False)
     op.create_table(
         "former_names",
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("mode", sa.Integer(), nullable=False),
-        sa.ForeignKeyConstraint(["mode"], ["modes.id"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("name"),
+        key("name", sa.Text),
+        required("mode", sa.Integer, sa.ForeignKey("modes.id", ondelete="CASCADE")),
     )
-    op.create_table(
-        "records",
-        sa.Column("fingerprint", sa.LargeBinary(), nullable=False),
-        sa.Column("conversation", sa.Text(), nullable=False),
-        sa.ForeignKeyConstraint(["conversation"], ["conversations.id"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("fingerprint"),
-    )
-    op.create_index(op.f("ix_records_conversation"), "records", ["conversation"], unique=False)
+    op.create_table("records", key("fingerprint", sa.LargeBinary), owner())
     op.create_table(
         "reviews",
-        sa.Column("conversation", sa.Text(), nullable=False),
-        sa.Column("by", sa.Text(), nullable=False),
-        sa.Column("steps", sa.Integer(), nullable=False),
-        sa.Column("sample", sa.Text(), nullable=False),
-        sa.Column("voided", sa.Integer(), nullable=False),
-        sa.Column("newest_mode", sa.Integer(), nullable=False),
-        sa.Column("failure", sa.Text(), nullable=False),
-        sa.ForeignKeyConstraint(["conversation"], ["conversations.id"], ondelete="CASCADE"),
+        owner(),
+        required("by", sa.Text),
+        required("steps", sa.Integer),
+        required("sample", sa.Text),
+        required("voided", sa.Integer),
+        required("newest_mode", sa.Integer),
+        required("failure", sa.Text),
         sa.PrimaryKeyConstraint("by", "conversation"),
     )
-    op.create_index(op.f("ix_reviews_conversation"), "reviews", ["conversation"], unique=False)
     op.create_table(
         "scores",
-        sa.Column("annotator", sa.Text(), nullable=False),
-        sa.Column("taxonomy", sa.Integer(), nullable=False),
-        sa.Column("conversation", sa.Text(), nullable=False),
-        sa.Column("edition", sa.Text(), nullable=False),
-        sa.Column("steps", sa.Integer(), nullable=False),
-        sa.Column("retry", sa.Boolean(), nullable=False),
-        sa.Column("body", sa.Text(), nullable=False),
-        sa.ForeignKeyConstraint(["conversation"], ["conversations.id"], ondelete="CASCADE"),
-        sa.ForeignKeyConstraint(
-            ["taxonomy"],
-            ["taxonomies.version"],
-        ),
+        required("annotator", sa.Text),
+        required("taxonomy", sa.Integer, sa.ForeignKey("taxonomies.version")),
+        owner(),
+        required("edition", sa.Text),
+        required("steps", sa.Integer),
+        required("retry", sa.Boolean),
+        required("body", sa.Text),
         sa.PrimaryKeyConstraint("taxonomy", "annotator", "conversation"),
     )
-    op.create_index(op.f("ix_scores_conversation"), "scores", ["conversation"], unique=False)
     op.create_table(
         "traces",
-        sa.Column("number", sa.Integer(), nullable=False),
-        sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("pending", sa.Boolean(), nullable=False),
-        sa.Column("conversation", sa.Text(), nullable=True),
-        sa.ForeignKeyConstraint(["conversation"], ["conversations.id"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("number"),
-        sa.UniqueConstraint("id"),
+        key("number", sa.Integer),
+        required("id", sa.Text, unique=True),
+        required("pending", sa.Boolean),
+        owner(nullable=True),
+        sa.Index("ix_traces_pending", "pending", "number"),
     )
-    op.create_index(op.f("ix_traces_conversation"), "traces", ["conversation"], unique=False)
-    op.create_index("ix_traces_pending", "traces", ["pending", "number"], unique=False)
     op.create_table(
         "spans",
-        sa.Column("number", sa.Integer(), nullable=False),
-        sa.Column("trace", sa.Text(), nullable=False),
-        sa.Column("fingerprint", sa.LargeBinary(), nullable=False),
-        sa.Column("body", sa.LargeBinary(), nullable=False),
-        sa.ForeignKeyConstraint(["trace"], ["traces.id"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("number"),
-        sa.UniqueConstraint("fingerprint"),
+        key("number", sa.Integer),
+        required("trace", sa.Text, sa.ForeignKey("traces.id", ondelete="CASCADE"), index=True),
+        required("fingerprint", sa.LargeBinary, unique=True),
+        required("body", sa.LargeBinary),
     )
-    op.create_index(op.f("ix_spans_trace"), "spans", ["trace"], unique=False)

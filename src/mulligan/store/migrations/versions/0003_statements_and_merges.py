@@ -1,13 +1,14 @@
-"""Which failure modes were merged into which."""
+"""What each person said of a step, and which failure modes were merged into which."""
 
 import sqlalchemy as sa
 from alembic import op
 
-revision = "0004"
-down_revision = "0003"
+revision = "0003"
+down_revision = "0002"
 
 
 def upgrade() -> None:
+    op.add_column("findings", sa.Column("statements", sa.JSON, nullable=False, server_default="[]"))
     owner = sa.ForeignKey("modes.id", ondelete="CASCADE")
     merges = op.create_table(
         "merges",
