@@ -34,8 +34,7 @@ bench: .venv/.dev $(INSPECT)/.installed
 	do $(BIN)/python benchmarks/$$benchmark || missed=1; done; exit $$missed
 
 schema: .venv/.base
-	$(BIN)/python -c "import json; from mulligan.core.task import Benchmark; \
-	print(json.dumps(Benchmark.model_json_schema(), indent=1))" > docs/reference/benchmark.schema.json
+	$(BIN)/python -m tests.benchmark_schema > docs/reference/benchmark.schema.json
 
 docs: .venv/.dev
 	$(BIN)/python -m tests.manual.write_commands

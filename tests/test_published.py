@@ -8,14 +8,14 @@ from pathlib import Path
 import jsonschema
 
 import mulligan
-from mulligan.core.task import Benchmark
 
 ROOT = Path(__file__).parents[1]
 SCHEMA = ROOT / "docs/reference/benchmark.schema.json"
 
 
 def test_the_json_schema_is_current():
-    assert json.loads(SCHEMA.read_text()) == Benchmark.model_json_schema(), "run: make schema"
+    made = subprocess.check_output([sys.executable, "-m", "tests.benchmark_schema"], cwd=ROOT)
+    assert json.loads(SCHEMA.read_text()) == json.loads(made), "run: make schema"
 
 
 def test_the_json_schema_accepts_the_shared_example(shared):

@@ -27,7 +27,6 @@ class Data(BaseModel):
         extra="forbid",
         validate_by_name=True,
         serialize_by_alias=True,
-        use_attribute_docstrings=True,
         defer_build=True,
     )
 
