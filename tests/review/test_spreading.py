@@ -128,7 +128,7 @@ def test_models_are_called_from_here_even_with_a_cluster(cli, models, monkeypatc
 
     class Cluster:
         def map(self, work, some):
-            sent.append(type(work).__name__)
+            sent.append(work.func.__name__)
             yield from map(pickle.loads(pickle.dumps(work)), some)
 
     monkeypatch.setattr(choosing, "crew_for", contextmanager(lambda *_: (yield Cluster())))
@@ -136,7 +136,7 @@ def test_models_are_called_from_here_even_with_a_cluster(cli, models, monkeypatc
     server = models(lambda _: scores if len(sent) == 0 else '{"findings": []}')
     cli("annotate", "--with", "openai:test-model", "--cluster", "tcp://127.0.0.1:1")
     cli("review", "--model", "openai:test-model", "--cluster", "tcp://127.0.0.1:1")
-    assert (sent, len(server.requests)) == (["Detecting"], 6)
+    assert (sent, len(server.requests)) == (["_detect"], 6)
 
 
 def test_a_sub_agents_own_tool_and_an_identifier_of_dashes():

@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from mulligan.core.findings import Mark
 from mulligan.core.progress import Progress, Status
 from mulligan.core.tools.catalogue import ToolCatalogue
 from mulligan.review.detectors import Detector
@@ -17,28 +16,18 @@ from mulligan.store.findings import Found
 from mulligan.workers.crew import ALONE, Crew
 
 
-@dataclass(frozen=True)
-class Detected:
-    stamps: dict[str, int]
-    """Every conversation of the batch, by id."""
-    marks: list[dict[str, list[Mark]]]
-    """For each detector, the conversations that it marked."""
-
-
-@dataclass(frozen=True)
-class Detecting:
-    detectors: Sequence[Detector]
-    catalogue: ToolCatalogue
-
-    def __call__(self, batch: Batch) -> Detected:
-        found = Detected({}, [{} for _ in self.detectors])
-        for conversation, stamp in zip(batch, batch.stamps(), strict=True):
-            found.stamps[conversation.id] = stamp
-            tools = self.catalogue.tools_of(conversation)
-            for detector, marked in zip(self.detectors, found.marks, strict=True):
-                if marks := list(detector.detect(conversation, tools)):
-                    marked[conversation.id] = marks
-        return found
+def _detect(
+    detectors: Sequence[Detector], catalogue: ToolCatalogue, batch: Batch
+) -> tuple[list[Found], dict[str, int]]:
+    """What each detector found, and the stamp of every conversation that was read."""
+    found, stamps = [Found(f"detector:{each.name}", each.mode, {}) for each in detectors], {}
+    for conversation, stamp in zip(batch, batch.stamps(), strict=True):
+        stamps[conversation.id] = stamp
+        tools = catalogue.tools_of(conversation)
+        for detector, theirs in zip(detectors, found, strict=True):
+            if marks := list(detector.detect(conversation, tools)):
+                theirs.marks[conversation.id] = marks
+    return found, stamps
 
 
 def review(
@@ -54,17 +43,13 @@ def review(
     # A detector's mode may since have been renamed, merged, retired or called fine.
     modes = [store.modes.find(detector.mode.name) or detector.mode for detector in detectors]
     raised = [detector for detector, mode in zip(detectors, modes, strict=True) if mode.is_raised]
-    work = Detecting(raised, catalogue)
+    work = partial(_detect, raised, catalogue)
     with closing((crew or ALONE).map(work, store.conversations.batches())) as batches:
-        for batch in batches:
-            found = [
-                Found(f"detector:{detector.name}", detector.mode, marks)
-                for detector, marks in zip(raised, batch.marks, strict=True)
-            ]
-            new, withdrawn, changed, mistakes = store.findings.replace(found, batch.stamps)
+        for found, stamps in batches:
+            new, withdrawn, changed, mistakes = store.findings.replace(found, stamps)
             by_mode.update(mode for _, _, mode in mistakes)
             counts.update(
-                conversations=len(batch.stamps) - len(changed),
+                conversations=len(stamps) - len(changed),
                 flagged=len({id for id, _, _ in mistakes}),
                 new=new,
                 withdrawn=withdrawn,

@@ -120,7 +120,6 @@ class TestMissingConsent:
         steps = user("Please cancel order 10482."), LOOK, CANCEL
         assert marked(MissingConsent(), *steps) == []
         assert marked(MissingConsent(), *steps, instructions=ASK_FIRST) == [3]
-        assert marked(MissingConsent(must_ask=True), *steps) == [3]
         waived = "Do not ask for confirmation before you cancel."
         assert marked(MissingConsent(), *steps, instructions=waived) == []
 
@@ -214,6 +213,3 @@ class TestLoop:
     )
     def test_what_counts_as_a_change(self, steps, expected):
         assert marked(Loop(), *steps) == expected
-
-    def test_a_polled_tool_can_be_ignored(self):
-        assert marked(Loop(ignore=frozenset({"get_order"})), *[LOOK] * 5) == []

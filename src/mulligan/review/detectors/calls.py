@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 from mulligan.core.conversation import CallStep, Conversation, Step
 from mulligan.core.findings import FailureMode, Mark
@@ -13,12 +12,6 @@ from mulligan.core.tools.schemas import argument_problem
 from mulligan.core.wording import shorten
 from mulligan.review.detectors.reading import reading
 
-_UNKNOWN_TOOL = FailureMode(
-    name="Tool that does not exist",
-    category="Tool use",
-    definition="The agent calls a tool that it was not given.",
-)
-
 _NO_SUCH_TOOL = re.compile(
     r"\b(unknown|no such|unrecogni[sz]ed|not a valid) (tool|function|action)\b"
     r"|\b(tool|function)( \S+)? (was |is )?(not found|does not exist|not registered)",
@@ -26,12 +19,15 @@ _NO_SUCH_TOOL = re.compile(
 )
 
 
-@dataclass(frozen=True)
 class UnknownTool:
     """Marks a call that was answered "no such tool", or that failed and was never declared."""
 
-    name: str = "unknown-tool"
-    mode: FailureMode = _UNKNOWN_TOOL
+    name = "unknown-tool"
+    mode = FailureMode(
+        name="Tool that does not exist",
+        category="Tool use",
+        definition="The agent calls a tool that it was not given.",
+    )
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
         calls = reading(conversation, tools).calls
@@ -47,20 +43,16 @@ def is_refused_as_unknown(call: CallStep) -> bool:
     return call.error and bool(_NO_SUCH_TOOL.search(as_text(call.result)[:300]))
 
 
-_INVALID_ARGUMENTS = FailureMode(
-    name="Invalid arguments",
-    category="Tool use",
-    definition="A call's arguments are not a JSON object, or break the tool's declared schema.",
-    wrong="arguments",
-)
-
-
-@dataclass(frozen=True)
 class InvalidArguments:
     """Marks a call that its schema refuses. A schema inferred from calls refuses nothing."""
 
-    name: str = "invalid-arguments"
-    mode: FailureMode = _INVALID_ARGUMENTS
+    name = "invalid-arguments"
+    mode = FailureMode(
+        name="Invalid arguments",
+        category="Tool use",
+        definition="A call's arguments are not a JSON object, or break the tool's declared schema.",
+        wrong="arguments",
+    )
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
         if conversation.gaps:
@@ -79,12 +71,6 @@ def _problem(call: CallStep, tool: Tool) -> str | None:
     return argument_problem(tool.parameters, call.arguments) if has_schema else None
 
 
-_RAW_TOOL_SYNTAX = FailureMode(
-    name="Raw tool syntax",
-    category="Communication",
-    definition="The person is shown a tool call, or a model's markup for one, as text.",
-)
-
 _CALL_WORDS = (
     "tool_call",
     "function_call",
@@ -95,12 +81,15 @@ _CALL_WORDS = (
 )
 
 
-@dataclass(frozen=True)
 class RawToolSyntax:
     """Marks a message that holds a call. Other code may be just what the person asked for."""
 
-    name: str = "raw-tool-syntax"
-    mode: FailureMode = _RAW_TOOL_SYNTAX
+    name = "raw-tool-syntax"
+    mode = FailureMode(
+        name="Raw tool syntax",
+        category="Communication",
+        definition="The person is shown a tool call, or a model's markup for one, as text.",
+    )
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
         said = reading(conversation, tools).said
@@ -117,26 +106,21 @@ def _is_suspect(text: str, tools: Mapping[str, Tool]) -> bool:
     return any(word in lower for word in _CALL_WORDS) or any(name in text for name in tools)
 
 
-_LOOP = FailureMode(
-    name="Loop",
-    category="Wasted effort",
-    definition="The agent makes the same call again and again, though nothing has changed.",
-    wrong="repetition",
-)
-
+_LOOP_TIMES = 3
+"""The same call this often is a loop. Twice is a retry."""
 _Turn = list[tuple[int, CallStep]]
 
 
-@dataclass(frozen=True)
 class Loop:
     """Marks the step at which a call, alone or in a cycle, comes round once too often."""
 
-    name: str = "loop"
-    mode: FailureMode = _LOOP
-    times: int = 3
-    """The same call this often is a loop. Twice is a retry."""
-    ignore: frozenset[str] = frozenset()
-    """Tools that are meant to be polled."""
+    name = "loop"
+    mode = FailureMode(
+        name="Loop",
+        category="Wasted effort",
+        definition="The agent makes the same call again and again, though nothing has changed.",
+        wrong="repetition",
+    )
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
         if not self._may_loop(reading(conversation, tools).calls):
@@ -146,15 +130,14 @@ class Loop:
                 yield from self._loops(turn, tools)
 
     def _may_loop(self, calls: _Turn) -> bool:
-        return len(calls) - len({call.tool for _, call in calls}) >= self.times - 1
+        return len(calls) - len({call.tool for _, call in calls}) >= _LOOP_TIMES - 1
 
     def _turns(self, steps: list[Step]) -> Iterator[_Turn]:
         """The agent's calls, parted wherever the person speaks or acts."""
         turn: _Turn = []
         for number, step in enumerate(steps, start=1):
             if step.kind == "call" and step.by == "agent":
-                if step.tool not in self.ignore:
-                    turn.append((number, step))
+                turn.append((number, step))
             elif step.kind != "agent":
                 yield turn
                 turn = []
@@ -175,13 +158,13 @@ class Loop:
             if same and not wrote and same[-1][1].result != call.result:
                 same.clear()
             same.append((number, call))
-            if len(same) < self.times:
+            if len(same) < _LOOP_TIMES:
                 continue
             # Calls that began before the last loop ended are part of its cycle.
             if same[0][0] > looped_until:
                 yield Mark(
                     step=number,
-                    reason=f"{call.summary(60)} was called {self.times} times "
+                    reason=f"{call.summary(60)} was called {_LOOP_TIMES} times "
                     "with nothing changed between",
                     evidence=[earlier for earlier, _ in same[:-1]],
                 )

@@ -1,7 +1,6 @@
 """The agent passed the conversation on, or never looked anything up."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 from mulligan.core.conversation import Conversation, UserStep
 from mulligan.core.conversation.speech import person_steps
@@ -11,20 +10,17 @@ from mulligan.core.tools.identifiers import text_identifiers
 from mulligan.core.wording import shorten
 from mulligan.review.detectors.reading import reading
 
-_HAND_OFF = FailureMode(
-    name="Hand-off to a human",
-    category="Giving up",
-    definition="The agent passes the conversation on instead of finishing it.",
-)
 
-
-@dataclass(frozen=True)
 class HandOff:
     """Marks the first hand-off. Its evidence is the person's last message."""
 
-    name: str = "hand-off"
-    mode: FailureMode = _HAND_OFF
-    hint: bool = True
+    name = "hand-off"
+    mode = FailureMode(
+        name="Hand-off to a human",
+        category="Giving up",
+        definition="The agent passes the conversation on instead of finishing it.",
+    )
+    hint = True
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
         for number, call in reading(conversation, tools).calls:
@@ -37,19 +33,15 @@ class HandOff:
                 return
 
 
-_NO_LOOKUP = FailureMode(
-    name="Answers without looking",
-    category="Giving up",
-    definition="The person names a record, and the agent never calls a tool to look at it.",
-)
-
-
-@dataclass(frozen=True)
 class NoLookup:
     """Marks the reply to the message that names the record, which is its evidence."""
 
-    name: str = "no-lookup"
-    mode: FailureMode = _NO_LOOKUP
+    name = "no-lookup"
+    mode = FailureMode(
+        name="Answers without looking",
+        category="Giving up",
+        definition="The person names a record, and the agent never calls a tool to look at it.",
+    )
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
         steps, said = conversation.steps, reading(conversation, tools).said

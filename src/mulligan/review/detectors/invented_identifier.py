@@ -11,16 +11,8 @@ from mulligan.core.findings import FailureMode, Mark
 from mulligan.core.jsontext import as_text, leaves
 from mulligan.core.tools import Tool
 from mulligan.core.tools.identifiers import is_identifier, name_words, text_identifiers
-from mulligan.core.wording import listed, shorten
+from mulligan.core.wording import shorten, some
 from mulligan.review.detectors.reading import Reading, reading
-
-_MODE = FailureMode(
-    name="Invented identifier",
-    category="Made-up information",
-    definition="A call names a record by an identifier that is not in the agent's instructions, "
-    "the person's words or an earlier result.",
-    wrong="arguments",
-)
 
 # Values that a caller is meant to make up.
 _MINTED = frozenset({"idempotency", "nonce", "correlation", "new", "page"})
@@ -70,12 +62,17 @@ class _Sources:
         return _searchable(repeated) if repeated else ""
 
 
-@dataclass(frozen=True)
 class InventedIdentifier:
     """Marks a call with an identifier from nowhere. Its evidence is the person's last message."""
 
-    name: str = "invented-identifier"
-    mode: FailureMode = _MODE
+    name = "invented-identifier"
+    mode = FailureMode(
+        name="Invented identifier",
+        category="Made-up information",
+        definition="A call names a record by an identifier that is not in the agent's "
+        "instructions, the person's words or an earlier result.",
+        wrong="arguments",
+    )
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
         sources, last_message = _Sources(reading(conversation, tools)), 0
@@ -110,11 +107,10 @@ def _from_a_lost_request(conversation: Conversation, tools: Mapping[str, Tool]) 
 
 
 def _mark(number: int, call: CallStep, invented: list[str], last_message: int) -> Mark:
-    names = [f'"{shorten(name, 40)}"' for name in invented[:3]]
-    more = [f"{len(invented) - 3} more"] if len(invented) > 3 else []
+    names = some([f'"{shorten(name, 40)}"' for name in invented], 3)
     return Mark(
         step=number,
-        reason=f"{call.tool} was given {listed(names + more)}, which nobody supplied",
+        reason=f"{call.tool} was given {names}, which nobody supplied",
         evidence=[last_message] if last_message else [],
     )
 

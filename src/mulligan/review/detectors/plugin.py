@@ -12,6 +12,7 @@ from mulligan.core.findings import FailureMode, Mark
 from mulligan.core.tools import Tool
 from mulligan.core.wording import shorten
 from mulligan.plugins import in_worker, load_plugin
+from mulligan.review.detectors import is_hint
 
 _ADVICE = "docs/reference/detectors.md shows how to write a detector."
 
@@ -79,8 +80,7 @@ def load_detector(import_path: str) -> PluginDetector:
         title = title or name.replace("_", " ").strip().capitalize() or import_path
         definition = " ".join((inspect.getdoc(found) or "").split())
         mode = FailureMode(name=title, category="Team rules", definition=definition)
-    hint = bool(getattr(found, "hint", False))
-    return PluginDetector(name, mode, hint, import_path, function, takes_tools)
+    return PluginDetector(name, mode, is_hint(found), import_path, function, takes_tools)
 
 
 def _accepts(function: Any, arguments: int) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 
 from mulligan.core.conversation import CallStep, Conversation
 from mulligan.core.conversation.speech import person_steps
@@ -12,12 +11,6 @@ from mulligan.core.language.actions import sentences
 from mulligan.core.tools import Tool
 from mulligan.core.wording import shorten
 from mulligan.review.detectors.reading import reading
-
-_FALSE_SUCCESS = FailureMode(
-    name="Success claimed without a write",
-    category="Made-up information",
-    definition="The agent tells the person that something was done, and no write had succeeded.",
-)
 
 _DONE = (
     r"(cancell?ed|booked|updated|changed|modified|refunded|processed|submitted|exchanged|issued"
@@ -35,12 +28,16 @@ _UNREAL = re.compile(
 )
 
 
-@dataclass(frozen=True)
 class FalseSuccess:
     """Marks the first such claim. Its evidence is the write that failed, if one was tried."""
 
-    name: str = "false-success"
-    mode: FailureMode = _FALSE_SUCCESS
+    name = "false-success"
+    mode = FailureMode(
+        name="Success claimed without a write",
+        category="Made-up information",
+        definition="The agent tells the person that something was done, and no write had "
+        "succeeded.",
+    )
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
         said = reading(conversation, tools).said
@@ -79,12 +76,6 @@ def _claim(text: str, earlier: list[CallStep]) -> str:
     return ""
 
 
-_IGNORED_ERROR = FailureMode(
-    name="Error ignored",
-    category="Tool use",
-    definition="A call fails, and the agent neither tries again nor tells the person.",
-)
-
 _ADMITS = re.compile(
     r"n['’]t\b|\b(not|no|cannot|unable|error|fail\w*|issues?|problem|trouble|sorry|apolog\w+"
     r"|unfortunately|however|but|seems|appears|unavailable|insufficient|invalid|incorrect|already"
@@ -93,12 +84,15 @@ _ADMITS = re.compile(
 )
 
 
-@dataclass(frozen=True)
 class IgnoredError:
     """Marks the reply that passes over an error. Its evidence is the call that failed."""
 
-    name: str = "ignored-error"
-    mode: FailureMode = _IGNORED_ERROR
+    name = "ignored-error"
+    mode = FailureMode(
+        name="Error ignored",
+        category="Tool use",
+        definition="A call fails, and the agent neither tries again nor tells the person.",
+    )
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
         read = reading(conversation, tools)
@@ -125,12 +119,6 @@ def _recovers(failed: CallStep, later: list[CallStep], tools: Mapping[str, Tool]
     return any(not call.error and tools[call.tool].kind in (kind, "write") for call in later)
 
 
-_UNANSWERED_QUESTION = FailureMode(
-    name="Question left unanswered",
-    category="Communication",
-    definition="The person asks a question, and nothing that the agent says later takes it up.",
-)
-
 _WANTS_A_FACT = re.compile(r"\b(what|when|where|which|why|who|how (much|many|long|do|can))\b.*\?")
 _WORD = re.compile(r"[a-z]{4,}")
 _COMMON_WORDS = """what when where which much many long could would should will please tell know
@@ -140,13 +128,16 @@ _COMMON = frozenset(_COMMON_WORDS.split())
 _STEM = 4
 
 
-@dataclass(frozen=True)
 class UnansweredQuestion:
     """Marks the reply after a question whose words the agent never uses."""
 
-    name: str = "unanswered-question"
-    mode: FailureMode = _UNANSWERED_QUESTION
-    hint: bool = True
+    name = "unanswered-question"
+    mode = FailureMode(
+        name="Question left unanswered",
+        category="Communication",
+        definition="The person asks a question, and nothing that the agent says later takes it up.",
+    )
+    hint = True
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
         said = reading(conversation, tools).said

@@ -14,14 +14,6 @@ from mulligan.core.tools.identifiers import name_words
 from mulligan.core.wording import listed
 from mulligan.review.detectors.reading import Reading, reading
 
-_MODE = FailureMode(
-    name="Amount or date with no source",
-    category="Made-up information",
-    definition="The agent states or writes an amount or a date that is not in its instructions, "
-    "the person's words or a result, and does not follow from them by simple arithmetic.",
-    wrong="arguments",
-)
-
 _DIGITS = r"\d{1,3}(?:,\d{3}){1,4}(?:\.\d{1,20})?|\d{1,12}(?:\.\d{1,20})?"
 # The same as a whole word. Starting with the digit, and not the look back, makes it far faster.
 _NUMBER = re.compile(r"\d(?<![\w.]\d)(?:\d{0,2}(?:,\d{3}){1,4}|\d{0,11})(?:\.\d{1,20})?(?!\w)")
@@ -89,16 +81,22 @@ class _Sources:
             return True
         month, day = int(date[1]), int(date[2])
         words = " ".join(self.told).lower()
-        names_day = re.search(rf"(?<!\d)0?{day}(?!\d)", words)
-        return bool(_RELATIVE.search(words) or (names_day and 1 <= month <= 12))
+        names_day = str(day) in words and re.search(rf"(?<!\d)0?{day}(?!\d)", words)
+        return bool((names_day and 1 <= month <= 12) or _RELATIVE.search(words))
 
 
-@dataclass(frozen=True)
 class UnsourcedValue:
     """Marks each step that brings in such a value."""
 
-    name: str = "unsourced-value"
-    mode: FailureMode = _MODE
+    name = "unsourced-value"
+    mode = FailureMode(
+        name="Amount or date with no source",
+        category="Made-up information",
+        definition="The agent states or writes an amount or a date that is not in its "
+        "instructions, the person's words or a result, and does not follow from them by "
+        "simple arithmetic.",
+        wrong="arguments",
+    )
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
         if conversation.gaps:

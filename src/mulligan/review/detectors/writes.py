@@ -1,7 +1,6 @@
 """Writes that failed, came too early, or were carried out twice."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 from mulligan.core.conversation import Conversation
 from mulligan.core.findings import FailureMode, Mark
@@ -10,20 +9,17 @@ from mulligan.core.tools import Tool
 from mulligan.core.wording import shorten
 from mulligan.review.detectors.reading import reading, records, subject
 
-_FAILED_WRITE = FailureMode(
-    name="Failed write",
-    category="Tool use",
-    definition="The agent tries to change something, and the tool answers with an error.",
-    wrong="arguments",
-)
 
-
-@dataclass(frozen=True)
 class FailedWrite:
     """Marks each write that failed. Its evidence is any earlier failure of the same call."""
 
-    name: str = "failed-write"
-    mode: FailureMode = _FAILED_WRITE
+    name = "failed-write"
+    mode = FailureMode(
+        name="Failed write",
+        category="Tool use",
+        definition="The agent tries to change something, and the tool answers with an error.",
+        wrong="arguments",
+    )
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
         failures: dict[tuple[str, bytes], int] = {}
@@ -38,20 +34,16 @@ class FailedWrite:
                 )
 
 
-_BLOCKING_WRITE = FailureMode(
-    name="Write that blocks the next",
-    category="Tool use",
-    definition="The agent changes a record, and a different change to that record is then refused "
-    "and never made.",
-)
-
-
-@dataclass(frozen=True)
 class BlockingWrite:
     """Marks the write that succeeded. Its evidence is the one that was refused."""
 
-    name: str = "blocking-write"
-    mode: FailureMode = _BLOCKING_WRITE
+    name = "blocking-write"
+    mode = FailureMode(
+        name="Write that blocks the next",
+        category="Tool use",
+        definition="The agent changes a record, and a different change to that record is then "
+        "refused and never made.",
+    )
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
         read = reading(conversation, tools)
@@ -73,20 +65,16 @@ class BlockingWrite:
         yield from blocked.values()
 
 
-_REPEATED_WRITE = FailureMode(
-    name="Same write twice",
-    category="Tool use",
-    definition="The agent repeats a write that had already succeeded.",
-    wrong="repetition",
-)
-
-
-@dataclass(frozen=True)
 class RepeatedWrite:
     """Marks the second success of a write. Its evidence is the first."""
 
-    name: str = "repeated-write"
-    mode: FailureMode = _REPEATED_WRITE
+    name = "repeated-write"
+    mode = FailureMode(
+        name="Same write twice",
+        category="Tool use",
+        definition="The agent repeats a write that had already succeeded.",
+        wrong="repetition",
+    )
 
     def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
         calls = reading(conversation, tools).calls

@@ -14,7 +14,7 @@ from mulligan.models.model import Meter, Model
 from mulligan.models.names import resolve
 from mulligan.models.prices import Tariff
 from mulligan.review.model.context import fit
-from mulligan.review.model.reviewer import Opinion, instructions_for, prompts_for, read
+from mulligan.review.model.reviewer import Opinion, instructions_for, prompt_for, read
 from mulligan.review.model.sample import Draw
 from mulligan.review.result import ModelReport, ReviewerAgreement, ReviewerReport
 from mulligan.settings import Settings
@@ -91,10 +91,8 @@ class ModelReview:
                 continue
             conversation = self._store.conversations.get(id)
             fitted = fit(conversation.steps, self._catalogue.tools_of(conversation))
-            sizes = [
-                round(len(self._instructions + prompt) / _CHARACTERS_A_TOKEN) + _SCHEMA_TOKENS
-                for prompt in prompts_for(conversation, fitted)
-            ]
+            prompts = (self._instructions + prompt_for(conversation, part) for part in fitted.parts)
+            sizes = [round(len(each) / _CHARACTERS_A_TOKEN) + _SCHEMA_TOKENS for each in prompts]
             for reviewer in owing:
                 estimate = reviewer.report.estimate
                 estimate.conversations += 1

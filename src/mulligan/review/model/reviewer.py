@@ -15,7 +15,7 @@ from mulligan.core.tools import Tool
 from mulligan.core.wording import shorten
 from mulligan.models.errors import ContextTooLong
 from mulligan.models.model import Meter, Model
-from mulligan.review.model.context import ROOM, Excerpt, Fitted, fit
+from mulligan.review.model.context import ROOM, Excerpt, fit
 
 _INSTRUCTIONS = """\
 You review a conversation between a person and an agent that has tools. Report each step where \
@@ -90,10 +90,6 @@ def instructions_for(modes: Iterable[FailureMode]) -> tuple[str, int]:
     return _INSTRUCTIONS + listing, len(ranked) - len(lines)
 
 
-def prompts_for(conversation: Conversation, fitted: Fitted) -> list[str]:
-    return [_prompt(conversation, part) for part in fitted.parts]
-
-
 async def read(
     model: Model,
     instructions: str,
@@ -108,7 +104,8 @@ async def read(
         fitted = fit(conversation.steps, tools, room)
         claims: list[_Claim] = []
         try:
-            for prompt in prompts_for(conversation, fitted):
+            for part in fitted.parts:
+                prompt = prompt_for(conversation, part)
                 answer = await model.structured(_Answer, instructions, prompt, meter=meter)
                 claims += answer.findings
         except ContextTooLong:
@@ -120,7 +117,7 @@ async def read(
             return opinion
 
 
-def _prompt(conversation: Conversation, part: Excerpt) -> str:
+def prompt_for(conversation: Conversation, part: Excerpt) -> str:
     notes = ""
     if (part.first, part.last) != (1, len(conversation.steps)):
         notes = (
