@@ -179,3 +179,19 @@ def test_a_bad_value_is_refused_by_its_name(workspace, option):
         workspace.review(**option)
     assert [refused.value.where] == [*option]
     assert not workspace.findings.list()
+
+
+def test_a_change_of_a_modes_wrong_spares_what_a_person_chose(workspace):
+    store, mode = workspace.store, FailureMode(name="Hasty")
+    chosen = mark(workspace, "No call was due.", wrong="action")
+    left = mark(workspace, "Too soon.", id="c2")
+    found = store.findings.add("c1", Mark(step=3, reason="Curt."), mode, "model:reader")
+    confirmed = store.findings.confirm(found.id)
+    earlier = mark(workspace, "From a release that kept no statements.", id="c2", step=3)
+    with store.database.writing() as connection:
+        connection.execute(findings.update().where(findings.c.id == earlier.id), {"statements": []})
+    with store.modes.editing() as modes:
+        modes.change("Hasty", wrong="consent")
+    now = {each.id: each.wrong for each in store.findings.listed()}
+    kept = dict.fromkeys([chosen.id, earlier.id], "action")
+    assert now == kept | dict.fromkeys([left.id, found.id, confirmed.id], "consent")

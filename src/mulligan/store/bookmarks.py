@@ -2,29 +2,33 @@
 
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import Connection, select
 
-from mulligan.store.database import Database
+from mulligan.store.database import Queries
 from mulligan.store.tables import bookmarks
 
 
-class Bookmarks:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Bookmarks(Queries):
     def get(self, name: str) -> Any:
         with self._database.reading() as connection:
-            return connection.scalar(select(bookmarks.c.value).where(bookmarks.c.name == name))
+            return read_bookmark(connection, name)
 
     def set(self, name: str, value: Any) -> None:
         with self._database.writing() as connection:
-            connection.execute(bookmarks.delete().where(bookmarks.c.name == name))
-            connection.execute(bookmarks.insert(), {"name": name, "value": value})
+            write_bookmark(connection, name, value)
 
     def setdefault(self, name: str, value: Any) -> Any:
         """The stored value, which is `value` if there was none."""
         with self._database.writing() as connection:
-            found = connection.scalar(select(bookmarks.c.value).where(bookmarks.c.name == name))
-            if found is None:
-                connection.execute(bookmarks.insert(), {"name": name, "value": value})
-        return value if found is None else found
+            if (found := read_bookmark(connection, name)) is None:
+                write_bookmark(connection, name, found := value)
+        return found
+
+
+def read_bookmark(connection: Connection, name: str) -> Any:
+    return connection.scalar(select(bookmarks.c.value).where(bookmarks.c.name == name))
+
+
+def write_bookmark(connection: Connection, name: str, value: Any) -> None:
+    connection.execute(bookmarks.delete().where(bookmarks.c.name == name))
+    connection.execute(bookmarks.insert(), {"name": name, "value": value})

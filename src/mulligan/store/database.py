@@ -1,12 +1,12 @@
 """The connection: transactions, migrations, and database faults in the user's terms."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import URL, Column, Connection, Engine, event, inspect, text
+from sqlalchemy import URL, Column, Connection, Executable, Row, Select, event, inspect, text
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import DBAPIError
 
@@ -14,6 +14,11 @@ from mulligan.core.errors import MulliganError, Unavailable
 from mulligan.extras import require
 from mulligan.store.backends.places import Place
 from mulligan.store.backends.sqlite import SQLite
+
+if TYPE_CHECKING:
+    from mulligan.store.backends.postgres import Postgres
+
+AnyRow = Row[*tuple[Any, ...]]
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 _LOCK_WAIT_SECONDS = 60
@@ -24,31 +29,6 @@ _OUT_OF_RANGE, _OVER_A_LIMIT = "22003", "54000"
 def revisions() -> list[str]:
     """The known schema versions, oldest first. Found by name, since Alembic is slow to import."""
     return sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
-
-
-class Backend(Protocol):
-    """What SQLite and PostgreSQL each do in their own way."""
-
-    engine: Engine
-    name: str
-    """For messages, and so without any password."""
-    indexes_any_length: bool
-
-    def prepare(self, connection: Connection) -> None:
-        """Make the database fit for tables."""
-
-    def begin_writing(self, connection: Connection) -> None:
-        """Wait to be the only writer. Writers take turns."""
-
-    def begin_snapshot(self, connection: Connection) -> None: ...
-
-    def purge(self, connection: Connection) -> None:
-        """Overwrite what was deleted, where that can be done."""
-
-    def last_id(self, connection: Connection, column: Column[int]) -> int:
-        """The highest id that it remembers giving out, or 0."""
-
-    def set_last_id(self, connection: Connection, column: Column[int], id: int) -> None: ...
 
 
 class Database:
@@ -72,6 +52,26 @@ class Database:
         except (DBAPIError, sqlite3.Error) as error:
             raise self.unavailable(error) from error
 
+    def rows(self, query: Executable) -> Sequence[AnyRow]:
+        with self.reading() as connection:
+            return connection.execute(query).all()
+
+    def values(self, query: Executable) -> list[Any]:
+        """The first column of `rows`."""
+        return [row[0] for row in self.rows(query)]
+
+    def value(self, query: Executable) -> Any:
+        return next(iter(self.values(query)), None)
+
+    def pages(
+        self, query: Select[*tuple[Any, ...]], key: Column[int], size: int
+    ) -> Iterator[Sequence[AnyRow]]:
+        """By `key`, the first column. No connection is held between pages, so others can write."""
+        after = 0
+        while rows := self.rows(query.where(key > after).order_by(key).limit(size)):
+            yield rows
+            after = rows[-1][0]
+
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
         """Reads that all see the store as it was at one moment, and hold up no writer."""
@@ -89,14 +89,6 @@ class Database:
             self.backend.begin_writing(connection)
             yield connection
             connection.commit()
-
-    @contextmanager
-    def erasing(self) -> Iterator[Connection]:
-        """A transaction whose deletions leave nothing behind in a SQLite file."""
-        with self.writing() as connection:
-            yield connection
-        with self.reading() as connection:
-            self.backend.purge(connection)
 
     @contextmanager
     def rehearsal(self) -> Iterator[Connection]:
@@ -153,7 +145,14 @@ class Database:
         self.backend.engine.dispose()
 
 
-def _backend(place: Place | None) -> Backend:
+class Queries:
+    """The base of each subject's class of queries."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+
+def _backend(place: Place | None) -> "SQLite | Postgres":
     if not isinstance(place, URL):
         return SQLite(place, _LOCK_WAIT_SECONDS)
     require("postgres", "a store in PostgreSQL")

@@ -21,7 +21,7 @@ from mulligan.core.findings import (
     choices,
 )
 from mulligan.store.conversations.batches import changed_since
-from mulligan.store.database import Database
+from mulligan.store.database import Queries
 from mulligan.store.modes.rows import ensure_mode, find_id, mode_id
 from mulligan.store.tables import conversations, findings, modes, reviews
 
@@ -32,7 +32,7 @@ _MISTAKE = findings.c.conversation, findings.c.step, findings.c.mode
 class Found(NamedTuple):
     by: str
     mode: FailureMode
-    marks: Mapping[str, Sequence[Mark]]
+    marks: dict[str, list[Mark]]
     """By conversation."""
 
 
@@ -45,10 +45,7 @@ class Replaced(NamedTuple):
     """The conversation, step and mode of each that these authors mark, and that stands."""
 
 
-class StoredFindings:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class StoredFindings(Queries):
     def listed(
         self, *, conversation: str | None = None, mode: str | None = None, dismissed: bool = False
     ) -> list[Finding]:
@@ -63,9 +60,8 @@ class StoredFindings:
 
     def mode_names(self) -> list[str]:
         """The modes to file a finding under. Nothing is counted, so it is quick in any store."""
-        with self._database.reading() as connection:
-            names = connection.scalars(select(modes.c.name).where(~modes.c.retired))
-            return sorted(names, key=str.casefold)
+        names = self._database.values(select(modes.c.name).where(~modes.c.retired))
+        return sorted(names, key=str.casefold)
 
     def labelling(self) -> list[Finding]:
         """Those that bear on a reference label: a detector's does only once it is dismissed."""
@@ -74,8 +70,18 @@ class StoredFindings:
     def suspects(self) -> set[str]:
         """The conversations with a finding that stands, and that no model made."""
         theirs = ~findings.c.dismissed & ~findings.c.by.startswith("model:")
+        return set(self._database.values(select(findings.c.conversation).where(theirs)))
+
+    def examples(self, mode: str, most: int) -> list[Finding]:
+        """The latest findings of a mode that still stand, one from each conversation."""
         with self._database.reading() as connection:
-            return set(connection.scalars(select(findings.c.conversation).where(theirs)))
+            theirs = findings.c.mode == find_id(connection, mode), ~findings.c.dismissed
+        latest = (
+            select(findings.c.id).where(*theirs).order_by(findings.c.id.desc()).limit(most * 10)
+        )
+        found = self._select(findings.c.id.in_(latest.correlate(None)))
+        one_each = {each.conversation: each for each in sorted(found, key=lambda each: each.id)}
+        return sorted(one_each.values(), key=lambda each: -each.id)[:most]
 
     def get(self, id: int) -> Finding:
         if 0 < id <= _LARGEST_ID and (found := self._select(findings.c.id == id)):
@@ -90,8 +96,7 @@ class StoredFindings:
 
     def count_mistakes(self) -> int:
         marked = select(*_MISTAKE).where(~findings.c.dismissed).distinct().subquery()
-        with self._database.reading() as connection:
-            return connection.scalar(select(func.count()).select_from(marked)) or 0
+        return int(self._database.value(select(func.count()).select_from(marked)))
 
     def add(
         self,
@@ -238,17 +243,13 @@ class StoredFindings:
 
     def reviews(self, by: str | None = None) -> list[Review]:
         query = select(reviews) if by is None else select(reviews).where(reviews.c.by == by)
-        with self._database.reading() as connection:
-            return [
-                Review.model_validate(dict(row)) for row in connection.execute(query).mappings()
-            ]
+        return [Review(**row._asdict()) for row in self._database.rows(query)]
 
     def complete_reviews(self) -> list[Review]:
         """Those that did not fail, of conversations that have not grown since."""
         whole = (reviews.c.steps == conversations.c.steps) & (reviews.c.failure == "")
-        with self._database.reading() as connection:
-            rows = connection.execute(select(reviews).join(conversations).where(whole)).mappings()
-            return [Review.model_validate(dict(row)) for row in rows]
+        rows = self._database.rows(select(reviews).join(conversations).where(whole))
+        return [Review(**row._asdict()) for row in rows]
 
     def _select(self, *conditions: ColumnElement[bool]) -> list[Finding]:
         columns = [column for column in findings.c if column.name != "mode"]
@@ -258,9 +259,7 @@ class StoredFindings:
             .where(*conditions)
             .order_by(conversations.c.number, findings.c.step, findings.c.id)
         )
-        with self._database.reading() as connection:
-            rows = connection.execute(query)
-            return [Finding.model_validate(row, from_attributes=True) for row in rows]
+        return [Finding(**row._asdict()) for row in self._database.rows(query)]
 
 
 def _spot(step: int, mode: int | None) -> tuple[int, int | None]:
@@ -300,6 +299,16 @@ def file_finding(connection: Connection, row: Mapping[Any, Any], *, settle: bool
     }
     connection.execute(_update(twin["id"]), joined)
     return int(twin["id"])
+
+
+def follow_mode(connection: Connection, mode: int, old: Wrong, new: Wrong) -> None:
+    """Give a mode's `new` wrong to the findings that only took its `old` one."""
+    taken = findings.c.mode == mode, findings.c.wrong == old
+    peoples = connection.execute(select(findings).where(*taken, findings.c.by == PERSON))
+    unchosen = [row["id"] for row in peoples.mappings() if not choices(_statements(row))]
+    connection.execute(findings.update().where(*taken, findings.c.by != PERSON), {"wrong": new})
+    for id in unchosen:
+        connection.execute(_update(id), {"wrong": new})
 
 
 def _statements(row: Mapping[Any, Any]) -> list[Statement]:

@@ -8,74 +8,54 @@ from mulligan.core.conversation import Conversation
 from mulligan.core.jsontext import dumps
 from mulligan.core.scores import Scored
 from mulligan.store.conversations.batches import BATCH, Batch, batched
-from mulligan.store.database import Database
+from mulligan.store.database import Queries
 from mulligan.store.tables import conversations, reviews, scores
 
 
-class StoredScores:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class StoredScores(Queries):
     def annotators(self, version: int) -> list[str]:
         query = select(scores.c.annotator).where(scores.c.taxonomy == version).distinct()
-        with self._database.reading() as connection:
-            return sorted(connection.scalars(query))
+        return sorted(self._database.values(query))
 
     def exist_for(self, conversation: str) -> bool:
         """Whether any annotator has scored it, under any taxonomy."""
         query = select(scores.c.annotator).where(scores.c.conversation == conversation).limit(1)
-        with self._database.reading() as connection:
-            return connection.scalar(query) is not None
+        return self._database.value(query) is not None
 
     def of(self, annotator: str, version: int) -> Iterator[Scored]:
         """Its scores in import order, but none from before a conversation grew."""
-        query = (
-            select(conversations.c.number, scores.c.body)
-            .join(scores, _current(annotator, version))
-            .order_by(conversations.c.number)
-            .limit(BATCH * 10)
-        )
-        after = 0
-        while True:
-            with self._database.reading() as connection:
-                rows = connection.execute(query.where(conversations.c.number > after)).all()
-            if not rows:
-                return
+        number = conversations.c.number
+        query = select(number, scores.c.body).join(scores, _current(annotator, version))
+        for rows in self._database.pages(query, number, BATCH * 10):
             yield from (Scored.model_validate_json(row.body) for row in rows)
-            after = rows[-1].number
 
     def among(self, annotator: str, version: int, ids: Sequence[str]) -> Iterator[Scored]:
         """As `of`, for a few conversations and in no order."""
         query = select(scores.c.body).join(conversations, _current(annotator, version))
         for start in range(0, len(ids), BATCH):
             some = scores.c.conversation.in_(ids[start : start + BATCH])
-            with self._database.reading() as connection:
-                bodies = connection.scalars(query.where(some)).all()
-            yield from map(Scored.model_validate_json, bodies)
+            yield from map(Scored.model_validate_json, self._database.values(query.where(some)))
 
     def stamp(self, annotator: str, version: int) -> tuple[object, ...]:
         """Their number, size and edition, which tell cheaply that it has scored again."""
         query = select(
             func.count(), func.sum(func.length(scores.c.body)), func.max(scores.c.edition)
         )
-        theirs = (scores.c.annotator == annotator) & (scores.c.taxonomy == version)
-        with self._database.reading() as connection:
-            return tuple(connection.execute(query.where(theirs)).one())
+        return tuple(self._database.rows(query.where(_theirs(annotator, version)))[0])
 
     def count_pending(
         self, annotator: str, version: int, edition: str, reviewed: bool = False
     ) -> int:
-        query = select(func.count()).select_from(conversations)
-        with self._database.reading() as connection:
-            return (
-                connection.scalar(query.where(_pending(annotator, version, edition, reviewed))) or 0
-            )
+        owed = _pending(annotator, version, edition, reviewed)
+        return int(
+            self._database.value(select(func.count()).select_from(conversations).where(owed))
+        )
 
     def pending(
         self, annotator: str, version: int, edition: str, reviewed: bool = False, size: int = BATCH
     ) -> Iterator[Batch]:
         """What is new, has grown, or is worth another try, `size` at a time."""
-        return batched(self._database, _pending(annotator, version, edition, reviewed), size)
+        return batched(self._database, _pending(annotator, version, edition, reviewed), size=size)
 
     def save(
         self,
@@ -102,19 +82,19 @@ class StoredScores:
                 for n, s in scored
                 if s.conversation in still_there
             ]
-            theirs = (scores.c.annotator == annotator) & (scores.c.taxonomy == version)
+            theirs = _theirs(annotator, version)
             connection.execute(scores.delete().where(theirs, scores.c.conversation.in_(ids)))
             if rows:
                 connection.execute(scores.insert(), rows)
 
 
+def _theirs(annotator: str, version: int) -> ColumnElement[bool]:
+    return (scores.c.annotator == annotator) & (scores.c.taxonomy == version)
+
+
 def _current(annotator: str, version: int) -> ColumnElement[bool]:
-    return (
-        (scores.c.annotator == annotator)
-        & (scores.c.taxonomy == version)
-        & (scores.c.conversation == conversations.c.id)
-        & (scores.c.steps == conversations.c.steps)
-    )
+    same = scores.c.conversation == conversations.c.id
+    return _theirs(annotator, version) & same & (scores.c.steps == conversations.c.steps)
 
 
 def _pending(annotator: str, version: int, edition: str, reviewed: bool) -> ColumnElement[bool]:

@@ -9,10 +9,11 @@ from mulligan.core.data import Data
 from mulligan.core.errors import ChangedMeanwhile, MulliganError, suggest
 from mulligan.core.jsontext import dumps
 from mulligan.core.task import Task, Version
-from mulligan.store.database import Database
+from mulligan.store.bookmarks import read_bookmark, write_bookmark
+from mulligan.store.database import Queries
 from mulligan.store.modes.rows import ModeNames
 from mulligan.store.packing import pack, unpack
-from mulligan.store.tables import bookmarks, tasks
+from mulligan.store.tables import tasks
 
 
 class TaskHistory(Data):
@@ -28,10 +29,7 @@ class TaskHistory(Data):
     """By path: its stored version when it was last exported there, or imported from there."""
 
 
-class StoredTasks:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class StoredTasks(Queries):
     def __iter__(self) -> Iterator[Task]:
         return self._select()
 
@@ -51,8 +49,7 @@ class StoredTasks:
     def get(self, slug: str) -> Task:
         if task := self.find(slug):
             return task
-        with self._database.reading() as connection:
-            advice = suggest(slug, connection.scalars(select(tasks.c.slug).order_by(tasks.c.slug)))
+        advice = suggest(slug, self._database.values(select(tasks.c.slug).order_by(tasks.c.slug)))
         raise MulliganError(
             f'no task is named "{slug}".', advice=advice, code="no_such_task", slug=slug
         )
@@ -127,7 +124,7 @@ def _row(task: Task) -> dict[str, object]:
 
 
 def _history(connection: Connection, slug: str) -> TaskHistory:
-    kept = connection.scalar(select(bookmarks.c.value).where(bookmarks.c.name == f"task {slug}"))
+    kept = read_bookmark(connection, f"task {slug}")
     history, names = TaskHistory.model_validate(kept or {}), ModeNames(connection)
 
     def now(version: Version) -> Version:
@@ -143,6 +140,4 @@ def _history(connection: Connection, slug: str) -> TaskHistory:
 
 def _remember(connection: Connection, slug: str, history: TaskHistory, *seen: Task) -> None:
     versions = list(dict.fromkeys([*history.versions, *(task.version() for task in seen)]))
-    name, value = f"task {slug}", dict(history) | {"versions": versions}
-    connection.execute(bookmarks.delete().where(bookmarks.c.name == name))
-    connection.execute(bookmarks.insert(), {"name": name, "value": value})
+    write_bookmark(connection, f"task {slug}", dict(history) | {"versions": versions})

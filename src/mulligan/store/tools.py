@@ -9,16 +9,13 @@ from mulligan.core.errors import MulliganError, suggest
 from mulligan.core.jsontext import dumps
 from mulligan.core.tools import ToolDefinition, ToolSetting
 from mulligan.core.tools.catalogue import ToolCatalogue, ToolUsage
-from mulligan.store.database import Database
+from mulligan.store.database import Queries
 from mulligan.store.tables import tools
 
 _USAGE = TypeAdapter(ToolUsage)
 
 
-class StoredTools:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class StoredTools(Queries):
     def catalogue(self, from_file: Mapping[str, ToolSetting]) -> ToolCatalogue:
         """Every known tool. What is stored beats the settings file."""
         with self._database.reading() as connection:

@@ -29,6 +29,7 @@ class Postgres:
     indexes_any_length = False
 
     def __init__(self, url: sa.URL, wait_seconds: int) -> None:
+        # For messages, and so without any password.
         self.name = sa.URL.create(
             "postgresql", url.username, None, url.host, url.port, url.database
         ).render_as_string()

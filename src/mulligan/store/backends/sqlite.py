@@ -36,11 +36,13 @@ class SQLite:
         event.listen(self.engine, "connect", lambda driver, _: driver.execute(_CACHE))
 
     def prepare(self, connection: Connection) -> None:
+        """Make the database fit for tables."""
         # Of two that ask for this at once, one would be refused without a wait.
         with self._next_in_line():
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
 
     def begin_writing(self, connection: Connection) -> None:
+        """Wait to be the only writer. Writers take turns."""
         connection.exec_driver_sql("PRAGMA foreign_keys = ON")
         # Always, since any write may free a page with words that are later to be erased.
         connection.exec_driver_sql("PRAGMA secure_delete = ON")
@@ -51,9 +53,11 @@ class SQLite:
         connection.exec_driver_sql("BEGIN")
 
     def purge(self, connection: Connection) -> None:
+        """Overwrite what was deleted."""
         connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def last_id(self, connection: Connection, column: Column[int]) -> int:
+        """The highest id that it remembers giving out, or 0."""
         query = "SELECT seq FROM sqlite_sequence WHERE name = ?"
         return connection.exec_driver_sql(query, (column.table.name,)).scalar() or 0
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 from zlib import crc32
 
-from sqlalchemy import ColumnElement, Connection, select, true
+from sqlalchemy import ColumnElement, Connection, select
 
 from mulligan.core.conversation import Conversation
 from mulligan.store.conversations.rows import WHOLE, from_row
@@ -29,24 +29,13 @@ class Batch:
         return [crc32(body) for _, body, *_ in self.rows]
 
 
-def batched(
-    database: Database, where: ColumnElement[bool] | None = None, size: int = BATCH
-) -> Iterator[Batch]:
-    """In import order. No connection is held between batches, so others can write meanwhile."""
-    query = WHOLE.where(true() if where is None else where).order_by(conversations.c.number)
-    after = 0
-    while True:
-        with database.reading() as connection:
-            found = connection.execute(query.where(conversations.c.number > after).limit(BATCH))
-            # Pickling sends an object once, but equal ones each time: instructions, and tools.
-            once: dict[bytes, bytes] = {}
-            rows: list[Any] = [
-                (n, body, *map(once.setdefault, rest, rest)) for n, body, *rest in found
-            ]
-        if not rows:
-            return
+def batched(database: Database, *where: ColumnElement[bool], size: int = BATCH) -> Iterator[Batch]:
+    """In import order."""
+    for page in database.pages(WHOLE.where(*where), conversations.c.number, BATCH):
+        # Pickling sends an object once, but equal ones each time: instructions, and tools.
+        once: dict[bytes, bytes] = {}
+        rows = [(n, body, *map(once.setdefault, rest, rest)) for n, body, *rest in page]
         yield from (Batch(rows[start : start + size]) for start in range(0, len(rows), size))
-        after = rows[-1][0]
 
 
 def changed_since(connection: Connection, stamps: Mapping[str, int]) -> set[str]:

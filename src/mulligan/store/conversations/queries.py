@@ -11,8 +11,8 @@ from mulligan.core.data import Data
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import load_own
 from mulligan.store.conversations.batches import BATCH, Batch, batched
-from mulligan.store.conversations.rows import BY_ID, WHOLE, AnyRow, from_row, shared_key
-from mulligan.store.database import Database
+from mulligan.store.conversations.rows import BY_ID, WHOLE, from_row, shared_key
+from mulligan.store.database import AnyRow, Queries
 from mulligan.store.packing import unpack
 from mulligan.store.search.word_index import WordIndex
 from mulligan.store.tables import conversations as _table
@@ -51,18 +51,13 @@ def listed_rows(rows: Iterable[AnyRow]) -> list[Listed]:
     return [Listed(**row._asdict()) for row in rows]
 
 
-class StoredConversations:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class StoredConversations(Queries):
     def count(self) -> int:
-        with self._database.reading() as connection:
-            return connection.scalar(select(func.count()).select_from(_table)) or 0
+        return int(self._database.value(select(func.count()).select_from(_table)))
 
     def listed(self, *, limit: int | None = None, offset: int = 0) -> list[Listed]:
         query = LISTED.order_by(_table.c.number).limit(limit).offset(offset)
-        with self._database.reading() as connection:
-            return listed_rows(connection.execute(query))
+        return listed_rows(self._database.rows(query))
 
     def get(self, id: str) -> Conversation:
         """The conversation with this id, or the only one whose id starts so."""
@@ -86,15 +81,9 @@ class StoredConversations:
 
     def tags(self) -> Iterator[tuple[str, list[str]]]:
         """Every conversation's id and tags."""
-        query = select(_table.c.number, _table.c.id, _table.c.body).order_by(_table.c.number)
-        after = 0
-        while True:
-            with self._database.reading() as connection:
-                rows = connection.execute(query.where(_table.c.number > after).limit(BATCH)).all()
-            if not rows:
-                return
+        query = select(_table.c.number, _table.c.id, _table.c.body)
+        for rows in self._database.pages(query, _table.c.number, BATCH):
             yield from ((row.id, load_own(unpack(row.body)).get("tags", [])) for row in rows)
-            after = rows[-1].number
 
     def of_same_agent(self, conversation: Conversation) -> list[Conversation]:
         """Recent conversations with the same instructions or, if those are unique, with any."""
@@ -120,18 +109,17 @@ class StoredConversations:
     def pending_traces(self) -> list[str]:
         """Some of the traces that have spans not yet assembled, in order of arrival."""
         query = select(traces.c.id).where(traces.c.pending == true()).order_by(traces.c.number)
-        with self._database.reading() as connection:
-            return list(connection.scalars(query.limit(BATCH)))
+        return self._database.values(query.limit(BATCH))
 
     def delete(self, ids: Sequence[str]) -> None:
         """Remove conversations with their findings, spans and words, and what only they shared."""
         unused = shared.c.hash.not_in(select(_table.c.instructions).union(select(_table.c.tools)))
-        with self._database.erasing() as connection:
+        with self._database.writing() as connection:
             WordIndex(connection).erase(ids)
             connection.execute(_table.delete().where(_table.c.id.in_(ids)))
             connection.execute(shared.delete().where(unused))
-
-    def _newest(self, where: ColumnElement[bool]) -> list[AnyRow]:
-        query = WHOLE.where(where).order_by(_table.c.number.desc()).limit(BATCH)
         with self._database.reading() as connection:
-            return list(connection.execute(query))
+            self._database.backend.purge(connection)
+
+    def _newest(self, where: ColumnElement[bool]) -> Sequence[AnyRow]:
+        return self._database.rows(WHOLE.where(where).order_by(_table.c.number.desc()).limit(BATCH))

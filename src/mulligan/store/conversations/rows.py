@@ -7,7 +7,7 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
-from sqlalchemy import Row, bindparam, select
+from sqlalchemy import bindparam, select
 
 from mulligan.core.conversation import Conversation, agent_calls
 from mulligan.core.conversation.overlap import paths
@@ -15,11 +15,10 @@ from mulligan.core.jsontext import dumps, load_own
 from mulligan.core.tools import ToolDefinition
 from mulligan.core.tools.catalogue import CallOutline, outline
 from mulligan.core.wording import shorten
+from mulligan.store.database import AnyRow
 from mulligan.store.packing import compress, pack, unpack
 from mulligan.store.search.words import stored_words
 from mulligan.store.tables import conversations, shared
-
-AnyRow = Row[*tuple[Any, ...]]
 
 _instructions, _tools = shared.alias(), shared.alias()
 WHOLE = (

@@ -8,7 +8,8 @@ from sqlalchemy import Connection, select
 
 from mulligan.core.errors import ChangedMeanwhile, MulliganError
 from mulligan.core.findings import ABSENT, OTHER, FailureMode, joined, name_key, tidy_name
-from mulligan.store.findings import file_finding
+from mulligan.store.bookmarks import write_bookmark
+from mulligan.store.findings import file_finding, follow_mode
 from mulligan.store.modes.rows import (
     ModeNames,
     checked_name,
@@ -17,7 +18,7 @@ from mulligan.store.modes.rows import (
     mode_at,
     mode_id,
 )
-from mulligan.store.tables import bookmarks, findings, former_names, merges, modes
+from mulligan.store.tables import findings, former_names, merges, modes
 
 SPLIT_OFF = "split off: "
 """With a mode's id, the bookmark that names the mode that it came from."""
@@ -64,8 +65,7 @@ class ModeEditor:
             self._remember(old.name, id)
         self._connection.execute(modes.update().where(modes.c.id == id), new.model_dump())
         if new.wrong != old.wrong:
-            theirs = findings.update().where(findings.c.mode == id, findings.c.wrong == old.wrong)
-            self._connection.execute(theirs, {"wrong": new.wrong})
+            follow_mode(self._connection, id, old.wrong, new.wrong)
         return new
 
     def merge(self, name: str, into: str) -> FailureMode:
@@ -82,8 +82,8 @@ class ModeEditor:
         own = {"name": into, "definition": "", "exclusions": "", "examples": []}
         if not self.find(into):
             self.add(parent.model_copy(update=own))
-            origin = {"name": f"{SPLIT_OFF}{mode_id(self._connection, into)}", "value": parent.name}
-            self._connection.execute(bookmarks.insert(), origin)
+            id = mode_id(self._connection, into)
+            write_bookmark(self._connection, f"{SPLIT_OFF}{id}", parent.name)
         self.move(moved, into)
         return self.change(into, definition=joined(self.get(into).definition, definition))
 

@@ -9,10 +9,10 @@ from datetime import UTC, date, datetime
 from sqlalchemy import Connection, Date, func, select
 
 from mulligan.core.errors import MulliganError
-from mulligan.core.findings import OTHER, FailureMode, Finding, Taxonomy, name_key, tidy_name
-from mulligan.store.database import Database
+from mulligan.core.findings import OTHER, FailureMode, Taxonomy, name_key, tidy_name
+from mulligan.store.database import Queries
 from mulligan.store.modes.editor import SPLIT_OFF, ModeEditor
-from mulligan.store.modes.rows import FIELDS, ModeNames, find_id, mode_at, mode_from, mode_id
+from mulligan.store.modes.rows import FIELDS, ModeNames, mode_at, mode_from, mode_id
 from mulligan.store.tables import (
     bookmarks,
     conversations,
@@ -59,10 +59,7 @@ class Sizes:
     task_bytes: int
 
 
-class StoredModes:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class StoredModes(Queries):
     def counted(self, name: str | None = None) -> list[CountedMode]:
         """Every mode, or that one, with its mistakes; the commonest first."""
         marks = select(findings.c.mode, findings.c.conversation, findings.c.step)
@@ -87,9 +84,8 @@ class StoredModes:
         """By each mode's id: that id, and those of all the modes that were merged into it."""
         itself = select(modes.c.id, modes.c.id)
         parts: dict[int, set[int]] = {}
-        with self._database.reading() as connection:
-            for id, part in connection.execute(itself.union(select(merges.c.mode, merges.c.gone))):
-                parts.setdefault(id, set()).add(part)
+        for id, part in self._database.rows(itself.union(select(merges.c.mode, merges.c.gone))):
+            parts.setdefault(id, set()).add(part)
         return parts
 
     def splits(self) -> list[tuple[str, str]]:
@@ -97,8 +93,7 @@ class StoredModes:
         query = select(bookmarks.c.name, bookmarks.c.value).where(
             bookmarks.c.name.startswith(SPLIT_OFF)
         )
-        with self._database.reading() as connection:
-            names, rows = ModeNames(connection), connection.execute(query).all()
+        names, rows = self.names(), self._database.rows(query)
         origins = sorted((int(name.removeprefix(SPLIT_OFF)), parent) for name, parent in rows)
         return [(names.present[id], names.current(p)) for id, p in origins if id in names.present]
 
@@ -109,31 +104,9 @@ class StoredModes:
             with self.editing() as editor:
                 editor.mend_names()
 
-    def examples(self, name: str, most: int) -> list[Finding]:
-        """The latest findings of a mode that still stand, one from each conversation."""
-        columns = [column for column in findings.c if column.name != "mode"]
-        latest = (
-            select(findings.c.id)
-            .where(findings.c.mode == self.names().id(name), ~findings.c.dismissed)
-            .order_by(findings.c.id.desc())
-            .limit(most * 10)
-        )
-        query = (
-            select(*columns, modes.c.name.label("mode"))
-            .select_from(findings.join(modes))
-            .where(findings.c.id.in_(latest.correlate(None)))
-            .order_by(findings.c.id)
-        )
-        with self._database.reading() as connection:
-            one_each = {row.conversation: row for row in connection.execute(query)}
-        rows = sorted(one_each.values(), key=lambda row: -row.id)[:most]
-        return [Finding.model_validate(row, from_attributes=True) for row in rows]
-
     def find(self, name: str) -> FailureMode | None:
         with self._database.reading() as connection:
-            id = find_id(connection, name)
-            row = connection.execute(select(*FIELDS).where(modes.c.id == id)).first()
-        return mode_from(row) if row else None
+            return ModeEditor(connection).find(name)
 
     def get(self, name: str) -> FailureMode:
         with self._database.reading() as connection:
@@ -179,8 +152,7 @@ class StoredModes:
             *(select(func.count()).select_from(t) for t in (reviews, scores, taxonomies, tasks)),
             select(func.sum(func.length(tasks.c.body))),
         ]
-        with self._database.reading() as connection:
-            row = connection.execute(select(*(part.scalar_subquery() for part in parts))).one()
+        [row] = self._database.rows(select(*(part.scalar_subquery() for part in parts)))
         return Sizes(*(value or 0 for value in row))
 
     def days(self) -> Days:
@@ -196,16 +168,13 @@ class StoredModes:
         )
         marked: dict[int, dict[date | None, int]] = defaultdict(dict)
         last = {}
-        with self._database.reading() as connection:
-            for mode, when, count, latest in connection.execute(by_mode):
-                marked[mode][when] = count
-                if latest:
-                    last[mode] = latest.replace(tzinfo=UTC)
-            # Read second, so that an import meanwhile cannot leave a share above 100%.
-            totals = connection.execute(
-                select(day, func.count()).group_by(day).order_by(day.nulls_first())
-            )
-            return Days({row[0]: row[1] for row in totals}, dict(marked), last)
+        for mode, when, count, latest in self._database.rows(by_mode):
+            marked[mode][when] = count
+            if latest:
+                last[mode] = latest.replace(tzinfo=UTC)
+        # Read second, so that an import meanwhile cannot leave a share above 100%.
+        totals = select(day, func.count()).group_by(day).order_by(day.nulls_first())
+        return Days({row[0]: row[1] for row in self._database.rows(totals)}, dict(marked), last)
 
 
 def _taxonomy(connection: Connection, version: int | None) -> Taxonomy | None:

@@ -1,11 +1,10 @@
 """A failure mode as a row, and finding it by any name that it has or had."""
 
-from typing import Any
-
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, select
 
 from mulligan.core.errors import MulliganError, suggest
 from mulligan.core.findings import FailureMode, name_key, tidy_name
+from mulligan.store.database import AnyRow
 from mulligan.store.tables import former_names, modes
 
 FIELDS = [modes.c[name] for name in FailureMode.model_fields]
@@ -59,7 +58,7 @@ def checked_name(name: str) -> str:
     return tidy_name(name)
 
 
-def mode_from(row: Row[*tuple[Any, ...]]) -> FailureMode:
+def mode_from(row: AnyRow) -> FailureMode:
     return FailureMode(**{name: getattr(row, name) for name in FailureMode.model_fields})
 
 

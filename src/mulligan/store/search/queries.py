@@ -8,7 +8,7 @@ from sqlalchemy import Column, ColumnElement, Connection, Select, false, func, s
 from mulligan.core.conversation import PASSING_REWARD
 from mulligan.core.data import Data
 from mulligan.store.conversations.queries import LISTED, Listed, listed_rows
-from mulligan.store.database import Database
+from mulligan.store.database import Queries
 from mulligan.store.modes.rows import mode_id
 from mulligan.store.search.word_index import holding
 from mulligan.store.search.words import words_in
@@ -44,10 +44,7 @@ class Matches(Data):
     """For each row's id, the modes of its findings in the order of their steps."""
 
 
-class Search:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Search(Queries):
     def find(self, query: Query, limit: int | None = 50, offset: int = 0) -> Matches:
         """One page of the conversations that fit, the latest imported first."""
         with self._database.reading() as connection:
@@ -85,8 +82,7 @@ class Search:
             return connection.scalars(fitting.order_by(order).limit(1)).first()
 
     def _values(self, column: Column[str]) -> list[str]:
-        with self._database.reading() as connection:
-            return sorted(filter(None, connection.scalars(select(column).distinct())))
+        return sorted(filter(None, self._database.values(select(column).distinct())))
 
 
 def _number_of(id: str) -> ColumnElement[int]:

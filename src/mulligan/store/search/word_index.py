@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Protocol
 
 import sqlalchemy as sa
 
@@ -15,22 +14,7 @@ TABLE = "conversation_words"
 _VECTOR_CHARACTERS = 200_000
 
 
-class WordTable(Protocol):
-    def create(self) -> None: ...
-
-    def add(self, rows: Sequence[tuple[int, str]]) -> None:
-        """Each row is a conversation's number and its `stored_words`."""
-
-    def remove(self, number: int, body: bytes) -> None: ...
-
-    def rewrite(self) -> None:
-        """Leave no trace of the words that were removed, where that can be done."""
-
-    def holding(self, words: Sequence[str], starts: Sequence[str]) -> sa.Select[int]:
-        """The numbers of the conversations with all of `words`, and words that start so."""
-
-
-def word_table(connection: sa.Connection) -> WordTable:
+def word_table(connection: sa.Connection) -> "_Fts5 | _Vectors":
     return _Fts5(connection) if connection.dialect.name == "sqlite" else _Vectors(connection)
 
 
@@ -47,6 +31,7 @@ class _Fts5:
         )
 
     def add(self, rows: Sequence[tuple[int, str]]) -> None:
+        """Each row is a conversation's number and its `stored_words`."""
         self._execute(f"INSERT INTO {TABLE} (rowid, words) VALUES (?, ?)", list(rows))
 
     def remove(self, number: int, body: bytes) -> None:
@@ -54,6 +39,7 @@ class _Fts5:
         self._execute(delete, (number, stored_words(body)))
 
     def rewrite(self) -> None:
+        """Leave no trace of the words that were removed."""
         self._execute(f"INSERT INTO {TABLE} ({TABLE}) VALUES ('optimize')")
 
     def holding(self, words: Sequence[str], starts: Sequence[str]) -> sa.Select[int]:

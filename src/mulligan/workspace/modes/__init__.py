@@ -207,7 +207,7 @@ class Modes(Noun):
 
     def examples(self, name: str, *, limit: Count = 5) -> builtins.list[Finding]:
         """A mode's latest findings that stand, one from each conversation."""
-        return self._home.store.modes.examples(name, limit)
+        return self._home.store.findings.examples(name, limit)
 
     def _change(self, current: str, version: str | None, /, **fields: Any) -> FailureMode:
         if not (given := {key: value for key, value in fields.items() if value is not None}):
