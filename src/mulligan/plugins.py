@@ -11,6 +11,9 @@ from typing import Any
 
 from mulligan.core.errors import MulliganError, describe, suggest
 
+loaded: set[str] = set()
+"""The user's modules that this process has imported, or tried to."""
+
 
 @contextmanager
 def in_worker() -> Iterator[None]:
@@ -35,6 +38,7 @@ def load_plugin(import_path: str) -> Any:
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.insert(0, here)
     importlib.invalidate_caches()
+    loaded.add(module_name)
     try:
         module = importlib.import_module(module_name)
     except (Exception, SystemExit) as error:

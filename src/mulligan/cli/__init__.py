@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TextIO, cast
 
 import typer
 
+from mulligan import plugins
 from mulligan.cli import (
     annotate,
     demo,
@@ -101,4 +102,8 @@ def _usage_problem(error: typer.TyperException) -> MulliganError:
 def main(arguments: Sequence[str] | None = None) -> None:
     # Parsed JSON is many objects and no cycles, so the usual frequent collections find nothing.
     gc.set_threshold(50_000)
-    sys.exit(run(sys.argv[1:] if arguments is None else arguments))
+    code = run(sys.argv[1:] if arguments is None else arguments)
+    # Taking the libraries apart at exit is slow. Only a user's code may need it, to flush a file.
+    if not plugins.loaded:
+        gc.freeze()
+    sys.exit(code)

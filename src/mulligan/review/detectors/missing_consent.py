@@ -118,9 +118,12 @@ def _said(step: AgentStep | CallStep, tools: Mapping[str, Tool]) -> str:
 
 
 def _needs_consent(call: CallStep, tools: Mapping[str, Tool]) -> bool:
-    if call.by != "agent" or not tools[call.tool].changes_records:
-        return False
-    return not _OWN_NOTES.search(" ".join(name_words(call.tool)))
+    return call.by == "agent" and tools[call.tool].changes_records and not _keeps_notes(call.tool)
+
+
+@lru_cache(maxsize=1024)
+def _keeps_notes(tool: str) -> bool:
+    return bool(_OWN_NOTES.search(" ".join(name_words(tool))))
 
 
 @lru_cache(maxsize=64)
