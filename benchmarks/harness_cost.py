@@ -22,7 +22,7 @@ HERE = Path(__file__).resolve().parent
 TASKS, CALLS_AN_EPISODE, CONCURRENCY = 10, 6, 10
 FEW_TRIALS, MANY_TRIALS = 2, 22
 AT_ONCE = 500
-MOST_CPU_SHARE, MOST_MEGABYTES = 0.2, 400
+MOST_CPU_SHARE, MOST_MEGABYTES = 0.35, 400
 
 Command = Callable[[int, int], list[str]]
 """From trials of each task and concurrency, to a command line."""

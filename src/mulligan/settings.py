@@ -143,7 +143,7 @@ def load_settings(path: Path = SETTINGS_FILE, *, required: bool = False) -> Sett
     variables = {role: os.environ.get(f"MULLIGAN_{role.upper()}") for role in Roles.model_fields}
     chosen = {role: model for role, model in variables.items() if model}
     models = settings.models.model_copy(update=chosen)
-    return settings.model_copy(update={"models": models, "home": default_home()})
+    return settings.model_copy(update={"models": models})
 
 
 def _read_settings(path: Path) -> Settings:

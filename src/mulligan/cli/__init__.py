@@ -1,4 +1,4 @@
-"""The command line: a thin door onto the stages. Heavy imports happen inside each command."""
+"""The command line: a thin door onto the workspace. Heavy imports happen inside each command."""
 
 import gc
 import sys
@@ -28,8 +28,8 @@ from mulligan.core.errors import MulliganError
 if TYPE_CHECKING:
     from mulligan.workspace import Workspace
 
-_STAGES = (ingest, review, modes, annotate, tasks, evals, diagnose)
-REMEDIES = {code: remedy for stage in _STAGES for code, remedy in stage.REMEDIES.items()}
+_GROUPS = (ingest, review, modes, annotate, tasks, evals, diagnose)
+REMEDIES = {code: remedy for group in _GROUPS for code, remedy in group.REMEDIES.items()}
 
 app = typer.Typer(
     help="Turn an agent's production failures into a regression gate. Start with: mulligan demo",
@@ -40,8 +40,8 @@ app = typer.Typer(
 app.command("demo")(demo.demo)
 app.command("serve")(serve.serve)
 app.command("doctor")(doctor.doctor)
-for stage in _STAGES:
-    app.add_typer(stage.commands)
+for group in _GROUPS:
+    app.add_typer(group.commands)
 app.callback()(doctor.top_options)
 
 

@@ -21,6 +21,7 @@ commands = typer.Typer()
 commands.add_typer(app, no_args_is_help=True)
 
 REMEDIES = {
+    "export_loses_modes": "Run `mulligan modes import {path}` first, or add --replace.",
     "opposite_decisions": "Decide them alike first, with: mulligan modes decide",
     "mode_name_taken": "Choose another name, or join the two with: mulligan modes merge",
     "no_modes": "Run: mulligan review",
@@ -66,7 +67,7 @@ def list_modes(
         return
     total = workspace().conversations.count()
     table(
-        ("failure mode", "category", "findings", "conversations", "decision", "standing"),
+        ("failure mode", "category", "mistakes", "conversations", "decision", "standing"),
         (
             (
                 mode.name + " (proposed)" * mode.proposed + " (retired)" * mode.retired,
@@ -184,7 +185,7 @@ def _show_estimate(estimate: "DiscoveryEstimate") -> None:
 def _show_groups(found: "Discovery") -> None:
     if found.modes:
         table(
-            ("category", "failure mode", "findings", ""),
+            ("category", "failure mode", "mistakes", ""),
             ((m.category, m.name, m.findings, "new" * m.new) for m in found.modes),
         )
     moved = "Would move" if found.dry_run else "Moved"
@@ -243,7 +244,7 @@ def confirm(
 def decide(
     name: Name,
     fix: Annotated[bool, typer.Option("--fix/--no-fix", help="Is it a mistake to fix?")],
-    note: Annotated[str | None, typer.Option(help="Why, for whoever fixes it.")] = None,
+    note: Annotated[str | None, typer.Option(help="Why. It is added to an earlier note.")] = None,
     as_json: Json = False,
 ) -> None:
     """Record "Yes, fix it", or "No, this is fine", after which reviews stop raising it."""
@@ -320,10 +321,11 @@ def freeze(as_json: Json = False) -> None:
 def export(
     file: Path,
     version: Annotated[int | None, typer.Option(min=1, max=10**9, help="A frozen one.")] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Discard the file's edits.")] = False,
     as_json: Json = False,
 ) -> None:
     """Write the modes to a JSON file, to edit or to share."""
-    written = result(workspace().modes.export(file, version=version))
+    written = result(workspace().modes.export(file, version=version, replace=replace))
     say(f"Wrote {counted(written.modes, 'failure mode')} to {file}.")
 
 

@@ -7,11 +7,12 @@ from typing import Any, Literal
 from pydantic import ValidationError
 
 from mulligan.core.data import Data, Written, optional, problems, refusal
+from mulligan.core.errors import MulliganError
 from mulligan.core.findings import OTHER, FailureMode, joined, name_key
 from mulligan.core.jsontext import digest, dumps
 from mulligan.core.progress import Note
 from mulligan.core.wording import listed
-from mulligan.files import FileKind, read_json, write_text
+from mulligan.files import FileKind, read_json, read_text, write_text
 from mulligan.store import Store
 from mulligan.store.modes.editor import ModeEditor
 
@@ -40,9 +41,19 @@ class Changes(Data):
     notes: list[Note] = optional([])
 
 
-def export_modes(modes: list[FailureMode], path: Path) -> int:
+def export_modes(store: Store, modes: list[FailureMode], path: Path, *, replace: bool) -> int:
     """`proposed` is left out: whatever a person brings back in is theirs."""
     _KIND.refuse_another(path)
+    if not replace and path.is_file() and read_text(path).strip():
+        filed = _entries(path, "Correct the file, or ask to replace it.")
+        if edited := [each.name for each in filed if _has_edits(each, store.modes.find(each.name))]:
+            raise MulliganError(
+                f"an export would lose the edits to {listed(edited)}. The file was not replaced.",
+                where=str(path),
+                advice="Import the file first, choose another name, or ask to replace it.",
+                code="export_loses_modes",
+                path=str(path),
+            )
     entries = [
         mode.model_dump(exclude={"proposed"})
         | {"exported": " ".join(_mark(mode, field) for field in _FIELDS)}
@@ -56,10 +67,7 @@ def export_modes(modes: list[FailureMode], path: Path) -> int:
 def import_modes(store: Store, path: Path) -> Changes:
     """Make the file's changes, all or none."""
     advice = "Correct the file. Nothing has been changed."
-    try:
-        entries = _File.model_validate(read_json(path)).modes
-    except ValidationError as error:
-        raise refusal(problems(error), where=str(path), advice=advice) from None
+    entries = _entries(path, advice)
     uses = Counter(key for entry in entries for key in set(map(name_key, [entry.name, *entry.was])))
     if twice := [f'"{name}" is named twice' for name in sorted(uses) if uses[name] > 1]:
         raise refusal(twice, where=str(path), advice=advice)
@@ -75,6 +83,20 @@ def import_modes(store: Store, path: Path) -> Changes:
                 changed.append(after.name)
     others = [each.mode.name for each in store.modes.counted() if each.mode.name not in covered]
     return Changes(added=added, changed=changed, not_in_file=others, notes=notes)
+
+
+def _entries(path: Path, advice: str) -> list[_Entry]:
+    try:
+        return _File.model_validate(read_json(path)).modes
+    except ValidationError as error:
+        raise refusal(problems(error), where=str(path), advice=advice) from None
+
+
+def _has_edits(entry: _Entry, stored: FailureMode | None) -> bool:
+    """Whether it says something that was not exported, and that the workspace lacks."""
+    written = [field for field in _WRITTEN if getattr(entry, field)]
+    edited = [field for field in written if _mark(entry, field) not in entry.exported.split()]
+    return not stored or any(str(getattr(entry, f)) not in str(getattr(stored, f)) for f in edited)
 
 
 def _apply(modes: ModeEditor, entry: _Entry, notes: list[Note]) -> FailureMode:

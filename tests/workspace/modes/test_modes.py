@@ -200,7 +200,7 @@ def test_an_import_takes_the_files_edits_and_undoes_nothing_newer(workspace):
         definition="Newer.",
         examples=["Newer."],
         decision="fine",
-        note="Newer.\nMine.",
+        note="Old.\nNewer.\nMine.",
     )
     assert modes.import_file(FILE).changed == []
     edit_file(definition="Mine.")

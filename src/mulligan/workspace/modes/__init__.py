@@ -13,7 +13,7 @@ from mulligan.annotate.rates import By, ModeRates, rates
 from mulligan.annotate.rates import Rate as Rate
 from mulligan.core.data import Data
 from mulligan.core.errors import BadOption, MulliganError
-from mulligan.core.findings import FailureMode, Finding, name_key
+from mulligan.core.findings import FailureMode, Finding, joined, name_key
 from mulligan.core.progress import Progress
 from mulligan.core.wording import listed
 from mulligan.review.discovery.growth import GroupSizes
@@ -62,7 +62,10 @@ class Modes(Noun):
     def decide(
         self, name: str, *, fix: StrictBool, note: str | None = None, version: str | None = None
     ) -> FailureMode:
-        """Record whether it is a mistake to fix. With no `note`, the earlier one stays."""
+        """Record whether it is a mistake to fix. `note` is added to any that was not seen."""
+        if note is not None and version is None:
+            earlier = self.get(name)
+            note, version = joined(earlier.note, note), earlier.version
         return self._change(name, version, decision="fix" if fix else "fine", note=note)
 
     def edit(
@@ -137,14 +140,17 @@ class Modes(Noun):
         taxonomy, is_new = self._home.store.modes.freeze()
         return Frozen(version=taxonomy.version, new=is_new, modes=[*taxonomy.modes.values()])
 
-    def export(self, file: str | Path, *, version: int | None = None) -> ExportedModes:
+    def export(
+        self, file: str | Path, *, version: int | None = None, replace: bool = False
+    ) -> ExportedModes:
         """Write the modes, as they stand or as they were frozen, to a taxonomy file."""
         store = self._home.store
         if version is None:
             modes = [each.mode for each in store.modes.counted()]
         else:
             modes = [*frozen_taxonomy(store, version).modes.values()]
-        return ExportedModes(file=Path(file), modes=export_modes(modes, Path(file)))
+        written = export_modes(store, modes, Path(file), replace=replace)
+        return ExportedModes(file=Path(file), modes=written)
 
     def import_file(self, file: str | Path) -> Changes:
         """Add and change modes from a taxonomy file. Those that it leaves out stay as they are."""
