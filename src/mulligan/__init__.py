@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from mulligan.core.conversation import Outcome as Outcome
     from mulligan.core.conversation import UserStep as UserStep
     from mulligan.core.errors import MulliganError as MulliganError
-    from mulligan.core.language.actions import action_class as action_class
+    from mulligan.core.language import action_class as action_class
+    from mulligan.core.language import acts as acts
     from mulligan.core.progress import Progress as Progress
     from mulligan.core.trial import Trial as Trial
     from mulligan.evals.replay.toolbox import Toolbox as Toolbox
@@ -37,7 +38,8 @@ _HOMES = {
     "Trial": "core.trial",
     "UserStep": "core.conversation",
     "Workspace": "workspace",
-    "action_class": "core.language.actions",
+    "action_class": "core.language",
+    "acts": "core.language",
     "check": "workspace.evals",
     "read": "ingest.logs",
     "record": "ingest.recorder.entry",

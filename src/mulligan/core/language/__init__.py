@@ -1,1 +1,136 @@
-"""Reading words for their meaning."""
+"""The only code that reads words for their meaning. What it cannot tell is unknown, never a no."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import lru_cache
+from typing import Any, Literal
+
+from mulligan.core.language.learnt import BuiltInReader
+from mulligan.core.language.meaning import ACTS, Meaning, Subject, WordReader
+from mulligan.core.language.sentences import is_call, is_list_item, sentences
+
+ActionClass = Literal["call", "refuse", "ask", "confirm", "other"]
+
+BUILT_IN = BuiltInReader()
+_reader: ContextVar[WordReader] = ContextVar("reader", default=BUILT_IN)
+
+# How programs report a failure, whatever language the rest is in.
+_REPORTED_FAILURE = re.compile(
+    r"\s*([\w.]{0,80}(error|exception)\s*([:(\[]|- )"
+    # "SQL Error: …", but neither "No error: …" nor a report's "Last error: …".
+    r"|(?!(no|last|previous|standard|mean) )\w{1,20} (error|exception)( \d+)?:"
+    r"|<tool_use_error>|traceback \(most recent)",
+    re.IGNORECASE,
+)
+_LONGEST_ERROR = 400
+
+
+@contextmanager
+def reading_with(reader: WordReader) -> Iterator[None]:
+    """Within the block, and in the asyncio tasks that it starts, `reader` reads every text."""
+    token = _reader.set(reader)
+    try:
+        yield
+    finally:
+        _reader.reset(token)
+
+
+def current_reader() -> WordReader:
+    return _reader.get()
+
+
+def acts(text: str) -> Meaning:
+    """Which of `ask`, `confirm`, `refuse` and `done` an agent's message does, as a set.
+
+    Its `unknown` has those that could not be told, as in a language that is not covered.
+    """
+    found = reply(text)
+    return Meaning(found.intersection(ACTS), found.unknown.intersection(ACTS))
+
+
+def reply(text: str) -> Meaning:
+    """All that an agent's message does."""
+    return Meaning() if is_call(text) else _read("reply", text)
+
+
+def action_class(text: str) -> ActionClass | Literal["unclassified"]:
+    """The one class of an agent's message: the first of `call`, `confirm`, `refuse` and `ask`."""
+    if is_call(text):
+        return "call"
+    found = _read("reply", text)
+    for act in ("confirm", "refuse", "ask"):
+        if act in found:
+            return act
+    return "unclassified" if found.unknown & {"confirm", "refuse", "ask"} else "other"
+
+
+def questions(text: str) -> list[str]:
+    """The sentences that may ask something of the person, each with any list that it introduces."""
+    found: list[str] = []
+    listing = False
+    for sentence, meaning in reply(text).parts:
+        if listing and is_list_item(sentence):
+            found[-1] += f" {sentence}"
+        elif meaning.has("ask") is not False or meaning.has("confirm") is not False:
+            found.append(sentence)
+            listing = sentence.endswith((":", "："))
+        else:
+            listing = False
+    return found
+
+
+def answer(text: str) -> Meaning:
+    """All that a person's message does. Of `yes` and `no` it has one at most."""
+    found = _read("answer", text)
+    if not {"yes", "no"} <= found:
+        return found
+    # The last word stands: "No, that's all. Go ahead." is a yes, and "Yes. Wait!" is not.
+    last = [part for _, part in found.parts if part & {"yes", "no"}][-1]
+    dropped = {"no"} if "no" not in last else {"yes", "go"} if "yes" not in last else {"yes", "no"}
+    return Meaning(found - dropped, found.unknown | (dropped & last), found.parts)
+
+
+def demands_consent(instructions: str) -> bool | None:
+    """Whether the agent is told to get a go-ahead before it acts."""
+    return _read("instruction", instructions).has("demands")
+
+
+def is_error(result: Any) -> bool | None:
+    """Whether a result says that its call failed. Most logs have no flag for it."""
+    if isinstance(result, dict):
+        return (
+            (bool(result.get("error")) and len(result) <= 5)
+            or any(result.get(flag) is True for flag in ("isError", "is_error"))
+            or any(result.get(flag) is False for flag in ("success", "ok"))
+            or result.get("status") == "error"
+        )
+    if not isinstance(result, str):
+        return False
+    if _REPORTED_FAILURE.match(result):
+        return True
+    opening = sentences(result)[:1] if len(result) <= _LONGEST_ERROR else []
+    return bool(opening) and _reader.get().read("result", (opening[0],))[0].has("error")
+
+
+def tool(name: str, description: str = "") -> Meaning:
+    """Whether a tool only does a `read`, and else which kinds of action it takes."""
+    return _reader.get().read("tool", (name, description))[0]
+
+
+def _read(subject: Subject, text: str) -> Meaning:
+    reader = _reader.get()
+    return (_remembered if reader is BUILT_IN else _whole)(reader, subject, text)
+
+
+def _whole(reader: WordReader, subject: Subject, text: str) -> Meaning:
+    """A text does whatever any of its sentences does."""
+    each = tuple(sentences(text))
+    meanings = reader.read(subject, each) if each else ()
+    labels = frozenset[str]().union(*meanings)
+    unknown = frozenset[str]().union(*[meaning.unknown for meaning in meanings])
+    return Meaning(labels, unknown, list(zip(each, meanings, strict=True)))
+
+
+_remembered = lru_cache(maxsize=512)(_whole)

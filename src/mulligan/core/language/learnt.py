@@ -1,0 +1,87 @@
+"""The built-in reader: linear models that training/build.py learns from examples.
+
+Weights are small whole numbers, so every machine gives the same answer.
+"""
+
+import re
+import struct
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
+from itertools import repeat
+from pathlib import Path
+from zlib import decompress
+
+from mulligan.core.jsontext import loads
+from mulligan.core.language import features
+from mulligan.core.language.meaning import LABELS, Meaning, Subject
+
+WEIGHTS = Path(__file__).with_name("weights")
+ZERO = 128
+"""A weight is stored as one byte, with this added."""
+
+_OTHER_SCRIPT = re.compile(r"[^\W\d_\x00-\u024f\u1e00-\u1eff\u3005\u3040-\u30ff\u3400-\u9fff]")
+_LETTER = re.compile(r"[^\W\d_]")
+
+
+class _Model:
+    """A file is a JSON header, a line for each feature, an empty line, and their weights."""
+
+    def __init__(self, subject: Subject) -> None:
+        text, _, weights = decompress((WEIGHTS / subject).read_bytes()).partition(b"\n\n")
+        header, *names = text.decode().split("\n")
+        self._bounds: list[tuple[str, int, int]] = loads(header)["bounds"]
+        self._bias: list[int] = loads(header)["bias"]
+        # A feature's weights are lanes of one integer, so that one addition sums them all. The
+        # last two lanes are its evidence of another language, and a 1 that counts it.
+        self._lanes = struct.Struct(f">{len(self._bounds) + 2}I")
+        wide = bytearray(4 * len(weights))
+        wide[3::4] = weights
+        rows = (int.from_bytes(row) for (row,) in struct.iter_unpack(f"{self._lanes.size}s", wide))
+        self._rows = dict(zip(names, rows, strict=True))
+        self._of_token = lru_cache(maxsize=50_000)(lambda token: self.total(features.pieces(token)))
+
+    def total(self, seen: Iterable[str]) -> int:
+        return sum(map(self._rows.get, seen, repeat(0)))
+
+    def of_sentence(self, sentence: str) -> int:
+        tokens = features.tokens(sentence)
+        return sum(map(self._of_token, tokens)) + self.total(features.phrases(tokens))
+
+    def scores(self, total: int) -> list[int]:
+        *sums, count = self._lanes.unpack(total.to_bytes(self._lanes.size))
+        return [each - ZERO * count + bias for each, bias in zip(sums, self._bias, strict=True)]
+
+    def meaning(self, total: int) -> Meaning:
+        """A score between a label's two bounds is unknown."""
+        scored = zip(self._bounds, self.scores(total), strict=False)
+        return _meaning(
+            *[(label, score >= yes) for (label, no, yes), score in scored if score > no]
+        )
+
+
+@cache
+def _meaning(*sure: tuple[str, bool]) -> Meaning:
+    return Meaning([label for label, is_sure in sure if is_sure], dict(sure))
+
+
+_model = cache(_Model)
+
+
+class BuiltInReader:
+    @property
+    def name(self) -> str:
+        return f"built-in:{(WEIGHTS / 'version').read_text(encoding='utf-8').strip()}"
+
+    def read(self, subject: Subject, sentences: tuple[str, ...]) -> Sequence[Meaning]:
+        model = _model(subject)
+        if subject == "tool":
+            return [model.meaning(model.total(features.of_tool(*sentences)))] * len(sentences)
+        totals = list(map(model.of_sentence, sentences))
+        # The language is the whole text's, since a name or a quotation may be in any.
+        if model.scores(sum(totals))[-1] > 0 or _in_another_script(" ".join(sentences)):
+            return [Meaning(unknown=LABELS[subject])] * len(sentences)
+        return list(map(model.meaning, totals))
+
+
+def _in_another_script(text: str) -> bool:
+    return not text.isascii() and 2 * len(_OTHER_SCRIPT.findall(text)) > len(_LETTER.findall(text))

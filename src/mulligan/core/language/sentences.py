@@ -1,0 +1,48 @@
+"""A message's form, whatever its language: sentences, list items, and calls written as text."""
+
+import re
+
+_END = re.compile(
+    r"(?<=[.!?]) (?<!e\.g\. )(?<!i\.e\. )(?<!\b[A-Z]\. )|(?<=[。！？])(?![」』）”。！？])"
+)
+_LIST_ITEM = re.compile(r"[-+•・] ?|\d{1,2}[.)] |\d{1,2}[、．]")
+_PLAIN = str.maketrans("’‘“”", "''\"\"")
+
+# Every gap is bounded, so that no message can make it slow.
+_CALL = re.compile(
+    r"""[\[ ]{0,9}[a-z_][\w.]{0,80}\((\)|\ ?\w{1,80}\ ?=|["'\d\[{])     # get_order(id=1)
+      | [\[ ]{0,9}\{.{0,120}?["'](name|tool|tool_name|function)["']\ ?:
+        .{0,200}?["'](arguments|parameters|args|input)["']\ ?:
+      | [\[ ]{0,9}\{.{0,400}?["'](function_call|tool_calls?|action_input)["']\ ?:\ ?[\[{]
+    """,
+    re.VERBOSE,
+)
+_CALL_TAG = re.compile(r"<\|?(tool_call|function_call|function=|python_tag)|\[tool_calls\]")
+_FENCE = re.compile(r"```\w*")
+
+
+def sentences(text: str) -> list[str]:
+    """With plain quotes and without Markdown's emphasis. A list item keeps its marker."""
+    plain = text.replace("\n* ", "\n- ").replace("*", "").replace("`", "")
+    if not plain.isascii():
+        plain = plain.translate(_PLAIN)
+    found = []
+    for line in plain.splitlines():
+        if line := " ".join(line.split()).strip("#>_ "):
+            start = marker.end() if (marker := _LIST_ITEM.match(line)) else 0
+            first, *rest = _END.split(line[start:])
+            found += [line[:start] + first, *filter(None, map(str.strip, rest))]
+    return found
+
+
+def is_list_item(sentence: str) -> bool:
+    return bool(_LIST_ITEM.match(sentence))
+
+
+def is_call(text: str) -> bool:
+    """Whether a message is a tool call written out as text."""
+    lower = text.lower()
+    # A call stands first in the message or in a code block; prose may mention one in passing.
+    blocks = (" ".join(block[:1000].split()).lstrip("`") for block in _FENCE.split(lower))
+    tagged = ("<" in lower or "[" in lower) and _CALL_TAG.search(lower)
+    return bool(tagged) or any(map(_CALL.match, blocks))
