@@ -52,6 +52,7 @@ class Roles(Written):
     reviewer: str | None = None
     annotator: str | None = None
     drafter: str | None = None
+    reader: str | None = None
 
 
 class Endpoint(Written):
