@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Literal
 
 from mulligan.core.language.learnt import BuiltInReader
@@ -121,7 +121,7 @@ def tool(name: str, description: str = "") -> Meaning:
 
 def _read(subject: Subject, text: str) -> Meaning:
     reader = _reader.get()
-    return (_remembered if reader is BUILT_IN else _whole)(reader, subject, text)
+    return _remembered(subject, text) if reader is BUILT_IN else _whole(reader, subject, text)
 
 
 def _whole(reader: WordReader, subject: Subject, text: str) -> Meaning:
@@ -133,4 +133,4 @@ def _whole(reader: WordReader, subject: Subject, text: str) -> Meaning:
     return Meaning(labels, unknown, list(zip(each, meanings, strict=True)))
 
 
-_remembered = lru_cache(maxsize=512)(_whole)
+_remembered = lru_cache(maxsize=512)(partial(_whole, BUILT_IN))
