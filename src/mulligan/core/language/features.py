@@ -1,7 +1,8 @@
 """What the built-in reader sees of a sentence. Training and reading share it."""
 
 import re
-from itertools import pairwise
+from itertools import chain
+from math import sqrt
 from unicodedata import normalize
 
 _SPACELESS = "\u3040-\u30ff\u3400-\u9fff"
@@ -28,15 +29,21 @@ def pieces(token: str) -> list[str]:
 
 
 def phrases(tokens: list[str]) -> list[str]:
-    """Pairs and triples of neighbours, the sentence's edges included."""
+    """Neighbours, the sentence's edges included. An ending stands for a form, as in `have -ed`."""
     edged = ["^", *tokens, "$"]
-    triples = zip(edged, edged[1:], edged[2:], strict=False)
-    return [*map(" ".join, pairwise(edged)), *map(" ".join, triples)]
+    later, endings = edged[1:], [f"-{token[-2:]}" for token in edged]
+    runs = chain(
+        zip(edged, later, strict=False),
+        zip(edged, later, edged[2:], strict=False),
+        zip(edged, endings[1:], strict=False),
+        zip(endings, later, strict=False),
+    )
+    return list(map(" ".join, runs))
 
 
-def of_sentence(sentence: str) -> list[str]:
-    found = tokens(sentence)
-    return [*(piece for token in found for piece in pieces(token)), *phrases(found)]
+def damping(tokens: list[str]) -> float:
+    """Or a long sentence would gather enough weak signs for any label."""
+    return sqrt(10 / (len(tokens) + 2))
 
 
 def of_tool(name: str, description: str) -> list[str]:

@@ -30,7 +30,7 @@ class _Model:
         text, _, weights = decompress((WEIGHTS / subject).read_bytes()).partition(b"\n\n")
         header, *names = text.decode().split("\n")
         self._bounds: list[tuple[str, int, int]] = loads(header)["bounds"]
-        self._bias: list[int] = loads(header)["bias"]
+        self._other_from: int = loads(header)["other_language_from"]
         # A feature's weights are lanes of one integer, so that one addition sums them all. The
         # last two lanes are its evidence of another language, and a 1 that counts it.
         self._lanes = struct.Struct(f">{len(self._bounds) + 2}I")
@@ -43,20 +43,24 @@ class _Model:
     def total(self, seen: Iterable[str]) -> int:
         return sum(map(self._rows.get, seen, repeat(0)))
 
-    def of_sentence(self, sentence: str) -> int:
-        tokens = features.tokens(sentence)
+    def of_tokens(self, tokens: list[str]) -> int:
         return sum(map(self._of_token, tokens)) + self.total(features.phrases(tokens))
 
-    def scores(self, total: int) -> list[int]:
-        *sums, count = self._lanes.unpack(total.to_bytes(self._lanes.size))
-        return [each - ZERO * count + bias for each, bias in zip(sums, self._bias, strict=True)]
-
-    def meaning(self, total: int) -> Meaning:
+    def meaning(self, total: int, damping: float = 1) -> Meaning:
         """A score between a label's two bounds is unknown."""
-        scored = zip(self._bounds, self.scores(total), strict=False)
+        sums = self._lanes.unpack(total.to_bytes(self._lanes.size))
+        zero = ZERO * sums[-1]
         return _meaning(
-            *[(label, score >= yes) for (label, no, yes), score in scored if score > no]
+            *[
+                (label, score >= yes)
+                for (label, no, yes), each in zip(self._bounds, sums, strict=False)
+                if (score := (each - zero) * damping) > no
+            ]
         )
+
+    def is_other_language(self, total: int, damping: float) -> bool:
+        *_, signs, count = self._lanes.unpack(total.to_bytes(self._lanes.size))
+        return (signs - ZERO * count) * damping > self._other_from
 
 
 @cache
@@ -76,11 +80,13 @@ class BuiltInReader:
         model = _model(subject)
         if subject == "tool":
             return [model.meaning(model.total(features.of_tool(*sentences)))] * len(sentences)
-        totals = list(map(model.of_sentence, sentences))
+        tokens = list(map(features.tokens, sentences))
+        totals, dampings = list(map(model.of_tokens, tokens)), list(map(features.damping, tokens))
         # The language is the whole text's, since a name or a quotation may be in any.
-        if model.scores(sum(totals))[-1] > 0 or _in_another_script(" ".join(sentences)):
+        in_other = model.is_other_language(sum(totals), min(dampings))
+        if in_other or _in_another_script(" ".join(sentences)):
             return [Meaning(unknown=LABELS[subject])] * len(sentences)
-        return list(map(model.meaning, totals))
+        return list(map(model.meaning, totals, dampings))
 
 
 def _in_another_script(text: str) -> bool:
