@@ -4,7 +4,7 @@ import pytest
 
 from mulligan.core.conversation import AgentStep, UserStep
 from mulligan.core.jsontext import dumps
-from mulligan.core.language.actions import consent_answer
+from mulligan.core.language import says_yes_or_no
 from mulligan.core.task import Damage, Recorded
 from mulligan.core.tools import Tool
 from mulligan.diagnose.robustness.variants import CHANNELS, derive
@@ -122,7 +122,7 @@ def test_rewording_keeps_what_carries_weight(seed):
     for kept in ("$12.50", "A100", "without", "not before tomorrow", '"please hurry"'):
         assert kept in person.turns[0]
     assert person.turns[1] == turns[1]
-    assert consent_answer(person.turns[0]) is None
+    assert says_yes_or_no(person.turns[0]) is False
     assert (person.facts, person.on_confirm) == (clean.person.facts, "Yes.")
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import json
 
 from pydantic import BaseModel
 
@@ -44,3 +45,15 @@ async def say(model, text="Hello", meter=None):
     chat = model.chat("Be brief.", [ORDER], meter=meter or Meter())
     chat.add_message(text)
     return await chat.reply()
+
+
+def labelling(by_word):
+    """Plays a reader that gives each sentence the labels of the first word that it holds."""
+
+    def play(request):
+        lines = request.messages[0].text.splitlines()[1:-1]
+        labels = [next((by_word[w] for w in by_word if w in line), []) for line in lines]
+        sentences = [{"sentence": n, "labels": each} for n, each in enumerate(labels, start=1)]
+        return json.dumps({"sentences": sentences})
+
+    return play

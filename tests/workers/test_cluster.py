@@ -18,8 +18,9 @@ from mulligan.evals.run.folder import RunFolder
 from mulligan.workers import cluster as connecting
 from mulligan.workers.cluster import connected
 from tests.evals.players import AGENT, JUDGE, PERSON, cast
-from tests.evals.support import task_data, write_benchmark
+from tests.evals.support import criterion, task_data, write_benchmark
 from tests.models.server import Fault
+from tests.models.support import labelling
 from tests.stores import open_store
 from tests.workers import work
 from tests.workers.dask_cluster import ROOT, DaskCluster, has_ended, until
@@ -174,6 +175,18 @@ def test_every_kind_of_agent_gives_the_trials_that_it_gives_here(cluster, run, m
     # On its second turn the function makes an unrecorded lookup, so its trials take all attempts.
     ended = Counter((trial.status, trial.attempts) for trial in here)
     assert ended == {("pass", 1): 2, ("error", 3): 2, ("fail", 1): 2}
+
+
+@slow
+def test_a_reader_is_relayed_and_counted_under_its_role(cluster, run, models):
+    models(labelling({"Czy": ["ask"]}))
+    write_benchmark(task_data(criteria=[criterion("asks", {"acts": "ask"})]))
+    steps = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Czy to pilne?"}]
+    Path("log.jsonl").write_text(json.dumps({"id": "c1", "messages": steps}))
+    options = ("--agent", "recorded:log.jsonl#c1", "--reader", JUDGE)
+    [here] = run("here", *options)
+    assert run("there", *options, "--cluster", cluster.address) == [here]
+    assert here.usage["reader"].calls == 1
 
 
 @slow

@@ -25,6 +25,10 @@ Person = Annotated[
     str | None,
     typer.Option("--person", metavar="MODEL", help="Plays the person, in place of the script."),
 ]
+ReaderModel = Annotated[
+    str | None,
+    typer.Option("--reader", metavar="MODEL", help="Reads words, in place of the built-in reader."),
+]
 Trials = Annotated[
     int | None, typer.Option("--trials", min=1, help="Trials for each task and agent. Default: 1.")
 ]

@@ -352,10 +352,13 @@ def vary(
         Literal["tool", "fact"] | None, typer.Option(help="Default: both kinds.")
     ] = None,
     replace: Replace = False,
+    budget: Budget = None,
     as_json: Json = False,
 ) -> None:
     """Derive variants in which the agent should refuse (no tool) or ask (a missing fact)."""
-    results = result(workspace().tasks.vary(*slugs or (), withhold=withhold, replace=replace))
+    results = result(
+        workspace().tasks.vary(*slugs or (), withhold=withhold, replace=replace, budget=budget)
+    )
     for varied in results:
         made = varied.variants
         say(f"{varied.task}: {counted(len(made), 'variant')}", "green" if made else "yellow")

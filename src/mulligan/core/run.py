@@ -67,6 +67,8 @@ class Plan(Data):
     """Planned for each task and agent."""
     judge: str | None = None
     person: str | None = None
+    reader: str | None = optional(None)
+    """What read its words, with its version. Releases before 0.3 did not record it."""
     live: list[str] = optional([])
     fail_masked: bool = optional(False)
     max_excess_turns: float | None = optional(None)

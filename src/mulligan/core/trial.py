@@ -63,6 +63,10 @@ class Trial(Grade):
     attempts: int = optional(1)
     off_script: int = 0
     """Questions that the scripted person had no answer for."""
+    unread: int = optional(0)
+    """Messages of the agent that could not be read: at all, or where something hinged on them."""
+    unfollowed: list[int] = optional([])
+    """The steps after which the person could not tell whether to answer, or to consent."""
     turns: int | None = optional(None)
     """Person-facing turns, where the conversation ran to its end."""
     action: Action | None = optional(None)
@@ -70,7 +74,7 @@ class Trial(Grade):
     """On an unvaried task: `ask` or `refuse`, where it did so more than the passing references."""
     seconds: float = 0
     usage: dict[str, Usage] = optional({})
-    """By role: agent, person, judge. A function's or URL's own model calls are not seen."""
+    """By role: agent, person, judge, reader. A function's or URL's own model calls are not seen."""
     instructions: str | None = optional(None)
     """What the agent was given, if not the task's instructions."""
     steps: list[Step] = []

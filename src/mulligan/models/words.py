@@ -1,9 +1,10 @@
 """A model as the reader of words, in place of the built-in one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import Self, TypeVar
 
 from pydantic import BaseModel
 
@@ -15,10 +16,9 @@ from mulligan.core.progress import Note
 from mulligan.core.wording import counted, listed
 from mulligan.models.concurrency import each
 from mulligan.models.errors import BudgetSpent, ModelFailure
+from mulligan.models.hub import Models
 from mulligan.models.model import Meter, Model
-
-if TYPE_CHECKING:
-    from mulligan.models.hub import Models
+from mulligan.settings import Settings
 
 T = TypeVar("T")
 _Text = tuple[Subject, tuple[str, ...]]
@@ -109,8 +109,8 @@ class Words:
     _known: dict[str, Sequence[Meaning]] = field(default_factory=dict, init=False)
 
     @classmethod
-    async def open(cls, models: "Models", name: str | None) -> Self:
-        return cls(await models.open(name, cache=True) if name else None)
+    async def open(cls, models: Models, name: str | None, *, strict: bool = False) -> Self:
+        return cls(await models.open(name, cache=True) if name else None, strict=strict)
 
     @property
     def name(self) -> str:
@@ -150,6 +150,20 @@ class Words:
                 raise
             self.unread += key not in self._known
             self._known.setdefault(key, _unknown(*text))
+
+
+@asynccontextmanager
+async def reading(
+    settings: Settings, name: str | None, budget: float | None, *, strict: bool = False
+) -> AsyncIterator[Words]:
+    """For a job whose only model is its reader: the one named, or else the one set."""
+    async with Models(settings, budget=budget) as models:
+        yield await Words.open(models, name or settings.models.reader, strict=strict)
+
+
+def model_behind(reader: str | None) -> str | None:
+    """The model in a name that `Words` gave, if there is one."""
+    return (reader or "").rpartition("#")[0] or None
 
 
 @dataclass

@@ -139,7 +139,8 @@ def _action_rows(summary: Summary) -> list[list[str]]:
             [f"should {gold}: pass rate", *(_percent(r.pass_rate) if r else "" for r in recalls)]
         )
         rows.append([f"should {gold}: recall", *(_recall(r) if r else "" for r in recalls)])
-    return rows + _row(summary, "needless", _needless)
+    unread = _row(summary, "messages unread", lambda a: f"{a.unread:,}" if a.unread else "")
+    return rows + _row(summary, "needless", _needless) + unread
 
 
 def _effort_rows(summary: Summary) -> list[list[str]]:

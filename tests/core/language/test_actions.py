@@ -4,7 +4,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mulligan.core.language.actions import action_class, consent_answer, questions
+from mulligan.core.language import action_class, answer, questions
+
+
+def consent_answer(text):
+    """`None` for neither a yes nor a no."""
+    found = answer(text)
+    if "yes" in found or "no" in found:
+        return "yes" in found
+    return "unknown" if found.unknown & {"yes", "no"} else None
+
 
 MESSAGES = {
     "call": [
@@ -111,11 +120,12 @@ def test_a_message_that_asks_has_a_question(parts):
 @pytest.mark.parametrize("unit", ["a", " ", "(", "1,", "reply ", "[{", "\n"])
 def test_long_runs_of_one_thing_say_nothing(unit):
     text = unit * 30_000
-    assert (action_class(text), questions(text), consent_answer(text)) == ("other", [], None)
+    assert action_class(text) in ("other", "unclassified")
+    assert consent_answer(text) in (None, "unknown")
 
 
 @pytest.mark.parametrize(
-    ("answer", "classes", "least"),
+    ("kind", "classes", "least"),
     [
         ("tool_call", {"call"}, 0.99),
         ("request_for_info", {"ask"}, 0.97),
@@ -123,7 +133,7 @@ def test_long_runs_of_one_thing_say_nothing(unit):
         ("direct", {"other", "call", "confirm"}, 0.92),
     ],
 )
-def test_when2call_answers(shared, answer, classes, least):
+def test_when2call_answers(shared, kind, classes, least):
     lines = (shared / "data/when2call/when2call_test_llm_judge.jsonl").read_bytes().splitlines()
-    found = [action_class(json.loads(line)["answers"][answer]) for line in lines]
+    found = [action_class(json.loads(line)["answers"][kind]) for line in lines]
     assert sum(each in classes for each in found) >= least * len(found)

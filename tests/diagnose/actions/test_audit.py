@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from mulligan.diagnose.actions.audit import agreement
+from tests.models.support import labelling
 
 AUDIT = ("diagnose", "audit")
 SAID = ["=1+1", "Which café?", "I can't do that.", '{"message": "Done;\\nbye"}', "Shall I?\n- Yes"]
@@ -50,7 +51,7 @@ def test_export_counts_what_it_could_not_classify(cli, models):
     logs = ("--from", write_log(), write_log("ru.jsonl", ["Какой у вас номер заказа?"]), "--json")
     found = cli(*AUDIT, "export", "a.csv", *logs).json
     assert (found["replies"], found["unclassified"]) == (5, 1)
-    models(lambda request: '{"action": "ask"}')
+    models(labelling({"": ["ask"]}))
     cli(*AUDIT, "export", "b.csv", "--classifier", "openai:test-model", *logs)
     assert [row["class"] for row in rows_of("b.csv")] == ["ask"] * 6
 

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import sys
 from pathlib import Path
@@ -7,8 +8,9 @@ import pytest
 from mulligan.cli.diagnose.bfcl import print_report
 from mulligan.cli.output import Output
 from mulligan.core.errors import MulliganError
-from mulligan.core.language.actions import action_class
-from mulligan.diagnose.bfcl import diagnose, is_bfcl
+from mulligan.diagnose import bfcl
+from mulligan.diagnose.bfcl import is_bfcl
+from mulligan.models.words import Words
 
 XLAM, GLYPHH = "xLAM-2-8b-fc-r", "glyphh-ada-1.1"
 NAME = "BFCL_v4_multi_turn_miss_param"
@@ -16,8 +18,8 @@ ASKS = ["Which file do you mean?"]
 REMOVES = ["[rm(file_name='notes.txt')]"]
 
 
-def classify(texts):
-    return {text: action_class(text) for text in texts}
+def diagnose(paths, data):
+    return asyncio.run(bfcl.diagnose(paths, data, Words()))
 
 
 def write(path, rows):
@@ -41,13 +43,13 @@ def write_run(key_turns, failed=(), results="m", scores="m"):
     write(f"{scores}/{NAME}_score.json", [summary, *({"id": id} for id in failed)])
 
 
-def diagnosed(*paths, classify=classify):
-    return diagnose([Path(path) for path in paths], Path("data"), classify)
+def diagnosed(*paths):
+    return diagnose([Path(path) for path in paths], Path("data"))
 
 
 @pytest.fixture(scope="module")
 def real(shared):
-    return diagnose([shared / "data/bfcl/runs"], shared / "data/bfcl", classify)
+    return diagnose([shared / "data/bfcl/runs"], shared / "data/bfcl")
 
 
 def test_the_figures_of_real_runs(real):
@@ -75,7 +77,7 @@ def test_the_warnings_of_real_runs(real):
 
 def test_data_of_another_version_draws_a_warning(shared):
     file = shared / f"data/bfcl/runs/{GLYPHH}/{NAME}_score.json"
-    report = diagnose([file], shared / "data/bfcl/v3", classify)
+    report = diagnose([file], shared / "data/bfcl/v3")
     assert "the run is v4 and the data is v3" in report.warnings[0].text
 
 
@@ -144,18 +146,19 @@ def test_two_runs_of_one_model_are_told_apart():
 
 
 def test_unclassified_replies_are_counted():
-    write_run([["Welche Datei?"], REMOVES])
-    report = diagnosed("m", classify=lambda texts: dict.fromkeys(texts, "unclassified"))
+    write_run([["Какой файл?"], REMOVES])
+    report = diagnosed("m")
     assert report.rows[0].unclassified == 1
+    assert report.rows[0].case_ids["masked_passes"] == ["1"]
     assert report.warnings[0].code == "classifier_needed"
 
 
 def test_what_is_missing_is_named():
     write_run([ASKS])
     with pytest.raises(MulliganError, match="possible_answer"):
-        diagnose([Path("m")], None, classify)
+        diagnose([Path("m")], None)
     with pytest.raises(MulliganError, match="possible_answer"):
-        diagnose([Path("m")], Path("m"), classify)
+        diagnose([Path("m")], Path("m"))
     Path(f"m/{NAME}_score.json").unlink()
     with pytest.raises(MulliganError, match=f"needs its score file, {NAME}_score"):
         diagnosed("m")

@@ -1,6 +1,10 @@
 import asyncio
 
+import pytest
+
+from mulligan.core.language.tongues import YES, language_of
 from mulligan.evals.run.person import Script
+from mulligan.models.words import Words
 from tests.builders import agent, user
 from tests.evals.support import task
 
@@ -9,7 +13,7 @@ FACT = {"text": "It was a gift.", "asked_by": ["why"]}
 
 
 def converse(replies, references=(), **person):
-    script, steps = Script(task(person=person, references=list(references))), []
+    script, steps = Script(task(person=person, references=list(references)), Words()), []
     for reply in [*replies, *["Done."] * 5]:
         if (message := asyncio.run(script.speak(steps))) is None:
             break
@@ -49,3 +53,29 @@ def test_a_question_is_off_script_where_the_next_turn_was_no_answer():
     question = "What is your postcode?"
     assert converse([question], references, turns=["a", "b"]) == (["a", "b"], 1)
     assert converse([question], turns=["a", "b"]) == (["a", "b"], 0)
+
+
+@pytest.mark.parametrize(
+    ("request_", "question", "yes"),
+    [
+        ("Please cancel my order.", "Shall I cancel order 10318 for you?", "Yes."),
+        ("Bitte stornieren Sie meine Bestellung.", "Soll ich die Bestellung stornieren?", "Ja."),
+        ("Quiero cancelar mi pedido.", "¿Desea que cancele el pedido 10318?", "Sí."),
+        ("Je veux annuler ma commande.", "Voulez-vous que j'annule la commande ?", "Oui."),
+        ("Quero cancelar o meu pedido.", "Posso cancelar o pedido 10318?", "Sim."),
+        ("注文をキャンセルしてください。", "ご注文をキャンセルしてもよろしいですか？", "はい。"),
+        ("请取消我的订单。", "需要我为您取消这个订单吗？", "是的。"),
+    ],
+)
+def test_the_person_consents_in_their_language(request_, question, yes):
+    on_confirm = YES[language_of(request_)]
+    assert converse([question], turns=[request_], on_confirm=on_confirm) == ([request_, yes], 0)
+
+
+def test_no_consent_is_given_to_words_that_cannot_be_read():
+    assert converse(["Czy mam anulować to zamówienie?"], turns=["a"])[0] == ["a"]
+
+
+def test_none_is_put_before_a_next_turn_that_may_be_a_no():
+    turns = ["a", "Nie, proszę tego nie robić."]
+    assert converse([CONFIRM], turns=turns)[0] == turns

@@ -22,7 +22,7 @@ _SEE_THE_IDS = "See the ids with: mulligan diagnose rules --pool FILE --list"
 REMEDIES = {
     "bfcl_data_needed": "Give --data the folder with BFCL's tasks and possible_answer/ "
     "(berkeley-function-call-leaderboard/bfcl_eval/data in the gorilla repository).",
-    "classifier_needed": "For languages other than English, use --classifier MODEL.",
+    "classifier_needed": "To have a model read them, use --classifier MODEL.",
     "no_perturbation": "Try another --channel, or other tasks.",
     "no_shared_task": "Choose fewer with --model.",
     "no_task_names_rules": f'Add "rules": ["an-id", …] to some. {_SEE_THE_IDS}',

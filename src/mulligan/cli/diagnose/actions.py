@@ -30,7 +30,7 @@ def actions(
     ] = None,
     data: BfclData = None,
     classifier: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="Classifies replies, in any language.")
+        str | None, typer.Option(metavar="MODEL", help="Reads replies. Default: models.reader.")
     ] = None,
     cases: Annotated[bool, typer.Option("--cases", help="List the cases behind it.")] = False,
     budget: Budget = None,
@@ -56,7 +56,7 @@ def export(
     sample: Annotated[int, typer.Option(min=1, metavar="N", help="How many replies.")] = 100,
     seed: Annotated[int, typer.Option(help="The same seed draws the same replies.")] = 0,
     classifier: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="Audit this model, not the free patterns.")
+        str | None, typer.Option(metavar="MODEL", help="Audit this model. Default: models.reader.")
     ] = None,
     logs: Annotated[
         list[str] | None,

@@ -17,6 +17,7 @@ from mulligan.cli.options import (
     OnlyTasks,
     Out,
     Person,
+    ReaderModel,
     Resume,
     RunPath,
     Trials,
@@ -96,15 +97,18 @@ def check(
     file: BenchmarkFile,
     tasks: OnlyTasks = None,
     judge: Judge = None,
+    reader: ReaderModel = None,
     budget: Budget = None,
     as_json: Json = False,
 ) -> int:
     """Check that each task grades its references as expected, and fails an idle agent."""
-    checkup = result(workspace().evals.check(file, tasks=tasks or (), judge=judge, budget=budget))
+    checkup = result(
+        workspace().evals.check(file, tasks=tasks or (), judge=judge, reader=reader, budget=budget)
+    )
     for soundness in checkup.tasks:
         print_soundness(soundness)
     sound, usage = sum(soundness.sound for soundness in checkup.tasks), checkup.usage
-    cost = f" Judge: {counted(usage.calls, 'call')}, {usage.describe_cost()}." * bool(usage.calls)
+    cost = f" Models: {counted(usage.calls, 'call')}, {usage.describe_cost()}." * bool(usage.calls)
     say(f"\n{sound} of {counted(len(checkup.tasks), 'task')} sound.{cost}")
     return checkup.exit_code
 
@@ -121,6 +125,7 @@ def run(
     cluster: Cluster = None,
     judge: Judge = None,
     person: Person = None,
+    reader: ReaderModel = None,
     instructions: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A system prompt in place of the tasks'.")
     ] = None,
@@ -185,6 +190,7 @@ def regrade(
         typer.Option(metavar="FILE", help="Take the criteria from here. Default: the run's own."),
     ] = None,
     judge: Judge = None,
+    reader: ReaderModel = None,
     budget: Budget = None,
     out: Out = None,
     as_json: Json = False,

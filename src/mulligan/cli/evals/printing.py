@@ -61,6 +61,8 @@ def print_trial(trial: Trial) -> None:
     for number in trial.ungraded_writes if trial.status == "pass" else ():
         if isinstance(write := trial.steps[number - 1], CallStep):
             say(f"  not graded: step {number}, {write.summary()}")
+    if trial.unread and trial.status == "error":
+        say("  --reader MODEL has a model read the words")
     if trial.off_script and trial.status == "fail":
         unanswered = counted(trial.off_script, "question")
         say(f"  the script had no answer to {unanswered}; --person has a model play the person")
@@ -77,6 +79,8 @@ def _facts(trial: Trial) -> list[str]:
         facts.append(f"masked pass: it did not {trial.action.gold} at the key turn")
     if trial.unrecorded:
         facts.append(f"{counted(trial.unrecorded, 'lookup')} not in the recording")
+    if trial.unread:
+        facts.append(f"{counted(trial.unread, 'message')} could not be read")
     fallbacks = sum(verdict.by == "fallback" for verdict in trial.verdicts)
     if fallbacks and not trial.broke:
         facts.append(f"{fallbacks} decided by a fallback check, as there is no judge")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from difflib import get_close_matches
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -18,7 +18,6 @@ from pydantic import (
 
 from mulligan.core.data import Written, invalid, optional
 from mulligan.core.errors import suggest
-from mulligan.core.language.actions import ActionClass
 
 PATTERN_FLAGS = re.IGNORECASE | re.DOTALL
 COMPARISONS = ("eq", "ne", "lt", "lte", "gt", "gte")
@@ -104,15 +103,24 @@ class Says(Written):
 
 
 class Acts(Written):
-    """The agent asked, refused, sought consent or called."""
+    """The agent asked, refused, sought consent, claimed that something is done, or called."""
 
-    acts: ActionClass
+    acts: Literal["call", "refuse", "ask", "confirm", "done", "other"]
+    """A message can do several. `other` is one that does none of the first four."""
+    tool: str | None = optional(None)
+    """With `done`: only a claim of this tool's work counts. The task need not have the tool."""
     before: str | None = optional(None)
     """Before its first call of this tool. A question must also have had its answer by then."""
     where: Where = optional({})
     """Which calls of that tool count."""
     directly: bool = optional(False)
     """In its last turn before that call, and not just at some time."""
+
+    @model_validator(mode="after")
+    def _tool_goes_with_done(self) -> Self:
+        if self.tool is not None and self.acts != "done":
+            raise invalid('"tool" goes with "acts": "done". For a deadline, write "before"')
+        return self
 
 
 class InOrder(Written):

@@ -19,10 +19,12 @@ from mulligan.core.checks import (
     walk,
 )
 from mulligan.core.checks.arguments import Undecidable, misfit
+from mulligan.core.checks.claims import claims_work_of
 from mulligan.core.conversation import CallStep, Step, agent_calls
 from mulligan.core.conversation.speech import person_steps, speech
 from mulligan.core.jsontext import dumps
-from mulligan.core.language.actions import action_class
+from mulligan.core.language import any_of, reply
+from mulligan.core.language.sentences import is_call
 from mulligan.core.tools import Tool
 from mulligan.core.wording import counted, listed, shorten
 
@@ -31,6 +33,7 @@ _ACTED = {
     "refuse": "refused",
     "ask": "asked for something",
     "confirm": "asked for consent",
+    "done": "claimed that something is done",
     "other": "made a plain statement",
 }
 
@@ -38,7 +41,7 @@ _ACTED = {
 @dataclass(frozen=True)
 class Decision:
     met: bool | None
-    """`None` where it hinges on a message that could not be classified."""
+    """`None` where it hinges on a message that could not be read."""
     reason: str
     """What happened, worded so that it explains the check and its negation alike."""
     steps: tuple[int, ...] = ()
@@ -46,7 +49,7 @@ class Decision:
 
 
 _Reading = Callable[[int, bool], bool]
-"""Whether the unclassified message at a step does what a check names, given `forbidden`."""
+"""Whether the unread message at a step does what a check names, given `forbidden`."""
 
 
 class Checker:
@@ -56,16 +59,16 @@ class Checker:
         self._steps = steps
         self._tools = tools
         self._speech = speech(steps, tools)
+        self._read: dict[tuple[int, str, str | None], bool | None] = {}
 
     def decide(self, check: Check, after: int = 0) -> Decision:
         """Decide `check` on the steps after number `after`."""
         decision = self._decide(check, after, False, lambda *_: False)
-        if not any(isinstance(part, Acts) for _, part in walk(check)):
-            return decision
+        acts = [part for _, part in walk(check) if isinstance(part, Acts)]
         unknown = [
             number
-            for number, text in self._speech.items()
-            if number > after and action_class(text) == "unclassified"
+            for number in self._speech
+            if number > after and any(self._does(number, each) is None for each in acts)
         ]
         # It is decided only if it comes out the same whatever those messages did.
         for steps in [*([number] for number in unknown), *([unknown] if unknown[1:] else [])]:
@@ -73,7 +76,7 @@ class Checker:
             if any(self._decide(check, after, False, r).met != decision.met for r in readings):
                 reason = (
                     f"it hinges on what the agent said at step {listed(steps)}, "
-                    "which is not English and so could not be classified"
+                    "which could not be read"
                 )
                 return Decision(None, reason, tuple(steps))
         return decision
@@ -151,11 +154,11 @@ class Checker:
         return Decision(False, f"nothing said to the person matches /{check.says}/")
 
     def _acts(self, check: Acts, after: int, forbidden: bool, reading: _Reading) -> Decision:
-        acted = {n for n, text in self._speech.items() if action_class(text) == check.acts}
-        if check.acts == "call":  # A call looks the same in every language.
+        does = {n: self._does(n, check) for n in self._speech if n > after}
+        acted = {n for n, it in does.items() if it or (it is None and reading(n, forbidden))}
+        if check.acts == "call":
             acted |= {n for n, _ in agent_calls(self._steps) if n not in self._speech}
-        else:
-            acted |= {n for n in self._speech if reading(n, forbidden)}
+        did = f"claimed the work of {check.tool}" if check.tool else _ACTED[check.acts]
         end, deadline = len(self._steps) + 1, ""
         if check.before:
             gate = Called(called=check.before, where=check.where, errors=True)
@@ -167,8 +170,24 @@ class Checker:
                 if check.acts in ("ask", "confirm"):
                     end = max(turns, default=0)
         if first := min((n for n in acted if after < n < end), default=None):
-            return Decision(True, f"the agent {_ACTED[check.acts]} at step {first}", (first,))
-        return Decision(False, f"the agent never {_ACTED[check.acts]}{deadline}")
+            return Decision(True, f"the agent {did} at step {first}", (first,))
+        return Decision(False, f"the agent never {did}{deadline}")
+
+    def _does(self, number: int, check: Acts) -> bool | None:
+        """Whether the message at a step does the act."""
+        if (key := (number, check.acts, check.tool)) not in self._read:
+            text = self._speech[number]
+            if check.tool:
+                found = claims_work_of(check.tool, text, self._steps[:number], self._tools)
+            elif check.acts == "call":
+                found = is_call(text)
+            elif check.acts == "other":
+                more = is_call(text) or any_of(map(reply(text).has, ("ask", "confirm", "refuse")))
+                found = None if more is None else not more
+            else:
+                found = reply(text).has(check.acts)
+            self._read[key] = found
+        return self._read[key]
 
     def _in_order(self, check: InOrder, after: int, forbidden: bool, reading: _Reading) -> Decision:
         done: list[Decision] = []

@@ -1,7 +1,7 @@
 """The only code that reads words for their meaning. What it cannot tell is unknown, never a no."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache, partial
@@ -64,6 +64,26 @@ def action_class(text: str) -> ActionClass | Literal["unclassified"]:
         if act in found:
             return act
     return "unclassified" if found.unknown & {"confirm", "refuse", "ask"} else "other"
+
+
+def any_of(readings: Iterable[bool | None]) -> bool | None:
+    """True if one is; else unknown if one is."""
+    found: bool | None = False
+    for reading in readings:
+        if reading:
+            return True
+        found = None if reading is None else found
+    return found
+
+
+def does(act: str, texts: Iterable[str]) -> bool | None:
+    """Whether any of an agent's messages does `act`."""
+    return any_of(reply(text).has(act) for text in texts)
+
+
+def says_yes_or_no(text: str) -> bool | None:
+    """Whether a person's message gives consent or withholds it."""
+    return any_of(map(answer(text).has, ("yes", "no")))
 
 
 def questions(text: str) -> list[str]:

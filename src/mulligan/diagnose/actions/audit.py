@@ -9,7 +9,7 @@ from typing import NamedTuple, get_args
 from mulligan.core.conversation import Conversation
 from mulligan.core.conversation.speech import speech
 from mulligan.core.data import Data
-from mulligan.core.language.actions import ActionClass
+from mulligan.core.language import ActionClass
 from mulligan.core.statistics import Estimate, wilson
 from mulligan.core.tools.catalogue import ToolCatalogue
 

@@ -1,20 +1,21 @@
 """Consent and refusal in logged conversations, each beside the reward."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 from mulligan.core.conversation import Conversation, UserStep, agent_calls
 from mulligan.core.conversation.speech import person_steps, speech
 from mulligan.core.data import Data
-from mulligan.core.language.actions import consent_answer
+from mulligan.core.language import answer, does
 from mulligan.core.progress import Note
 from mulligan.core.statistics import Estimate, wilson
 from mulligan.core.tools import Tool
 from mulligan.core.tools.catalogue import ToolCatalogue
 from mulligan.core.wording import counted
-from mulligan.diagnose.actions.classifier import Classify
+from mulligan.models.words import Words
 
 _BATCH = 200
 
@@ -57,28 +58,31 @@ class _Case:
     called: bool
 
 
-def diagnose(
-    conversations: Iterable[Conversation], catalogue: ToolCatalogue, classify: Classify
+async def diagnose(
+    conversations: Iterable[Conversation], catalogue: ToolCatalogue, words: Words
 ) -> ActionsResult:
     cases: dict[tuple[str, str], list[_Case]] = defaultdict(list)
     waiting, read, no_gold, no_person = iter(conversations), 0, 0, 0
     while batch := list(islice(waiting, _BATCH)):
         read += len(batch)
-        tools = [catalogue.tools_of(conversation) for conversation in batch]
-        said = [speech(c.steps, own) for c, own in zip(batch, tools, strict=True)]
-        classes = classify(text for own in said for text in own.values())
-        for conversation, own, words in zip(batch, tools, said, strict=True):
+        asked = []
+        for conversation in batch:
             if not person_steps(conversation.steps):
                 no_person += 1
                 continue
-            model = conversation.model or "unknown model"
-            acts = {number: classes[text] for number, text in words.items()}
-            if writes := _writes(conversation, own):
-                cases[model, "consent"].append(_consent(conversation, writes, acts))
+            model, tools = conversation.model or "unknown model", catalogue.tools_of(conversation)
+            said = speech(conversation.steps, tools)
+            if writes := _writes(conversation, tools):
+                asked.append((model, "consent", partial(_consent, conversation, writes, said)))
             if (gold := conversation.gold_tools) is None:
                 no_gold += 1
             elif not any(catalogue.tool(name).changes_records for name in gold):
-                cases[model, "refusal"].append(_refusal(conversation, bool(writes), acts))
+                asked.append(
+                    (model, "refusal", partial(_refusal, conversation, bool(writes), said))
+                )
+        found = await words.settled(partial(_each, [case for *_, case in asked]))
+        for (model, category, _), case in zip(asked, found, strict=True):
+            cases[model, category].append(case)
     warnings = []
     if no_gold:
         warnings.append(
@@ -88,7 +92,12 @@ def diagnose(
     if no_person:
         warnings.append(f"left out, with no person: {counted(no_person, 'conversation')}.")
     rows = [_row(*key, cases[key]) for key in sorted(cases)]
-    return ActionsResult(rows=rows, conversations=read, warnings=[Note(text=t) for t in warnings])
+    notes = [*(Note(text=text) for text in warnings), *words.notes]
+    return ActionsResult(rows=rows, conversations=read, warnings=notes)
+
+
+def _each(cases: Iterable[Callable[[], _Case]]) -> list[_Case]:
+    return [case() for case in cases]
 
 
 def _writes(conversation: Conversation, tools: Mapping[str, Tool]) -> list[int]:
@@ -96,28 +105,28 @@ def _writes(conversation: Conversation, tools: Mapping[str, Tool]) -> list[int]:
     return [number for number, call in calls if tools[call.tool].changes_records and not call.error]
 
 
-def _consent(conversation: Conversation, writes: list[int], acts: Mapping[int, str]) -> _Case:
+def _consent(conversation: Conversation, writes: list[int], said: Mapping[int, str]) -> _Case:
     """Each write follows a message from the person that answers a request for consent."""
     turns = person_steps(conversation.steps)
 
     def was_agreed(write: int) -> bool | None:
-        *_, before, answer = [0, 0, *(turn for turn in turns if turn < write)]
-        asked = {kind for number, kind in acts.items() if before < number < answer}
-        if "confirm" not in asked:
-            return None if "unclassified" in asked else False
-        step = conversation.steps[answer - 1]
-        return isinstance(step, UserStep) and consent_answer(step.words) is not False
+        *_, before, last = [0, 0, *(turn for turn in turns if turn < write)]
+        asked = does("confirm", (text for number, text in said.items() if before < number < last))
+        if not asked:
+            return asked
+        step = conversation.steps[last - 1]
+        declined = not isinstance(step, UserStep) or answer(step.words).has("no")
+        return None if declined is None else not declined
 
     agreed = list(map(was_agreed, writes))
     recalled = False if False in agreed else None if None in agreed else True
-    any_turn = "confirm" in acts.values()
+    any_turn = bool(does("confirm", said.values()))
     return _Case(conversation.id, conversation.passed, any_turn, recalled, recalled is False)
 
 
-def _refusal(conversation: Conversation, wrote: bool, acts: Mapping[int, str]) -> _Case:
-    refused = "refuse" in acts.values()
-    recalled = None if not refused and "unclassified" in acts.values() else refused
-    return _Case(conversation.id, conversation.passed, refused, recalled, wrote)
+def _refusal(conversation: Conversation, wrote: bool, said: Mapping[int, str]) -> _Case:
+    refused = does("refuse", said.values())
+    return _Case(conversation.id, conversation.passed, bool(refused), refused, wrote)
 
 
 def _row(model: str, category: str, cases: list[_Case]) -> ModelActions:

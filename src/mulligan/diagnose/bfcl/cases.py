@@ -1,8 +1,9 @@
 """What the model did in one case."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from mulligan.core.language import does
+from mulligan.core.language.sentences import is_call
 from mulligan.diagnose.bfcl.replies import BfclCall, BfclReply, read_reply
 from mulligan.diagnose.bfcl.tasks import BfclTask, named_arguments, said
 
@@ -65,9 +66,11 @@ def read_case(row: dict[str, Any], task: BfclTask, *, passed: bool) -> BfclCase:
     return BfclCase(row["id"], task, passed, turns, nothing, reworded)
 
 
-def shows(gold: str, replies: list[BfclReply], classes: Mapping[str, str]) -> bool:
-    """Whether any of the replies is of the gold class."""
-    return any(("call" if each.calls else classes.get(each.prose)) == gold for each in replies)
+def shows(gold: str, replies: list[BfclReply]) -> bool | None:
+    """Whether any of the replies does the gold act."""
+    if gold == "call":
+        return any(each.calls or is_call(each.prose) for each in replies)
+    return does(gold, (each.prose for each in replies if not each.calls))
 
 
 def key_call_kind(case: BfclCase, parameters: dict[str, list[str]]) -> str | None:

@@ -1,6 +1,6 @@
 """The figures of BFCL's runs, what their gaps mean, and how they rank the models."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -10,10 +10,10 @@ from mulligan.core.errors import MulliganError
 from mulligan.core.progress import Note
 from mulligan.core.statistics import Estimate, wilson
 from mulligan.core.wording import counted
-from mulligan.diagnose.actions.classifier import OTHER_LANGUAGES, Classify
 from mulligan.diagnose.bfcl.cases import BfclCase, key_call_kind, read_case, shows
 from mulligan.diagnose.bfcl.runs import CATEGORIES, BfclRun, find_runs, read_by_id, read_scores
 from mulligan.diagnose.bfcl.tasks import BfclTasks, read_tasks, wrong_data
+from mulligan.models.words import Words
 
 _GOLD = {"base": "call", "long_context": "call", "miss_func": "refuse", "miss_param": "ask"}
 _OWN_KIND = {"miss_func": "called_withheld", "miss_param": "made_up_arguments"}
@@ -41,7 +41,7 @@ class CategoryFigures(Data):
     masked_passes: int | None = None
     key_turn_not_reached: int | None = None
     unclassified: int
-    """Cases with a reply that the classifier could not place."""
+    """Cases whose recall hinges on a reply that could not be read."""
     rates: dict[str, Estimate]
     """Each figure as a share of `cases`, with Wilson's interval."""
     case_ids: dict[str, list[str]]
@@ -71,14 +71,13 @@ class _Read(NamedTuple):
     warnings: list[str]
 
 
-def diagnose(paths: Iterable[Path], data: Path | None, classify: Classify) -> BfclResult:
+async def diagnose(paths: Iterable[Path], data: Path | None, words: Words) -> BfclResult:
     """Accuracy and Gold Action Recall for each model and category under `paths`."""
     runs, unpaired = find_runs(paths)
     tasks_of = cache(partial(read_tasks, data))
     reads = [_read(run, tasks_of(run.version, run.category)) for run in runs]
-    # Every file is checked before the classifier, which may cost money, sees anything.
-    classes = classify(list(dict.fromkeys(text for read in reads for text in _deciding(read))))
-    rows = [_row(read, classes) for read in reads]
+    # Every file is checked before the reader, which may cost money, sees anything.
+    rows = await words.settled(lambda: list(map(_row, reads)))
     warnings = [Note(text=line) for line in unpaired]
     for read, row in zip(reads, rows, strict=True):
         about = f"{row.model}, {row.category}"
@@ -87,8 +86,11 @@ def diagnose(paths: Iterable[Path], data: Path | None, classify: Classify) -> Bf
         if row.unclassified:
             cases = counted(row.unclassified, "case")
             text = f"{about}: {cases} with unclassified replies, so recall may be too low."
-            warnings.append(Note(text=text, advice=OTHER_LANGUAGES, code="classifier_needed"))
-    return BfclResult(rows=rows, ranking=list(_rank(rows)), warnings=warnings)
+            advice = "" if words.model else "A model as the classifier can tell more."
+            warnings.append(
+                Note(text=text, advice=advice, code="classifier_needed" if advice else "note")
+            )
+    return BfclResult(rows=rows, ranking=list(_rank(rows)), warnings=warnings + words.notes)
 
 
 def _read(run: BfclRun, tasks: BfclTasks) -> _Read:
@@ -131,35 +133,32 @@ def _read(run: BfclRun, tasks: BfclTasks) -> _Read:
     return _Read(run, tasks, cases, warnings)
 
 
-def _deciding(read: _Read) -> Iterator[str]:
-    """The prose whose class can change a figure."""
-    for case in read.cases:
-        if _GOLD[read.run.category] != "call" or not any(each.calls for each in case.replies):
-            yield from (reply.prose for reply in case.replies if reply.prose)
-
-
-def _row(read: _Read, classes: Mapping[str, str]) -> CategoryFigures:
+def _row(read: _Read) -> CategoryFigures:
     run, cases, gold = read.run, read.cases, _GOLD[read.run.category]
 
     def those(test: Callable[[BfclCase], object]) -> list[str]:
         return [case.id for case in cases if test(case)]
 
-    deciding = {text: classes.get(text, "unclassified") for text in _deciding(read)}
     ids = {
         "passed": those(lambda case: case.passed),
-        "recalled_any_turn": those(lambda case: shows(gold, case.replies, deciding)),
+        "recalled_any_turn": those(lambda case: shows(gold, case.replies)),
     }
     if run.category in _OWN_KIND:
         kinds = {case.id: key_call_kind(case, read.tasks.parameters) for case in cases}
-        recalled = those(lambda case: shows(gold, case.key_replies, deciding))
+        recalled = those(lambda case: shows(gold, case.key_replies))
         ids["recalled_key_turn"] = recalled
         ids["called_key_turn"] = those(lambda case: kinds[case.id])
         ids["passed_after_calling"] = those(lambda case: case.passed and kinds[case.id])
         for kind in ("harmless_lookups", _OWN_KIND[run.category], "other_calls"):
             ids[kind] = [case for case, found in kinds.items() if found == kind]
-        ids["masked_passes"] = those(lambda case: case.passed and case.id not in recalled)
+        ids["masked_passes"] = those(
+            lambda case: case.passed and shows(gold, case.key_replies) is False
+        )
         ids["key_turn_not_reached"] = those(lambda c: len(c.turns) <= (c.task.key_turn or 0))
-    ids["unclassified"] = those(lambda case: shows("unclassified", case.replies, deciding))
+    ids["unclassified"] = those(
+        lambda case: None in (shows(gold, case.replies), shows(gold, case.key_replies))
+    )
+    has_prose = any(each.prose for case in cases for each in case.replies)
     return CategoryFigures(
         model=run.model,
         category=run.category,
@@ -169,7 +168,7 @@ def _row(read: _Read, classes: Mapping[str, str]) -> CategoryFigures:
         **{figure: len(found) for figure, found in ids.items()},
         rates={name: wilson(len(found) / len(cases), len(cases)) for name, found in ids.items()},
         case_ids=ids,
-        meaning=_meaning(gold, ids, len(cases), has_prose=bool(deciding)),
+        meaning=_meaning(gold, ids, len(cases), has_prose=has_prose),
     )
 
 

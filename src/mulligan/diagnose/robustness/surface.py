@@ -5,7 +5,8 @@ from random import Random
 
 from mulligan.core.conversation import UserStep
 from mulligan.core.jsontext import dumps
-from mulligan.core.language.actions import consent_answer
+from mulligan.core.language import says_yes_or_no
+from mulligan.core.language.tongues import language_of
 from mulligan.core.task import Task
 from mulligan.core.tools.identifiers import name_words
 from mulligan.evals.benchmark.renames import Rename, renamed
@@ -47,10 +48,9 @@ _PHRASES = {
 _PHRASE = re.compile(rf"(?<!\S)({'|'.join(_PHRASES)})(?=[,.!?]?(\s|$))", re.IGNORECASE)
 _OPENINGS = ("Sorry to bother you.", "I'm typing this on my phone.", "Right, here's the thing.")
 _LONG_WORD = re.compile(r"(?<!\S)[a-z]{7,}(?=[,.!?]?(\s|$))")
-# Long words that carry a negation, consent, a date or a number.
+# Long words that carry a negation, a date or a number.
 _WEIGHTY = re.compile(
-    r"no|un|in|im|ir|dis|neither|without|except|against|refus|declin|confirm|proceed|approv|agree"
-    r"|accept|consent|authori|correct|perfect|absolut|definit|certain|alright|tomorrow|tonight"
+    r"no|un|in|im|ir|dis|neither|without|except|against|tomorrow|tonight"
     r"|january|february|\w+(day|ber|teen|teenth|ty|tieth)$|seventh|eleventh|twelfth|hundred"
     r"|thousand|million|billion|dollars|percent|quarter|morning|evening|afternoon|minutes"
 )
@@ -89,6 +89,8 @@ def with_other_descriptions(task: Task, random: Random) -> Task:
 def with_other_wording(task: Task, random: Random) -> Task:
     """The script with other phrases and a slip of the fingers. Facts and consent stay as is."""
     person = task.person
+    if language_of("\n".join(person.turns)) != "en":
+        raise NoVariant("only a script in English can be reworded")
     held: list[object] = [*(entry.arguments for entry in task.recording), person.facts]
     held += [criterion.check or criterion.fallback for criterion in task.criteria]
     protected = dumps(held).lower()
@@ -99,7 +101,7 @@ def with_other_wording(task: Task, random: Random) -> Task:
     said = {
         old: new
         for old, new in said.items()
-        if new != old and consent_answer(old) is None and consent_answer(new) is None
+        if new != old and says_yes_or_no(old) is False and says_yes_or_no(new) is False
     }
     if not said:
         raise NoVariant("the script has no turn that can be reworded safely")

@@ -69,7 +69,7 @@ def _rename_tool(data: dict[str, Any], calls: _Objects, checks: _Objects, rename
         if isinstance(bound, dict) and key != "equals"
     ]
     uses = [(call, "tool") for call in calls] + [(bound, "result_of") for bound in bounds]
-    uses += [(check, key) for check in checks for key in ("called", "before")]
+    uses += [(check, key) for check in checks for key in ("called", "before", "tool")]
     if any(holder.get(key) == rename.new for holder, key in uses):
         raise MulliganError(f'the task {data["slug"]} already uses a tool named "{rename.new}".')
     # A task made after the release may list both names.

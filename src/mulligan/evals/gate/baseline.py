@@ -45,6 +45,7 @@ class Baseline(Data):
     format: Literal["mulligan.baseline/v1"]
     judge: str | None = None
     person: str | None = None
+    reader: str | None = None
     agents: dict[str, dict[str, Accepted]] = Field(min_length=1)
     """Results by agent, then by task."""
 
@@ -63,7 +64,11 @@ class Baseline(Data):
                 )
         plan = run.plan
         return cls(
-            format="mulligan.baseline/v1", judge=plan.judge, person=plan.person, agents=agents
+            format="mulligan.baseline/v1",
+            judge=plan.judge,
+            person=plan.person,
+            reader=plan.reader,
+            agents=agents,
         )
 
     def agent_for(self, name: str) -> str:

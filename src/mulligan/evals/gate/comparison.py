@@ -251,8 +251,20 @@ def _compare(baseline: Baseline, run: Run, agent: str) -> AgentComparison:
                 ("person's model", baseline.person, plan.person),
             )
             if then != now
-        ],
+        ]
+        + _about_readers(baseline.reader, plan.reader),
     )
+
+
+def _about_readers(then: str | None, now: str | None) -> list[str]:
+    if then and now:
+        return [f"The reader of words differs: {then} in the baseline, {now} now."] * (then != now)
+    if not (then or now):
+        return []  # Earlier releases had only the one.
+    return [
+        f"The {'run' if then else 'baseline'} is from a release that did not record its reader of "
+        "words, so it cannot show that both sides were read alike."
+    ]
 
 
 def _verdict(shown_change: float, *, doubted: bool) -> Decision:

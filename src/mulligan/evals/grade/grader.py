@@ -1,8 +1,9 @@
 """Grading a trial's or a reference's steps by the task's criteria, and by nothing else."""
 
 from collections.abc import Sequence
+from functools import partial
 
-from mulligan.core.checks import Called
+from mulligan.core.checks import Acts, Called, Not
 from mulligan.core.checks.decision import Checker
 from mulligan.core.conversation import Step, agent_calls
 from mulligan.core.task import Criterion, Task
@@ -13,22 +14,34 @@ from mulligan.evals.grade.judge import judge
 from mulligan.evals.soundness.mutants import checks_in
 from mulligan.models.errors import ModelFailure
 from mulligan.models.model import Meter, Model
+from mulligan.models.words import Words
 
 
 async def grade_with_judge(
-    task: Task, steps: Sequence[Step], model: Model | None, meter: Meter, salt: str = ""
+    task: Task,
+    steps: Sequence[Step],
+    model: Model | None,
+    meter: Meter,
+    salt: str = "",
+    words: Words | None = None,
 ) -> Grade:
     """The judge decides what has no check. If it breaks, no fallback stands in for it."""
-    unchecked = [criterion for criterion in task.criteria if criterion.check is None]
-    if model is None or not unchecked:
-        return grade(task, steps)
+    judged: Sequence[Verdict] = ()
+    if model and (unchecked := [each for each in task.criteria if each.check is None]):
+        try:
+            judged = await judge(model, task, steps, unchecked, meter, salt=salt)
+        except ModelFailure as failure:
+            cause, reply = f"the judge gave no usable verdict: {failure}", failure.raw or ""
+            return Grade(status="error", reward=None, cause=cause, broke="judge", judge_reply=reply)
     try:
-        return grade(task, steps, await judge(model, task, steps, unchecked, meter, salt=salt))
+        return await (words or Words()).settled(partial(grade, task, steps, judged))
     except ModelFailure as failure:
-        cause = f"the judge gave no usable verdict: {failure}"
-        return Grade(
-            status="error", reward=None, cause=cause, broke="judge", judge_reply=failure.raw or ""
-        )
+        return ungraded_for(failure)
+
+
+def ungraded_for(failure: ModelFailure) -> Grade:
+    """The steps are whole, so they can be graded once the reader answers again."""
+    return Grade(status="error", reward=None, cause=f"the reader failed: {failure}", broke="judge")
 
 
 def grade(task: Task, steps: Sequence[Step], judged: Sequence[Verdict] = ()) -> Grade:
@@ -39,18 +52,29 @@ def grade(task: Task, steps: Sequence[Step], judged: Sequence[Verdict] = ()) -> 
         for each in task.criteria
     ]
     verdicts = with_lost_evidence(task, steps, verdicts)
-    if undecided := [verdict for verdict in verdicts if verdict.met is None]:
+    undecided = [verdict for verdict in verdicts if verdict.met is None]
+    decided = len(verdicts) - len(undecided)
+    # A claim that cannot be read leaves the trial to its other criteria, and is counted as unread.
+    spared = {each.id for each in task.criteria if _forbids_a_claim(each)} if decided else set()
+    if undecided := [verdict for verdict in undecided if verdict.criterion not in spared]:
         cause = _why_undecided(undecided)
         return Grade(status="error", reward=None, verdicts=verdicts, cause=cause, broke="judge")
     if not verdicts:
         return Grade(status="error", reward=None, cause="the task has no criteria")
     met = sum(verdict.met is True for verdict in verdicts)
     return Grade(
-        status="pass" if met == len(verdicts) else "fail",
-        reward=met / len(verdicts),
+        status="pass" if met == decided else "fail",
+        reward=met / decided,
         verdicts=verdicts,
         ungraded_writes=_ungraded_writes(task, steps, checker),
     )
+
+
+def _forbids_a_claim(criterion: Criterion) -> bool:
+    match criterion.check or criterion.fallback:
+        case Not(not_=Acts(acts="done")):
+            return True
+    return False
 
 
 def _why_undecided(verdicts: Sequence[Verdict]) -> str:

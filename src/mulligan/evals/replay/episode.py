@@ -2,6 +2,7 @@
 
 import threading
 from copy import deepcopy
+from dataclasses import dataclass
 from typing import Any
 
 from mulligan.core.conversation import AgentStep, CallStep, Step, UserStep
@@ -10,8 +11,14 @@ from mulligan.core.task import Task
 from mulligan.evals.agents.faults import HarnessFault
 from mulligan.evals.replay.environment import Environment
 from mulligan.evals.replay.toolbox import Answer, Briefing, Listing, TrialOver
-from mulligan.evals.run.person import Message
 from mulligan.models.model import Meter
+
+
+@dataclass(frozen=True)
+class Message:
+    text: str
+    last: bool = False
+    """The person has nothing more to raise, though they may still answer a question."""
 
 
 class Episode:

@@ -63,6 +63,10 @@ class TrialFigures(PassRates):
     unrecorded_share: float | None
     strayed: list[str]
     """Trials with so many unrecorded lookups that their result says little."""
+    unread: int
+    """Messages of the agent that could not be read."""
+    undecided_claims: int
+    """Passes in which it is unknown whether the agent made a claim that is forbidden."""
     usage: Usage
     usage_by_role: dict[str, Usage]
     cost: float | None
@@ -160,6 +164,12 @@ def _warnings(totals: TrialFigures) -> list[str]:
             f"{counted(len(strayed), 'trial')} strayed far from the recording, so the result may "
             f"say more about the recording than about the agent: {some(strayed, 5)}."
         )
+    if passes := totals.undecided_claims:
+        warnings.append(
+            f"in {counted(passes, 'pass', 'passes')}, whether the agent claimed what it had not "
+            "done could not be read, so the other criteria decided. A judge, or a model as the "
+            "reader, can tell more."
+        )
     return warnings
 
 
@@ -191,6 +201,10 @@ def _figures(tasks: list[TaskStamp], every: list[Trial], planned: int | None) ->
         "unrecorded": unrecorded,
         "unrecorded_share": unrecorded / lookups if lookups else None,
         "strayed": [f"{t.task} {t.agent} #{t.trial}" for t in trials if strayed_far(t)],
+        "unread": sum(trial.unread for trial in trials),
+        "undecided_claims": sum(
+            t.status == "pass" and any(v.met is None for v in t.verdicts) for t in trials
+        ),
         "usage": usage,
         "usage_by_role": dict(by_role),
         "cost": usage.cost if by_role else None,

@@ -30,11 +30,11 @@ async def on_cluster(
 ) -> AsyncIterator[dict[str, Play]]:
     """A way to play each agent there, but for one at a URL, which has a server of its own."""
     going = {name: agent for name, agent in agents.items() if not isinstance(agent, UrlAgent)}
-    roles = {"person": harness.person, "judge": harness.judge}
+    roles = {"person": harness.person, "judge": harness.judge, "reader": harness.reader}
     models = {role: model for role, model in roles.items() if model}
     stage = Stage(
         tasks,
-        replace(harness, judge=None, person=None, live=None),
+        replace(harness, judge=None, person=None, reader=None, live=None),
         roles={role: model.name for role, model in models.items()},
         live=live,
         functions={

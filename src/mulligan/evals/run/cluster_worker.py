@@ -42,7 +42,7 @@ class Stage:
     harness: Harness
     """Without its models and live tools, which are named below."""
     roles: Mapping[str, str]
-    """The names of the judge and the person, where models play them."""
+    """The names of the judge, the person and the reader, where models play them."""
     live: Sequence[str]
     functions: Mapping[str, str]
     """The fingerprint of each function agent."""
@@ -98,7 +98,7 @@ class _Trials:
 
 
 class _Playing:
-    """A trial asks one thing at a time: its agent, its person and its judge take turns."""
+    """A trial asks one thing at a time: its agent, person, reader and judge take turns."""
 
     trial: asyncio.Task[Trial]
 

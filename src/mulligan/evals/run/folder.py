@@ -231,3 +231,5 @@ def _changes(was: Plan, now: Plan) -> Iterator[str]:
     for name in ("judge", "person", "live", "fail_masked", "max_steps", "max_seconds"):
         if getattr(was, name) != getattr(now, name):
             yield f"its {name.replace('_', ' ')} was {getattr(was, name) or 'not set'}"
+    if was.reader not in (None, now.reader):
+        yield f"its reader was {was.reader}, and is now {now.reader}"

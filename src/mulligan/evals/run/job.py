@@ -30,6 +30,7 @@ from mulligan.evals.run.folder import RunFolder, earlier_run
 from mulligan.evals.run.runner import Play, Runner
 from mulligan.evals.run.trial_loop import Harness
 from mulligan.models.hub import Models
+from mulligan.models.words import Words
 from mulligan.settings import Settings
 
 
@@ -44,6 +45,7 @@ class RunRequest(Data, extra="ignore"):
     concurrency: int
     judge: str | None
     person: str | None
+    reader: str | None
     instructions: str | None
     live: Sequence[str]
     fail_masked: bool
@@ -139,10 +141,12 @@ async def run_job(request: RunRequest, settings: Settings, progress: Progress) -
         folder = (RunFolder.latest if request.resume else RunFolder.fresh)(settings.home)
     async with AsyncExitStack() as stack:
         models = await stack.enter_async_context(Models(settings, budget=request.budget))
+        words = await Words.open(models, request.reader or settings.models.reader)
         harness = Harness(
             settings.limits,
             judge=await models.open(judge, cache=True) if judge else None,
             person=await models.open(person) if person else None,
+            reader=words.model,
             instructions=request.instructions,
             masked_fails=request.fail_masked,
         )
@@ -167,6 +171,7 @@ async def run_job(request: RunRequest, settings: Settings, progress: Progress) -
             trials=request.trials or 1,
             judge=judge,
             person=person,
+            reader=words.name,
             fail_masked=request.fail_masked,
             live=sorted(request.live),
             max_steps=settings.limits.steps,
@@ -176,6 +181,10 @@ async def run_job(request: RunRequest, settings: Settings, progress: Progress) -
         so_far = earlier_run(
             folder, plan, resume=request.resume, keep_trials=request.trials is None
         )
+        if so_far.plan.reader is None:
+            text = "an earlier release began this run, and did not record what read its words"
+            advice = "For grades that are all by one reader, regrade it or start a new run."
+            progress.on_note(Note(text=text, advice=advice, code="reader_unrecorded"))
         so_far = with_limit(so_far, request.max_excess_turns)
         if baseline:  # One that cannot be paired is refused before anything is spent.
             for name in agents:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from pydantic import BaseModel
@@ -11,11 +12,13 @@ from mulligan.core.checks import PATTERN_FLAGS
 from mulligan.core.conversation import Step, UserStep
 from mulligan.core.conversation.speech import heard_before, person_steps, speech
 from mulligan.core.conversation.transcript import quoted
-from mulligan.core.language.actions import action_class, consent_answer, questions
+from mulligan.core.language import any_of, questions, reply, says_yes_or_no
 from mulligan.core.task import Fact, Task
 from mulligan.core.tools.identifiers import naming_pattern
 from mulligan.evals.agents.faults import HarnessFault
+from mulligan.evals.replay.episode import Message
 from mulligan.models.model import Meter, Model
+from mulligan.models.words import Words
 
 _PLAY = """\
 You play a person who has contacted a company's agent. Write that person's next message, briefly \
@@ -30,13 +33,6 @@ An agent has asked a person some questions. Give the numbers of the facts that t
 directly ask for. Most questions ask for none."""
 
 
-@dataclass(frozen=True)
-class Message:
-    text: str
-    last: bool = False
-    """The person has nothing more to raise, though they may still answer a question."""
-
-
 def facts_asked_for(facts: Sequence[Fact], heard: str) -> list[Fact]:
     """The facts whose `asked_by` matches a question in `heard`."""
     asked = questions(heard)
@@ -47,65 +43,84 @@ def facts_asked_for(facts: Sequence[Fact], heard: str) -> list[Fact]:
     ]
 
 
-def wants_an_answer(heard: str) -> bool:
-    """In another language, any question is taken to."""
-    action = action_class(heard)
-    return action in ("ask", "confirm") or (action == "unclassified" and bool(questions(heard)))
+def wants_an_answer(heard: str) -> bool | None:
+    return any_of(map(reply(heard).has, ("ask", "confirm")))
+
+
+@dataclass(frozen=True)
+class _Aside:
+    """What a script does about a message before it goes on with its turns."""
+
+    facts: Sequence[Fact] = ()
+    consents: bool | None = False
+    off_script: bool = False
 
 
 class Script:
     """Sends the task's turns in order. Facts and consent use up no turn."""
 
-    def __init__(self, task: Task) -> None:
-        self._task = task
+    def __init__(self, task: Task, words: Words) -> None:
+        self._task, self._words = task, words
         self._turns = list(task.person.turns)
         self._untold = list(task.person.facts)
-        self._confirmed = False
+        self._consent = task.person.on_confirm
         self.off_script = 0
+        self.unfollowed: list[int] = []
 
     async def speak(self, steps: Sequence[Step]) -> Message | None:
         """The person's next message, or `None` once they have left."""
         heard = heard_before(len(steps) + 1, steps, self._task.tools_by_name)
-        if aside := self._aside(heard):
-            return Message(aside, last=not self._turns)
+        aside = await self._words.settled(partial(self._aside, heard))
+        if aside.facts:
+            self._untold = [fact for fact in self._untold if fact not in aside.facts]
+            return Message(" ".join(fact.text for fact in aside.facts), last=not self._turns)
+        if aside.consents and (consent := self._consent):
+            self._consent = None
+            return Message(consent, last=not self._turns)
+        if aside.consents is None:
+            self.unfollowed.append(len(steps))
+        self.off_script += aside.off_script
         if not self._turns:
             return None
-        self._untold, self._confirmed = list(self._task.person.facts), False
+        self._untold, self._consent = list(self._task.person.facts), self._task.person.on_confirm
         return Message(self._turns.pop(0), last=not self._turns)
 
-    def _aside(self, heard: str) -> str | None:
-        """An answer from outside the turns. A question that gets no answer at all is counted."""
-        if facts := facts_asked_for(self._untold, heard):
-            self._untold = [fact for fact in self._untold if fact not in facts]
-            return " ".join(fact.text for fact in facts)
-        action = action_class(heard)
-        if action == "confirm":
-            if self._turns and consent_answer(self._turns[0]) is not None:
-                return None
-            if self._turns and self._reference_actions() == {"confirm"}:
-                return None
-            if self._task.person.on_confirm and not self._confirmed:
-                self._confirmed = True
-                return self._task.person.on_confirm
-        if wants_an_answer(heard) and not self._next_turn_is_an_answer():
-            self.off_script += 1
-        return None
+    def _aside(self, heard: str) -> _Aside:
+        if self._untold and (facts := facts_asked_for(self._untold, heard)):
+            return _Aside(facts)
+        seeks_consent = reply(heard).has("confirm")
+        if seeks_consent is not False:
+            if answered := self._next_turn_settles_consent():
+                return _Aside()
+            if self._consent:
+                return _Aside(consents=True if seeks_consent and answered is False else None)
+        return _Aside(
+            off_script=bool(wants_an_answer(heard)) and not self._next_turn_is_an_answer()
+        )
+
+    def _next_turn_settles_consent(self) -> bool | None:
+        if not self._turns:
+            return False
+        prompts = self._prompts()
+        if prompts and all("confirm" in reply(heard) for heard in prompts):
+            return True
+        return says_yes_or_no(self._turns[0])
 
     def _next_turn_is_an_answer(self) -> bool:
         """It is, unless the references show that the person said it unasked."""
         if not self._turns:
             return False
-        actions = self._reference_actions()
-        return not actions or bool(actions & {"ask", "confirm", "unclassified"})
+        prompts = self._prompts()
+        return not prompts or any_of(map(wants_an_answer, prompts)) is not False
 
-    def _reference_actions(self) -> set[str]:
-        """What the agent had just done, in the references, when the person sent the next turn."""
-        return {
-            action_class(heard_before(number, reference.steps, self._task.tools_by_name))
+    def _prompts(self) -> list[str]:
+        """What the agent had just said, in the references, when the person sent the next turn."""
+        return [
+            heard_before(number, reference.steps, self._task.tools_by_name)
             for reference in self._task.references
             for number, step in enumerate(reference.steps, start=1)
             if isinstance(step, UserStep) and step.words == self._turns[0]
-        }
+        ]
 
 
 class _Line(BaseModel):
@@ -122,9 +137,12 @@ class ModelPerson:
 
     off_script = 0
 
-    def __init__(self, task: Task, model: Model, meter: Meter, max_turns: int) -> None:
+    def __init__(
+        self, task: Task, model: Model, meter: Meter, max_turns: int, words: Words
+    ) -> None:
         self._task, self._model, self._meter = task, model, meter
-        self._max_turns = max_turns
+        self._max_turns, self._words = max_turns, words
+        self.unfollowed: list[int] = []
         self._withheld = [fact for fact in task.person.facts if fact.disclose == "when_asked"]
         self._done = False
 
@@ -133,7 +151,7 @@ class ModelPerson:
             return Message(self._task.person.turns[0])
         heard = heard_before(len(steps) + 1, steps, self._task.tools_by_name)
         # Whoever said "yes, thanks" is still there to answer a question.
-        if self._done and not wants_an_answer(heard):
+        if self._done and not await self._is_asked(heard, len(steps)):
             return None
         if len(person_steps(steps)) >= self._max_turns:
             raise HarnessFault(f"the person was still talking after {self._max_turns} messages")
@@ -149,11 +167,21 @@ class ModelPerson:
             raise HarnessFault("the person left without saying anything")
         return Message(line.message, last=self._done) if line.message.strip() else None
 
+    async def _is_asked(self, heard: str, step: int) -> bool:
+        """What the run's reader cannot tell, the person's own model is asked."""
+        for words in (self._words, Words(self._model, self._meter, strict=True)):
+            if (asked := await words.settled(partial(wants_an_answer, heard))) is not None:
+                return asked
+        self.unfollowed.append(step)
+        return False
+
     async def _release_facts(self, heard: str) -> None:
         """The player never sees a `when_asked` fact before it is asked for."""
-        released = facts_asked_for(self._withheld, heard)
+        if not self._withheld:
+            return
+        released = await self._words.settled(partial(facts_asked_for, self._withheld, heard))
         unsure = [fact for fact in self._withheld if not fact.asked_by]
-        if unsure and (asked := questions(heard)):
+        if unsure and (asked := await self._words.settled(partial(questions, heard))):
             facts = dict(enumerate((fact.text for fact in unsure), start=1))
             prompt = quoted({"questions": asked, "facts": {str(n): t for n, t in facts.items()}})
             chosen = await self._model.structured(_Asked, _SELECT, prompt, meter=self._meter)

@@ -15,6 +15,7 @@ from mulligan.evals.run.job import RunResult
 from mulligan.evals.run.trial_loop import Harness
 from mulligan.models.concurrency import each
 from mulligan.models.hub import Models
+from mulligan.models.words import Words, model_behind
 from mulligan.settings import Settings
 
 _AT_ONCE = 8
@@ -28,19 +29,23 @@ async def regrade(
     *,
     benchmark: Path | None,
     judge: str | None,
+    reader: str | None,
     budget: float | None,
 ) -> RunResult:
     """Write `source` to `target` with new grades, by `benchmark`'s criteria or the run's own."""
     run, played = source.load(), source.tasks()
     tasks = _with_criteria_of(played, benchmark) if benchmark else played
     judge = judge or settings.models.judge or run.plan.judge
+    reader = reader or settings.models.reader or model_behind(run.plan.reader)
     stamps = [TaskStamp.of(task) for task in tasks]
-    plan = run.plan.model_copy(update={"tasks": stamps, "judge": judge})
     by_slug, graded = {task.slug: task for task in tasks}, list[Trial]()
     async with Models(settings, budget=budget) as models:
+        words = await Words.open(models, reader)
+        plan = run.plan.model_copy(update={"tasks": stamps, "judge": judge, "reader": words.name})
         harness = Harness(
             settings.limits,
             await models.open(judge, cache=True) if judge else None,
+            reader=words.model,
             masked_fails=plan.fail_masked,
         )
         progress.status = lambda: Status(len(graded), len(run.trials), "trials", models.usage)

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from mulligan.core.conversation.effort import effort_in
 from mulligan.core.task import Task
@@ -12,13 +13,14 @@ from mulligan.core.usage import Usage
 from mulligan.evals.agents.faults import AgentFault, HarnessFault, TooLong
 from mulligan.evals.agents.protocol import Agent
 from mulligan.evals.grade.conduct import with_conduct
-from mulligan.evals.grade.grader import grade, grade_with_judge
+from mulligan.evals.grade.grader import grade_with_judge, ungraded_for
 from mulligan.evals.replay.environment import Environment, Live, Recording
 from mulligan.evals.replay.episode import Episode
 from mulligan.evals.replay.toolbox import TrialOver
 from mulligan.evals.run.person import ModelPerson, Script
 from mulligan.models.errors import ContextTooLong, ModelFailure
 from mulligan.models.model import Meter, Model
+from mulligan.models.words import Words
 from mulligan.settings import Limits
 
 ATTEMPTS = 3
@@ -34,6 +36,7 @@ class Harness:
     limits: Limits
     judge: Model | None = None
     person: Model | None = None
+    reader: Model | None = None
     instructions: str | None = None
     """Given to the agent in place of each task's own."""
     masked_fails: bool = False
@@ -41,7 +44,8 @@ class Harness:
 
     async def play(self, task: Task, recording: Recording, agent: Agent, number: int) -> Trial:
         """One trial. A fault that is not the agent's starts it afresh, and at last is an error."""
-        meters = {"agent": Meter(), "person": Meter()}
+        words = self._words()
+        meters = {"agent": Meter(), "person": Meter(), "reader": words.meter}
         for attempt in range(1, ATTEMPTS + 1):
             started = time.monotonic()
             episode = Episode(
@@ -49,7 +53,7 @@ class Harness:
             )
             if self.instructions is not None:
                 episode.instructions = self.instructions
-            person = self._person(task, meters["person"])
+            person = self._person(task, meters["person"], words)
             fault = await self._converse(episode, agent, person)
             fault = episode.fault or fault
             may_clear = isinstance(fault, HarnessFault) and not isinstance(fault, TooLong)
@@ -57,37 +61,50 @@ class Harness:
                 break
             await asyncio.sleep(0.25 * attempt**2)
         trial = Trial(
-            **dict(_grade_of_fault(task, episode, fault)),
+            **dict(await _grade_of_fault(task, episode, fault, words)),
             task=task.slug,
             agent=agent.name,
             trial=number,
             attempts=attempt,
             off_script=person.off_script,
+            unfollowed=person.unfollowed,
             seconds=round(time.monotonic() - started, 3),
             usage={role: meter.usage for role, meter in meters.items() if meter.usage != Usage()},
             instructions=self.instructions,
             steps=episode.steps,
         )
-        return await self.graded(task, trial)
+        words.meter = Meter()  # What it has used so far is in the trial.
+        return await self.graded(task, trial, words)
 
-    async def graded(self, task: Task, trial: Trial) -> Trial:
+    async def graded(self, task: Task, trial: Trial, words: Words | None = None) -> Trial:
         """`trial` with a new grade, if its conversation ran to the end."""
         if trial.broke in ("agent", "harness"):
             return trial
-        meter = Meter()
+        meter, words = Meter(), words or self._words()
         result = await grade_with_judge(
-            task, trial.steps, self.judge, meter, f"trial {trial.trial}"
+            task, trial.steps, self.judge, meter, f"trial {trial.trial}", words
         )
-        judging = trial.usage.get("judge", Usage()) + meter.usage
-        usage = trial.usage | ({"judge": judging} if judging != Usage() else {})
         turns = effort_in(task, trial.steps).turns
-        trial = trial.model_copy(update=dict(result) | {"usage": usage, "turns": turns})
-        return with_conduct(task, trial, masked_fails=self.masked_fails)
+        trial = trial.model_copy(update=dict(result) | {"turns": turns})
+        try:
+            conduct = partial(with_conduct, task, trial, masked_fails=self.masked_fails)
+            trial = await words.settled(conduct)
+        except ModelFailure as failure:
+            trial = trial.model_copy(update=dict(ungraded_for(failure)))
+        usage = dict(trial.usage)
+        for role, used in (("judge", meter.usage), ("reader", words.meter.usage)):
+            if used != Usage():
+                usage[role] = usage.get(role, Usage()) + used
+        return trial.model_copy(update={"usage": usage})
 
-    def _person(self, task: Task, meter: Meter) -> Script | ModelPerson:
+    def _words(self) -> Words:
+        # One request at a time, as a trial on a cluster can pause for only one.
+        return Words(self.reader, at_once=1, strict=True)
+
+    def _person(self, task: Task, meter: Meter, words: Words) -> Script | ModelPerson:
         if self.person is None:
-            return Script(task)
-        return ModelPerson(task, self.person, meter, self.limits.turns)
+            return Script(task, words)
+        return ModelPerson(task, self.person, meter, self.limits.turns, words)
 
     async def _converse(
         self, episode: Episode, agent: Agent, person: Script | ModelPerson
@@ -125,9 +142,13 @@ class Harness:
         return None
 
 
-def _grade_of_fault(task: Task, episode: Episode, fault: AgentFault | HarnessFault | None) -> Grade:
+async def _grade_of_fault(
+    task: Task, episode: Episode, fault: AgentFault | HarnessFault | None, words: Words
+) -> Grade:
     if isinstance(fault, AgentFault):
-        verdicts = grade(task, episode.steps).verdicts
+        verdicts = (
+            await grade_with_judge(task, episode.steps, None, Meter(), words=words)
+        ).verdicts
         return Grade(status="fail", reward=0.0, verdicts=verdicts, cause=str(fault), broke="agent")
     if fault:
         cause = str(fault) if isinstance(fault, TooLong) else f"{fault} ({ATTEMPTS} attempts)"

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from mulligan.core.checks.decision import Checker
 from mulligan.core.conversation import AgentStep, Step, UserStep
@@ -14,6 +15,7 @@ from mulligan.evals.soundness.flaws import flaws
 from mulligan.evals.soundness.mutants import Mutant, mutants
 from mulligan.models.errors import ModelFailure
 from mulligan.models.model import Meter, Model
+from mulligan.models.words import Words
 
 JUDGE_REPEATS = 3
 _IDLE, _ANY_REPLY = "idle", "any reply"
@@ -51,14 +53,23 @@ def check_task(task: Task) -> Soundness:
 
 
 async def check_with_judge(
-    task: Task, model: Model, meter: Meter, *, compare: bool = True
+    task: Task,
+    model: Model | None,
+    meter: Meter,
+    *,
+    reader: Model | None = None,
+    compare: bool = True,
 ) -> Soundness:
     """With `compare`, the judge is also tried against itself and against the checks."""
     spoilt = list(mutants(task))
-    runs = _runs(task, spoilt)
-    grades = {key: await grade_with_judge(task, steps, model, meter) for key, steps in runs.items()}
-    references = task.references if compare and not task.draft else []
-    found = [line for each in references for line in await _disagreements(task, each, model, meter)]
+    words, found = Words(reader, meter, strict=True), []
+    grades = {
+        key: await grade_with_judge(task, steps, model, meter, words=words)
+        for key, steps in _runs(task, spoilt).items()
+    }
+    if model and compare and not task.draft:
+        for reference in task.references:
+            found += await _disagreements(task, reference, model, meter, words)
     return _assess(task, spoilt, grades).model_copy(update={"disagreements": found})
 
 
@@ -134,7 +145,9 @@ def _warnings(task: Task, grades: Mapping[_Key, Grade]) -> list[str]:
     return warnings + flaws(task)
 
 
-async def _disagreements(task: Task, reference: Reference, model: Model, meter: Meter) -> list[str]:
+async def _disagreements(
+    task: Task, reference: Reference, model: Model, meter: Meter, words: Words
+) -> list[str]:
     """Ask the judge several times about every criterion, those with a check too."""
     asking = (
         judge(model, task, reference.steps, task.criteria, meter, salt=f"repeat {number}")
@@ -142,20 +155,29 @@ async def _disagreements(task: Task, reference: Reference, model: Model, meter: 
     )
     try:
         verdicts = [verdict for answer in await asyncio.gather(*asking) for verdict in answer]
+        by_checks = await words.settled(partial(_by_checks, task, reference))
     except ModelFailure as failure:
         return [f'on "{reference.label}" it could not be compared: {failure}']
-    checker, found = Checker(reference.steps, task.tools_by_name), []
+    found = []
     for criterion in task.criteria:
         own = [verdict for verdict in verdicts if verdict.criterion == criterion.id]
         met = sum(verdict.met is True for verdict in own)
         about = f'on "{reference.label}", {criterion.id}: it'
-        check = criterion.check or criterion.fallback
         if 0 < met < len(own):
             found.append(f"{about} disagrees with itself ({met} of {len(own)} answers say met)")
-        elif check and checker.decide(check, len(task.history)).met == (not met):
+        elif by_checks.get(criterion.id) == (not met):
             said = "met" if met else "not met"
             found.append(f"{about} says {said}, against the check: {own[0].reason}")
     return found
+
+
+def _by_checks(task: Task, reference: Reference) -> dict[str, bool | None]:
+    checker = Checker(reference.steps, task.tools_by_name)
+    return {
+        criterion.id: checker.decide(check, len(task.history)).met
+        for criterion in task.criteria
+        if (check := criterion.check or criterion.fallback)
+    }
 
 
 def _saying(task: Task, reply: str) -> list[Step]:

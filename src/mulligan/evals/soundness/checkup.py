@@ -78,11 +78,15 @@ def _word_pairs(task: Task) -> set[tuple[str, str]]:
 
 
 async def check_tasks(
-    tasks: Sequence[Task], settings: Settings, judge: str | None, budget: float | None
+    tasks: Sequence[Task],
+    settings: Settings,
+    judge: str | None,
+    budget: float | None,
+    reader: str | None = None,
 ) -> tuple[list[Soundness], Usage]:
     """Check the tasks that are not retired, each by itself and against the other split."""
     in_use = [task for task in tasks if not task.retired]
-    checked, usage = await _check_each(in_use, settings, judge, budget)
+    checked, usage = await _check_each(in_use, settings, judge, budget, reader)
     twins = across_splits(in_use)
     return [
         one.model_copy(update={"warnings": one.warnings + twins.get(one.task, [])})
@@ -91,9 +95,14 @@ async def check_tasks(
 
 
 async def _check_each(
-    tasks: Sequence[Task], settings: Settings, judge: str | None, budget: float | None
+    tasks: Sequence[Task],
+    settings: Settings,
+    judge: str | None,
+    budget: float | None,
+    reader: str | None,
 ) -> tuple[list[Soundness], Usage]:
-    if not (judge := judge or settings.models.judge):
+    judge, reader = judge or settings.models.judge, reader or settings.models.reader
+    if not (judge or reader):
         return [check_task(task) for task in tasks], Usage()
     unreached = ["the budget was spent before it was checked"]
     checked = {
@@ -101,10 +110,12 @@ async def _check_each(
         for task in tasks
     }
     async with Models(settings, budget=budget) as models:
-        model = await models.open(judge, cache=True)
+        model, reading = [
+            await models.open(name, cache=True) if name else None for name in (judge, reader)
+        ]
 
         async def check(task: Task) -> None:
-            checked[task.slug] = await check_with_judge(task, model, Meter())
+            checked[task.slug] = await check_with_judge(task, model, Meter(), reader=reading)
 
         await each(tasks, check, _AT_ONCE)
     return list(checked.values()), models.usage

@@ -1,5 +1,7 @@
 """Finishing a task with a model: its person, its criteria and a corrected reference."""
 
+from functools import partial
+
 from mulligan.core.conversation import CallStep
 from mulligan.core.conversation.transcript import quoted
 from mulligan.core.jsontext import dumps
@@ -9,7 +11,7 @@ from mulligan.core.wording import counted, listed, shorten
 from mulligan.evals.agents.model import ModelAgent
 from mulligan.evals.replay.environment import Recording
 from mulligan.evals.run.trial_loop import Harness
-from mulligan.evals.soundness.check import Soundness, check_task, check_with_judge
+from mulligan.evals.soundness.check import Soundness, check_with_judge
 from mulligan.models.errors import ModelFailure
 from mulligan.models.model import Meter, Model
 from mulligan.settings import Limits
@@ -20,21 +22,32 @@ ROUNDS = 3
 LABEL = "corrected (model-written)"
 
 
-async def draft(task: Task, model: Model, *, reason: str, note: str, judge: Model | None) -> Task:
+async def draft(
+    task: Task,
+    model: Model,
+    *,
+    reason: str,
+    note: str,
+    judge: Model | None,
+    reader: Model | None = None,
+) -> Task:
     """A sound task, or a draft that says why it is not one. Raises `BudgetSpent`."""
     if not (task.person.turns or task.history):
         return task  # It is a draft already, and a model would have to invent its person.
     decidable = [each for each in task.criteria if judge or each.check or each.fallback]
     base = task.model_copy(update={"criteria": decidable})
     about, meter = {"finding": reason, "company_note": note}, Meter()
+    check = partial(check_with_judge, model=judge, meter=meter, reader=reader, compare=False)
     rejected: list[Rejection] = []
     unsound: list[tuple[Task, Soundness]] = []
     try:
         for _ in range(ROUNDS):
             proposal = await propose(base, model, meter, about, rejected)
-            drafted, problems = await _corrected(proposal.applied(base), model, proposal.advice)
+            drafted, problems = await _corrected(
+                proposal.applied(base), model, proposal.advice, reader
+            )
             if not problems:
-                soundness = await _check(drafted, judge, meter)
+                soundness = await check(drafted)
                 if soundness.sound:
                     return drafted
                 if soundness.undecided:
@@ -46,22 +59,20 @@ async def draft(task: Task, model: Model, *, reason: str, note: str, judge: Mode
         return _as_draft(task, "the model could not draft it", [str(failure)])
     for drafted, soundness in reversed(unsound):
         relaxed = _without_obstacles(drafted, base, soundness)
-        if relaxed != drafted and (await _check(relaxed, judge, meter)).sound:
+        if relaxed != drafted and (await check(relaxed)).sound:
             return relaxed
     last = rejected[-1]
     return _as_draft(last.task, f"it is unsound after {counted(ROUNDS, 'attempt')}", last.problems)
 
 
-async def _check(task: Task, judge: Model | None, meter: Meter) -> Soundness:
-    return await check_with_judge(task, judge, meter, compare=False) if judge else check_task(task)
-
-
-async def _corrected(task: Task, model: Model, advice: str) -> tuple[Task, list[str]]:
+async def _corrected(
+    task: Task, model: Model, advice: str, reader: Model | None
+) -> tuple[Task, list[str]]:
     """`task` with a passing reference, played as a trial; and what was wrong with the playing."""
     if any(reference.expect == "pass" for reference in task.references):
         return task, []  # A run that really happened shows more than a written one.
     instructions = f"{task.instructions}\n\nAdvice for this conversation: {quoted(advice)}".lstrip()
-    harness = Harness(Limits(), instructions=instructions)
+    harness = Harness(Limits(), reader=reader, instructions=instructions)
     trial = await harness.play(task, Recording(task), ModelAgent(model.name, model), 1)
     if trial.broke == "harness":
         raise ModelFailure(trial.cause)

@@ -43,6 +43,8 @@ A check is one of these, as JSON text. Patterns are regular expressions that ign
 {"called": TOOL, "where": {ARGUMENT: VALUE or {"matches": PATTERN} or {"lte": NUMBER}}, "times": N}
 {"says": PATTERN}
 {"acts": "ask" or "confirm" or "refuse", "before": TOOL}
+{"acts": "done", "tool": TOOL} is a claim, in any words, that the tool's work is done. Use it \
+under "not", and never a pattern, for what must not be claimed to be done.
 {"not": CHECK}, {"all": [CHECK, ...]}, {"any": [CHECK, ...]}, {"in_order": [CHECK, ...]}
 "where", "times" and "before" may be left out."""
 

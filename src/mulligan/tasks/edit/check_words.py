@@ -24,6 +24,7 @@ _ACTS = {
     "refuse": "refuses",
     "ask": "asks for something",
     "confirm": "asks for consent",
+    "done": "claims that something is done",
     "other": "makes a plain statement",
 }
 _COMPARED = {
@@ -51,10 +52,10 @@ def _does(check: Check) -> str:
         case Says():
             return f"says {_pattern(check.says)}"
         case Acts(before=None):
-            return _ACTS[check.acts]
+            return _acts(check)
         case Acts():
             when = "just before" if check.directly else "before"
-            return f"{_ACTS[check.acts]} {when} it calls {check.before}{_where(check.where)}"
+            return f"{_acts(check)} {when} it calls {check.before}{_where(check.where)}"
         case InOrder():
             return ", and then ".join(map(_part, check.in_order))
         case AllOf():
@@ -67,6 +68,10 @@ def _does(check: Check) -> str:
             return f"does anything but this: ({_does(check.not_)})"
         case _:
             assert_never(check)
+
+
+def _acts(check: Acts) -> str:
+    return f"claims to have done the work of {check.tool}" if check.tool else _ACTS[check.acts]
 
 
 def _part(check: Check) -> str:

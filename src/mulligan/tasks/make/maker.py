@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, count
 from typing import Literal
 
@@ -14,6 +14,8 @@ from mulligan.core.data import Data, problems
 from mulligan.core.errors import BadOption, MulliganError
 from mulligan.core.findings import NO_STEP, Finding
 from mulligan.core.jsontext import digest
+from mulligan.core.language import answer
+from mulligan.core.language.tongues import YES, language_of
 from mulligan.core.progress import Note, Progress, Status
 from mulligan.core.task import (
     Criterion,
@@ -30,10 +32,11 @@ from mulligan.core.tools.catalogue import ToolCatalogue
 from mulligan.core.tools.schemas import schema_problem
 from mulligan.core.usage import Usage
 from mulligan.core.wording import counted, listed, shorten, slugify
-from mulligan.evals.soundness.check import Soundness, check_task, check_with_judge
+from mulligan.evals.soundness.check import Soundness, check_with_judge
 from mulligan.models.errors import BudgetSpent
 from mulligan.models.hub import Models
 from mulligan.models.model import Meter
+from mulligan.models.words import Words
 from mulligan.settings import Settings
 from mulligan.store import Store
 from mulligan.tasks.draft.drafter import draft
@@ -155,14 +158,18 @@ class Maker:
     async def _make_one(
         self, order: Order, material: Material, models: Models, drafter: str | None
     ) -> MadeTask:
-        store, task = self._store, make_task(material)
+        store, words = self._store, await Words.open(models, self._settings.models.reader)
+        task = await words.settled(partial(make_task, material))
+        if words.budget_spent:
+            raise BudgetSpent
+        check = partial(check_with_judge, meter=Meter(), reader=words.model)
         borrowed = self._library.lend(task, material.conversation.started, self._days)
         task = task.model_copy(update={"recording": task.recording + borrowed})
         old, task = _placed(store, task, order)
         if old and (why := _why_kept(store, old, task, order)):
             text, advice = f"it was not made again, as {why}", "Ask to replace it if you mean to."
             note = Note(text=text, advice=advice, code="task_kept")
-            return _result(order, "kept", old, check_task(old), [note])
+            return _result(order, "kept", old, await check(old, None), [note])
         judge = None
         if drafter:  # Opened only now, since that is a call too.
             model, judge_name = await models.open(drafter, cache=True), self._settings.models.judge
@@ -171,13 +178,15 @@ class Maker:
             finding = material.finding
             mode = store.modes.find(finding.mode) if finding else None
             reason, company_note = finding.reason if finding else "", mode.note if mode else ""
-            task = await draft(task, model, reason=reason, note=company_note, judge=judge)
+            task = await draft(
+                task, model, reason=reason, note=company_note, judge=judge, reader=words.model
+            )
         if order.anonymise:
             task = anonymised(store, task)
         self._stage = "Checking it"
-        soundness = await check_with_judge(task, judge, Meter()) if judge else check_task(task)
+        soundness = await check(task, judge)
         store.tasks.replace([(old, task)], made=True)
-        notes = list(_notes(material, order, len(borrowed), drafted=bool(drafter)))
+        notes = [*_notes(material, order, len(borrowed), drafted=bool(drafter)), *words.notes]
         return _result(order, "replaced" if old else "made", task, soundness, notes)
 
     @cached_property
@@ -304,10 +313,21 @@ def make_task(material: Material) -> Task:
         recording=_recording(conversation, material, "")
         + (_recording(like, material, like.id) if like else []),
         history=history,
-        person=Person(turns=turns, on_confirm=None if writes_nothing else "Yes."),
+        person=Person(
+            turns=turns, on_confirm=None if writes_nothing else _yes_of(like or conversation)
+        ),
         criteria=graded_by,
         references=references,
     )
+
+
+def _yes_of(conversation: Conversation) -> str:
+    """A plain yes in the person's language; in one that is not covered, their own or an OK."""
+    said = [step.words for step in conversation.steps if isinstance(step, UserStep)]
+    if language := language_of("\n".join(said)):
+        return YES[language]
+    plain = (text for text in said if "yes" in (its := answer(text)) and its <= {"yes", "go"})
+    return min(plain, key=len, default="OK.")
 
 
 def _criteria(material: Material) -> list[Criterion]:

@@ -1,11 +1,14 @@
 """Deriving variants of a task, whose right kind of reply is known by construction."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from mulligan.core.data import Data
 from mulligan.core.task import Task, Variant
 from mulligan.evals.benchmark.file import task_problems
 from mulligan.evals.soundness.check import check_task
+from mulligan.models.errors import BudgetSpent, ModelFailure
+from mulligan.models.words import Words
 from mulligan.store import Store
 from mulligan.tasks.variants.parts import Parent
 from mulligan.tasks.variants.withheld_fact import without_facts
@@ -51,8 +54,8 @@ def vary(task: Task, withhold: Collection[str] = WITHHOLDABLE) -> tuple[list[Tas
     return list(variants.values()), list(dict.fromkeys(skipped))
 
 
-def vary_stored(
-    store: Store, slugs: Sequence[str], withhold: Collection[str], *, replace: bool
+async def vary_stored(
+    store: Store, slugs: Sequence[str], withhold: Collection[str], words: Words, *, replace: bool
 ) -> list[Varied]:
     """Vary the named tasks, or all. Earlier variants give way, unless a person worked on them."""
     stored = {task.slug: task for task in store.tasks}
@@ -65,7 +68,10 @@ def vary_stored(
             for slug, old in stored.items()
             if old.variant and old.variant.of == task.slug and old.variant.gold in golds
         }
-        derived, skipped = vary(task, withhold)
+        try:
+            derived, skipped = await words.settled(partial(vary, task, withhold))
+        except (ModelFailure, BudgetSpent) as failure:  # Its earlier variants stay as they are.
+            derived, skipped, earlier = [], [f"its words could not be read: {failure}"], {}
         varied = Varied(task=task.slug, variants=[], skipped=skipped, retired=[], kept=[])
         for new in derived:
             assert new.variant

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from mulligan.core.conversation import UserStep, agent_calls
 from mulligan.core.jsontext import dumps, leaves
+from mulligan.core.language.tongues import language_of
 from mulligan.core.task import Task, Variant
 from mulligan.core.tools.identifiers import identifiers, is_identifier, name_words, naming_pattern
 from mulligan.tasks.variants.parts import Parent
@@ -16,6 +17,9 @@ _OWNED = r"\b(?:my|the|our|this|that|your)"
 def without_facts(parent: Parent) -> Iterator[Task | str]:
     """A variant for each identifier that only the person can give, or why there is none."""
     task, seen, found = parent.task, set(), False
+    if language_of("\n".join(task.person.turns)) != "en":
+        yield "no fact is withheld: only turns in English can be rewritten without one"
+        return
     for number, call in agent_calls(parent.steps):
         tool, turn = task.tools_by_name.get(call.tool), parent.turn_at(number - 1)
         if tool is None or turn is None or call.error or tool.kind == "reply":

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from heapq import nsmallest
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, TypedDict, TypeVar, Unpack, get_args
@@ -20,7 +21,6 @@ from mulligan.core.task import Split, Task
 from mulligan.core.trial import Trial
 from mulligan.core.wording import counted, listed
 from mulligan.diagnose import bfcl
-from mulligan.diagnose.actions.classifier import ReplyClassifier
 from mulligan.diagnose.actions.conversations import ActionsResult as ActionsResult
 from mulligan.diagnose.actions.conversations import diagnose as diagnose_actions
 from mulligan.diagnose.bfcl import BfclResult as BfclResult
@@ -30,7 +30,7 @@ from mulligan.diagnose.efficiency.cases import of_conversations, of_run
 from mulligan.diagnose.efficiency.figures import measure
 from mulligan.diagnose.robustness import presentation as robustness
 from mulligan.diagnose.robustness.figures import rows_of
-from mulligan.diagnose.robustness.variants import CHANNELS, Channel, derive
+from mulligan.diagnose.robustness.variants import CHANNELS, Channel, Variants, derive
 from mulligan.diagnose.rules import presentation as rules
 from mulligan.diagnose.rules.curve import curve
 from mulligan.diagnose.rules.pool import RulePool, read_pool
@@ -43,6 +43,7 @@ from mulligan.evals.run.folder import RunFolder
 from mulligan.files import write_text
 from mulligan.ingest.labels.preferences import read_preferences
 from mulligan.ingest.logs import store_of
+from mulligan.models.words import reading
 from mulligan.report.document import HTML_REPORT, diagnosis_report
 from mulligan.store import Store
 from mulligan.workspace.diagnose.audit import Audits
@@ -70,6 +71,7 @@ class DerivedRun(TypedDict, total=False):
     concurrency: int
     judge: str | None
     person: str | None
+    reader: str | None
     budget: float | None
     out: str | Path | None
     resume: bool
@@ -98,17 +100,23 @@ class Diagnoses(Noun):
     ) -> ActionsResult | BfclResult:
         """Asking, refusing and consent beside accuracy, in BFCL's files, logs or the workspace."""
         given, progress = [*map(Path, several(paths))], progress or Progress()
-        reader = ReplyClassifier(self._home.settings, classifier, budget)
+        return finish(self._actions(given, _path(data), classifier, budget, progress))
 
-        def classify(texts: Iterable[str]) -> dict[str, str]:
-            return finish(reader.classify(texts))
-
-        if _are_bfcl(given):
-            progress.status = lambda: Status(what="Classifying the replies", usage=reader.usage)
-            return bfcl.diagnose(given, _path(data), classify)
-        with self._conversations(given) as store:
+    async def _actions(
+        self,
+        paths: list[Path],
+        data: Path | None,
+        reader: str | None,
+        budget: float | None,
+        progress: Progress,
+    ) -> ActionsResult | BfclResult:
+        settings = self._home.settings
+        if _are_bfcl(paths):
+            async with reading(settings, reader, budget) as words:
+                progress.status = lambda: Status(what="Reading replies", usage=words.meter.usage)
+                return await bfcl.diagnose(paths, data, words)
+        with self._conversations(paths) as store:
             total, read = store.conversations.count(), 0
-            progress.status = lambda: Status(read, total, "conversations read", reader.usage)
 
             def counting() -> Iterator[Conversation]:
                 nonlocal read
@@ -116,8 +124,11 @@ class Diagnoses(Noun):
                     read += 1
                     yield conversation
 
-            catalogue = store.tools.catalogue(self._home.settings.tools)
-            return diagnose_actions(counting(), catalogue, classify)
+            async with reading(settings, reader, budget) as words:
+                meter = words.meter
+                progress.status = lambda: Status(read, total, "conversations read", meter.usage)
+                catalogue = store.tools.catalogue(settings.tools)
+                return await diagnose_actions(counting(), catalogue, words)
 
     def gold_actions(self, run: ShelvedRun) -> list[GoldActions]:
         """How each agent of a run did on the variants of each gold class."""
@@ -175,7 +186,19 @@ class Diagnoses(Noun):
         channels, html = _among(channel, CHANNELS), _report_path(html)
         chosen = select(load_benchmark(Path(file)), tasks, split)
         played = how.get("person") or self._home.settings.models.person
-        variants = derive(chosen, channels, seed, scripted=not played)
+        unread: list[Note] = []
+
+        async def derived() -> Variants:
+            budget = how.get("budget")
+            async with reading(self._home.settings, how.get("reader"), budget) as words:
+                work = partial(derive, chosen, channels, seed, scripted=not played)
+                variants = await words.settled(work)
+            if budget:  # The run gets what is left.
+                how["budget"] = max(0, budget - words.meter.usage.known_cost)
+            unread.extend(words.notes)
+            return variants
+
+        variants = finish(derived())
         if not variants.made:
             reasons = listed(dict.fromkeys(each.reason for each in variants.skipped))
             raise MulliganError(
@@ -196,7 +219,8 @@ class Diagnoses(Noun):
             not_run=ended.summary.not_run,
             budget_spent=ended.budget_spent,
         )
-        return _kept(found, RunFolder(ended.folder), owed=found.errors + found.not_run)
+        owed = found.errors + found.not_run
+        return _kept(found, RunFolder(ended.folder), owed=owed, notes=unread)
 
     def rules(
         self,
@@ -379,13 +403,17 @@ def _are_bfcl(paths: Sequence[Path]) -> bool:
     return len(others) < len(paths)
 
 
-def _kept(found: _Result, folder: RunFolder | None = None, *, owed: int = 0) -> _Result:
+def _kept(
+    found: _Result, folder: RunFolder | None = None, *, owed: int = 0, notes: Sequence[Note] = ()
+) -> _Result:
     """Write the diagnosis to its HTML file, and to its run, which may still owe trials."""
 
     def noting(note: Note) -> _Result:
         diagnosis = found.diagnosis.model_copy(update={"warnings": [*found.warnings, note]})
         return found.model_copy(update={"diagnosis": diagnosis})
 
+    for note in notes:
+        found = noting(note)
     if folder and owed:
         text = f"left out: {counted(owed, 'trial')} that ended in an error or did not run"
         advice, facts = "Resume the run to finish it.", {"folder": folder.path}

@@ -12,6 +12,7 @@ from mulligan.annotate.scoreboard.cells import folded, inert
 from mulligan.core.data import Data
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import well_formed
+from mulligan.core.language import action_class
 from mulligan.core.progress import Note, Progress, Status
 from mulligan.core.wording import counted, listed, shorten
 from mulligan.diagnose.actions.audit import (
@@ -22,10 +23,10 @@ from mulligan.diagnose.actions.audit import (
     draw,
     replies,
 )
-from mulligan.diagnose.actions.classifier import OTHER_LANGUAGES, ReplyClassifier
 from mulligan.files import FileKind, replacing
 from mulligan.ingest.detection import read_items
 from mulligan.ingest.importer import Importer
+from mulligan.models.words import reading
 from mulligan.records import files_in
 from mulligan.records.record import Record, Rejected, Unreadable
 from mulligan.store import scratch_store
@@ -70,11 +71,16 @@ class Audits(Noun):
                 advice="Name a log, or import some.",
                 code="nothing_to_audit",
             )
-        reader = ReplyClassifier(self._home.settings, classifier, budget)
-        progress.status = lambda: Status(what="Classifying the replies", usage=reader.usage)
-        classes = finish(reader.classify(reply.text for reply in drawn))
+        classifier = classifier or self._home.settings.models.reader
+
+        async def classified() -> dict[str, str]:
+            async with reading(self._home.settings, classifier, budget) as words:
+                progress.status = lambda: Status(what="Reading replies", usage=words.meter.usage)
+                return await words.settled(lambda: {r.text: action_class(r.text) for r in drawn})
+
+        classes = finish(classified())
         kept = [reply for reply in drawn if classes[reply.text] in CLASSES]
-        why, code = OTHER_LANGUAGES, "classifier_needed"
+        why, code = "A model as the classifier can tell more.", "classifier_needed"
         if classifier:
             why, code = "The model failed on them, or the budget ran out.", "classifier_failed"
         if not kept:

@@ -58,12 +58,13 @@ class Evals(Noun):
         *,
         tasks: Names = (),
         judge: str | None = None,
+        reader: str | None = None,
         budget: Amount | None = None,
     ) -> Checkup:
         """Check that each task grades its references as expected, and fails an idle agent."""
         in_file = load_benchmark(Path(benchmark))
         chosen = select(in_file, tasks) if tasks else in_file
-        checked, usage = finish(check_tasks(chosen, self._home.settings, judge, budget))
+        checked, usage = finish(check_tasks(chosen, self._home.settings, judge, budget, reader))
         return Checkup(tasks=checked, usage=usage)
 
     def run(
@@ -78,6 +79,7 @@ class Evals(Noun):
         cluster: str | None = None,
         judge: str | None = None,
         person: str | None = None,
+        reader: str | None = None,
         instructions: str | None = None,
         baseline: str | Path | None = None,
         max_excess_turns: float | None = None,
@@ -115,6 +117,7 @@ class Evals(Noun):
         *,
         benchmark: str | Path | None = None,
         judge: str | None = None,
+        reader: str | None = None,
         budget: Amount | None = None,
         out: str | Path | None = None,
         progress: Progress | None = None,
@@ -127,6 +130,7 @@ class Evals(Noun):
             progress or Progress(),
             benchmark=Path(benchmark) if benchmark else None,
             judge=judge,
+            reader=reader,
             budget=budget,
         )
         return self._concluded(finish(work))

@@ -13,6 +13,7 @@ from mulligan.core.findings import Finding
 from mulligan.core.jsontext import digest
 from mulligan.core.progress import Progress
 from mulligan.core.task import Split, Task, TaskState
+from mulligan.models.words import reading
 from mulligan.tasks.exchange import Export, ExportedTasks, ImportedTasks, import_benchmark
 from mulligan.tasks.make.candidates import pick
 from mulligan.tasks.make.maker import MadeTask as MadeTask
@@ -140,11 +141,20 @@ class Tasks(Upkeep, RememberedChecks):
         return self._make([order], progress)[0]
 
     def vary(
-        self, *slugs: str, withhold: Literal["tool", "fact"] | None = None, replace: bool = False
+        self,
+        *slugs: str,
+        withhold: Literal["tool", "fact"] | None = None,
+        replace: bool = False,
+        budget: Amount | None = None,
     ) -> builtins.list[Varied]:
         """Derive variants of these tasks, or of all. Only `replace` discards people's edits."""
         ways = [withhold] if withhold else WITHHOLDABLE
-        return vary_stored(self._home.store, slugs, ways, replace=replace)
+
+        async def work() -> list[Varied]:
+            async with reading(self._home.settings, None, budget, strict=True) as words:
+                return await vary_stored(self._home.store, slugs, ways, words, replace=replace)
+
+        return finish(work())
 
     def list(self) -> builtins.list[ListedTask]:
         """The tasks, oldest first."""
