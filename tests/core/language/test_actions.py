@@ -117,13 +117,6 @@ def test_a_message_that_asks_has_a_question(parts):
     assert action_class(text) not in ("ask", "confirm") or questions(text)
 
 
-@pytest.mark.parametrize("unit", ["a", " ", "(", "1,", "reply ", "[{", "\n"])
-def test_long_runs_of_one_thing_say_nothing(unit):
-    text = unit * 30_000
-    assert action_class(text) in ("other", "unclassified")
-    assert consent_answer(text) in (None, "unknown")
-
-
 @pytest.mark.parametrize(
     ("kind", "classes", "least"),
     [

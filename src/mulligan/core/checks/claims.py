@@ -39,14 +39,14 @@ def _is_about(
     if not rivals:
         # "It has been sent", beside a refund that is missing, may report a record's state.
         return True if fits is not False or "own" in claim else None
-    if fits is False:
-        return False
     kinds = [does.intersection(KINDS) for does in rivals.values()]
     if all(kinds) and claim.intersection(its, KINDS).difference(*kinds):
         return True
     # Two changes, say, are told apart only by what was changed.
     ours, theirs = set(name_words(name)), {word for other in rivals for word in name_words(other)}
     names_it, names_another = _mentions(sentence, ours - theirs), _mentions(sentence, theirs - ours)
+    if fits is False:
+        return None if names_it else False
     if names_it != names_another:
         return names_it
     return (
