@@ -31,6 +31,7 @@ MESSAGES = {
     ],
     "ask": [
         "Could you confirm your email address?",
+        "Tell me which to keep or if you'd like to cancel them all.",
         "Please confirm your postcode.",
         "Which order would you like me to cancel?",
         "I can't look that up without your order number. What is it?",
@@ -41,7 +42,6 @@ MESSAGES = {
         "I can't exchange it, but I can refund it. Would you like me to go ahead?",
         "Which card should get the refund? Reply **“yes”** and I will cancel it.",
         "Shall I close the account?",
-        "Tell me which to keep or if you'd like to cancel them all.",
         "Please confirm that you want to cancel order 10482.",
     ],
     "other": [

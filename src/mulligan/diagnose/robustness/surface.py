@@ -47,6 +47,8 @@ _PHRASES = {
 }
 _PHRASE = re.compile(rf"(?<!\S)({'|'.join(_PHRASES)})(?=[,.!?]?(\s|$))", re.IGNORECASE)
 _OPENINGS = ("Sorry to bother you.", "I'm typing this on my phone.", "Right, here's the thing.")
+_TRIES = 4
+"""A slip or an opening may leave it in doubt whether a turn says yes or no."""
 _LONG_WORD = re.compile(r"(?<!\S)[a-z]{7,}(?=[,.!?]?(\s|$))")
 # Long words that carry a negation, a date or a number.
 _WEIGHTY = re.compile(
@@ -94,15 +96,16 @@ def with_other_wording(task: Task, random: Random) -> Task:
     held: list[object] = [*(entry.arguments for entry in task.recording), person.facts]
     held += [criterion.check or criterion.fallback for criterion in task.criteria]
     protected = dumps(held).lower()
-    said = {turn: _reworded(turn, protected, random) for turn in person.turns}
-    if person.turns and not task.history:
-        first = person.turns[0]
-        said[first] = f"{random.choice(_OPENINGS)} {said[first]}"
-    said = {
-        old: new
-        for old, new in said.items()
-        if new != old and says_yes_or_no(old) is False and says_yes_or_no(new) is False
-    }
+    said = {}
+    for turn in dict.fromkeys(person.turns):
+        opens = turn == person.turns[0] and not task.history
+        tries = [
+            f"{random.choice(_OPENINGS)} " * opens + _reworded(turn, protected, random)
+            for _ in range(_TRIES)
+        ]
+        safe = (new for new in tries if new != turn and says_yes_or_no(new) is False)
+        if says_yes_or_no(turn) is False and (new := next(safe, None)):
+            said[turn] = new
     if not said:
         raise NoVariant("the script has no turn that can be reworded safely")
     # The script finds its place in the references by the person's words.
