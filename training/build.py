@@ -56,6 +56,7 @@ def examples(pattern: str) -> list[Example]:
                 business = line.strip("# ")
             elif line:
                 labels, *texts = line.split("\t")
+                texts += [""] * (len(texts) == 1 and path.name.startswith("tools"))
                 named = frozenset(labels.split(",")) - {"-"}
                 found.append(Example(named, texts, business, path.parent.name))
     return found
@@ -63,10 +64,7 @@ def examples(pattern: str) -> list[Example]:
 
 def seen(subject: Subject, example: Example) -> dict[str, float]:
     if subject == "tool":
-        return {
-            each: PIECE * n
-            for each, n in Counter(features.of_tool(*[*example.texts, ""][:2])).items()
-        }
+        return {each: PIECE * n for each, n in Counter(features.of_tool(*example.texts)).items()}
     tokens, values = features.tokens(example.texts[0]), defaultdict[str, float](float)
     words = [features.pieces(token) for token in tokens]
     for whole in [*(word[0] for word in words), *features.phrases(tokens)]:
@@ -124,11 +122,14 @@ def learn(subject: Subject, own: list[Example], others: list[Example]) -> bytes:
     return "\n".join([json.dumps(header), *names[kept]]).encode() + b"\n\n" + table.tobytes()
 
 
+def in_other_languages(subject: Subject) -> list[Example]:
+    return examples("other*.tsv") if subject in ("reply", "answer") else []
+
+
 def main() -> None:
     version = sha256()
     for subject, pattern in FILES.items():
-        others = examples("other*.tsv") if subject in ("reply", "answer") else []
-        learnt = learn(subject, own := examples(pattern), others)
+        learnt = learn(subject, own := examples(pattern), in_other_languages(subject))
         version.update(learnt)
         size = (WEIGHTS / subject).write_bytes(zlib.compress(learnt, 9))
         print(f"{subject}: {len(own):,} examples, {size / 1e6:.2f} MB")

@@ -5,7 +5,7 @@ Weights are small whole numbers, so every machine gives the same answer.
 
 import re
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import repeat
 from pathlib import Path
@@ -23,11 +23,11 @@ _OTHER_SCRIPT = re.compile(r"[^\W\d_\x00-\u024f\u1e00-\u1eff\u3005\u3040-\u30ff\
 _LETTER = re.compile(r"[^\W\d_]")
 
 
-class _Model:
-    """A file is a JSON header, a line for each feature, an empty line, and their weights."""
+class LinearModel:
+    """It is stored as a JSON header, a line for each feature, an empty line, and their weights."""
 
-    def __init__(self, subject: Subject) -> None:
-        text, _, weights = decompress((WEIGHTS / subject).read_bytes()).partition(b"\n\n")
+    def __init__(self, learnt: bytes) -> None:
+        text, _, weights = learnt.partition(b"\n\n")
         header, *names = text.decode().split("\n")
         self._bounds: list[tuple[str, int, int]] = loads(header)["bounds"]
         self._other_from: int = loads(header)["other_language_from"]
@@ -68,16 +68,21 @@ def _meaning(*sure: tuple[str, bool]) -> Meaning:
     return Meaning([label for label, is_sure in sure if is_sure], dict(sure))
 
 
-_model = cache(_Model)
+@cache
+def _shipped(subject: Subject) -> LinearModel:
+    return LinearModel(decompress((WEIGHTS / subject).read_bytes()))
 
 
 class BuiltInReader:
+    def __init__(self, model_of: Callable[[Subject], LinearModel] = _shipped) -> None:
+        self._model_of = model_of
+
     @property
     def name(self) -> str:
         return f"built-in:{(WEIGHTS / 'version').read_text(encoding='utf-8').strip()}"
 
     def read(self, subject: Subject, sentences: tuple[str, ...]) -> Sequence[Meaning]:
-        model = _model(subject)
+        model = self._model_of(subject)
         if subject == "tool":
             return [model.meaning(model.total(features.of_tool(*sentences)))] * len(sentences)
         tokens = list(map(features.tokens, sentences))
