@@ -1,9 +1,10 @@
-"""Learn the built-in reader's weights from the examples. The same examples give the same files.
+"""Learn the built-in reader's weights from the examples, and print how each label fares.
 
-Usage: python training/build.py
+Usage: python training/build.py [SUBJECT...]
 """
 
 import json
+import sys
 import zlib
 from collections import Counter, defaultdict
 from hashlib import sha256
@@ -11,12 +12,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_matrix, diags
+from scipy.special import logit
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score
 
 from mulligan.core.language import features
-from mulligan.core.language.learnt import WEIGHTS, ZERO
+from mulligan.core.language.learnt import OTHER_LANGUAGE, WEIGHTS, ZERO
 from mulligan.core.language.meaning import LABELS, Subject
 
 EXAMPLES = Path(__file__).with_name("examples")
@@ -27,24 +31,38 @@ FILES: dict[Subject, str] = {
     "instruction": "*/instructions*.tsv",
     "tool": "tools*.tsv",
 }
-UNITS = 48
-"""Of a stored weight, to one of log-odds."""
-LEAST_WEIGHT = 2
+FOLDS = 5
 LOOSENESS = 3.0
-LOPSIDED = 0.35
+LOPSIDED = 0.4
 PIECE = 0.5
 """What a run of letters counts for, beside its word."""
-# In log-odds: at or below the first, a label does not hold; from the second, it does.
-BOUNDS = {"read": (-1.0, 1.5), "error": (0.5, 2.0), "demands": (0.0, 1.0)}
-USUAL_BOUNDS = (-1.0, -0.5)
-OTHER_LANGUAGE_FROM = 0.5
+LEAST_WEIGHT = 3
+USUAL_CHANCES = (0.25, 0.45)
+"""At or below the first, a label does not hold. From the second it does. Between, it is unknown."""
+CHANCES = {
+    # Taking these for absent accuses the agent.
+    "yes": (0.15, 0.45),
+    "request": (0.12, 0.45),
+    "admit": (0.1, 0.45),
+    # Taking these for present does, or lets a write pass for a lookup.
+    "error": (0.6, 0.85),
+    "demands": (0.4, 0.6),
+    "read": (0.25, 0.85),
+    OTHER_LANGUAGE: (0.6, 0.6),
+}
 
 
 class Example(NamedTuple):
     labels: frozenset[str]
     texts: list[str]
     business: str
-    language: str
+
+
+class Fitted(NamedTuple):
+    weights: NDArray[np.float64]
+    bounds: list[float]
+    """The sums of weights at which the label has its two `CHANCES`."""
+    f1: float
 
 
 def examples(pattern: str) -> list[Example]:
@@ -56,85 +74,94 @@ def examples(pattern: str) -> list[Example]:
                 business = line.strip("# ")
             elif line:
                 labels, *texts = line.split("\t")
-                texts += [""] * (len(texts) == 1 and path.name.startswith("tools"))
-                named = frozenset(labels.split(",")) - {"-"}
-                found.append(Example(named, texts, business, path.parent.name))
+                found.append(Example(frozenset(labels.split(",")), texts, business))
     return found
 
 
 def seen(subject: Subject, example: Example) -> dict[str, float]:
     if subject == "tool":
-        return {each: PIECE * n for each, n in Counter(features.of_tool(*example.texts)).items()}
+        counts = Counter(features.of_tool(*example.texts))
+        return {feature: PIECE * count for feature, count in counts.items()}
     tokens, values = features.tokens(example.texts[0]), defaultdict[str, float](float)
-    words = [features.pieces(token) for token in tokens]
-    for whole in [*(word[0] for word in words), *features.phrases(tokens)]:
-        values[whole] += features.damping(tokens)
-    for piece in (piece for word in words for piece in word[1:]):
-        values[piece] += PIECE * features.damping(tokens)
+    for feature in features.of_sentence(tokens):
+        values[feature] += worth(feature) * features.damping(tokens)
     return values
 
 
-def fit(matrix: csr_matrix, wanted: list[bool]) -> tuple[np.ndarray, float]:
+def worth(feature: str) -> float:
+    return 1 if " " in feature or feature[0] + feature[-1] == "<>" else PIECE
+
+
+def regress(matrix: csr_matrix, wanted: NDArray[np.bool_]) -> tuple[NDArray[np.float64], float]:
     """Logistic regression, looser on the features that are lopsided between the two classes.
 
     That is Wang and Manning's NBSVM (2012), with a milder scaling.
     """
-    sides = [(matrix[np.equal(wanted, side)] > 0).sum(axis=0).A1 + 0.3 for side in (True, False)]
-    scale = np.abs(np.log(sides[0] / sides[0].sum() * sides[1].sum() / sides[1])) ** LOPSIDED
+    holds, lacks = ((matrix[wanted == side] > 0).sum(axis=0).A1 for side in (True, False))
+    shares = [(counts + 0.3) / (counts + 0.3).sum() for counts in (holds, lacks)]
+    scale = np.abs(np.log(shares[0] / shares[1])) ** LOPSIDED * (holds + lacks > 1)
     model = LogisticRegression(
-        C=LOOSENESS,
-        solver="liblinear",
-        dual=True,
-        intercept_scaling=3,
-        max_iter=1000,
-        random_state=0,
+        C=LOOSENESS, solver="liblinear", dual=True, intercept_scaling=3, tol=0.1, random_state=0
     )
     model.fit(matrix @ diags(scale), wanted)
     return model.coef_[0] * scale, model.intercept_[0]
 
 
-def learn(subject: Subject, own: list[Example], others: list[Example]) -> bytes:
+def fit(label: str, matrix: csr_matrix, learnt_from: list[Example]) -> Fitted:
+    """Chances are calibrated on businesses that were left out, since users' will be new too."""
+    wanted = np.array([label in each.labels for each in learnt_from])
+    folds = np.array([fold(each) for each in learnt_from])
+    unseen = np.zeros((len(wanted), 1))
+    for left_out in range(FOLDS):
+        weights, bias = regress(matrix[folds != left_out], wanted[folds != left_out])
+        unseen[folds == left_out, 0] = matrix[folds == left_out] @ weights + bias
+    calibrated = LogisticRegression().fit(unseen, wanted)
+    weights, bias = regress(matrix, wanted)
+    chances = CHANCES.get(label, USUAL_CHANCES)
+    scores = (logit(chances) - calibrated.intercept_[0]) / calibrated.coef_[0, 0]
+    return Fitted(weights, list(scores - bias), f1_score(wanted, unseen[:, 0] >= scores[1]))
+
+
+def fold(example: Example) -> int:
+    group = example.texts[0] if example.business in ("", "general") else example.business
+    return zlib.crc32(group.encode()) % FOLDS
+
+
+def learn(subject: Subject) -> bytes:
+    own = examples(FILES[subject])
+    others = examples("other*.tsv") if subject in ("reply", "answer") else []
+    others = [Example(frozenset([OTHER_LANGUAGE]), each.texts, "") for each in others]
     vectoriser = DictVectorizer()
     matrix = vectoriser.fit_transform([seen(subject, each) for each in own + others])
-    matrix = csr_matrix(
-        (matrix.data, matrix.indices.astype("int32"), matrix.indptr.astype("int32"))
-    )
-    names = vectoriser.get_feature_names_out()
-    fits = [
-        fit(matrix[: len(own)], [label in each.labels for each in own]) for label in LABELS[subject]
-    ]
-    is_other = [False] * len(own) + [True] * len(others)
-    fits.append(fit(matrix, is_other) if others else (np.zeros(len(names)), 0))
-    # The reader counts every feature as 1, so what it counted for here goes into its weight.
-    is_whole = [" " in name or name[0] + name[-1] == "<>" for name in names]
-    counts_for = np.where(np.logical_and(is_whole, subject != "tool"), 1, PIECE)
-    weights = np.column_stack([each * counts_for for each, _ in fits])
-    weights = np.clip(np.rint(weights * UNITS), 1 - ZERO, ZERO - 1)
+    matrix.indices, matrix.indptr = matrix.indices.astype("int32"), matrix.indptr.astype("int32")
+    matrix, names = csr_matrix(matrix), vectoriser.get_feature_names_out()
+    fits = {label: fit(label, matrix[: len(own)], own) for label in LABELS[subject]}
+    if others:
+        fits[OTHER_LANGUAGE] = fit(OTHER_LANGUAGE, matrix, own + others)
+    figures = ", ".join(f"{label} {each.f1:.2f}" for label, each in fits.items())
+    print(f"{subject}, {len(own):,} examples. F1 on businesses left out: {figures}")
+
+    # The reader counts every feature as 1, so what it was worth here goes into its weight.
+    worths = np.array([PIECE if subject == "tool" else worth(name) for name in names])
+    weights = np.column_stack([each.weights * worths for each in fits.values()])
+    units = (ZERO - 1) / np.abs(weights).max(axis=0)
+    weights = np.rint(weights * units)
     kept = np.abs(weights).max(axis=1) >= LEAST_WEIGHT
     table = np.column_stack([weights[kept] + ZERO, np.ones(kept.sum())]).astype("uint8")
-    header = {
-        "bounds": [
-            [label, *(round((bound - bias) * UNITS) for bound in BOUNDS.get(label, USUAL_BOUNDS))]
-            for label, (_, bias) in zip(LABELS[subject], fits, strict=False)
-        ],
-        "other_language_from": round((OTHER_LANGUAGE_FROM - fits[-1][1]) * UNITS),
-    }
-    return "\n".join([json.dumps(header), *names[kept]]).encode() + b"\n\n" + table.tobytes()
+    bounds = [
+        [label, *(round(bound * unit) for bound in each.bounds)]
+        for (label, each), unit in zip(fits.items(), units, strict=True)
+    ]
+    return "\n".join([json.dumps(bounds), *names[kept]]).encode() + b"\n\n" + table.tobytes()
 
 
-def in_other_languages(subject: Subject) -> list[Example]:
-    return examples("other*.tsv") if subject in ("reply", "answer") else []
-
-
-def main() -> None:
-    version = sha256()
-    for subject, pattern in FILES.items():
-        learnt = learn(subject, own := examples(pattern), in_other_languages(subject))
-        version.update(learnt)
-        size = (WEIGHTS / subject).write_bytes(zlib.compress(learnt, 9))
-        print(f"{subject}: {len(own):,} examples, {size / 1e6:.2f} MB")
-    (WEIGHTS / "version").write_text(version.hexdigest()[:12] + "\n")
+def main(chosen: list[str]) -> None:
+    for subject in FILES:
+        if subject in chosen or not chosen:
+            (WEIGHTS / subject).write_bytes(zlib.compress(learn(subject), 9))
+    learnt = b"".join(zlib.decompress((WEIGHTS / subject).read_bytes()) for subject in FILES)
+    (WEIGHTS / "version").write_text(sha256(learnt).hexdigest()[:12] + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -1,13 +1,15 @@
 """What the built-in reader sees of a sentence. Training and reading share it."""
 
 import re
-from itertools import chain
+from collections.abc import Iterator
+from itertools import pairwise
 from math import sqrt
 from unicodedata import normalize
 
 _SPACELESS = "\u3040-\u30ff\u3400-\u9fff"
-_TOKEN = re.compile(rf"[a-z'\u00df-\u024f]+|[{_SPACELESS}]|\d[\w.,:/-]*\w|\d|[?!¿:,、(\"「]")
+_TOKEN = re.compile(rf"([a-z'\u00df-\u024f]+|[{_SPACELESS}?!¿:,、(\"「])|\d(?:[a-z\d.,:/-]*\d)?")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+START, END = "^", "$"
 _MOST_CHARACTERS = 600
 
 
@@ -15,8 +17,8 @@ def tokens(sentence: str) -> list[str]:
     """Words, or characters where a script has no spaces; marks; and 0 for any number."""
     if len(sentence) > _MOST_CHARACTERS:
         sentence = f"{sentence[: _MOST_CHARACTERS // 2]} {sentence[-_MOST_CHARACTERS // 2 :]}"
-    found = _TOKEN.findall(normalize("NFKC", sentence).lower())
-    return ["0" if token[0].isdigit() else token for token in found]
+    plain = sentence if sentence.isascii() else normalize("NFKC", sentence)
+    return [token or "0" for token in _TOKEN.findall(plain.lower())]
 
 
 def pieces(token: str) -> list[str]:
@@ -28,17 +30,19 @@ def pieces(token: str) -> list[str]:
     return [word, *runs]
 
 
-def phrases(tokens: list[str]) -> list[str]:
-    """Neighbours, the sentence's edges included. An ending stands for a form, as in `have -ed`."""
-    edged = ["^", *tokens, "$"]
-    later, endings = edged[1:], [f"-{token[-2:]}" for token in edged]
-    runs = chain(
-        zip(edged, later, strict=False),
-        zip(edged, later, edged[2:], strict=False),
-        zip(edged, endings[1:], strict=False),
-        zip(endings, later, strict=False),
-    )
-    return list(map(" ".join, runs))
+def pair(first: str, second: str) -> list[str]:
+    """Two neighbours. An ending stands for a word's form, as in `have -ed`."""
+    return [f"{first} {second}", f"{first} -{second[-2:]}", f"-{first[-2:]} {second}"]
+
+
+def triples(edged: list[str]) -> Iterator[str]:
+    return map(" ".join, zip(edged, edged[1:], edged[2:], strict=False))
+
+
+def of_sentence(tokens: list[str]) -> list[str]:
+    edged = [START, *tokens, END]
+    paired = (each for first, second in pairwise(edged) for each in pair(first, second))
+    return [*_all_pieces(edged[1:]), *paired, *triples(edged)]
 
 
 def damping(tokens: list[str]) -> float:
@@ -46,14 +50,13 @@ def damping(tokens: list[str]) -> float:
     return sqrt(10 / (len(tokens) + 2))
 
 
-def of_tool(name: str, description: str) -> list[str]:
+def of_tool(name: str, description: str = "") -> list[str]:
     """A verb tells most where it stands first or last in the name, or opens the description."""
     named = tokens(_CAMEL_HUMP.sub(" ", name.rpartition("__")[2]))
     described = tokens(description)[:30]
     places = {"first": named[:1], "last": named[-1:], "name": named, "opens": described[:1]}
     placed = (f"{place}:{each}" for place, words in places.items() for each in _all_pieces(words))
-    anywhere = _all_pieces([*named, *described[:1]])
-    return [*placed, *anywhere, *described, *phrases(named), *phrases(described[:6])]
+    return [*placed, *of_sentence(named), *_all_pieces(described[:1]), *described]
 
 
 def _all_pieces(words: list[str]) -> list[str]:

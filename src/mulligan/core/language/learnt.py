@@ -5,9 +5,8 @@ Weights are small whole numbers, so every machine gives the same answer.
 
 import re
 import struct
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
-from itertools import repeat
 from pathlib import Path
 from zlib import decompress
 
@@ -16,6 +15,7 @@ from mulligan.core.language import features
 from mulligan.core.language.meaning import LABELS, Meaning, Subject
 
 WEIGHTS = Path(__file__).with_name("weights")
+OTHER_LANGUAGE = "other language"
 ZERO = 128
 """A weight is stored as one byte, with this added."""
 
@@ -24,27 +24,31 @@ _LETTER = re.compile(r"[^\W\d_]")
 
 
 class LinearModel:
-    """It is stored as a JSON header, a line for each feature, an empty line, and their weights."""
+    """It is stored as each label's bounds, a line for each feature, an empty line, and weights."""
 
-    def __init__(self, learnt: bytes) -> None:
-        text, _, weights = learnt.partition(b"\n\n")
+    def __init__(self, stored: bytes) -> None:
+        text, _, weights = stored.partition(b"\n\n")
         header, *names = text.decode().split("\n")
-        self._bounds: list[tuple[str, int, int]] = loads(header)["bounds"]
-        self._other_from: int = loads(header)["other_language_from"]
+        self._bounds: list[tuple[str, int, int]] = loads(header)
         # A feature's weights are lanes of one integer, so that one addition sums them all. The
-        # last two lanes are its evidence of another language, and a 1 that counts it.
-        self._lanes = struct.Struct(f">{len(self._bounds) + 2}I")
+        # last lane is a 1, which counts the features.
+        self._lanes = struct.Struct(f">{len(self._bounds) + 1}I")
         wide = bytearray(4 * len(weights))
         wide[3::4] = weights
-        rows = (int.from_bytes(row) for (row,) in struct.iter_unpack(f"{self._lanes.size}s", wide))
-        self._rows = dict(zip(names, rows, strict=True))
-        self._of_token = lru_cache(maxsize=50_000)(lambda token: self.total(features.pieces(token)))
+        rows = (row for (row,) in struct.iter_unpack(f"{self._lanes.size}s", wide))
+        self._rows = dict(zip(names, map(int.from_bytes, rows), strict=True))
+        self._of_token = lru_cache(30_000)(lambda token: self.total(features.pieces(token)))
+        self._of_pair = lru_cache(100_000)(
+            lambda first, second: self.total(features.pair(first, second)) + self._of_token(second)
+        )
 
     def total(self, seen: Iterable[str]) -> int:
-        return sum(map(self._rows.get, seen, repeat(0)))
+        return sum(filter(None, map(self._rows.get, seen)))
 
-    def of_tokens(self, tokens: list[str]) -> int:
-        return sum(map(self._of_token, tokens)) + self.total(features.phrases(tokens))
+    def of_sentence(self, tokens: list[str]) -> int:
+        """The total of `features.of_sentence`, most of which is remembered from other sentences."""
+        edged = [features.START, *tokens, features.END]
+        return sum(map(self._of_pair, edged, edged[1:])) + self.total(features.triples(edged))
 
     def meaning(self, total: int, damping: float = 1) -> Meaning:
         """A score between a label's two bounds is unknown."""
@@ -58,10 +62,6 @@ class LinearModel:
             ]
         )
 
-    def is_other_language(self, total: int, damping: float) -> bool:
-        *_, signs, count = self._lanes.unpack(total.to_bytes(self._lanes.size))
-        return (signs - ZERO * count) * damping > self._other_from
-
 
 @cache
 def _meaning(*sure: tuple[str, bool]) -> Meaning:
@@ -69,29 +69,28 @@ def _meaning(*sure: tuple[str, bool]) -> Meaning:
 
 
 @cache
-def _shipped(subject: Subject) -> LinearModel:
+def _model(subject: Subject) -> LinearModel:
     return LinearModel(decompress((WEIGHTS / subject).read_bytes()))
 
 
 class BuiltInReader:
-    def __init__(self, model_of: Callable[[Subject], LinearModel] = _shipped) -> None:
-        self._model_of = model_of
-
     @property
     def name(self) -> str:
         return f"built-in:{(WEIGHTS / 'version').read_text(encoding='utf-8').strip()}"
 
     def read(self, subject: Subject, sentences: tuple[str, ...]) -> Sequence[Meaning]:
-        model = self._model_of(subject)
+        model = _model(subject)
         if subject == "tool":
             return [model.meaning(model.total(features.of_tool(*sentences)))] * len(sentences)
         tokens = list(map(features.tokens, sentences))
-        totals, dampings = list(map(model.of_tokens, tokens)), list(map(features.damping, tokens))
+        meanings = list(
+            map(model.meaning, map(model.of_sentence, tokens), map(features.damping, tokens))
+        )
         # The language is the whole text's, since a name or a quotation may be in any.
-        in_other = model.is_other_language(sum(totals), min(dampings))
-        if in_other or _in_another_script(" ".join(sentences)):
+        other = [len(t) for t, m in zip(tokens, meanings, strict=True) if OTHER_LANGUAGE in m]
+        if 2 * sum(other) > sum(map(len, tokens)) or _in_another_script(" ".join(sentences)):
             return [Meaning(unknown=LABELS[subject])] * len(sentences)
-        return list(map(model.meaning, totals, dampings))
+        return [Meaning(m - {OTHER_LANGUAGE}, m.unknown) for m in meanings] if other else meanings
 
 
 def _in_another_script(text: str) -> bool:
