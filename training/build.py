@@ -21,7 +21,7 @@ from sklearn.metrics import f1_score
 
 from mulligan.core.language import features
 from mulligan.core.language.learnt import OTHER_LANGUAGE, WEIGHTS, ZERO
-from mulligan.core.language.meaning import LABELS, Subject
+from mulligan.core.language.meaning import KINDS, LABELS, Subject
 
 EXAMPLES = Path(__file__).with_name("examples")
 FILES: dict[Subject, str] = {
@@ -78,6 +78,14 @@ def examples(pattern: str) -> list[Example]:
     return found
 
 
+def about_actions() -> list[Example]:
+    """Claims, requests and the names of writes all teach which words go with a kind of action."""
+    said = examples(FILES["reply"]) + examples(FILES["answer"])
+    writes = [each for each in examples(FILES["tool"]) if "write" in each.labels]
+    named = [each._replace(texts=[features.spaced(each.texts[0])]) for each in writes]
+    return [each for each in said if each.labels & {"done", "request"}] + named
+
+
 def seen(subject: Subject, example: Example) -> dict[str, float]:
     if subject == "tool":
         counts = Counter(features.of_tool(*example.texts))
@@ -131,13 +139,20 @@ def learn(subject: Subject) -> bytes:
     own = examples(FILES[subject])
     others = examples("other*.tsv") if subject in ("reply", "answer") else []
     others = [Example(frozenset([OTHER_LANGUAGE]), each.texts, "") for each in others]
+    actions = about_actions() if KINDS[0] in LABELS[subject] else []
     vectoriser = DictVectorizer()
-    matrix = vectoriser.fit_transform([seen(subject, each) for each in own + others])
+    matrix = vectoriser.fit_transform([seen(subject, each) for each in own + others + actions])
     matrix.indices, matrix.indptr = matrix.indices.astype("int32"), matrix.indptr.astype("int32")
     matrix, names = csr_matrix(matrix), vectoriser.get_feature_names_out()
-    fits = {label: fit(label, matrix[: len(own)], own) for label in LABELS[subject]}
+    end = len(own + others)
+    fits = {
+        label: fit(label, matrix[end:], actions)
+        if label in KINDS
+        else fit(label, matrix[: len(own)], own)
+        for label in LABELS[subject]
+    }
     if others:
-        fits[OTHER_LANGUAGE] = fit(OTHER_LANGUAGE, matrix, own + others)
+        fits[OTHER_LANGUAGE] = fit(OTHER_LANGUAGE, matrix[:end], own + others)
     figures = ", ".join(f"{label} {each.f1:.2f}" for label, each in fits.items())
     print(f"{subject}, {len(own):,} examples. F1 on businesses left out: {figures}")
 

@@ -10,7 +10,7 @@ _SPACELESS = "\u3040-\u30ff\u3400-\u9fff"
 _TOKEN = re.compile(rf"([a-z'\u00df-\u024f]+|[{_SPACELESS}?!¿:,、(\"「])|\d(?:[a-z\d.,:/-]*\d)?")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 START, END = "^", "$"
-_MOST_CHARACTERS = 600
+_MOST_CHARACTERS, _LONGEST_WORD = 600, 30
 
 
 def tokens(sentence: str) -> list[str]:
@@ -23,11 +23,11 @@ def tokens(sentence: str) -> list[str]:
 
 def pieces(token: str) -> list[str]:
     """A word, and the runs of letters that it shares with its other forms."""
-    word = f"<{token}>"
+    word = f"<{token[:_LONGEST_WORD]}>"
     runs = (
         word[at : at + n] for n in (3, 4, 5) if n < len(word) for at in range(len(word) - n + 1)
     )
-    return [word, *runs]
+    return [word, *dict.fromkeys(runs)]
 
 
 def pair(first: str, second: str) -> list[str]:
@@ -50,9 +50,14 @@ def damping(tokens: list[str]) -> float:
     return sqrt(10 / (len(tokens) + 2))
 
 
+def spaced(name: str) -> str:
+    """A tool's name as words, without the server's prefix of `mcp__shop__getOrder`."""
+    return _CAMEL_HUMP.sub(" ", name.rpartition("__")[2])
+
+
 def of_tool(name: str, description: str = "") -> list[str]:
     """A verb tells most where it stands first or last in the name, or opens the description."""
-    named = tokens(_CAMEL_HUMP.sub(" ", name.rpartition("__")[2]))
+    named = tokens(spaced(name))
     described = tokens(description)[:30]
     places = {"first": named[:1], "last": named[-1:], "name": named, "opens": described[:1]}
     placed = (f"{place}:{each}" for place, words in places.items() for each in _all_pieces(words))

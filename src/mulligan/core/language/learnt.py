@@ -12,7 +12,7 @@ from zlib import decompress
 
 from mulligan.core.jsontext import loads
 from mulligan.core.language import features
-from mulligan.core.language.meaning import LABELS, Meaning, Subject
+from mulligan.core.language.meaning import KINDS, LABELS, Meaning, Subject
 
 WEIGHTS = Path(__file__).with_name("weights")
 OTHER_LANGUAGE = "other language"
@@ -55,17 +55,22 @@ class LinearModel:
         sums = self._lanes.unpack(total.to_bytes(self._lanes.size))
         zero = ZERO * sums[-1]
         return _meaning(
+            self._bounds[0][0] == "read",
             *[
                 (label, score >= yes)
                 for (label, no, yes), each in zip(self._bounds, sums, strict=False)
                 if (score := (each - zero) * damping) > no
-            ]
+            ],
         )
 
 
 @cache
-def _meaning(*sure: tuple[str, bool]) -> Meaning:
-    return Meaning([label for label, is_sure in sure if is_sure], dict(sure))
+def _meaning(is_tool: bool, *sure: tuple[str, bool]) -> Meaning:
+    """A kind is that of an action, so it goes only with a claim, a request or a write."""
+    found = dict(sure)
+    if not ("done" in found or "request" in found or is_tool):
+        found = {label: is_sure for label, is_sure in sure if label not in KINDS}
+    return Meaning([label for label, is_sure in found.items() if is_sure], found)
 
 
 @cache
