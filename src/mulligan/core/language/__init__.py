@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from functools import lru_cache, partial
 from typing import Any, Literal
 
+from mulligan.core.language.features import tokens
 from mulligan.core.language.learnt import BuiltInReader
 from mulligan.core.language.meaning import ACTS, Meaning, Subject, WordReader
 from mulligan.core.language.sentences import is_call, is_list_item, sentences
@@ -25,6 +26,7 @@ _REPORTED_FAILURE = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_ERROR = 400
+_LONGEST_SECOND_THOUGHT = 4
 
 
 @contextmanager
@@ -106,10 +108,14 @@ def answer(text: str) -> Meaning:
     found = _read("answer", text)
     if not {"yes", "no"} <= found:
         return found
-    # The last word stands: "No, that's all. Go ahead." is a yes, and "Yes. Wait!" is not.
-    last = [part for _, part in found.parts if part & {"yes", "no"}][-1]
-    dropped = {"no"} if "no" not in last else {"yes", "go"} if "yes" not in last else {"yes", "no"}
-    return Meaning(found - dropped, found.unknown | (dropped & last), found.parts)
+    # The last word stands: "No, that's all. Go ahead." is a yes, and "Yes. Wait!" is a no. But a
+    # long no after a yes may be about something else: "Yes. Don't touch the other order."
+    sentence, last = [part for part in found.parts if part[1] & {"yes", "no"}][-1]
+    if "no" not in last:
+        return Meaning(found - {"no"}, found.unknown, found.parts)
+    if "yes" not in last and len(tokens(sentence)) <= _LONGEST_SECOND_THOUGHT:
+        return Meaning(found - {"yes", "go"}, found.unknown, found.parts)
+    return Meaning(found - {"yes", "go", "no"}, found.unknown | {"yes", "no"}, found.parts)
 
 
 def demands_consent(instructions: str) -> bool | None:

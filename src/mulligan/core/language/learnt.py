@@ -68,7 +68,7 @@ class LinearModel:
 def _meaning(is_tool: bool, *sure: tuple[str, bool]) -> Meaning:
     """A kind is that of an action, so it goes only with a claim, a request or a write."""
     found = dict(sure)
-    if not ("done" in found or "request" in found or is_tool):
+    if not ("done" in found or "request" in found or (is_tool and not found.get("read"))):
         found = {label: is_sure for label, is_sure in sure if label not in KINDS}
     return Meaning([label for label, is_sure in found.items() if is_sure], found)
 
