@@ -45,7 +45,8 @@ CHANCES = {
     "request": (0.12, 0.45),
     "admit": (0.1, 0.45),
     # Taking these for present does, or lets a write pass for a lookup.
-    "error": (0.6, 0.85),
+    "done": (0.3, 0.5),
+    "error": (0.5, 0.8),
     "demands": (0.4, 0.6),
     "read": (0.25, 0.85),
     OTHER_LANGUAGE: (0.6, 0.6),
@@ -84,6 +85,17 @@ def about_actions() -> list[Example]:
     writes = [each for each in examples(FILES["tool"]) if "write" in each.labels]
     named = [each._replace(texts=[features.spaced(each.texts[0])]) for each in writes]
     return [each for each in said if each.labels & {"done", "request"}] + named
+
+
+def borrowed(subject: Subject) -> list[Example]:
+    """Most real text is none of the things that are looked for, and the examples are not so."""
+    plain = [each for each in examples(FILES["reply"]) if each.labels == {"-"}]
+    if subject == "reply":
+        return [each for each in examples(FILES["answer"]) if each.labels == {"-"}]
+    if subject == "result":
+        admitted = [each for each in examples(FILES["reply"]) if each.labels == {"admit"}]
+        return plain[::2] + [each._replace(labels=frozenset(["error"])) for each in admitted]
+    return plain[::2] if subject == "instruction" else []
 
 
 def seen(subject: Subject, example: Example) -> dict[str, float]:
@@ -136,7 +148,7 @@ def fold(example: Example) -> int:
 
 
 def learn(subject: Subject) -> bytes:
-    own = examples(FILES[subject])
+    own = examples(FILES[subject]) + borrowed(subject)
     others = examples("other*.tsv") if subject in ("reply", "answer") else []
     others = [Example(frozenset([OTHER_LANGUAGE]), each.texts, "") for each in others]
     actions = about_actions() if KINDS[0] in LABELS[subject] else []
