@@ -70,6 +70,8 @@ def _meaning(is_tool: bool, *sure: tuple[str, bool]) -> Meaning:
     found = dict(sure)
     if not ("done" in found or "request" in found or (is_tool and not found.get("read"))):
         found = {label: is_sure for label, is_sure in sure if label not in KINDS}
+    if "own" in found and not found.get("done"):
+        found["own"] = False
     return Meaning([label for label, is_sure in found.items() if is_sure], found)
 
 
