@@ -48,7 +48,7 @@ CHANCES = {
     "done": (0.3, 0.5),
     "error": (0.5, 0.8),
     "demands": (0.4, 0.6),
-    "read": (0.25, 0.85),
+    "read": (0.25, 0.93),
     OTHER_LANGUAGE: (0.6, 0.6),
 }
 
