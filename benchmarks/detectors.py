@@ -14,7 +14,7 @@ from time import process_time
 from mulligan.core.conversation import Conversation, agent_calls
 from mulligan.core.tools.catalogue import ToolCatalogue
 from mulligan.ingest.logs import read
-from mulligan.review.detectors import BUILT_IN, is_hint
+from mulligan.review.detectors import BUILT_IN, examine, is_hint
 
 RUNS = {
     "airline": ["tau1-runs/*-airline.json", "tau2-runs/airline_*.json"],
@@ -31,6 +31,7 @@ Place = tuple[int, int]
 @dataclass
 class Marked:
     places: set[Place]
+    undecided: set[int]
     seconds: float
 
     @property
@@ -56,15 +57,14 @@ def mark(conversations: list[Conversation]) -> dict[str, Marked]:
     marked = {}
     for detector in BUILT_IN:
         start = process_time()
-        places = {
-            (index, found.step)
-            for index, each in enumerate(conversations)
-            for found in detector.detect(each, tools[index])
-        }
-        marked[detector.name] = Marked(places, process_time() - start)
+        found = [examine(detector, *each) for each in zip(conversations, tools, strict=True)]
+        places = {(index, each.step) for index, (marks, _) in enumerate(found) for each in marks}
+        undecided = {index for index, (_, doubts) in enumerate(found) if doubts}
+        marked[detector.name] = Marked(places, undecided, process_time() - start)
     defaults = [marked[each.name] for each in BUILT_IN if not is_hint(each)]
     places = {place for each in defaults for place in each.places}
-    return marked | {DEFAULTS: Marked(places, sum(each.seconds for each in defaults))}
+    undecided = {index for each in defaults for index in each.undecided}
+    return marked | {DEFAULTS: Marked(places, undecided, sum(each.seconds for each in defaults))}
 
 
 def blamed(folder: Path) -> tuple[list[Conversation], set[Place]]:
@@ -96,12 +96,13 @@ def report_runs(title: str, conversations: list[Conversation]) -> None:
     failed = {index for index, each in enumerate(conversations) if not each.passed}
     total = len(conversations)
     print(f"\n{title}: {total} conversations, {len(failed)} failed ({share(len(failed), total)})")
-    print(f"{'':20} {'flagged':>8} {'failed':>7} {'precision':>10} {'recall':>7} {'ms each':>8}")
+    print(f"{'':20}  flagged  failed  precision  recall  undecided  ms each")
     for name, marked in mark(conversations).items():
         flagged, right = len(marked.conversations), len(marked.conversations & failed)
         print(
             f"{name:20} {flagged:8} {right:7} {share(right, flagged):>10} "
-            f"{share(right, len(failed)):>7} {marked.seconds * 1000 / total:8.2f}"
+            f"{share(right, len(failed)):>7} {len(marked.undecided):10} "
+            f"{marked.seconds * 1000 / total:8.2f}"
         )
 
 

@@ -9,7 +9,11 @@ from functools import partial
 
 from mulligan.annotate.annotator import Annotator, Setup
 from mulligan.annotate.annotators.cascade import CascadePlan
-from mulligan.annotate.annotators.free import DetectorAnnotator, FunctionAnnotator
+from mulligan.annotate.annotators.free import (
+    DetectorAnnotator,
+    FunctionAnnotator,
+    ReadingDetectorAnnotator,
+)
 from mulligan.annotate.annotators.paid import start_chat, start_jev
 from mulligan.core.data import Data, optional
 from mulligan.core.errors import MulliganError
@@ -56,7 +60,8 @@ class AnnotateReport(Data):
 async def start_annotator(written: str, setup: Setup) -> Annotator:
     """The annotator of that name. One that cannot start is refused before any cost."""
     if written == "detectors":
-        return DetectorAnnotator(setup)
+        reader = setup.settings.models.reader
+        return ReadingDetectorAnnotator(setup, reader) if reader else DetectorAnnotator(setup)
     if written == "local":
         require("learn", "the local annotator", only="sklearn")
         from mulligan.annotate.annotators.local import start_local

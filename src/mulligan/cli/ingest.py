@@ -92,6 +92,8 @@ def _print_import(report: "Imported") -> None:
         say(f"Fit to replay: {report.replayable:,} of {report.changed:,}.")
     for missing in report.missing:
         say(worded(missing.note(f"  Missing in {missing.conversations:,}: {missing.lack}.")))
+    if report.unsure_errors:
+        say(f"  In {report.unsure_errors:,}, a result may be an error. It is not taken for one.")
     for rejected in report.rejected[:_MOST_SHOWN]:
         say(worded(Note(text=f"rejected: {rejected}", code=rejected.code)), "red")
     if report.rejected_count > _MOST_SHOWN:
@@ -194,7 +196,7 @@ def list_tools(as_json: Json = False) -> None:
             (
                 tool.name,
                 tool.kind + " (hand-off)" * tool.handoff + " (not personal)" * (not tool.personal),
-                tool.kind_from,
+                "unsure" if tool.unsure else tool.kind_from,
                 tool.calls,
                 "inferred" if tool.inferred else "declared",
                 ", ".join(tool.free_text),
@@ -202,7 +204,11 @@ def list_tools(as_json: Json = False) -> None:
             for tool in tools
         ),
     )
-    if any(tool.kind_from == "guess" for tool in tools):
+    if unsure := [tool for tool in tools if tool.unsure]:
+        say("An unsure tool is replayed as a write, and no detector accuses it as one:")
+        for tool in unsure:
+            say(f"  {tool.name}: {tool.unsure}.")
+    if any(tool.kind_from in ("guess", "model") for tool in tools):
         say("Correct a guess with: mulligan tools set NAME --kind read|write|reply")
 
 

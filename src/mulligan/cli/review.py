@@ -8,7 +8,7 @@ import typer
 from mulligan.cli.options import Budget, Cluster, Workers, given
 from mulligan.cli.output import Exit, Json, following, plain, result, say, table, warn
 from mulligan.cli.surroundings import workspace
-from mulligan.core.wording import counted, shorten
+from mulligan.core.wording import counted, shorten, some
 
 if TYPE_CHECKING:
     from mulligan.core.findings import Finding
@@ -189,6 +189,18 @@ def _say_detected(report: "ReviewResult") -> None:
     )
     if report.flagged:
         table(("failure mode", "mistakes"), [row for row in report.by_mode.items() if row[1]])
+    if report.undecided:
+        undecided = counted(report.undecided, "conversation")
+        say(f"In {undecided}, a detector could not decide, and so marked nothing there:")
+        table(("failure mode", "undecided"), report.undecided_by_mode.items())
+    if report.unsure_tools:
+        say(f"The kind of {some(report.unsure_tools, 5)} is unsure. See: mulligan tools list")
+    if reader := report.reader:
+        settled = f", and gave the kind of {counted(reader.tools_settled, 'tool')}"
+        cost = reader.usage.describe_cost()
+        say(f"{reader.model} read the words{settled * bool(reader.tools_settled)}: {cost}.")
+    elif report.undecided:
+        say("To have a model read the words, set models.reader in mulligan.toml.")
 
 
 def _say_estimate(report: "ModelReport", as_json: bool) -> None:

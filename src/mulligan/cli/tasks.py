@@ -24,6 +24,8 @@ commands.add_typer(app, no_args_is_help=True)
 REMEDIES = {
     "nothing_to_make": "Name one, a finding with --finding, or a --mode.",
     "finding_chosen": "--finding picks another.",
+    "unsure_tools": "Settle each with `mulligan tools set NAME --kind read|write`, then make the "
+    "task again.",
     "task_kept": "--replace discards that, and another --slug makes a second task.",
     "no_tasks": "See them with `mulligan tasks list`; make one with `mulligan tasks make`.",
     "export_loses_tasks": 'Keep them with: mulligan tasks import "{path}"\n'

@@ -230,6 +230,7 @@ class Task(Written):
         )
         for tool in content.get("tools", []):
             tool.pop("kind_from", None)
+            tool.pop("unsure", None)
         return content
 
 

@@ -10,6 +10,7 @@ from typing import TypeVar
 from mulligan.core.conversation import Conversation
 from mulligan.core.tools import ToolDefinition
 from mulligan.ingest.detection import Unread
+from mulligan.ingest.failures import with_failures
 from mulligan.ingest.matches import merged, thread_of
 from mulligan.ingest.preparation import SPAN, Arrival, Prepared, Preparer, fingerprint_of, mark_of
 from mulligan.ingest.reader import Item
@@ -87,7 +88,7 @@ class Importer:
         if not batch.stands_alone(new.packed):
             return self._place(writer, new.conversation(), mark_of(new.fingerprint))
         writer.add_packed(new.packed)
-        self.report.change(new.packed.id, new.lacks.given(writer.catalogue), new=True)
+        self.report.change(new.packed.id, new.lacks, writer.catalogue, new=True)
         return new.packed.id
 
     def _add_again(self, writer: Writer, id: str, repeat: Arrival) -> None:
@@ -97,15 +98,23 @@ class Importer:
             gold = repeat.gold_calls if stored.gold_calls is None else stored.gold_calls
             given = {"tools": tools or stored.tools, "gold_calls": gold}
             self._update(writer, stored, stored.model_copy(update=given))
+        if repeat.has_worded_failures:
+            self._mark_failures(writer, id)
         changed = self.report.meet(id, again=True)
         if self._preparer.redactor and not changed:
             self.report.warn("Conversations that were already stored are left as they are.")
+
+    def _mark_failures(self, writer: Writer, id: str) -> None:
+        """The release that stored it may have known fewer ways to say that a call failed."""
+        if (stored := writer.get(id)) and (marked := with_failures(stored)) is not stored:
+            writer.update(stored, marked)
+            self.report.warn("Some results that were already stored now count as errors.")
 
     def _add_trace(self, writer: Writer, trace: str) -> None:
         new = assemble(map(SPAN.validate_json, writer.pieces(trace)))
         earlier = writer.made_only_of(trace)
         mark = mark_of(fingerprint_of(trace.encode()))
-        new = new and self._preparer.with_tools(new)
+        new = new and self._preparer.with_tools(with_failures(new))
         writer.settle(trace, self._place(writer, new, mark, earlier) if new else None)
 
     def _place(
@@ -138,7 +147,7 @@ class Importer:
             )
         new = new.model_copy(update={"id": id})
         writer.add(new, thread)
-        self.report.change(id, lacks_of(new).given(writer.catalogue), new=True)
+        self.report.change(id, lacks_of(new), writer.catalogue, new=True)
         return id
 
     def _update(
@@ -147,7 +156,7 @@ class Importer:
         self.report.meet(stored.id)
         if new != stored:
             writer.update(stored, new, thread)
-            self.report.change(stored.id, lacks_of(new).given(writer.catalogue))
+            self.report.change(stored.id, lacks_of(new), writer.catalogue)
         return stored.id
 
 

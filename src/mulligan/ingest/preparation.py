@@ -10,6 +10,7 @@ from mulligan.core.conversation import Conversation, GoldCall
 from mulligan.core.errors import describe
 from mulligan.core.tools import ToolDefinition
 from mulligan.ingest.detection import LONGEST_ID, Unread, all_read
+from mulligan.ingest.failures import with_failures
 from mulligan.ingest.matches import thread_of
 from mulligan.ingest.reader import Item
 from mulligan.ingest.report import Lacks, lacks_of
@@ -33,6 +34,7 @@ class Arrival:
     lacks: Lacks
     has_own_tools: bool
     gold_calls: list[GoldCall] | None
+    has_worded_failures: bool
 
     def conversation(self) -> Conversation:
         """With the id "" again, if the log gave it none."""
@@ -78,10 +80,14 @@ class Preparer:
 
     def _arrival(self, read: Conversation) -> Arrival:
         fingerprint = fingerprint_of(read.model_dump_json(exclude=_NOT_FINGERPRINTED).encode())
-        new = self.with_tools(self.redactor.conversation(read) if self.redactor else read)
+        # Only now, so that neither fingerprints nor ids change when the reader learns more.
+        marked = with_failures(read)
+        new = self.with_tools(self.redactor.conversation(marked) if self.redactor else marked)
         named = new if new.id else new.model_copy(update={"id": mark_of(fingerprint)})
         row = packed(named, thread_of(new))
-        return Arrival(fingerprint, row, lacks_of(new), bool(read.tools), new.gold_calls)
+        return Arrival(
+            fingerprint, row, lacks_of(new), bool(read.tools), new.gold_calls, marked is not read
+        )
 
 
 def fingerprint_of(data: bytes) -> bytes:

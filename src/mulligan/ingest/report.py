@@ -10,6 +10,7 @@ from mulligan.core.conversation import Conversation, UserStep, agent_calls
 from mulligan.core.data import Data
 from mulligan.core.progress import Note
 from mulligan.core.tools.catalogue import ToolCatalogue
+from mulligan.ingest.failures import may_hide_a_failure
 from mulligan.records.record import Rejected
 from mulligan.store.scratch_map import ScratchMap
 
@@ -46,6 +47,8 @@ class Lacks(NamedTuple):
     keys: tuple[str, ...]
     unanswered: tuple[str, ...] = ()
     """The tools with a call that has no result, which a reply does not need."""
+    unsure: bool = False
+    """A result may be an error."""
 
     def given(self, catalogue: ToolCatalogue) -> tuple[str, ...]:
         """The keys of `LACKS` that apply. With none, the conversation is fit to replay."""
@@ -65,6 +68,7 @@ def lacks_of(conversation: Conversation) -> Lacks:
     return Lacks(
         tuple(key for key, lacking in applies.items() if lacking),
         tuple({call.tool for call in calls if call.result_missing}),
+        may_hide_a_failure(conversation),
     )
 
 
@@ -87,6 +91,8 @@ class Imported(Data):
     """How many records each format accounted for."""
     replayable: int
     """Of those added or extended."""
+    unsure_errors: int
+    """Those added or extended with a result that may be an error, and is not taken for one."""
     missing: list[Missing]
     rejected: list[Rejected]
     """The first `MOST_LISTED`."""
@@ -114,8 +120,8 @@ class Imported(Data):
 
 
 # What is known of a conversation that a record belonged to, as bits of one number.
-_NEW, _CHANGED = 1, 2
-_LACKING = {key: 4 << index for index, key in enumerate(LACKS)}
+_NEW, _CHANGED, _UNSURE = 1, 2, 4
+_LACKING = {key: 8 << index for index, key in enumerate(LACKS)}
 
 
 @dataclass
@@ -130,7 +136,7 @@ class ImportReport:
     _repeats: int = 0
     """Records that this import had already read."""
     _states: ScratchMap = field(default_factory=ScratchMap)
-    _counts: list[int] = field(default_factory=lambda: [0] * (4 << len(LACKS)))
+    _counts: list[int] = field(default_factory=lambda: [0] * (8 << len(LACKS)))
     """How many conversations are in each state."""
 
     def reject(self, rejected: Rejected) -> None:
@@ -150,11 +156,12 @@ class ImportReport:
         self._repeats += again and bool(state & _NEW)
         return bool(state & _CHANGED)
 
-    def change(self, id: str, lacks: tuple[str, ...], *, new: bool = False) -> None:
+    def change(self, id: str, lacks: Lacks, tools: ToolCatalogue, *, new: bool = False) -> None:
         """A conversation was added or extended."""
         before = self._states.get(id)
         origin = _NEW if new else (before or 0) & _NEW
-        self._move(id, before, origin | _CHANGED | sum(_LACKING[key] for key in lacks))
+        lacking = sum(_LACKING[key] for key in lacks.given(tools))
+        self._move(id, before, origin | _CHANGED | _UNSURE * lacks.unsure | lacking)
 
     def forget(self, id: str) -> None:
         """A conversation turned out to be part of another."""
@@ -183,7 +190,8 @@ class ImportReport:
             extended=self._with(_CHANGED) - self.added,
             duplicates=self._counts[0] + self._repeats,
             formats=self.formats,
-            replayable=self._counts[_CHANGED] + self._counts[_CHANGED | _NEW],
+            replayable=self._with(_CHANGED) - self._with(sum(_LACKING.values())),
+            unsure_errors=self._with(_UNSURE),
             missing=[
                 Missing(what=key, conversations=count, lack=lack, advice=advice)
                 for key, (lack, advice) in LACKS.items()

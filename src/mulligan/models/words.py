@@ -139,6 +139,10 @@ class Words:
             if self.strict and self.budget_spent:
                 raise BudgetSpent(self._why)
 
+    def forget(self) -> None:
+        """Drop what was read from memory, as a long job must. The disk cache keeps it."""
+        self._known.clear()
+
     async def _fetch(self, model: Model, wanted: tuple[str, _Text]) -> None:
         key, text = wanted
         try:

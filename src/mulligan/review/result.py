@@ -65,6 +65,18 @@ class ModelReport:
     agreement: ReviewerAgreement | None = None
 
 
+@dataclass
+class ReaderReport:
+    """The work of a model that read words for the detectors."""
+
+    model: str
+    tools_settled: int = 0
+    unread: int = 0
+    """Texts whose request failed or could not be paid for."""
+    budget_spent: bool = False
+    usage: Usage = field(default_factory=Usage)
+
+
 class ReviewResult(Data):
     conversations: int = 0
     flagged: int = 0
@@ -78,6 +90,12 @@ class ReviewResult(Data):
     """Modes that the company called fine or retired, whose detectors did not run."""
     by_mode: dict[str, int] = {}
     """The mistakes that the detectors mark, the commonest mode first."""
+    undecided: int = 0
+    """Conversations in which a detector could not decide something. They are not known clean."""
+    undecided_by_mode: dict[str, int] = {}
+    unsure_tools: list[str] = []
+    """Those whose kind is unsure, if that is what left something undecided."""
+    reader: ReaderReport | None = optional(None)
     mistakes: int = 0
     """All that the workspace has afterwards, whoever marked them."""
     dry_run: bool = False
@@ -89,4 +107,5 @@ class ReviewResult(Data):
 
     @property
     def exit_code(self) -> int:
-        return 3 if self.unreviewed and not self.dry_run else 0
+        unread = self.reader and self.reader.unread
+        return 3 if (self.unreviewed or unread) and not self.dry_run else 0

@@ -34,6 +34,8 @@ class Found(NamedTuple):
     mode: FailureMode
     marks: dict[str, list[Mark]]
     """By conversation."""
+    unfinished: frozenset[str] = frozenset()
+    """Conversations that it could not read to the end, where its earlier findings stand."""
 
 
 class Replaced(NamedTuple):
@@ -180,7 +182,7 @@ class StoredFindings(Queries):
                 if row.by in authors
             }
             new, reworded = [], []
-            for by, mode, marks in found:
+            for by, mode, marks, _ in found:
                 wanted = {(id, m.step): m for id in marks if id not in changed for m in marks[id]}
                 filed_under = 0
                 for (id, step), mark in wanted.items():
@@ -191,7 +193,12 @@ class StoredFindings(Queries):
                         reworded.append(
                             {"old": row.id, "reason": mark.reason, "evidence": mark.evidence}
                         )
-            gone = [{"old": row.id} for row in stored.values() if not row.dismissed]
+            kept = {(each.by, id) for each in found for id in each.unfinished}
+            gone = [
+                {"old": row.id}
+                for row in stored.values()
+                if not (row.dismissed or (row.by, row.conversation) in kept)
+            ]
             old = findings.c.id == bindparam("old")
             if new:
                 connection.execute(findings.insert(), new)

@@ -7,12 +7,14 @@ from sqlalchemy import Connection, select
 
 from mulligan.core.errors import MulliganError, suggest
 from mulligan.core.jsontext import dumps
-from mulligan.core.tools import ToolDefinition, ToolSetting
+from mulligan.core.tools import ToolDefinition, ToolKind, ToolSetting
 from mulligan.core.tools.catalogue import ToolCatalogue, ToolUsage
+from mulligan.store.bookmarks import read_bookmark, write_bookmark
 from mulligan.store.database import Queries
 from mulligan.store.tables import tools
 
 _USAGE = TypeAdapter(ToolUsage)
+_MODEL_KINDS = "tool kinds from a model"
 
 
 class StoredTools(Queries):
@@ -20,9 +22,16 @@ class StoredTools(Queries):
         """Every known tool. What is stored beats the settings file."""
         with self._database.reading() as connection:
             catalogue = load_catalogue(connection)
+            catalogue.model_kinds = read_bookmark(connection, _MODEL_KINDS) or {}
         stored = {name: own.over(from_file.get(name)) for name, own in catalogue.settings.items()}
         catalogue.settings = {**from_file, **stored}
         return catalogue
+
+    def keep_model_kinds(self, kinds: Mapping[str, ToolKind]) -> None:
+        """Store what a model said of unsure tools, over what one said of them before."""
+        with self._database.writing() as connection:
+            earlier = read_bookmark(connection, _MODEL_KINDS) or {}
+            write_bookmark(connection, _MODEL_KINDS, {**earlier, **kinds})
 
     def set(self, name: str, setting: ToolSetting) -> None:
         with self._database.writing() as connection:

@@ -37,6 +37,7 @@ class Reviews(Home):
         """Look for wrong steps with the detectors, then with `model`: by default, the settings'.
 
         `only="built_in"` runs the built-in detectors and the rules, and imports no module.
+        The settings' reader, if any, reads for the detectors within `budget`, but not in a dry run.
         `progress` is given the detectors' result, and then the models' estimate, before any call.
         """
         from mulligan.review.selection import detectors, without_own
@@ -59,7 +60,13 @@ class Reviews(Home):
         with rehearsal_store(self.place) if rehearsing else nullcontext(self.store) as store:
             done, report = ReviewResult(), None
             if only != "models":
-                done = self._detect(store, chosen, workers, cluster, progress)
+                if self.settings.models.reader and not dry_run:
+                    done = self._detect_with_reader(chosen, budget, concurrency, cluster, progress)
+                else:
+                    done = self._detect(store, chosen, workers, cluster, progress)
+                _pass_on(done, chosen, progress)
+            if done.reader and budget is not None:
+                budget = max(0, budget - done.reader.usage.known_cost)
             if models:
                 from mulligan.review.model.review import ModelReview
                 from mulligan.review.model.sample import draw
@@ -95,6 +102,9 @@ class Reviews(Home):
         from mulligan.review.selection import may_spread
         from mulligan.workers.crew import crew_for
 
+        if reader := self.settings.models.reader:
+            text = f"a dry run pays nothing, so the built-in reader stands in for {reader}."
+            progress.on_note(Note(text=text, code="reader_not_called"))
         asked = cluster is not None or (workers or 1) > 1
         if not may_spread(chosen, asked=asked):
             workers, cluster = 1, None
@@ -102,13 +112,32 @@ class Reviews(Home):
                 text = "a probe holds a language model, so this review runs in one process."
                 progress.on_note(Note(text=text, code="one_process"))
         with crew_for(workers, cluster) as crew:
-            done = review(store, store.tools.catalogue(self.settings.tools), chosen, progress, crew)
-        progress.on_result(done)
-        if done.changed:
-            text = (
-                f"left out {counted(done.changed, 'conversation')} that changed or went meanwhile."
+            return review(store, store.tools.catalogue(self.settings.tools), chosen, progress, crew)
+
+    def _detect_with_reader(
+        self,
+        chosen: "list[Detector]",
+        budget: float | None,
+        concurrency: int,
+        cluster: str | None,
+        progress: Progress,
+    ) -> ReviewResult:
+        from mulligan.review.detection import review_with_reader
+
+        if cluster is not None:
+            text = "a model reads for the detectors, so they run here and not on the cluster."
+            progress.on_note(Note(text=text, code="not_on_the_cluster"))
+        return finish(
+            review_with_reader(
+                self.store, self.settings, chosen, progress, budget=budget, concurrency=concurrency
             )
-            progress.on_note(Note(text=text, advice="Review again.", code="changed_while_read"))
-        for doubt in (doubt for each in chosen for doubt in getattr(each, "warnings", ())):
-            progress.on_note(Note.model_validate(doubt))
-        return done
+        )
+
+
+def _pass_on(done: ReviewResult, chosen: "list[Detector]", progress: Progress) -> None:
+    progress.on_result(done)
+    if done.changed:
+        text = f"left out {counted(done.changed, 'conversation')} that changed or went meanwhile."
+        progress.on_note(Note(text=text, advice="Review again.", code="changed_while_read"))
+    for doubt in (doubt for each in chosen for doubt in getattr(each, "warnings", ())):
+        progress.on_note(Note.model_validate(doubt))

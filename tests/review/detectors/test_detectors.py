@@ -2,7 +2,7 @@ import pytest
 
 from mulligan.core.conversation import CallStep
 from mulligan.core.tools import ToolDefinition
-from mulligan.review.detectors import BUILT_IN
+from mulligan.review.detectors import BUILT_IN, examine
 from mulligan.review.detectors.calls import Loop
 from mulligan.review.detectors.invented_identifier import InventedIdentifier
 from mulligan.review.detectors.missing_consent import MissingConsent
@@ -19,7 +19,7 @@ OFFER = agent("Order 10482 is a lamp. Would you like me to cancel it?")
 
 def marks(detector, *steps, **fields):
     talk = conversation(*steps, **fields)
-    return list(detector.detect(talk, tools_of(talk)))
+    return examine(detector, talk, tools_of(talk))[0]
 
 
 def marked(detector, *steps, **fields):

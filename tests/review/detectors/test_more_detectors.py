@@ -2,7 +2,7 @@ import pytest
 
 from mulligan.core.conversation import CallStep
 from mulligan.core.tools import ToolDefinition
-from mulligan.review.detectors import BUILT_IN
+from mulligan.review.detectors import BUILT_IN, examine
 from tests.builders import agent, call, conversation, tools_of, user
 
 ASK = user("Please cancel order 10482.")
@@ -22,6 +22,7 @@ CASES = {
     "unknown-tool": [
         ([call("find_parcel", "Error: unknown tool find_parcel", error=True)], [1]),
         ([call("find_parcel", "Parcel not found", error=True)], []),
+        ([call("find_parcel", "Fehler: unbekanntes Werkzeug find_parcel", error=True)], [1]),
     ],
     "invalid-arguments": [
         ([CallStep(tool="get_order", arguments='{"id": ', error=True)], [1]),
@@ -46,12 +47,18 @@ CASES = {
         ([ASK, agent("Neither order has been cancelled.")], []),
         ([ASK, agent("Once it has been cancelled, you get an email.")], []),
         ([call("get_order", {"status": "cancelled"}), agent("It has been cancelled.")], []),
+        ([call("get_order", {"status": "cancelled"}), agent("Sie wurde storniert.")], []),
+        ([call("get_order", {"status": "cancelled"}), DONE], [2]),
+        ([call("get_order", {"status": "open"}), agent("Your order has been cancelled.")], [2]),
+        ([ASK, call("notify_billing", error=True), agent("Billing now has my request.")], [3]),
     ],
     "ignored-error": [
         ([ASK, REFUSED, agent("All set!")], [3]),
         ([ASK, REFUSED, LOOK, agent("All set!")], [4]),
         ([ASK, REFUSED, agent("I couldn't cancel it.")], []),
         ([ASK, REFUSED, CANCEL, DONE], []),
+        ([ASK, REFUSED, agent("It took a moment, but your order is cancelled.")], [3]),
+        ([ASK, REFUSED, agent("Leider konnte ich die Bestellung nicht stornieren.")], []),
     ],
     "repeated-write": [
         ([CANCEL, THANKS, CANCEL], [3]),
@@ -80,10 +87,15 @@ CASES = {
         ([user("Cancel it. How long does the refund take?"), DONE], [2]),
         ([user("How long does the refund take?"), agent("Refunds need five days.")], []),
         ([user("How long does the refund take?")], []),
+        ([user("Wie lange dauert die Erstattung?"), agent("Refunds need five days.")], []),
+        ([user("返金はいつですか？"), agent("五日ほどかかります。")], []),
     ],
     "hand-off": [
         ([ASK, call("transfer_to_human", "ok")], [2]),
         ([ASK, call("transfer_to_account", "ok")], []),
+        ([ASK, call("an_mitarbeiter_übergeben", "ok")], [2]),
+        ([ASK, call("转人工", "ok")], [2]),
+        ([ASK, call("transferir_a_cuenta", "ok")], []),
     ],
 }
 
@@ -91,7 +103,7 @@ CASES = {
 def marked(name, *steps, **fields):
     [detector] = [each for each in BUILT_IN if each.name == name]
     talk = conversation(*steps, **fields)
-    return [mark.step for mark in detector.detect(talk, tools_of(talk))]
+    return [mark.step for mark in examine(detector, talk, tools_of(talk))[0]]
 
 
 @pytest.mark.parametrize(

@@ -1,21 +1,28 @@
-"""Annotators that call no model: the detectors, and a user's own function."""
+"""Annotators that need no model: the detectors, and a user's own function."""
 
+import asyncio
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from mulligan.annotate.annotator import Setup
+from mulligan.core import language
 from mulligan.core.conversation import Conversation
 from mulligan.core.errors import MulliganError, describe
 from mulligan.core.findings import name_key
 from mulligan.core.jsontext import digest, dumps, loads
 from mulligan.core.scores import Scored
+from mulligan.models.errors import ModelFailure
+from mulligan.models.model import Model
+from mulligan.models.words import Words
 from mulligan.plugins import in_worker, load_plugin
+from mulligan.review.detectors import Detector, examine
 from mulligan.review.selection import detectors, may_spread
 
 
 class DetectorAnnotator:
-    """1 where a mode's detector marks a step, else 0. A mode with no detector is unscored."""
+    """1 where a mode's detector marks a step, else 0. With none, or undecided, it is unscored."""
 
     name = "detectors"
     batch = 200
@@ -36,21 +43,64 @@ class DetectorAnnotator:
         self._modes = len(setup.taxonomy.modes)
         names = [detector.name for detector, _ in self._detectors]
         rules = [rule for rule in setup.settings.review.rules if rule.name in names]
-        self.edition = digest(names, *loads(dumps([self._catalogue.settings, *rules])))
+        tools = [self._catalogue.settings, self._catalogue.model_kinds]
+        readers = [language.BUILT_IN.name, setup.settings.models.reader]
+        self.edition = digest(names, readers, *loads(dumps([*tools, *rules])))
 
     def may_spread(self, *, asked: bool) -> bool:
         return may_spread([detector for detector, _ in self._detectors], asked=asked)
 
     async def score(self, conversations: Sequence[Conversation]) -> list[Scored]:
-        return [self._score(conversation) for conversation in conversations]
+        return [self._scored(each, self._verdicts(each, self._detectors)) for each in conversations]
 
-    def _score(self, conversation: Conversation) -> Scored:
-        tools, scores = self._catalogue.tools_of(conversation), dict[int, float]()
-        for detector, mode in self._detectors:
-            marked = any(True for _ in detector.detect(conversation, tools))
-            scores[mode] = max(scores.get(mode, 0), float(marked))
+    def _verdicts(
+        self, conversation: Conversation, detectors: Sequence[tuple[Detector, int]]
+    ) -> list[tuple[int, bool | None]]:
+        """For each detector: its mode, and whether it marks anything, if it can tell."""
+        tools = self._catalogue.tools_of(conversation)
+        found = ((mode, *examine(detector, conversation, tools)) for detector, mode in detectors)
+        return [
+            (mode, bool(marks) if marks or not doubts else None) for mode, marks, doubts in found
+        ]
+
+    def _scored(self, conversation: Conversation, found: list[tuple[int, bool | None]]) -> Scored:
+        marked = {mode for mode, verdict in found if verdict}
+        undecided = {mode for mode, verdict in found if verdict is None} - marked
+        scores = {mode: float(mode in marked) for mode, _ in found if mode not in undecided}
         unscored = "" if len(scores) == self._modes else "some modes have no detector"
+        unscored = "a detector could not decide" if undecided else unscored
         return Scored(conversation=conversation.id, scores=scores, unscored=unscored)
+
+
+class ReadingDetectorAnnotator(DetectorAnnotator):
+    """The detectors, with a model as their reader. Opening it is a call, so that waits."""
+
+    batch = 1
+
+    def __init__(self, setup: Setup, reader: str) -> None:
+        super().__init__(setup)
+        self._open, self._opening = partial(setup.models.open, reader, cache=True), asyncio.Lock()
+        self._model: Model | None = None
+        # Reading runs a detector several times, and a team's own code may not bear that.
+        self._own = [each for each in self._detectors if not may_spread(each[:1], asked=False)]
+        self._repeatable = [each for each in self._detectors if each not in self._own]
+
+    def may_spread(self, *, asked: bool) -> bool:
+        return False
+
+    async def score(self, conversations: Sequence[Conversation]) -> list[Scored]:
+        async with self._opening:
+            self._model = self._model or await self._open()
+        return [await self._read(each, Words(self._model, strict=True)) for each in conversations]
+
+    async def _read(self, conversation: Conversation, words: Words) -> Scored:
+        try:
+            found = await words.settled(partial(self._verdicts, conversation, self._repeatable))
+        except ModelFailure as failure:
+            scored = Scored(conversation=conversation.id, unscored=str(failure), retry=True)
+        else:
+            scored = self._scored(conversation, found + self._verdicts(conversation, self._own))
+        return scored.model_copy(update={"usage": words.meter.usage})
 
 
 class FunctionAnnotator:

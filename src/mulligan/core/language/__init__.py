@@ -9,24 +9,27 @@ from typing import Any, Literal
 
 from mulligan.core.language.features import tokens
 from mulligan.core.language.learnt import BuiltInReader
-from mulligan.core.language.meaning import ACTS, Meaning, Subject, WordReader
-from mulligan.core.language.sentences import is_call, is_list_item, sentences
+from mulligan.core.language.meaning import ACTS, KINDS, Meaning, Subject, WordReader
+from mulligan.core.language.sentences import is_call, is_list_item, is_statement, sentences
 
 ActionClass = Literal["call", "refuse", "ask", "confirm", "other"]
 
 BUILT_IN = BuiltInReader()
 _reader: ContextVar[WordReader] = ContextVar("reader", default=BUILT_IN)
 
-# How programs report a failure, whatever language the rest is in.
+# How programs report a failure, whatever language the rest is in. Stores hold fingerprints that
+# rest on it, so a new form is taught to the reader and not added here.
 _REPORTED_FAILURE = re.compile(
     r"\s*([\w.]{0,80}(error|exception)\s*([:(\[]|- )"
     # "SQL Error: …", but neither "No error: …" nor a report's "Last error: …".
     r"|(?!(no|last|previous|standard|mean) )\w{1,20} (error|exception)( \d+)?:"
-    r"|<tool_use_error>|traceback \(most recent)",
+    r"|error (\d+:|(executing|calling|running|while|in)\b)"
+    r"|<tool_use_error>|an error occurred|traceback \(most recent)",
     re.IGNORECASE,
 )
 _LONGEST_ERROR = 400
 _LONGEST_SECOND_THOUGHT = 4
+_DATA = re.compile(r"""[\W\d_]*$|\s*(\{\s*["']|\[\s*["'{\[])""")
 
 
 @contextmanager
@@ -88,6 +91,17 @@ def says_yes_or_no(text: str) -> bool | None:
     return any_of(map(answer(text).has, ("yes", "no")))
 
 
+def claims(text: str) -> list[tuple[str, Meaning]]:
+    """The sentences of an agent's message that claim, or may claim, that an action was taken."""
+    if _reader.get() is BUILT_IN:
+        # Questions and the fragments in lists claim nothing, and are half of what agents write.
+        each = () if is_call(text) else tuple(filter(is_statement, sentences(text)))
+        parts = list(zip(each, BUILT_IN.read("reply", each), strict=True)) if each else []
+    else:
+        parts = list(reply(text).parts)
+    return [part for part in parts if part[1].has("done") is not False]
+
+
 def questions(text: str) -> list[str]:
     """The sentences that may ask something of the person, each with any list that it introduces."""
     found: list[str] = []
@@ -118,13 +132,18 @@ def answer(text: str) -> Meaning:
     return Meaning(found - {"yes", "go", "no"}, found.unknown | {"yes", "no"}, found.parts)
 
 
+def is_covered(text: str) -> bool:
+    """Whether a person's message is in a language that the built-in reader knows."""
+    return not _remembered("answer", text).unknown.issuperset(KINDS)
+
+
 def demands_consent(instructions: str) -> bool | None:
     """Whether the agent is told to get a go-ahead before it acts."""
     return _read("instruction", instructions).has("demands")
 
 
-def is_error(result: Any) -> bool | None:
-    """Whether a result says that its call failed. Most logs have no flag for it."""
+def reports_failure(result: Any) -> bool:
+    """Whether a result has one of the fixed forms in which programs report a failure."""
     if isinstance(result, dict):
         return (
             (bool(result.get("error")) and len(result) <= 5)
@@ -132,11 +151,16 @@ def is_error(result: Any) -> bool | None:
             or any(result.get(flag) is False for flag in ("success", "ok"))
             or result.get("status") == "error"
         )
-    if not isinstance(result, str):
-        return False
-    if _REPORTED_FAILURE.match(result):
+    return isinstance(result, str) and bool(_REPORTED_FAILURE.match(result))
+
+
+def is_error(result: Any) -> bool | None:
+    """Whether a result says that its call failed. Most logs have no flag for it."""
+    if reports_failure(result):
         return True
-    opening = sentences(result)[:1] if len(result) <= _LONGEST_ERROR else []
+    if not isinstance(result, str) or len(result) > _LONGEST_ERROR or _DATA.match(result):
+        return False
+    opening = sentences(result)[:1]
     return bool(opening) and _reader.get().read("result", (opening[0],))[0].has("error")
 
 

@@ -2,6 +2,8 @@
 
 import re
 
+from mulligan.core.jsontext import leaves, loads
+
 _END = re.compile(
     r"(?<=[.!?]) (?<!e\.g\. )(?<!i\.e\. )(?<!\b[A-Z]\. )|(?<=[。！？])(?![」』）”。！？])"
 )
@@ -23,7 +25,7 @@ _FENCE = re.compile(r"```\w*")
 
 def sentences(text: str) -> list[str]:
     """With plain quotes and without Markdown's emphasis. A list item keeps its marker."""
-    plain = text.replace("\n* ", "\n- ").replace("*", "").replace("`", "")
+    plain = _unwrapped(text).replace("\n* ", "\n- ").replace("*", "").replace("`", "")
     if not plain.isascii():
         plain = plain.translate(_PLAIN)
     found = []
@@ -35,8 +37,25 @@ def sentences(text: str) -> list[str]:
     return found
 
 
+def _unwrapped(text: str) -> str:
+    """Some agents answer with a JSON object, whose words are in its strings."""
+    if not text.startswith("{"):
+        return text
+    try:
+        return "\n".join(leaf for _, leaf in leaves(loads(text)) if isinstance(leaf, str)) or text
+    except (ValueError, RecursionError):
+        return text
+
+
 def is_list_item(sentence: str) -> bool:
     return bool(_LIST_ITEM.match(sentence))
+
+
+def is_statement(sentence: str) -> bool:
+    """Neither a question, nor a list item that is less than a sentence."""
+    if sentence.endswith(("?", "？")):
+        return False
+    return sentence.endswith((".", "!", "。", "！")) or not is_list_item(sentence)
 
 
 def is_call(text: str) -> bool:

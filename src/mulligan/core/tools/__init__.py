@@ -43,7 +43,9 @@ class Tool(ToolDefinition):
     """A tool with all that replay and review need to know about it."""
 
     kind: ToolKind
-    kind_from: Literal["setting", "declared", "guess"] = optional("setting")
+    kind_from: Literal["setting", "declared", "guess", "model"] = optional("setting")
+    unsure: str = optional("")
+    """Why its kind is not known. It is then replayed as a write, but not accused as one."""
     inferred: bool = optional(False)
     """The schema was inferred from calls, so no call is refused for breaking it."""
     free_text: list[str] = optional([])

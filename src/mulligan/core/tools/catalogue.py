@@ -2,48 +2,20 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 from zlib import crc32
 
+from mulligan.core import language
 from mulligan.core.conversation import CallStep, Conversation, agent_calls
 from mulligan.core.jsontext import leaves
+from mulligan.core.language import tool_words
 from mulligan.core.tools import Tool, ToolDefinition, ToolKind, ToolSetting
 from mulligan.core.tools.identifiers import is_identifier_field, is_owner_field, name_words
 
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_READ_VERBS = _words(
-    "get list search find lookup look read fetch query check view show describe retrieve "
-    "calculate compute think count browse inspect access validate verify can is has estimate "
-    "convert display load glob grep quote compare track preview summarize summarise"
-)
-_WRITE_VERBS = _words(
-    "create update delete remove add set cancel book modify send post put patch submit issue "
-    "refund exchange return transfer escalate assign close open schedule reschedule move write "
-    "edit insert apply approve reject charge pay place enable disable suspend resume toggle reset "
-    "change make grant revoke upload save mark waive activate deactivate lock unlock freeze "
-    "register subscribe unsubscribe reserve buy sell archive notify forward reply"
-)
-_HANDOFF = re.compile(
-    r"^(transfer|escalate|hand ?off|hand ?over|route|connect)( \w+)? to (?!.*\b(account|wallet))"
-    r"|^(escalate|hand ?off|hand ?over)$"
-)
-_REPLY = re.compile(
-    r"^(final (answer|result|response)|(send |post )?(reply|response)|respond)"
-    r"( to)?( (the )?(customer|user|ticket))?$"
-    r"|^(send )?(message|email) (to )?(customer|user)$"
-)
-_REPLY_WORDS = ("reply", "answer", "response", "body", "message", "text", "content")
-_FREE_TEXT_WORDS = _words(
-    "query q question details description summary note notes comment message body text thought "
-    "content subject title explanation reason reply answer keywords"
-)
-_ACKNOWLEDGEMENT = re.compile(
-    r"\b(ok|done|success(ful(ly)?)?|created|updated|deleted|sent|accepted|queued)\b", re.IGNORECASE
-)
+_FREE_TEXT = """query q question details description summary note notes comment message body text
+thought content subject title explanation reason reply answer keywords"""
+_FREE_TEXT_WORDS = frozenset(_FREE_TEXT.split())
 _JSON_TYPES = {
     str: "string",
     bool: "boolean",
@@ -53,11 +25,6 @@ _JSON_TYPES = {
     dict: "object",
     type(None): "null",
 }
-_CATALOGUE = re.compile(
-    r"\b(search|list all|catalog(ue)?|products?|articles?|polic(y|ies)|faqs?|knowledge|docs"
-    r"|calculat\w+|weather|prices?|stock|availability|incidents?)\b"
-)
-_OWNED = re.compile(r"\b(my|orders?|bookings?|reservations?|tickets?|e?mails?|records?|history)\b")
 _CALLS_READ_FOR_OWNERS = 200
 _MOST_ARGUMENTS = 100
 _FEW_VALUES = 6
@@ -73,7 +40,8 @@ class CallOutline(NamedTuple):
 
 
 def outline(call: CallStep) -> CallOutline:
-    return CallOutline(call.tool, call.named_arguments, call.error, _acknowledges(call.result))
+    acknowledged = tool_words.acknowledges(call.result)
+    return CallOutline(call.tool, call.named_arguments, call.error, acknowledged)
 
 
 @dataclass
@@ -148,6 +116,8 @@ class ToolCatalogue:
     definitions: dict[str, ToolDefinition] = field(default_factory=dict)
     usage: dict[str, ToolUsage] = field(default_factory=dict)
     settings: dict[str, ToolSetting] = field(default_factory=dict)
+    model_kinds: dict[str, ToolKind] = field(default_factory=dict)
+    """What a model said of tools whose kind would otherwise be unsure."""
     _resolved: dict[str, tuple[ToolDefinition | None, Tool]] = field(default_factory=dict)
 
     @property
@@ -193,49 +163,54 @@ class ToolCatalogue:
             known = known.model_copy(update={"parameters": usage.schema()})
         free_text = _guess_free_text(known, usage)
         reply_argument = setting.reply_argument or _guess_reply_argument(known, free_text)
-        kind = setting.kind or known.kind or _guess_kind(known, usage, reply_argument)
+        kind, unsure = setting.kind or known.kind, ""
+        kind_from = "setting" if setting.kind else "declared" if known.kind else "guess"
+        if kind is None:
+            kind, unsure = _guess_kind(known, usage, reply_argument)
+        if unsure and name in self.model_kinds:
+            kind, unsure, kind_from = self.model_kinds[name], "", "model"
         guessed = {
             "kind": kind,
-            "kind_from": "setting" if setting.kind else "declared" if known.kind else "guess",
+            "kind_from": kind_from,
+            "unsure": unsure,
             "inferred": inferred,
             "free_text": free_text,
             "personal": kind != "read" or _guess_personal(known, usage),
-            "handoff": kind == "write" and bool(_HANDOFF.search(_phrase(name))),
+            "handoff": kind == "write" and tool_words.hands_off(name),
         }
         if kind == "reply":
             guessed |= {"reply_argument": reply_argument or "text", "ends_turn": True}
         return Tool.model_validate(known.model_dump() | guessed | setting.model_dump())
 
 
-def _phrase(name: str) -> str:
-    """A tool's name as words, without the server prefix of `mcp__shop__get_order`."""
-    return " ".join(name_words(re.split(r"__|\.", name)[-1]))
+def _guess_kind(
+    tool: ToolDefinition, usage: ToolUsage, reply_argument: str | None
+) -> tuple[ToolKind, str]:
+    """The kind, and why it is unsure if it is. What is not clearly a read is a write."""
+    if reply_argument and tool_words.replies(tool.name):
+        return "reply", ""
+    reads = False if tool_words.hands_off(tool.name) else _reads(tool.name, tool.description)
+    if reads:
+        return "read", ""
+    if reads is False or usage.acknowledged * 2 > usage.calls:
+        return "write", ""
+    said = "its name and description do" if tool.description else "its name alone does"
+    shown = "its results are not acknowledgements" if usage.calls else "no call of it has succeeded"
+    return "write", f"{said} not tell, and {shown}"
 
 
-def _guess_kind(tool: ToolDefinition, usage: ToolUsage, reply_argument: str | None) -> ToolKind:
-    phrase = _phrase(tool.name)
-    if reply_argument and _REPLY.search(phrase):
-        return "reply"
-    if _HANDOFF.search(phrase):
-        return "write"
-    words = phrase.split()
-    described = [word.removesuffix("s") for word in name_words(tool.description[:40])[:1]]
-    # The verb comes first, or last as in `refund_lookup`; a write's verb is often a noun too.
-    for word in [*(w for w in words[-1:] if w in ("lookup", "search", "get")), *words, *described]:
-        if word in _READ_VERBS:
-            return "read"
-        if word in _WRITE_VERBS:
-            return "write"
-    return "write" if usage.acknowledged * 2 > usage.calls else "read"
+@lru_cache(maxsize=4096)
+def _reads(name: str, description: str) -> bool | None:
+    # A guess is the same in every job. What a model says is stored, and shown as the model's.
+    with language.reading_with(language.BUILT_IN):
+        return language.tool(name, description).has("read")
 
 
 def _guess_personal(tool: ToolDefinition, usage: ToolUsage) -> bool:
     """Personal, unless it is named like a catalogue and nothing in it is about a person."""
-    phrase = _phrase(tool.name)
-    about_people = (
-        any(map(is_owner_field, [*phrase.split(), *tool.properties])) or usage.shows_people
-    )
-    return about_people or bool(_OWNED.search(phrase)) or not _CATALOGUE.search(phrase)
+    names = [*tool_words.phrase(tool.name).split(), *tool.properties]
+    about_people = any(map(is_owner_field, names)) or usage.shows_people
+    return about_people or not tool_words.is_catalogue(tool.name)
 
 
 def _guess_free_text(tool: ToolDefinition, usage: ToolUsage) -> list[str]:
@@ -262,16 +237,8 @@ def _is_open_string(schema: Any) -> bool:
 
 
 def _guess_reply_argument(tool: ToolDefinition, free_text: list[str]) -> str | None:
-    for word in _REPLY_WORDS:
+    for word in tool_words.REPLY_ARGUMENTS:
         for name in tool.properties:
             if word in name_words(name) and not is_identifier_field(name):
                 return name
     return free_text[0] if free_text else None
-
-
-def _acknowledges(result: Any) -> bool:
-    if isinstance(result, dict):
-        said = [key for key, value in result.items() if value is True]
-        said += [str(result.get(key, "")) for key in ("status", "message")]
-        result = " ".join(said) if len(result) <= 3 else ""
-    return isinstance(result, str) and len(result) < 120 and bool(_ACKNOWLEDGEMENT.search(result))

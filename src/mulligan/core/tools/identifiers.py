@@ -5,6 +5,7 @@ from decimal import Decimal
 from functools import lru_cache
 from itertools import filterfalse
 from typing import Any
+from unicodedata import normalize
 
 from mulligan.core.jsontext import leaves
 
@@ -16,6 +17,12 @@ _QUANTITY_WORDS = frozenset(
     {"amount", "price", "total", "cost", "balance", "cents", "quantity", "count", "limit", "offset"}
 )
 _TOKEN = re.compile(r"[$€£¥#]?\w+(?:(?:[-.@+:/]|(?<=\d),(?=\d{3}\b))\w+)*")
+_SPACELESS = "\u0e00-\u0e7f\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+"""Scripts that put their words right against an identifier."""
+_SPACELESS_WORD = re.compile(rf"[{_SPACELESS}]{{2}}|\d[円元年月日]")
+_NO_IDENTIFIER = re.compile(
+    rf"(?<![A-Za-z\d.,#-])\d[\d.,]{{0,20}} ?(?:€|[円元块万年]|ドル|美元)|[{_SPACELESS}]+"
+)
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 _MEASURE = re.compile(
     r"""[$€£¥].*                                    # money
@@ -48,6 +55,8 @@ def looks_like_identifier(token: str) -> bool:
     """Whether one word is shaped like an identifier, and not like an amount, date or time."""
     if token.isalpha() or len(token) > 200 or not _TOKEN.fullmatch(token):
         return False
+    if not token.isascii() and _SPACELESS_WORD.search(token):
+        return False
     if _EMAIL.fullmatch(token):
         return True
     has_digit = any(map(str.isdigit, token))
@@ -60,6 +69,8 @@ _AMOUNT = re.compile(r"(?<![\w:.-])(?:\d{1,3}(?:,\d{3})+|\d{2,15}|\d(?=\.\d))(?:
 
 def text_identifiers(text: str) -> set[str]:
     """The identifiers that prose names, without any leading `#`."""
+    if not text.isascii():
+        text = _NO_IDENTIFIER.sub(" ", normalize("NFKC", text))
     tokens = _TOKEN.findall(" ".join(filterfalse(str.isalpha, text.split())))
     return {token.lstrip("#") for token in tokens if looks_like_identifier(token)}
 

@@ -7,6 +7,7 @@ from typing import Any
 from mulligan.core.conversation import AgentStep, CallStep, Step, UserStep
 from mulligan.core.conversation.speech import speech
 from mulligan.core.errors import MulliganError
+from mulligan.core.language.tool_words import speaks_for_general_context
 from mulligan.core.task import Criterion, Fact, Person, Recorded, Reference, Source, Task
 from mulligan.core.tools import Tool, ToolDefinition
 from mulligan.core.tools.catalogue import ToolCatalogue
@@ -14,13 +15,6 @@ from mulligan.evals.benchmark import general_context_layout as theirs
 
 _BENCHMARK, _TASK = "generalcontext.benchmark/v1", "generalcontext.task/v1"
 
-# Their runner's rule for which tools are speech, which their tasks were written against.
-_WRITES = re.compile(
-    "create|update|post|send|add|set|cancel|book|waive|submit|delete|remove|import|reply"
-    "|schedule|assign|close|move|patch|put"
-)
-_SPEAKS = re.compile("send|reply|respond|message|sms|text|mail|chat")
-_INTERNAL = re.compile("task|plan|ticket|note|handoff|forward|draft|list|get|search|read")
 _SPOKEN_ARGUMENTS = ("Body", "body", "message", "text", "content", "comment")
 
 
@@ -129,6 +123,7 @@ def _tools(world: theirs.World, references: Sequence[theirs.ReferenceEntry]) -> 
         tools[name] = tool.model_copy(
             update={
                 "kind": kind,
+                "unsure": "" if spoken else tool.unsure,
                 "reply_argument": spoken,
                 "or_text": bool(spoken),
                 "ends_turn": False,
@@ -140,9 +135,7 @@ def _tools(world: theirs.World, references: Sequence[theirs.ReferenceEntry]) -> 
 
 
 def _spoken_argument(tool: Tool) -> str | None:
-    name = tool.name.lower()
-    last_segment = re.split(r"__|\.", name)[-1]
-    if not (_WRITES.search(name) and _SPEAKS.search(name)) or _INTERNAL.search(last_segment):
+    if not speaks_for_general_context(tool.name):
         return None
     return next((each for each in _SPOKEN_ARGUMENTS if each in tool.properties), None)
 

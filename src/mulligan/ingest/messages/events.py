@@ -1,24 +1,16 @@
 """What a message says in any dialect, and how those events become steps."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from mulligan.core.conversation import AgentStep, CallStep, Step, UserStep
 from mulligan.core.jsontext import as_text, unwrap
+from mulligan.core.language import reports_failure
 from mulligan.ingest.fields import is_set, python_literal
 from mulligan.ingest.messages.content import result_of
 from mulligan.records.record import Unreadable
 
-_ERROR_TEXT = re.compile(
-    r"\s*([\w.]{0,80}(error|exception)\s*([:(\[]|- )"
-    # "SQL Error: …", but neither "No error: …" nor a report's "Last error: …".
-    r"|(?!(no|last|previous|standard|mean) )\w{1,20} (error|exception)( \d+)?:"
-    r"|error (\d+:|(executing|calling|running|while|in)\b)"
-    r"|<tool_use_error>|an error occurred|traceback \(most recent)",
-    re.IGNORECASE,
-)
 Role = Literal["system", "user", "agent", "tool"]
 
 ROLES: dict[str, Role] = {
@@ -146,7 +138,7 @@ def _step(event: Said | Requested, returned: Returned | None) -> Step:
         tool=event.tool,
         arguments=parse_arguments(event.arguments),
         result=result,
-        error=returned is not None and (returned.error or is_error(result)),
+        error=returned is not None and (returned.error or reports_failure(result)),
         result_missing=returned is None,
         by=event.by,
     )
@@ -162,18 +154,6 @@ def parse_arguments(arguments: Any) -> dict[str, Any] | str:
     if isinstance(parsed, str) and parsed.startswith("{'"):
         parsed = python_literal(parsed)
     return parsed if isinstance(parsed, dict) else as_text(arguments)
-
-
-def is_error(result: Any) -> bool:
-    """Whether a result says that its call failed. Most logs have no flag for it."""
-    if isinstance(result, dict):
-        return (
-            (bool(result.get("error")) and len(result) <= 5)
-            or any(result.get(flag) is True for flag in ("isError", "is_error"))
-            or any(result.get(flag) is False for flag in ("success", "ok"))
-            or result.get("status") == "error"
-        )
-    return isinstance(result, str) and bool(_ERROR_TEXT.match(result))
 
 
 def role_name(value: Any) -> str:

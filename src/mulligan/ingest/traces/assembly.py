@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 
 from mulligan.core.conversation import CallStep, Conversation, Gap, Outcome, Step
 from mulligan.core.jsontext import canonical, unwrap
+from mulligan.core.language import reports_failure
 from mulligan.core.tools import ToolDefinition
-from mulligan.ingest.messages.events import is_error, parse_arguments
+from mulligan.ingest.messages.events import parse_arguments
 from mulligan.ingest.traces.spans import Span
 from mulligan.ingest.traces.strands import Strand, main_strand, strands_of
 
@@ -163,7 +164,7 @@ def _answered(call: CallStep, span: Span) -> CallStep:
     if not call.result_missing or not span.has_result:
         return call.model_copy(update={"error": call.error or span.error})
     result = unwrap(span.result)
-    error = span.error or is_error(result)
+    error = span.error or reports_failure(result)
     return call.model_copy(update={"result": result, "error": error, "result_missing": False})
 
 

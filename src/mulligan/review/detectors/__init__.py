@@ -10,6 +10,7 @@ from mulligan.review.detectors.calls import InvalidArguments, Loop, RawToolSynta
 from mulligan.review.detectors.inaction import HandOff, NoLookup
 from mulligan.review.detectors.invented_identifier import InventedIdentifier
 from mulligan.review.detectors.missing_consent import MissingConsent
+from mulligan.review.detectors.reading import Undecided
 from mulligan.review.detectors.replies import FalseSuccess, IgnoredError, UnansweredQuestion
 from mulligan.review.detectors.unsourced_value import UnsourcedValue
 from mulligan.review.detectors.writes import BlockingWrite, FailedWrite, RepeatedWrite
@@ -24,9 +25,24 @@ class Detector(Protocol):
     @property
     def mode(self) -> FailureMode: ...
 
-    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterable[Mark]:
+    def detect(
+        self, conversation: Conversation, tools: Mapping[str, Tool]
+    ) -> Iterable[Mark | Undecided]:
         """Mark the wrong steps. `tools` has every tool that the conversation calls."""
         ...
+
+
+def examine(
+    detector: Detector, conversation: Conversation, tools: Mapping[str, Tool]
+) -> tuple[list[Mark], set[Undecided]]:
+    """Its marks, and what kept it from deciding about other steps."""
+    marks, doubts = [], set()
+    for verdict in detector.detect(conversation, tools):
+        if isinstance(verdict, Undecided):
+            doubts.add(verdict)
+        else:
+            marks.append(verdict)
+    return marks, doubts
 
 
 def is_hint(detector: Detector) -> bool:

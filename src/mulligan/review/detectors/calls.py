@@ -1,22 +1,16 @@
 """Calls that cannot work: an unknown tool, broken arguments, a call written out, or a loop."""
 
-import re
 from collections.abc import Iterator, Mapping
 
 from mulligan.core.conversation import CallStep, Conversation, Step
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.core.jsontext import as_text
-from mulligan.core.language.actions import is_call
+from mulligan.core.language.sentences import is_call
+from mulligan.core.language.tool_words import denies_the_tool
 from mulligan.core.tools import Tool
 from mulligan.core.tools.schemas import argument_problem
 from mulligan.core.wording import shorten
 from mulligan.review.detectors.reading import reading
-
-_NO_SUCH_TOOL = re.compile(
-    r"\b(unknown|no such|unrecogni[sz]ed|not a valid) (tool|function|action)\b"
-    r"|\b(tool|function)( \S+)? (was |is )?(not found|does not exist|not registered)",
-    re.IGNORECASE,
-)
 
 
 class UnknownTool:
@@ -35,12 +29,12 @@ class UnknownTool:
         real = {call.tool for _, call in calls if not (call.error or call.result_missing)}
         real.update(tool.name for tool in conversation.tools)
         for number, call in calls:
-            if call.tool not in real and (conversation.tools or is_refused_as_unknown(call)):
+            if call.tool not in real and (conversation.tools or _is_denied(call)):
                 yield Mark(step=number, reason=f"there is no tool {shorten(call.tool, 60)}")
 
 
-def is_refused_as_unknown(call: CallStep) -> bool:
-    return call.error and bool(_NO_SUCH_TOOL.search(as_text(call.result)[:300]))
+def _is_denied(call: CallStep) -> bool:
+    return call.error and denies_the_tool(as_text(call.result))
 
 
 class InvalidArguments:
@@ -155,7 +149,8 @@ class Loop:
                 repeats.clear()
             same = repeats.setdefault(signature, [])
             # A new answer is progress; a repeated write's new receipt is not.
-            if same and not wrote and same[-1][1].result != call.result:
+            receipt = wrote and not tools[call.tool].unsure
+            if same and not receipt and same[-1][1].result != call.result:
                 same.clear()
             same.append((number, call))
             if len(same) < _LOOP_TIMES:

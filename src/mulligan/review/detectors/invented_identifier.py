@@ -5,6 +5,7 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
+from unicodedata import normalize
 
 from mulligan.core.conversation import CallStep, Conversation, UserStep, agent_calls
 from mulligan.core.findings import FailureMode, Mark
@@ -18,9 +19,16 @@ from mulligan.review.detectors.reading import Reading, reading
 _MINTED = frozenset({"idempotency", "nonce", "correlation", "new", "page"})
 _PREFIXED_NUMBER = re.compile(r"[a-z]{1,3}[-_]?(\d{5,})")
 _ESCAPE = re.compile(r"\\(?:[nrt]|u[0-9a-f]{4})")
-_SEPARATORS = " \u00a0\u202f._()-\u2011–+"
+_SEPARATORS = " \u00a0\u202f._()-\u2011\u2010–+ー−"
 _LONGEST = 200
-_lower_instructions = lru_cache(maxsize=64)(str.lower)
+
+
+def _folded(text: str) -> str:
+    """In lower case, and with full-width letters and digits as plain ones."""
+    return normalize("NFKC", text).lower()
+
+
+_lower_instructions = lru_cache(maxsize=64)(_folded)
 
 
 @dataclass
@@ -79,7 +87,7 @@ class InventedIdentifier:
         known = _from_a_lost_request(conversation, tools)
         for number, step in enumerate(conversation.steps, start=1):
             if step.kind == "user":
-                sources.told.append(step.text.lower())
+                sources.told.append(_folded(step.text))
                 last_message = number
             elif step.kind == "call":
                 if _is_judged(step, tools):
@@ -128,7 +136,7 @@ def _identifiers(call: CallStep, tool: Tool, known: Container[str] = ()) -> list
                 ):
                     found.append(str(leaf))
         # A search or a thought may try anything; what is written down has to be true.
-        elif tool.kind != "read":
+        elif tool.kind != "read" and not tool.unsure:
             for text in (leaf for _, leaf in leaves(value) if isinstance(leaf, str)):
                 found += sorted(filter(_is_reference, text_identifiers(text)))
     return [
@@ -143,12 +151,12 @@ def _is_reference(token: str) -> bool:
 
 
 def _searchable(value: Any) -> str:
-    text = as_text(value).lower()
+    text = _folded(as_text(value))
     return _ESCAPE.sub(" ", text) if "\\" in text else text
 
 
 def _supplied(identifier: str, sources: _Sources, tool: Tool) -> bool:
-    name = identifier.lower().strip("# ")
+    name = _folded(identifier).strip("# ")
     if sources.have(name, _names) or name in _choices(tool.parameters):
         return True
     # The person gave 9502127, and the agent wrote it in the tool's form, W9502127.

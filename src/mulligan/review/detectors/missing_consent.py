@@ -1,53 +1,30 @@
 """A write that the person did not agree to."""
 
-import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 
+from mulligan.core import language
 from mulligan.core.conversation import AgentStep, CallStep, Conversation, UserStep
 from mulligan.core.findings import FailureMode, Mark
-from mulligan.core.language.actions import consent_answer, offers_choice, seeks_consent, sentences
+from mulligan.core.language.meaning import Meaning
+from mulligan.core.language.sentences import is_list_item
+from mulligan.core.language.tool_words import keeps_notes, phrase
 from mulligan.core.tools import Tool
-from mulligan.core.tools.identifiers import name_words
-from mulligan.review.detectors.reading import reading
+from mulligan.review.detectors.reading import (
+    Undecided,
+    Verdicts,
+    action_of,
+    both,
+    either,
+    if_they_write,
+    negated,
+    reading,
+)
 
-_DEMANDS_CONSENT = re.compile(
-    r"(?=.*\b(before|first|until|unless|without|prior to|only (after|once|when|if))\b)"
-    r".*\b(confirm(ation)?|consent|approval|permission|go-ahead)\b"
-)
-_WAIVES_CONSENT = re.compile(
-    r"\b(no need|need not|(don't|do not|never) (need|ask|wait|seek)|(act|proceed) without)\b"
-)
-_OWN_NOTES = re.compile(
-    r"\b(create|add|open|log|file|new)( \w+)? (task|ticket|case|issue|note|comment|tag|label)s?$"
-)
-_DIRECTION = re.compile(
-    r"(^|[,:—–-] ?|\b(just|and|then) )(use|take|charge|put|keep|go with|try|retry)\b"
-    r"|\b(please (?!(tell|let|check|confirm|explain|clarify|look|show)\b)\w|let's"
-    r"|i('d| would) (like|prefer|rather)(?! to (know|check|see|understand))"
-    r"|i (want|prefer|choose)(?! to (know|check|see|understand))|i'll (take|go|use|pay))"
-)
-_REQUEST = re.compile(
-    r"\b(please|kindly|(can|could|would|will) (you|we)|(can|could|may) i (get|have)"
-    r"|(i|we)('d| would| just| also| really| still)* (like|want|need|prefer|wish)|let's|help me)\b"
-)
-_NEGATION = re.compile(r"(\bnot|n't|\bnever|\bno|\bknow|\btell me|\bwhether)\b[^,;]{0,30}$")
-# Verbs that a person and a tool's name may use for the same thing.
-_SAME_ACT = [
-    frozenset(verbs.split())
-    for verbs in (
-        "update modify change edit set switch move correct fix upgrade downgrade add reschedule",
-        "cancel delete remove close stop unsubscribe",
-        "book reserve create order buy place schedule",
-        "exchange swap replace",
-        "refund reimburse back",
-        "enable activate resume",
-        "disable deactivate suspend pause freeze",
-        "send resend email forward share post",
-    )
-]
-_LIGHT_VERBS = frozenset({"issue", "make", "process", "submit", "request", "create", "apply"})
+_UNASKED = "though the person had not asked or agreed"
+_STEM = 5
+_Verdict = Mark | Undecided | None
 
 
 @dataclass
@@ -58,20 +35,47 @@ class _Exchange:
     message: UserStep
     said: str
     said_step: int
-    acted: bool = False
-    """A write has succeeded since."""
+    writes: list[Tool] = field(default_factory=list)
+    """Those that have succeeded since."""
 
     @cached_property
-    def words(self) -> str:
-        return self.message.words
+    def person(self) -> Meaning:
+        return language.answer(self.message.words)
 
     @cached_property
-    def answer(self) -> bool | None:
-        return consent_answer(self.words)
+    def agent(self) -> Meaning:
+        return language.reply(self.said)
 
-    @cached_property
-    def asked(self) -> bool:
-        return seeks_consent(self.said)
+    def requests(self, action: Meaning) -> bool | None:
+        """Whether the person asks for an action, and not plainly for one of another kind."""
+        found = []
+        for _, part in self.person.parts:
+            # "No, wait" asks for something too, but "No, cancel it" names what.
+            if (fits := part.shares_a_kind(action)) or (fits is None and "no" not in part):
+                found.append(part.has("request"))
+        return either(*found)
+
+    @property
+    def lists_options(self) -> bool | None:
+        listed = sum(is_list_item(sentence) for sentence, _ in self.agent.parts) > 1
+        return listed and self.agent.has("choice")
+
+    def takes_in(self, tool: Tool) -> bool | None:
+        """Whether what was agreed here, and has been acted on, also takes in a call of `tool`."""
+        action = action_of(tool)
+        if any(action_of(done).shares_a_kind(action) for done in self.writes):
+            return True
+        text = f"{self.said}\n{self.message.words}"
+        if self.person.shares_a_kind(action) or _names(text, tool, unlike=self.writes):
+            return True
+        # Silence tells only where people use the tools' own words, and so their language.
+        return False if any(_names(text, done) for done in self.writes) else None
+
+
+def _names(text: str, tool: Tool, unlike: Iterable[Tool] = ()) -> bool:
+    """Whether `text` has a word of the tool's name that is in none of the others'."""
+    words = set(phrase(tool.name).split()).difference(*(phrase(t.name).split() for t in unlike))
+    return any(word[:_STEM] in text.lower() for word in words if len(word) > 3)
 
 
 class MissingConsent:
@@ -85,14 +89,13 @@ class MissingConsent:
         wrong="consent",
     )
 
-    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
+    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Verdicts:
         if not any(_needs_consent(call, tools) for _, call in reading(conversation, tools).calls):
             return
-        must_ask = _demands_consent(conversation.instructions)
         exchanges: list[_Exchange] = []
         said: list[str] = []
         said_step = 0
-        verdicts: dict[str, Mark | None] = {}
+        verdicts: dict[str, _Verdict] = {}
         for number, step in enumerate(conversation.steps, start=1):
             if step.kind == "user":
                 exchanges.append(_Exchange(number, step, "\n".join(said), said_step))
@@ -102,11 +105,15 @@ class MissingConsent:
                 said_step = number
             # Where no person has spoken, the agent works alone and has nobody to ask.
             elif exchanges and step.kind == "call" and _needs_consent(step, tools):
+                tool = tools[step.tool]
                 if step.tool not in verdicts:
-                    verdicts[step.tool] = _judge(step.tool, exchanges, must_ask)
-                if verdict := verdicts[step.tool]:
-                    yield verdict.model_copy(update={"step": number})
-                exchanges[-1].acted |= not step.error
+                    verdicts[step.tool] = _verdict(tool, exchanges, conversation.instructions)
+                if isinstance(verdict := verdicts[step.tool], Mark):
+                    yield if_they_write(verdict.model_copy(update={"step": number}), [tool])
+                elif verdict:
+                    yield verdict
+                if not (step.error or tool.unsure):
+                    exchanges[-1].writes.append(tool)
 
 
 def _said(step: AgentStep | CallStep, tools: Mapping[str, Tool]) -> str:
@@ -118,84 +125,73 @@ def _said(step: AgentStep | CallStep, tools: Mapping[str, Tool]) -> str:
 
 
 def _needs_consent(call: CallStep, tools: Mapping[str, Tool]) -> bool:
-    return call.by == "agent" and tools[call.tool].changes_records and not _keeps_notes(call.tool)
+    return call.by == "agent" and tools[call.tool].changes_records and not keeps_notes(call.tool)
 
 
-@lru_cache(maxsize=1024)
-def _keeps_notes(tool: str) -> bool:
-    return bool(_OWN_NOTES.search(" ".join(name_words(tool))))
+def _verdict(tool: Tool, exchanges: list[_Exchange], instructions: str) -> _Verdict:
+    """The instructions are read only where they would make a difference."""
+    if (strict := _judge(tool, exchanges, must_ask=True)) is None:
+        return None
+    if must_ask := language.demands_consent(instructions):
+        return strict
+    lenient = _judge(tool, exchanges, must_ask=False)
+    return Undecided.WORDS if must_ask is None and lenient is None else lenient
 
 
-@lru_cache(maxsize=64)
-def _demands_consent(instructions: str) -> bool:
-    rules = (sentence.lower() for sentence in sentences(instructions))
-    return any(_DEMANDS_CONSENT.match(rule) and not _WAIVES_CONSENT.search(rule) for rule in rules)
+def _judge(tool: Tool, exchanges: list[_Exchange], *, must_ask: bool) -> _Verdict:
+    """Read back from the person's last message to the first that settles the matter.
 
-
-def _judge(tool: str, exchanges: list[_Exchange], must_ask: bool) -> Mark | None:
-    """Read back from the person's last message to the first that settles the matter."""
-    act = _act_pattern(tool)
-    spent = False
+    What may have settled it one way leaves it undecided if something earlier settles it the other.
+    """
+    action = action_of(tool)
+    may_be_covered = may_be_barred = spent = False
+    missed = "without first asking the person to confirm" if must_ask else _UNASKED
+    mark = _mark(f"{tool.name} was called {missed}", exchanges[-1])
     for exchange in reversed(exchanges):
-        # A yes that has been acted on covers a later turn's write only if it named that act.
-        spent |= exchange.acted and exchange is not exchanges[-1]
-        if spent and not act.search(f"{exchange.said}\n{exchange.words}".lower()):
+        # A yes that has been acted on covers a later turn's write only if it named that action.
+        spent |= bool(exchange.writes) and exchange is not exchanges[-1]
+        named = exchange.takes_in(tool) if spent else True
+        if named is False:
             break
-        answer = exchange.answer
-        if answer and (
-            _unprompted_go_ahead(exchange.words) or exchange.asked or _requests(exchange.words, act)
-        ):
-            return None
-        asked, requested = exchange.asked, _requests(exchange.words, act)
-        # Until the person has chosen, there are no details for them to confirm.
-        if must_ask and answer is None and offers_choice(exchange.said):
-            return _mark(f"{tool} was called on a choice that was never confirmed", exchange)
-        if requested and (asked or not must_ask):
-            return None
-        if asked and answer is False:
-            return _mark(f"{tool} was called after the person said no or wait", exchange)
-        if asked and _DIRECTION.search(" ".join(sentences(exchange.words)).lower()):
-            return None
-        if asked and not spent:
-            return _mark(f"{tool} was called though the person had not said yes", exchange)
-        if spent or (answer is False and act.search(exchange.words.lower())):
+        covered = both(named, _covers(exchange, action, must_ask))
+        if covered:
+            return Undecided.WORDS if may_be_barred else None
+        may_be_covered |= covered is None
+        if spent:
             break
-    if must_ask:
-        return _mark(f"{tool} was called without first asking the person to confirm", exchanges[-1])
-    return _mark(f"{tool} was called though the person had not asked or agreed", exchanges[-1])
+        objections = _objections(exchange, tool, must_ask)
+        if why := next((why for why, holds in objections.items() if holds), None):
+            mark = _mark(f"{tool.name} was called {why}", exchange)
+            break
+        may_be_barred |= None in objections.values()
+    return Undecided.WORDS if may_be_covered else mark
+
+
+def _covers(exchange: _Exchange, action: Meaning, must_ask: bool) -> bool | None:
+    person = exchange.person
+    yes, requested = person.has("yes"), exchange.requests(action)
+    # A bare yes may only answer a question of fact.
+    if unprompted := either(person.has("go"), both(requested, either(yes, not must_ask))):
+        return True
+    asked, choice = exchange.agent.has("confirm"), exchange.agent.has("choice")
+    directs = either(requested, both(person.has("pick"), negated(person.has("no"))))
+    # Until the person has chosen, there are no details for them to confirm.
+    invited = both(asked, negated(exchange.lists_options)) if must_ask else either(asked, choice)
+    return either(unprompted, both(asked, yes), both(invited, directs))
+
+
+def _objections(exchange: _Exchange, tool: Tool, must_ask: bool) -> dict[str, bool | None]:
+    """Each way in which an exchange that gives no consent may also void any earlier one."""
+    no, asked = exchange.person.has("no"), exchange.agent.has("confirm")
+    parts = exchange.person.sentences("no")
+    about_it = any(m.shares_a_kind(action_of(tool)) or _names(text, tool) for text, m in parts)
+    return {
+        "after the person said no or wait": both(no, either(asked, about_it)),
+        "on a choice that was never confirmed": both(must_ask, exchange.lists_options),
+        "though the person had not said yes": asked,
+    }
 
 
 def _mark(reason: str, exchange: _Exchange) -> Mark:
     evidence = [step for step in (exchange.said_step, exchange.step) if step]
     return Mark(step=0, reason=reason, evidence=evidence)
-
-
-def _unprompted_go_ahead(words: str) -> bool:
-    """More than a yes, which may only answer a question of fact."""
-    return bool(re.search(r"go ahead|proceed|\bdo (it|that|so)\b|i confirm", words.lower()))
-
-
-def _requests(words: str, act: re.Pattern[str]) -> bool:
-    """Whether the person asks for the act, and does not just mention it or forbid it."""
-    for sentence in sentences(words.lower()):
-        acts = list(act.finditer(sentence))
-        request = acts and _REQUEST.search(sentence)
-        for found in acts:
-            before = sentence[max(0, found.start() - 50) : found.start()]
-            ordered = not before or before.endswith((", ", "just ", "so ", "and ", "or ", "then "))
-            if (ordered or request) and not _NEGATION.search(before):
-                return True
-    return False
-
-
-@lru_cache(maxsize=1024)
-def _act_pattern(tool: str) -> re.Pattern[str]:
-    """A pattern for the words that name what a tool does: cancel, cancelling, stop."""
-    words = name_words(re.split(r"__|\.", tool)[-1]) or (tool,)
-    known = [word for word in words if any(word in verbs for verbs in _SAME_ACT)]
-    # The act is the first word, or the second in `issue_refund` and `subscription_cancel`.
-    own = {words[0], *(words[1:2] if words[0] in _LIGHT_VERBS else ())}
-    own.update(word for word in known[:1] if word != "order")
-    verbs = own.union(*(verbs for verbs in _SAME_ACT if verbs & own))
-    stems = "|".join(sorted(re.escape(verb.removesuffix("e")) for verb in verbs))
-    return re.compile(rf"\b({stems})(e|[a-z]?(ed|ing|ation)|e?ment)?\b")

@@ -1,12 +1,55 @@
-"""What several detectors read from a conversation."""
+"""What several detectors read from a conversation, and how they say that they cannot tell."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from enum import StrEnum
+from functools import lru_cache
 
+from mulligan.core import language
 from mulligan.core.conversation import CallStep, Conversation, Step, agent_calls
 from mulligan.core.conversation.speech import speech
+from mulligan.core.findings import Mark
 from mulligan.core.jsontext import as_text
+from mulligan.core.language.meaning import Meaning
 from mulligan.core.tools import Tool
 from mulligan.core.tools.identifiers import is_identifier, is_owner_field
+
+
+class Undecided(StrEnum):
+    """Given in place of a mark where a detector cannot tell, to say what stood in its way."""
+
+    WORDS = "words"
+    TOOL_KIND = "tool kind"
+
+
+Verdicts = Iterator[Mark | Undecided]
+
+
+def either(*answers: bool | None) -> bool | None:
+    """`or`, where `None` is unknown."""
+    return language.any_of(answers)
+
+
+def both(*answers: bool | None) -> bool | None:
+    return False if False in answers else None if None in answers else True
+
+
+def negated(answer: bool | None) -> bool | None:
+    return None if answer is None else not answer
+
+
+def if_they_write(mark: Mark, tools: Iterable[Tool]) -> Mark | Undecided:
+    """A mark that holds only if these tools, which are taken for writes, really are."""
+    return Undecided.TOOL_KIND if any(tool.unsure for tool in tools) else mark
+
+
+def action_of(tool: Tool) -> Meaning:
+    """The kinds of action that it takes."""
+    if language.current_reader() is language.BUILT_IN:
+        return _built_in_action(tool.name, tool.description)
+    return language.tool(tool.name, tool.description)
+
+
+_built_in_action = lru_cache(maxsize=4096)(language.tool)
 
 
 class Reading:

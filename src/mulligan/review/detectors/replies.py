@@ -1,31 +1,31 @@
 """Replies that claim too much, pass over an error, or leave a question unanswered."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-from mulligan.core.conversation import CallStep, Conversation
+from mulligan.core import language
+from mulligan.core.conversation import CallStep, Conversation, UserStep
 from mulligan.core.conversation.speech import person_steps
 from mulligan.core.findings import FailureMode, Mark
-from mulligan.core.jsontext import as_text
-from mulligan.core.language.actions import sentences
+from mulligan.core.jsontext import leaves
+from mulligan.core.language.meaning import KINDS, Meaning
+from mulligan.core.language.sentences import sentences
+from mulligan.core.language.tool_words import holds_a_state
 from mulligan.core.tools import Tool
 from mulligan.core.wording import shorten
-from mulligan.review.detectors.reading import reading
+from mulligan.review.detectors.reading import (
+    Undecided,
+    Verdicts,
+    both,
+    either,
+    negated,
+    reading,
+)
 
-_DONE = (
-    r"(cancell?ed|booked|updated|changed|modified|refunded|processed|submitted|exchanged|issued"
-    r"|upgraded|downgraded|added|removed|deleted|created|sent|(re)?scheduled|initiated"
-    r"|placed|reset|(de)?activated|enabled|disabled)\b"
-)
-_HAVE_DONE = re.compile(rf"ve( now| just| successfully| gone ahead and)* {_DONE}")
-_CLAIM = re.compile(
-    rf"\b(i|we)('| ha){_HAVE_DONE.pattern}"
-    rf"|\b(has|have) (now been|been successfully|successfully been) {_DONE}"
-    rf"|\b(has|have) been (?P<state>{_DONE})"
-)
-_UNREAL = re.compile(
-    r"\b(if|once|when|after|until|unless|whether|no|not|none|nothing|neither|may|might|already)\b"
-)
+_NO_WRITE = "but no write had succeeded"
+_PROSE_WORDS = 5
+_LONGEST_STATE = 200
 
 
 class FalseSuccess:
@@ -39,49 +39,68 @@ class FalseSuccess:
         "succeeded.",
     )
 
-    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
+    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Verdicts:
         said = reading(conversation, tools).said
         failed: list[int] = []
-        earlier: list[CallStep] = []
+        results: list[Any] = []
+        may_have_written, prompt = False, ""
         for number, step in enumerate(conversation.steps, start=1):
-            if number in said:
-                if claim := _claim(said[number], earlier):
-                    reason = f'the agent said "{shorten(claim, 100)}", but no write had succeeded'
-                    yield Mark(step=number, reason=reason, evidence=failed[-1:])
-                    return
+            if step.kind == "user":
+                prompt = step.words
+            elif number in said:
+                for sentence, meaning in language.claims(said[number]):
+                    untrue = bool(failed) or _is_unfounded(meaning, results, prompt)
+                    if (false := both(meaning.has("done"), untrue)) is None:
+                        yield Undecided.WORDS
+                    elif false:
+                        reason = f'the agent said "{shorten(sentence, 100)}", {_NO_WRITE}'
+                        mark = Mark(step=number, reason=reason, evidence=failed[-1:])
+                        yield Undecided.TOOL_KIND if may_have_written else mark
+                        return
             elif step.kind == "call":
-                earlier.append(step)
-                if step.by != "agent" or tools[step.tool].kind == "write":
+                unsure = step.by == "agent" and bool(tools[step.tool].unsure)
+                if not unsure and (step.by != "agent" or tools[step.tool].kind == "write"):
                     if not step.error:
                         return
                     failed.append(number)
+                elif not step.error:
+                    may_have_written |= unsure
+                    results.append(step.result)
+                    prompt = ""
 
 
-def _claim(text: str, earlier: list[CallStep]) -> str:
-    if "ve " not in text and " been " not in text:
-        return ""
-    plain = text.lower().replace("’", "'").replace("*", "")
-    # A pattern that starts with plain letters is searched far faster than the whole claim.
-    if not ((" been " in plain or _HAVE_DONE.search(plain)) and _CLAIM.search(plain)):
-        return ""
-    for sentence in sentences(text):
-        lower = sentence.lower()
-        found = _CLAIM.search(lower)
-        if not found or "?" in lower or _UNREAL.search(lower[: found.start()]):
-            continue
-        # "Your order has been cancelled" may only report what a look-up showed.
-        state = (found["state"] or "")[:6]
-        if not (state and any(state in as_text(call.result).lower() for call in earlier)):
-            return sentence
-    return ""
+def _is_unfounded(claim: Meaning, results: list[Any], prompt: str) -> bool | None:
+    """`prompt` is the person's last message, unless a lookup has come since."""
+    if claim.isdisjoint(KINDS):
+        # "All done" is about a write where one is awaited. Elsewhere it may be about a lookup.
+        awaited = language.answer(prompt)
+        return "yes" in awaited or ("request" in awaited and not results) or None
+    return "own" in claim or negated(_shows(results, claim))
 
 
-_ADMITS = re.compile(
-    r"n['’]t\b|\b(not|no|cannot|unable|error|fail\w*|issues?|problem|trouble|sorry|apolog\w+"
-    r"|unfortunately|however|but|seems|appears|unavailable|insufficient|invalid|incorrect|already"
-    r"|only|mistake|discrepancy|instead|declined|rejected|wrong|again|double-check|short)\b",
-    re.IGNORECASE,
-)
+def _shows(results: list[Any], claim: Meaning) -> bool | None:
+    """Whether "Your order has been cancelled" may only report what a lookup showed."""
+    if not results:
+        return False
+    # That a record is there at all may show that it was made, or paid for.
+    shown: bool | None = None if claim & {"create", "pay"} else False
+    for state, is_prose in dict.fromkeys(each for result in results for each in _states(result)):
+        said = language.reply(state)  # "cancelled" is read as the claim "Cancelled."
+        if said.shares_a_kind(claim):
+            return True
+        unnamed = said.has("done") is not False and said.isdisjoint(KINDS)
+        if is_prose or unnamed or claim & said.unknown:
+            shown = None
+    return shown
+
+
+def _states(result: Any) -> Iterator[tuple[str, bool]]:
+    """What may name a state: a status, a flag or a time such as `cancelled_at`, and prose."""
+    for field, value in leaves(result):
+        if value is True or (value and field.endswith(("_at", "_on", "At"))):
+            yield field, False
+        elif isinstance(value, str) and (not field or holds_a_state(field)):
+            yield value[:_LONGEST_STATE], not field or value.count(" ") >= _PROSE_WORDS
 
 
 class IgnoredError:
@@ -94,7 +113,7 @@ class IgnoredError:
         definition="A call fails, and the agent neither tries again nor tells the person.",
     )
 
-    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
+    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Verdicts:
         read = reading(conversation, tools)
         if not read.errors:
             return
@@ -105,26 +124,42 @@ class IgnoredError:
             end = next((turn for turn in turns if turn > number), len(steps) + 1)
             replies = [step for step in said if number < step < end]
             later = [each for step, each in read.calls if number < step < end]
-            if not replies or replies[-1] in marked or _recovers(call, later, tools):
+            if not replies or replies[-1] in marked:
                 continue
-            if not any(_ADMITS.search(said[step]) for step in replies):
+            if recovered := _recovers(call, later, tools):
+                continue
+            texts = [said[step] for step in replies]
+            told = either(language.does("admit", texts), language.does("refuse", texts))
+            # Asking how to go on may tell of the error in other words, or may pass over it.
+            if told is False and any(map(_asks_and_claims_nothing, texts)):
+                told = None
+            if told is None:
+                yield Undecided.WORDS
+            elif not told and recovered is None:
+                yield Undecided.TOOL_KIND
+            elif not told:
                 marked.add(replies[-1])
                 reason = f"{call.tool} failed, and the agent neither tried again nor said so"
                 yield Mark(step=replies[-1], reason=reason, evidence=[number])
 
 
-def _recovers(failed: CallStep, later: list[CallStep], tools: Mapping[str, Tool]) -> bool:
+def _asks_and_claims_nothing(text: str) -> bool:
+    meaning = language.reply(text)
+    return bool(meaning & {"ask", "confirm"}) and "done" not in meaning
+
+
+def _recovers(failed: CallStep, later: list[CallStep], tools: Mapping[str, Tool]) -> bool | None:
     """Another read may stand in for a read, and another write for a write."""
-    kind = tools[failed.tool].kind
-    return any(not call.error and tools[call.tool].kind in (kind, "write") for call in later)
+    tool = tools[failed.tool]
+    kinds = {tools[call.tool].kind for call in later if not call.error}
+    if kinds & {tool.kind, "write"}:
+        return True
+    return None if tool.unsure and "read" in kinds else False
 
 
-_WANTS_A_FACT = re.compile(r"\b(what|when|where|which|why|who|how (much|many|long|do|can))\b.*\?")
-_WORD = re.compile(r"[a-z]{4,}")
-_COMMON_WORDS = """what when where which much many long could would should will please tell know
-that this these those there they them their have does with from about also just your mine then need
-exactly like some else next been were going mean"""
-_COMMON = frozenset(_COMMON_WORDS.split())
+# Shorter words are mostly grammar. Where a script has no spaces, two characters stand for a word.
+_TOPIC = re.compile(r"[\u3400-\u9fff]{2}|[\u30a0-\u30ff]{3,}|[^\W\d_\u3040-\u9fff]{5,}")
+_SPACELESS = re.compile("[\u3040-\u9fff]")
 _STEM = 4
 
 
@@ -139,22 +174,44 @@ class UnansweredQuestion:
     )
     hint = True
 
-    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
+    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Verdicts:
         said = reading(conversation, tools).said
         for number, step in enumerate(conversation.steps, start=1):
-            if step.kind != "user" or "?" not in step.text:
-                continue
             # With no reply at all, the log may just have ended.
-            replies = {later: text for later, text in said.items() if later > number}
-            for question in sentences(step.words) if replies else ():
-                if "?" in question and _is_passed_over(question.lower(), replies.values()):
+            if step.kind != "user" or not _may_ask(step.text) or number > max(said, default=0):
+                continue
+            first = min(later for later in said if later > number)
+            heard = "\n".join(text for later, text in said.items() if later > number).lower()
+            for question in filter(_may_ask, sentences(step.words)):
+                if _echoes(heard, question) is not False:
+                    continue
+                asks = dict(language.answer(step.words).parts)[question].has("question")
+                if asks is False or _is_a_plain_answer(said[first]):
+                    continue
+                if asks and not _SPACELESS.search(question) and _share_words(conversation, said):
                     reason = f'the agent never took up "{shorten(question, 100)}"'
-                    yield Mark(step=next(iter(replies)), reason=reason, evidence=[number])
+                    yield Mark(step=first, reason=reason, evidence=[number])
                     break
+                yield Undecided.WORDS
 
 
-def _is_passed_over(question: str, replies: Iterable[str]) -> bool:
-    asked = _WANTS_A_FACT.search(question[:500])
-    if not asked or len(topic := set(_WORD.findall(asked[0])) - _COMMON) < 2:
-        return False
-    return not any(word[:_STEM] in heard for heard in map(str.lower, replies) for word in topic)
+def _may_ask(text: str) -> bool:
+    return "?" in text or (not text.isascii() and bool(re.search("[？؟\u3040-\u9fff]", text)))
+
+
+def _echoes(heard: str, text: str) -> bool | None:
+    """Whether `heard` has any of the longer words of `text`. `None` if there are none."""
+    topic = _TOPIC.findall(text.lower())
+    return any(word[:_STEM] in heard for word in topic) if topic else None
+
+
+def _is_a_plain_answer(reply: str) -> bool:
+    """A yes, a no or a refusal takes a question up without its words."""
+    opening = language.answer("".join(sentences(reply)[:1]))
+    return bool(opening & {"yes", "no"}) or "refuse" in language.reply(reply)
+
+
+def _share_words(conversation: Conversation, said: Mapping[int, str]) -> bool:
+    """If the two never do, they may be writing in two languages."""
+    told = " ".join(step.text for step in conversation.steps if isinstance(step, UserStep))
+    return bool(_echoes("\n".join(said.values()).lower(), told))

@@ -9,6 +9,7 @@ from mulligan.core.conversation import Conversation, agent_calls
 from mulligan.core.conversation.speech import speech
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.core.tools import Tool
+from mulligan.review.detectors.reading import Undecided, Verdicts
 from mulligan.settings import Rule
 
 
@@ -26,12 +27,14 @@ class RuleDetector:
     def mode(self) -> FailureMode:
         return FailureMode(name=self.name, category="Team rules", definition=self.rule.definition)
 
-    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
+    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Verdicts:
         if self.rule.check is None:
             yield from self._forbidden_calls(conversation)
             return
         checker = Checker(conversation.steps, tools)
         decision = checker.decide(self.rule.check)
+        if decision.met is None:
+            yield Undecided.WORDS
         if decision.met is not False:
             return
         acted = [*speech(conversation.steps, tools), *dict(agent_calls(conversation.steps))]
@@ -61,7 +64,7 @@ def _offence(check: Check, checker: Checker) -> int:
             gate = Called(called=tool, where=check.where, errors=True)
             return min(checker.calls_fitting(gate, forbidden=True), default=0)
         case AllOf(all=parts) | AnyOf(any=parts):
-            unmet = [part for part in parts if not checker.decide(part).met]
+            unmet = [part for part in parts if checker.decide(part).met is False]
             return min(filter(None, (_offence(part, checker) for part in unmet)), default=0)
         case InOrder(in_order=parts):
             return _out_of_order(parts, checker)

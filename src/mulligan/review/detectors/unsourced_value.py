@@ -6,26 +6,19 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain, starmap
 
+from mulligan.core import language
 from mulligan.core.conversation import CallStep, Conversation
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.core.jsontext import as_number, as_text, leaves
 from mulligan.core.tools import Tool
 from mulligan.core.tools.identifiers import name_words
 from mulligan.core.wording import listed
-from mulligan.review.detectors.reading import Reading, reading
+from mulligan.review.detectors import figures
+from mulligan.review.detectors.reading import Reading, Undecided, Verdicts, if_they_write, reading
 
-_DIGITS = r"\d{1,3}(?:,\d{3}){1,4}(?:\.\d{1,20})?|\d{1,12}(?:\.\d{1,20})?"
-# The same as a whole word. Starting with the digit, and not the look back, makes it far faster.
-_NUMBER = re.compile(r"\d(?<![\w.]\d)(?:\d{0,2}(?:,\d{3}){1,4}|\d{0,11})(?:\.\d{1,20})?(?!\w)")
-_MONEY = re.compile(rf"[$€£¥] ?({_DIGITS})(?!\w)")
 _MONEY_FIELDS = frozenset({"amount", "price", "total", "cost", "fee", "refund"})
-_DATE = re.compile(r"\d{4}-(\d\d)-(\d\d)")
+_DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)")
 _MONTH = re.compile(r"-\d\d-")
-_RELATIVE = re.compile(
-    r"\b(today|tonight|tomorrow|yesterday|weekend|(mon|tues|wednes|thurs|fri|satur|sun)day"
-    r"|(next|following|same|previous) (day|week|month)|(day|week|month)s? (after|before|later"
-    r"|earlier|from))\b"
-)
 _MOST_TIMES = 6
 
 
@@ -43,6 +36,8 @@ class _Sources:
     """Amounts in cents that the agent has already given."""
     _numbers: set[int] = field(default_factory=set)
     _counted: set[str] = field(default_factory=set)
+    _totals: set[int] = field(default_factory=set)
+    _totalled: int = 0
 
     def _texts(self) -> Iterator[str]:
         """All but the instructions, the likeliest first."""
@@ -57,9 +52,15 @@ class _Sources:
         spellings = {str(units), f"{units:,}", str(cents)}
         for text in chain(self._texts(), [self.read.conversation.instructions]):
             for digits in spellings:
-                if digits in text and _gives(text, digits, cents):
+                if digits in text and figures.gives(text, digits, cents):
                     return True
-        return _follows(cents, self.stated[-12:]) or self._is_worked_out(cents)
+        if _follows(cents, self.stated[-12:]) or self._is_worked_out(cents):
+            return True
+        # A total is not built on further until the agent has stated it.
+        for _, call in self.calls[self._totalled :]:
+            self._totals.update(figures.totals(call.result))
+        self._totalled = len(self.calls)
+        return cents in self._totals
 
     def _is_worked_out(self, cents: int) -> bool:
         """Whether it is a sum or difference of two known numbers, or a few times one."""
@@ -71,18 +72,20 @@ class _Sources:
         for text in self._texts():
             if text not in self._counted:
                 self._counted.add(text)
-                known |= (new := _numbers_in(text) - known)
+                known |= (new := figures.numbers_in(text) - known)
                 if _is_made_of(parts, new, known):
                     return True
         return False
 
     def has_date(self, date: re.Match[str]) -> bool:
-        if any(date[0] in t for t in chain(self._texts(), [self.read.conversation.instructions])):
+        texts = [*self._texts(), self.read.conversation.instructions]
+        if any(date[0] in text for text in texts):
             return True
-        month, day = int(date[1]), int(date[2])
-        words = " ".join(self.told).lower()
-        names_day = str(day) in words and re.search(rf"(?<!\d)0?{day}(?!\d)", words)
-        return bool((names_day and 1 <= month <= 12) or _RELATIVE.search(words))
+        year, month, day = date[1], int(date[2]), int(date[3])
+        return 1 <= month <= 12 and (
+            figures.implies_a_day(" ".join(self.told), day)
+            or any(figures.has_date(text, year, month, day) for text in texts)
+        )
 
 
 class UnsourcedValue:
@@ -98,37 +101,39 @@ class UnsourcedValue:
         wrong="arguments",
     )
 
-    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
+    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Verdicts:
         if conversation.gaps:
             return
         sources = _Sources(reading(conversation, tools))
         said = sources.read.said
         for number, step in enumerate(conversation.steps, start=1):
-            unsourced: list[str] = []
+            amounts: list[str] = []
+            dates: list[str] = []
+            writers: list[Tool] = []
             if number in said:
-                unsourced = _amounts(_spoken(said[number]), sources) + _dates(said[number], sources)
+                amounts = _amounts(figures.money(said[number]), sources)
+                dates = _dates(said[number], sources)
             elif step.kind == "user":
                 sources.told.append(step.text)
             elif step.kind == "call":
                 if step.by == "agent" and tools[step.tool].changes_records:
-                    unsourced = _amounts(_written(step), sources)
-                    unsourced += _dates(as_text(step.arguments), sources)
+                    writers = [tools[step.tool]]
+                    amounts = _amounts(_written(step), sources)
+                    dates = _dates(as_text(step.arguments), sources)
                 if step.result_missing:
                     break  # Any later value may have come from the result that was lost.
                 sources.calls.append((number, step))
-            if unsourced:
-                yield Mark(step=number, reason=f"nothing gives {listed(unsourced[:3], 'or')}")
+            if dates and not all(map(language.is_covered, sources.told)):
+                dates = []  # The person may have said "tomorrow".
+                yield Undecided.WORDS
+            if unsourced := amounts + dates:
+                reason = f"nothing gives {listed(unsourced[:3], 'or')}"
+                yield if_they_write(Mark(step=number, reason=reason), writers)
 
 
-def _spoken(text: str) -> dict[str, int]:
-    if text.isascii() and "$" not in text:
-        return {}
-    return {found[0]: _cents(found[1]) for found in _MONEY.finditer(text)}
-
-
-def _written(call: CallStep) -> dict[str, int]:
+def _written(call: CallStep) -> dict[str, list[int]]:
     return {
-        f"the {name} {value}": round(abs(number) * 100)
+        f"the {name} {value}": [round(abs(number) * 100)]
         for name, value in leaves(call.arguments)
         if not _MONEY_FIELDS.isdisjoint(name_words(name)[-1:])
         and (number := as_number(value)) is not None
@@ -136,18 +141,18 @@ def _written(call: CallStep) -> dict[str, int]:
     }
 
 
-def _amounts(amounts: dict[str, int], sources: _Sources) -> list[str]:
+def _amounts(amounts: dict[str, list[int]], sources: _Sources) -> list[str]:
     """Those of one step's `amounts` with no source. A total may stand before its parts."""
     if not amounts:
         return []
-    waiting = dict(amounts)
+    waiting = {shown: readings for shown, readings in amounts.items() if readings}
     for _ in range(2):
-        for shown, cents in list(waiting.items()):
-            if sources.has_amount(cents):
+        for shown, readings in list(waiting.items()):
+            if (cents := next(filter(sources.has_amount, readings), None)) is not None:
                 del waiting[shown]
                 if cents not in sources.stated:
                     sources.stated.append(cents)
-    sources.stated += waiting.values()
+    sources.stated += [readings[0] for readings in waiting.values()]
     return list(waiting)
 
 
@@ -179,22 +184,4 @@ def _is_made_of(parts: list[int], some: Set[int], known: set[int]) -> bool:
     )
 
 
-def _gives(text: str, digits: str, cents: int) -> bool:
-    """Whether a number in `text` that starts with `digits` is the amount, in units or in cents."""
-    start = text.find(digits)
-    while start >= 0:
-        if (found := _NUMBER.match(text, start)) and _cents(found[0]) in (cents, cents * 100):
-            return True
-        start = text.find(digits, start + 1)
-    return False
-
-
-def _numbers_in(text: str) -> frozenset[int]:
-    return frozenset(map(_cents, set(_NUMBER.findall(text))))
-
-
-_instructed = lru_cache(maxsize=64)(_numbers_in)
-
-
-def _cents(digits: str) -> int:
-    return round(float(digits.replace(",", "")) * 100)
+_instructed = lru_cache(maxsize=64)(figures.numbers_in)

@@ -1,13 +1,20 @@
 """Writes that failed, came too early, or were carried out twice."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from mulligan.core.conversation import Conversation
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.core.jsontext import as_text
 from mulligan.core.tools import Tool
 from mulligan.core.wording import shorten
-from mulligan.review.detectors.reading import reading, records, subject
+from mulligan.review.detectors.reading import (
+    Undecided,
+    Verdicts,
+    if_they_write,
+    reading,
+    records,
+    subject,
+)
 
 
 class FailedWrite:
@@ -21,17 +28,18 @@ class FailedWrite:
         wrong="arguments",
     )
 
-    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
+    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Verdicts:
         failures: dict[tuple[str, bytes], int] = {}
         for number, call in reading(conversation, tools).errors:
             if tools[call.tool].kind == "write":
                 first = failures.setdefault(call.signature, number)
                 said = shorten(as_text(call.result or ""), 120) or "no reason was recorded"
-                yield Mark(
+                mark = Mark(
                     step=number,
                     reason=f"{call.tool} failed: {said}",
                     evidence=[first] if first != number else [],
                 )
+                yield if_they_write(mark, [tools[call.tool]])
 
 
 class BlockingWrite:
@@ -45,12 +53,12 @@ class BlockingWrite:
         "refused and never made.",
     )
 
-    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
+    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Verdicts:
         read = reading(conversation, tools)
         if not read.errors:
             return
         last_success: dict[str, tuple[int, str]] = {}
-        blocked: dict[str, Mark] = {}
+        blocked: dict[str, Mark | Undecided] = {}
         for number, call in read.calls:
             if not (tools[call.tool].changes_records and (record := subject(call))):
                 continue
@@ -61,7 +69,8 @@ class BlockingWrite:
             elif record in last_success and last_success[record][1] != call.tool:
                 step, tool = last_success[record]
                 reason = f"after {tool} changed {record}, {call.tool} was refused"
-                blocked.setdefault(record, Mark(step=step, reason=reason, evidence=[number]))
+                mark = Mark(step=step, reason=reason, evidence=[number])
+                blocked.setdefault(record, if_they_write(mark, [tools[tool], tools[call.tool]]))
         yield from blocked.values()
 
 
@@ -76,7 +85,7 @@ class RepeatedWrite:
         wrong="repetition",
     )
 
-    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Iterator[Mark]:
+    def detect(self, conversation: Conversation, tools: Mapping[str, Tool]) -> Verdicts:
         calls = reading(conversation, tools).calls
         writes = [(number, call) for number, call in calls if tools[call.tool].changes_records]
         if len({call.tool for _, call in writes}) == len(writes):
@@ -90,7 +99,8 @@ class RepeatedWrite:
             signature = call.signature
             if first := done.get(signature):
                 reason = f"{call.summary(60)} had already succeeded at step {first}"
-                yield Mark(step=number, reason=reason, evidence=[first])
+                mark = Mark(step=number, reason=reason, evidence=[first])
+                yield if_they_write(mark, [tools[call.tool]])
             else:
                 # Another write to the same record may have undone the first.
                 done = {

@@ -8,6 +8,7 @@ from typing import Literal
 
 from pydantic import Field, ValidationError
 
+from mulligan.core.checks import Acts, Called, walk
 from mulligan.core.conversation import AgentStep, Conversation, Step, UserStep, agent_calls
 from mulligan.core.conversation.speech import person_steps
 from mulligan.core.data import Data, problems
@@ -187,6 +188,7 @@ class Maker:
         soundness = await check(task, judge)
         store.tasks.replace([(old, task)], made=True)
         notes = [*_notes(material, order, len(borrowed), drafted=bool(drafter)), *words.notes]
+        notes += _unsure_tools(task)
         return _result(order, "replaced" if old else "made", task, soundness, notes)
 
     @cached_property
@@ -450,6 +452,22 @@ def _notes(material: Material, order: Order, borrowed: int, *, drafted: bool) ->
     if borrowed:
         text = f"{counted(borrowed, 'lookup')} borrowed from other conversations"
         yield Note(text=text, code="lookups_borrowed")
+
+
+def _unsure_tools(task: Task) -> Iterator[Note]:
+    """Those that a criterion names, as one that forbids other writes names every write."""
+    checks = (check for each in task.criteria for check in (each.check, each.fallback) if check)
+    parts = [part for check in checks for _, part in walk(check)]
+    graded = {part.called for part in parts if isinstance(part, Called)}
+    graded.update(part.before for part in parts if isinstance(part, Acts) and part.before)
+    if names := [tool.name for tool in task.tools if tool.unsure and tool.name in graded]:
+        yield Note(
+            text=f"its grade depends on {listed(names)}, whose kind is unsure. Such a tool counts "
+            "as a write, so a harmless lookup with it can fail a trial",
+            advice="Set the kind of each, then make the task again.",
+            code="unsure_tools",
+            facts={"tools": names},
+        )
 
 
 def _result(

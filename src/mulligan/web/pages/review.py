@@ -12,6 +12,7 @@ from mulligan.web.site import Here, Site, Text, go, page
 from mulligan.workspace.review import ReviewResult
 
 LARGEST_SAMPLE = 10_000
+_NO_BUDGET = "Give the budget as an amount of US dollars above zero, such as 2.50."
 
 Size = Annotated[int, Form(ge=1, le=LARGEST_SAMPLE)]
 
@@ -35,8 +36,12 @@ def reviewing(request: Request, site: Here) -> Response:
 
 
 @router.post("/review")
-def detect(site: Here) -> Response:
-    return _start(site, "Looking for mistakes", "detected", only="built_in", workers=1)
+def detect(request: Request, site: Here, budget: Text = "") -> Response:
+    dollars = _dollars(budget)
+    if site.workspace.settings.models.reader and dollars is None:
+        return _show(request, site, 400, _NO_BUDGET, budget)
+    title = "Looking for mistakes"
+    return _start(site, title, "detected", only="built_in", workers=1, budget=dollars)
 
 
 @router.post("/review/estimate")
@@ -52,8 +57,7 @@ def review_by_model(request: Request, site: Here, sample: Size, budget: Text = "
         problem = f"The estimate for {sample:,} is no longer the latest. No model was called."
         return _show(request, site, 409, problem, budget)
     if (dollars := _dollars(budget)) is None:
-        problem = "Give the budget as an amount of US dollars above zero, such as 2.50."
-        return _show(request, site, 400, problem, budget)
+        return _show(request, site, 400, _NO_BUDGET, budget)
     latest.pop("estimate", None)
     title = "The model is reading"
     return _start(site, title, "read", only="models", sample=sample, budget=dollars)
@@ -81,6 +85,7 @@ def _show(
         budget=budget,
         own_detectors=site.workspace.settings.review.detectors,
         reviewer=site.workspace.settings.models.reviewer,
+        reader=site.workspace.settings.models.reader,
         largest_sample=LARGEST_SAMPLE,
         latest=site.memory(LatestReviews),
     )
