@@ -30,6 +30,16 @@ def test_what_may_be_an_error_is_counted_and_not_marked(cli):
     assert "In 1, a result may be an error" in cli("import", "log.jsonl").out
 
 
+def test_a_log_that_calls_a_result_fine_is_believed(cli, shared):
+    path = min((shared / "data/tau2-runs").glob("telecom*.json"))
+    runs = json.loads(path.read_bytes())["simulations"]
+    flagged = sum(bool(m.get("error")) for run in runs for m in run["messages"])
+    cli("import", path)
+    cli("conversations", "export", "own.jsonl")
+    calls = [s for each in mulligan.read("own.jsonl") for s in each.steps if s.kind == "call"]
+    assert sum(call.error for call in calls) == flagged
+
+
 @pytest.mark.parametrize("fields", [{}, {"id": "chat"}])
 def test_a_store_that_knew_fewer_errors_gains_them_and_no_duplicate(cli, monkeypatch, fields):
     write_log(FAILURE, **fields)

@@ -4,12 +4,32 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from mulligan.core import language
-from mulligan.core.conversation import Conversation
+from mulligan.core.conversation import CallStep, Conversation
+
+
+def with_flag(call: CallStep, flag: bool | None) -> CallStep:
+    """With the log's flag. Where it has none, `error` is set to false, so that it is read later.
+
+    A step that leaves `error` out is settled: its log called it fine, or it was stored before.
+    """
+    error = bool(flag) or language.reports_failure(call.result)
+    return call.model_copy(update={"error": error}) if error or flag is None else call
 
 
 def with_failures(conversation: Conversation) -> Conversation:
     """With those calls marked as errors. If there are none, it is the same object."""
-    if not (failed := [at for at, verdict in _verdicts(conversation) if verdict]):
+    return _marked(conversation, [at for at, verdict in _verdicts(conversation) if verdict])
+
+
+def with_failures_of(record: Conversation, stored: Conversation) -> Conversation:
+    """`stored`, with the errors that a record of it has. If it has them, it is the same object."""
+    errors = [(s.signature, s.result) for s in record.steps if s.kind == "call" and s.error]
+    fine = ((at, s) for at, s in enumerate(stored.steps) if s.kind == "call" and not s.error)
+    return _marked(stored, [at for at, call in fine if (call.signature, call.result) in errors])
+
+
+def _marked(conversation: Conversation, failed: list[int]) -> Conversation:
+    if not failed:
         return conversation
     steps = list(conversation.steps)
     for at in failed:
@@ -24,7 +44,8 @@ def may_hide_a_failure(conversation: Conversation) -> bool:
 def _verdicts(conversation: Conversation) -> Iterator[tuple[int, bool | None]]:
     for at, step in enumerate(conversation.steps):
         if step.kind == "call" and isinstance(step.result, str) and not step.error:
-            yield at, _is_error(step.result)
+            if "error" in step.model_fields_set:
+                yield at, _is_error(step.result)
 
 
 @lru_cache(maxsize=256)

@@ -10,7 +10,7 @@ from typing import TypeVar
 from mulligan.core.conversation import Conversation
 from mulligan.core.tools import ToolDefinition
 from mulligan.ingest.detection import Unread
-from mulligan.ingest.failures import with_failures
+from mulligan.ingest.failures import may_hide_a_failure, with_failures, with_failures_of
 from mulligan.ingest.matches import merged, thread_of
 from mulligan.ingest.preparation import SPAN, Arrival, Prepared, Preparer, fingerprint_of, mark_of
 from mulligan.ingest.reader import Item
@@ -82,7 +82,9 @@ class Importer:
                     if id := batch.home(item.fingerprint):
                         self._add_again(writer, id, item)
                     else:
-                        batch.remember(item.fingerprint, self._add_new(writer, batch, item))
+                        batch.remember(item.fingerprint, id := self._add_new(writer, batch, item))
+                        if item.may_hide_a_failure:
+                            self.report.doubt(id)
 
     def _add_new(self, writer: Writer, batch: Arrivals, new: Arrival) -> str:
         if not batch.stands_alone(new.packed):
@@ -99,14 +101,16 @@ class Importer:
             given = {"tools": tools or stored.tools, "gold_calls": gold}
             self._update(writer, stored, stored.model_copy(update=given))
         if repeat.has_worded_failures:
-            self._mark_failures(writer, id)
+            self._mark_failures(writer, id, repeat.conversation())
         changed = self.report.meet(id, again=True)
         if self._preparer.redactor and not changed:
             self.report.warn("Conversations that were already stored are left as they are.")
 
-    def _mark_failures(self, writer: Writer, id: str) -> None:
+    def _mark_failures(self, writer: Writer, id: str, repeat: Conversation) -> None:
         """The release that stored it may have known fewer ways to say that a call failed."""
-        if (stored := writer.get(id)) and (marked := with_failures(stored)) is not stored:
+        if (stored := writer.get(id)) and (
+            marked := with_failures_of(repeat, stored)
+        ) is not stored:
             writer.update(stored, marked)
             self.report.warn("Some results that were already stored now count as errors.")
 
@@ -115,7 +119,9 @@ class Importer:
         earlier = writer.made_only_of(trace)
         mark = mark_of(fingerprint_of(trace.encode()))
         new = new and self._preparer.with_tools(with_failures(new))
-        writer.settle(trace, self._place(writer, new, mark, earlier) if new else None)
+        writer.settle(trace, id := self._place(writer, new, mark, earlier) if new else None)
+        if id and new and may_hide_a_failure(new):
+            self.report.doubt(id)
 
     def _place(
         self, writer: Writer, new: Conversation, mark: str, draft: Conversation | None = None

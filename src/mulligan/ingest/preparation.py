@@ -10,7 +10,7 @@ from mulligan.core.conversation import Conversation, GoldCall
 from mulligan.core.errors import describe
 from mulligan.core.tools import ToolDefinition
 from mulligan.ingest.detection import LONGEST_ID, Unread, all_read
-from mulligan.ingest.failures import with_failures
+from mulligan.ingest.failures import may_hide_a_failure, with_failures
 from mulligan.ingest.matches import thread_of
 from mulligan.ingest.reader import Item
 from mulligan.ingest.report import Lacks, lacks_of
@@ -35,6 +35,7 @@ class Arrival:
     has_own_tools: bool
     gold_calls: list[GoldCall] | None
     has_worded_failures: bool
+    may_hide_a_failure: bool
 
     def conversation(self) -> Conversation:
         """With the id "" again, if the log gave it none."""
@@ -86,7 +87,13 @@ class Preparer:
         named = new if new.id else new.model_copy(update={"id": mark_of(fingerprint)})
         row = packed(named, thread_of(new))
         return Arrival(
-            fingerprint, row, lacks_of(new), bool(read.tools), new.gold_calls, marked is not read
+            fingerprint,
+            row,
+            lacks_of(new),
+            bool(read.tools),
+            new.gold_calls,
+            marked is not read,
+            may_hide_a_failure(marked),
         )
 
 

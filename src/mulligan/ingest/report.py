@@ -10,7 +10,6 @@ from mulligan.core.conversation import Conversation, UserStep, agent_calls
 from mulligan.core.data import Data
 from mulligan.core.progress import Note
 from mulligan.core.tools.catalogue import ToolCatalogue
-from mulligan.ingest.failures import may_hide_a_failure
 from mulligan.records.record import Rejected
 from mulligan.store.scratch_map import ScratchMap
 
@@ -47,8 +46,6 @@ class Lacks(NamedTuple):
     keys: tuple[str, ...]
     unanswered: tuple[str, ...] = ()
     """The tools with a call that has no result, which a reply does not need."""
-    unsure: bool = False
-    """A result may be an error."""
 
     def given(self, catalogue: ToolCatalogue) -> tuple[str, ...]:
         """The keys of `LACKS` that apply. With none, the conversation is fit to replay."""
@@ -68,7 +65,6 @@ def lacks_of(conversation: Conversation) -> Lacks:
     return Lacks(
         tuple(key for key, lacking in applies.items() if lacking),
         tuple({call.tool for call in calls if call.result_missing}),
-        may_hide_a_failure(conversation),
     )
 
 
@@ -159,9 +155,14 @@ class ImportReport:
     def change(self, id: str, lacks: Lacks, tools: ToolCatalogue, *, new: bool = False) -> None:
         """A conversation was added or extended."""
         before = self._states.get(id)
-        origin = _NEW if new else (before or 0) & _NEW
+        origin = _NEW if new else (before or 0) & (_NEW | _UNSURE)
         lacking = sum(_LACKING[key] for key in lacks.given(tools))
-        self._move(id, before, origin | _CHANGED | _UNSURE * lacks.unsure | lacking)
+        self._move(id, before, origin | _CHANGED | lacking)
+
+    def doubt(self, id: str) -> None:
+        """One of its results may be an error. That is reported if it was added or extended."""
+        if (state := self._states.get(id) or 0) & _CHANGED:
+            self._move(id, state, state | _UNSURE)
 
     def forget(self, id: str) -> None:
         """A conversation turned out to be part of another."""

@@ -4,9 +4,9 @@ import re
 
 from mulligan.core.jsontext import leaves, loads
 
-_END = re.compile(
-    r"(?<=[.!?]) (?<!e\.g\. )(?<!i\.e\. )(?<!\b[A-Z]\. )|(?<=[。！？])(?![」』）”。！？])"
-)
+# Starting with the space, and not the look back, makes it far faster.
+_LATIN_END = re.compile(r" (?<=[.!?] )(?<!e\.g\. )(?<!i\.e\. )(?<!\b[A-Z]\. )")
+_END = re.compile(rf"{_LATIN_END.pattern}|(?<=[。！？])(?![」』）”。！？])")
 _LIST_ITEM = re.compile(r"[-+•・] ?|\d{1,2}[.)] |\d{1,2}[、．]")
 _PLAIN = str.maketrans("’‘“”", "''\"\"")
 
@@ -32,7 +32,7 @@ def sentences(text: str) -> list[str]:
     for line in plain.splitlines():
         if line := " ".join(line.split()).strip("#>_ "):
             start = marker.end() if (marker := _LIST_ITEM.match(line)) else 0
-            first, *rest = _END.split(line[start:])
+            first, *rest = (_LATIN_END if line.isascii() else _END).split(line[start:])
             found += [line[:start] + first, *filter(None, map(str.strip, rest))]
     return found
 

@@ -67,11 +67,12 @@ def result(message: Json) -> Returned:
     content, error = message.get("content"), message.get("error")
     if not content and isinstance(error, dict):  # Inspect.
         content = error.get("message", content)
+    failed = is_set(error) or is_set(message.get("is_error")) or message.get("status") == "error"
     return returned(
         content,
         first(message, "tool_call_id", "toolCallId", "call_id", "tool_use_id", "id"),
         first(message, "name", "tool_name", "function"),
-        is_set(error) or is_set(message.get("is_error")) or message.get("status") == "error",
+        failed or (False if error is False or message.get("is_error") is False else None),
     )
 
 

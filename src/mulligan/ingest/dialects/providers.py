@@ -21,7 +21,7 @@ def anthropic_part(block: Json) -> list[Piece] | None:
         content = block.get("content", "")
         failed = isinstance(content, dict) and str(content.get("type")).endswith("_result_error")
         call_id = first(block, "tool_use_id", "tool_call_id", "id")
-        return [returned(content, call_id, error=block.get("is_error") or failed)]
+        return [returned(content, call_id, error=failed or block.get("is_error"))]
     return None
 
 

@@ -49,7 +49,9 @@ def _heard(text: str, calls: list[Requested]) -> list[Event]:
     if start := _OBSERVATION.match(text):
         if len(calls) != 1:  # One observation covers them all, and cannot be shared out.
             return []
-        return [Returned(text[start.end() :], calls[0].id, calls[0].tool, start[1] == "Error")]
+        return [
+            Returned(text[start.end() :], calls[0].id, calls[0].tool, start[1] == "Error" or None)
+        ]
     return [Said("user", text)] if text and not text.startswith(_PLANNING) else []
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from mulligan.core.conversation import AgentStep, CallStep, Step, UserStep
 from mulligan.core.jsontext import as_text, unwrap
-from mulligan.core.language import reports_failure
+from mulligan.ingest.failures import with_flag
 from mulligan.ingest.fields import is_set, python_literal
 from mulligan.ingest.messages.content import result_of
 from mulligan.records.record import Unreadable
@@ -41,8 +41,8 @@ class Returned:
     result: Any
     id: str | None = None
     tool: str | None = None
-    error: bool = False
-    """The log flags it as an error. Unflagged errors are told by their content."""
+    error: bool | None = None
+    """How the log flags it, if it does. Unflagged errors are told by their content."""
 
 
 Event = Said | Requested | Returned
@@ -134,14 +134,14 @@ def _step(event: Said | Requested, returned: Returned | None) -> Step:
     if isinstance(event, Said):
         return UserStep(text=event.text) if event.role == "user" else AgentStep(text=event.text)
     result = result_of(returned.result) if returned else None
-    return CallStep(
+    call = CallStep(
         tool=event.tool,
         arguments=parse_arguments(event.arguments),
         result=result,
-        error=returned is not None and (returned.error or reports_failure(result)),
         result_missing=returned is None,
         by=event.by,
     )
+    return with_flag(call, returned.error) if returned else call
 
 
 def parse_arguments(arguments: Any) -> dict[str, Any] | str:
@@ -167,10 +167,12 @@ def called(tool: Any, arguments: Any, call_id: Any = None) -> Requested:
     return Requested(tool, arguments, _text(call_id))
 
 
-def returned(content: Any, call_id: Any = None, tool: Any = None, error: Any = False) -> Returned:
+def returned(content: Any, call_id: Any = None, tool: Any = None, error: Any = None) -> Returned:
     # A string is left for `steps_of`, so that a repeated history is parsed only once.
     result = content if isinstance(content, str) else result_of(content)
-    return Returned(result, _text(call_id), _text(tool), is_set(error))
+    return Returned(
+        result, _text(call_id), _text(tool), error if error is False else is_set(error) or None
+    )
 
 
 def _text(value: Any) -> str | None:
