@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mulligan.core.conversation import CallStep
+from mulligan.core.language import is_error
 from mulligan.ingest.dialects import events_of, is_message
 from mulligan.ingest.messages.bodies import Body, request_of, response_of
 from mulligan.ingest.messages.definitions import definitions_of
@@ -14,7 +15,6 @@ from mulligan.ingest.messages.events import (
     Returned,
     Said,
     instructions_of,
-    is_error,
     parse_arguments,
     steps_and_strays,
     steps_of,

@@ -43,9 +43,9 @@ def may_hide_a_failure(conversation: Conversation) -> bool:
 
 def _verdicts(conversation: Conversation) -> Iterator[tuple[int, bool | None]]:
     for at, step in enumerate(conversation.steps):
-        if step.kind == "call" and isinstance(step.result, str) and not step.error:
-            if "error" in step.model_fields_set:
-                yield at, _is_error(step.result)
+        unsettled = "error" in step.model_fields_set
+        if unsettled and step.kind == "call" and isinstance(step.result, str) and not step.error:
+            yield at, _is_error(step.result)
 
 
 @lru_cache(maxsize=256)

@@ -59,7 +59,8 @@ def pydantic_ai_part(block: Json) -> list[Piece] | None:
     if kind.endswith("tool-call"):
         return [called(tool, block.get("args"), call_id)]
     if kind.endswith("tool-return"):
-        return [returned(content, call_id, tool, block.get("outcome") in ("failed", "denied"))]
+        failed = block.get("outcome") in ("failed", "denied")
+        return [returned(content, call_id, tool, failed or None)]
     if kind == "retry-prompt" and tool:
         return [returned(content, call_id, tool, error=True)]
     return []  # Thinking, or the framework asking the model to try again.

@@ -63,7 +63,7 @@ def bedrock_part(block: Json) -> list[Piece] | None:
     if isinstance(answer := block.get("toolResult"), dict):
         failed = answer.get("status") == "error"
         result = _bedrock_result(answer.get("content"))
-        return [returned(result, answer.get("toolUseId"), error=failed)]
+        return [returned(result, answer.get("toolUseId"), error=failed or None)]
     if isinstance(guarded := block.get("guardContent"), dict):
         text = guarded.get("text")
         return [as_text(text.get("text") or "")] if isinstance(text, dict) else ["[image]"]
