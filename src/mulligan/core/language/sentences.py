@@ -42,9 +42,10 @@ def _unwrapped(text: str) -> str:
     if not text.startswith("{"):
         return text
     try:
-        return "\n".join(leaf for _, leaf in leaves(loads(text)) if isinstance(leaf, str)) or text
+        strings = [leaf for _, leaf in leaves(loads(text)) if isinstance(leaf, str)]
     except (ValueError, RecursionError):
         return text
+    return "\n".join(each for each in strings if " " in each or not each.isascii()) or text
 
 
 def is_list_item(sentence: str) -> bool:

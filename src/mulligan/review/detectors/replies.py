@@ -24,6 +24,7 @@ from mulligan.review.detectors.reading import (
 )
 
 _NO_WRITE = "but no write had succeeded"
+_STILL_OPEN = frozenset({"ask", "confirm", "refuse"})
 _PROSE_WORDS = 5
 _LONGEST_STATE = 200
 
@@ -43,13 +44,18 @@ class FalseSuccess:
         said = reading(conversation, tools).said
         failed: list[int] = []
         results: list[Any] = []
-        may_have_written, prompt = False, ""
+        may_have_written, offer, prompt, latest = False, "", "", ""
         for number, step in enumerate(conversation.steps, start=1):
             if step.kind == "user":
-                prompt = step.words
+                offer, prompt = latest, step.words
             elif number in said:
+                latest = said[number]
                 for sentence, meaning in language.claims(said[number]):
-                    untrue = bool(failed) or _is_unfounded(meaning, results, prompt)
+                    untrue = bool(failed) or _is_unfounded(meaning, results, offer, prompt)
+                    # Amid asking or refusing, only a claim that names its action is plain enough.
+                    is_plain = failed or ("own" in meaning and not meaning.isdisjoint(KINDS))
+                    if untrue and not is_plain and language.reply(latest) & _STILL_OPEN:
+                        untrue = None
                     if (false := both(meaning.has("done"), untrue)) is None:
                         yield Undecided.WORDS
                     elif false:
@@ -69,12 +75,13 @@ class FalseSuccess:
                     prompt = ""
 
 
-def _is_unfounded(claim: Meaning, results: list[Any], prompt: str) -> bool | None:
-    """`prompt` is the person's last message, unless a lookup has come since."""
+def _is_unfounded(claim: Meaning, results: list[Any], offer: str, prompt: str) -> bool | None:
+    """`prompt` is the person's answer to `offer`, unless a lookup has come since."""
     if claim.isdisjoint(KINDS):
         # "All done" is about a write where one is awaited. Elsewhere it may be about a lookup.
         awaited = language.answer(prompt)
-        return "yes" in awaited or ("request" in awaited and not results) or None
+        agreed = "yes" in awaited and "confirm" in language.reply(offer)
+        return agreed or ("request" in awaited and not results) or None
     return "own" in claim or negated(_shows(results, claim))
 
 
