@@ -7,13 +7,16 @@ Read the misses of `tuning` only: whatever is mended after reading them is tuned
 
 import argparse
 import json
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
-from hashlib import sha256
 from pathlib import Path
 
 from mulligan.core import language
 from mulligan.core.language.meaning import ACTS, Meaning
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "training"))
+from real import hash_of, replies
 
 SETS = Path(__file__).with_name("language")
 Labelled = list[tuple[set[str], str]]
@@ -24,23 +27,11 @@ def rows(path: Path) -> Iterator[list[str]]:
     return (line.split("\t") for line in lines if line and not line.startswith("#"))
 
 
-def replies_in(path: Path) -> dict[str, str]:
-    """The agent's messages in a tau-bench or tau2-bench file, by the start of their hash."""
-    content = json.loads(path.read_bytes())
-    runs = content if isinstance(content, list) else content["simulations"]
-    messages = (message for run in runs for message in run.get("messages") or run.get("traj", ()))
-    texts = (
-        each["content"] for each in messages if each["role"] == "assistant" and each["content"]
-    )
-    return {sha256(text.encode()).hexdigest()[:16]: text for text in texts}
-
-
 def messages(data: Path, part: str) -> dict[str, Labelled]:
     sets: dict[str, Labelled] = {"real": [], "en": [], "six languages": []}
-    real = list(rows(SETS / part / "real.tsv"))
-    texts = {file: replies_in(data / file) for file in {row[1] for row in real}}
-    for labels, file, hash in real:
-        sets["real"].append((set(labels.split(",")) - {"-"}, texts[file][hash]))
+    texts = {hash_of(text): text for _, text in replies(data)}
+    for labels, _, hash in rows(SETS / part / "real.tsv"):
+        sets["real"].append((set(labels.split(",")) - {"-"}, texts[hash]))
     for labels, code, text in rows(SETS / part / "written.tsv"):
         for name in {code, "en" if code == "en" else "six languages"}:
             labelled = set(labels.split(",")) - {"-"}, text.replace("\\n", "\n")
@@ -100,5 +91,4 @@ if __name__ == "__main__":
         misses = given.misses and given.part == "tuning" and name != "six languages"
         print(f"{name}: {figures(labelled, language.acts, misses=misses)}")
     when2call(given.data)
-    if given.part == "held_out":
-        tools(SETS / given.part / "tools.tsv")
+    tools(SETS / given.part / "tools.tsv")

@@ -1,6 +1,6 @@
 """Learn the built-in reader's weights from the examples, and print how each label fares.
 
-Usage: python training/build.py [SUBJECT...]
+Usage: python training/build.py DATA [SUBJECT...]
 """
 
 import json
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import real
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix, diags
 from scipy.special import logit
@@ -22,6 +23,7 @@ from sklearn.metrics import f1_score
 from mulligan.core.language import features
 from mulligan.core.language.learnt import OTHER_LANGUAGE, WEIGHTS, ZERO
 from mulligan.core.language.meaning import KINDS, LABELS, Subject
+from mulligan.core.language.sentences import sentences
 
 EXAMPLES = Path(__file__).with_name("examples")
 FILES: dict[Subject, str] = {
@@ -48,7 +50,7 @@ CHANCES = {
     "done": (0.3, 0.5),
     "error": (0.5, 0.8),
     "demands": (0.4, 0.6),
-    "read": (0.25, 0.93),
+    "read": (0.25, 0.9),
     OTHER_LANGUAGE: (0.6, 0.6),
 }
 
@@ -77,6 +79,14 @@ def examples(pattern: str) -> list[Example]:
                 labels, *texts = line.split("\t")
                 found.append(Example(frozenset(labels.split(",")), texts, business))
     return found
+
+
+def real_replies(data: Path) -> list[Example]:
+    said = {real.hash_of(each): each for _, text in real.replies(data) for each in sentences(text)}
+    labelled = examples("real.tsv")
+    if missing := sum(each.texts[0] not in said for each in labelled):
+        raise SystemExit(f"{data} lacks {missing:,} of the real sentences that have labels.")
+    return [each._replace(texts=[said[each.texts[0]]]) for each in labelled]
 
 
 def about_actions() -> list[Example]:
@@ -147,8 +157,9 @@ def fold(example: Example) -> int:
     return zlib.crc32(group.encode()) % FOLDS
 
 
-def learn(subject: Subject) -> bytes:
+def learn(subject: Subject, data: Path) -> bytes:
     own = examples(FILES[subject]) + borrowed(subject)
+    own += real_replies(data) if subject == "reply" else []
     others = examples("other*.tsv") if subject in ("reply", "answer") else []
     others = [Example(frozenset([OTHER_LANGUAGE]), each.texts, "") for each in others]
     actions = about_actions() if KINDS[0] in LABELS[subject] else []
@@ -182,13 +193,13 @@ def learn(subject: Subject) -> bytes:
     return "\n".join([json.dumps(bounds), *names[kept]]).encode() + b"\n\n" + table.tobytes()
 
 
-def main(chosen: list[str]) -> None:
+def main(data: Path, chosen: list[str]) -> None:
     for subject in FILES:
         if subject in chosen or not chosen:
-            (WEIGHTS / subject).write_bytes(zlib.compress(learn(subject), 9))
+            (WEIGHTS / subject).write_bytes(zlib.compress(learn(subject, data), 9))
     learnt = b"".join(zlib.decompress((WEIGHTS / subject).read_bytes()) for subject in FILES)
     (WEIGHTS / "version").write_text(sha256(learnt).hexdigest()[:12] + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(Path(sys.argv[1]), sys.argv[2:])
