@@ -16,7 +16,7 @@ from mulligan.core import language
 from mulligan.core.language.meaning import ACTS, Meaning
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "training"))
-from real import hash_of, replies
+import real
 
 SETS = Path(__file__).with_name("language")
 Labelled = list[tuple[set[str], str]]
@@ -29,7 +29,7 @@ def rows(path: Path) -> Iterator[list[str]]:
 
 def messages(data: Path, part: str) -> dict[str, Labelled]:
     sets: dict[str, Labelled] = {"real": [], "en": [], "six languages": []}
-    texts = {hash_of(text): text for _, text in replies(data)}
+    texts = {real.hash_of(text): text for _, text in real.messages(data, "assistant")}
     for labels, _, hash in rows(SETS / part / "real.tsv"):
         sets["real"].append((set(labels.split(",")) - {"-"}, texts[hash]))
     for labels, code, text in rows(SETS / part / "written.tsv"):

@@ -21,7 +21,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
 from mulligan.core.language import features
-from mulligan.core.language.learnt import OTHER_LANGUAGE, WEIGHTS, ZERO
+from mulligan.core.language.learnt import GLANCE, OTHER_LANGUAGE, WEIGHTS, ZERO
 from mulligan.core.language.meaning import KINDS, LABELS, Subject
 from mulligan.core.language.sentences import sentences
 
@@ -33,6 +33,7 @@ FILES: dict[Subject, str] = {
     "instruction": "*/instructions*.tsv",
     "tool": "tools*.tsv",
 }
+ROLES: dict[Subject, str] = {"reply": "assistant", "answer": "user"}
 FOLDS = 5
 LOOSENESS = 3.0
 LOPSIDED = 0.4
@@ -52,6 +53,7 @@ CHANCES = {
     "demands": (0.4, 0.6),
     "read": (0.25, 0.9),
     OTHER_LANGUAGE: (0.6, 0.6),
+    GLANCE: (0.05, 0.5),
 }
 
 
@@ -81,9 +83,10 @@ def examples(pattern: str) -> list[Example]:
     return found
 
 
-def real_replies(data: Path) -> list[Example]:
-    said = {real.hash_of(each): each for _, text in real.replies(data) for each in sentences(text)}
-    labelled = examples("real.tsv")
+def real_examples(subject: Subject, data: Path) -> list[Example]:
+    texts = (text for _, text in real.messages(data, ROLES[subject]))
+    said = {real.hash_of(each): each for text in texts for each in sentences(text)}
+    labelled = examples(f"real-{ROLES[subject]}.tsv")
     if missing := sum(each.texts[0] not in said for each in labelled):
         raise SystemExit(f"{data} lacks {missing:,} of the real sentences that have labels.")
     return [each._replace(texts=[said[each.texts[0]]]) for each in labelled]
@@ -159,8 +162,8 @@ def fold(example: Example) -> int:
 
 def learn(subject: Subject, data: Path) -> bytes:
     own = examples(FILES[subject]) + borrowed(subject)
-    own += real_replies(data) if subject == "reply" else []
-    others = examples("other*.tsv") if subject in ("reply", "answer") else []
+    own += real_examples(subject, data) if subject in ROLES else []
+    others = examples("other*.tsv") if subject in ROLES else []
     others = [Example(frozenset([OTHER_LANGUAGE]), each.texts, "") for each in others]
     actions = about_actions() if KINDS[0] in LABELS[subject] else []
     vectoriser = DictVectorizer()
@@ -176,6 +179,15 @@ def learn(subject: Subject, data: Path) -> bytes:
     }
     if others:
         fits[OTHER_LANGUAGE] = fit(OTHER_LANGUAGE, matrix[:end], own + others)
+    if subject == "reply":
+        worth_reading = [
+            each._replace(
+                labels=frozenset([GLANCE] if each.labels & {"done", OTHER_LANGUAGE} else [])
+            )
+            for each in own + others
+        ]
+        single_words = diags([float(" " not in name) for name in names])
+        fits[GLANCE] = fit(GLANCE, matrix[:end] @ single_words, worth_reading)
     figures = ", ".join(f"{label} {each.f1:.2f}" for label, each in fits.items())
     print(f"{subject}, {len(own):,} examples. F1 on businesses left out: {figures}")
 

@@ -95,8 +95,10 @@ def claims(text: str) -> list[tuple[str, Meaning]]:
     """The sentences of an agent's message that claim, or may claim, that an action was taken."""
     if _reader.get() is BUILT_IN:
         # Questions and the fragments in lists claim nothing, and are half of what agents write.
-        each = () if is_call(text) else tuple(filter(is_statement, sentences(text)))
-        parts = list(zip(each, BUILT_IN.read("reply", each), strict=True)) if each else []
+        each = tuple(filter(BUILT_IN.may_claim, filter(is_statement, sentences(text))))
+        if not each or is_call(text):
+            return []
+        parts = list(zip(each, BUILT_IN.read("reply", each), strict=True))
     else:
         parts = list(reply(text).parts)
     return [part for part in parts if part[1].has("done") is not False]
@@ -125,7 +127,7 @@ def answer(text: str) -> Meaning:
     # The last word stands: "No, that's all. Go ahead." is a yes, and "Yes. Wait!" is a no. But a
     # long no after a yes may be about something else: "Yes. Don't touch the other order."
     sentence, last = [part for part in found.parts if part[1] & {"yes", "no"}][-1]
-    if "no" not in last:
+    if "no" not in last or is_list_item(sentence) or ": " in sentence:  # "Insurance: no"
         return Meaning(found - {"no"}, found.unknown, found.parts)
     if "yes" not in last and len(tokens(sentence)) <= _LONGEST_SECOND_THOUGHT:
         return Meaning(found - {"yes", "go"}, found.unknown, found.parts)

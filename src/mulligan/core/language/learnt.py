@@ -16,6 +16,8 @@ from mulligan.core.language.meaning import KINDS, LABELS, Meaning, Subject
 
 WEIGHTS = Path(__file__).with_name("weights")
 OTHER_LANGUAGE = "other language"
+GLANCE = "glance"
+"""Learnt from single words, to rule out cheaply that a sentence claims anything."""
 ZERO = 128
 """A weight is stored as one byte, with this added."""
 
@@ -37,6 +39,8 @@ class LinearModel:
         wide[3::4] = weights
         rows = (row for (row,) in struct.iter_unpack(f"{self._lanes.size}s", wide))
         self._rows = dict(zip(names, map(int.from_bytes, rows), strict=True))
+        self._glance_bound = self._bounds.pop()[1] if self._bounds[-1][0] == GLANCE else 0
+        self._at_a_glance = lru_cache(50_000)(self._glance)
         self._of_token = lru_cache(30_000)(lambda token: self.total(features.pieces(token)))
         self._of_pair = lru_cache(100_000)(
             lambda first, second: self.total(features.pair(first, second)) + self._of_token(second)
@@ -49,6 +53,15 @@ class LinearModel:
         """The total of `features.of_sentence`, most of which is remembered from other sentences."""
         edged = [features.START, *tokens, features.END]
         return sum(map(self._of_pair, edged, edged[1:])) + self.total(features.triples(edged))
+
+    def may_claim(self, sentence: str) -> bool:
+        words = sentence.split()
+        return sum(map(self._at_a_glance, words)) * features.damping(words) > self._glance_bound
+
+    def _glance(self, word: str) -> int:
+        total = sum(map(self._of_token, features.tokens(word)))
+        *_, weights, count = self._lanes.unpack(total.to_bytes(self._lanes.size))
+        return int(weights - ZERO * count)
 
     def meaning(self, total: int, damping: float = 1) -> Meaning:
         """A score between a label's two bounds is unknown."""
@@ -84,6 +97,10 @@ class BuiltInReader:
     @property
     def name(self) -> str:
         return f"built-in:{(WEIGHTS / 'version').read_text(encoding='utf-8').strip()}"
+
+    def may_claim(self, sentence: str) -> bool:
+        """A tenth of the work of reading it. In doubt, or in another language, it may."""
+        return not sentence.isascii() or _model("reply").may_claim(sentence)
 
     def read(self, subject: Subject, sentences: tuple[str, ...]) -> Sequence[Meaning]:
         model = _model(subject)

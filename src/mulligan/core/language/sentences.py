@@ -5,7 +5,7 @@ import re
 from mulligan.core.jsontext import leaves, loads
 
 # Starting with the space, and not the look back, makes it far faster.
-_LATIN_END = re.compile(r" (?<=[.!?] )(?<!e\.g\. )(?<!i\.e\. )(?<!\b[A-Z]\. )")
+_LATIN_END = re.compile(r" (?:(?<=[.!?] )|(?<=[.!?]\" ))(?<!e\.g\. )(?<!i\.e\. )(?<!\b[A-Z]\. )")
 _END = re.compile(rf"{_LATIN_END.pattern}|(?<=[。！？])(?![」』）”。！？])")
 _LIST_ITEM = re.compile(r"[-+•・] ?|\d{1,2}[.)] |\d{1,2}[、．]")
 _PLAIN = str.maketrans("’‘“”", "''\"\"")
