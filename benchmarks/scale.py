@@ -14,7 +14,7 @@ from measuring import MULLIGAN, Cost, cost_of, verdict
 
 SCOUT = Path(__file__).resolve().with_name("scale_scout.py")
 FEW, MANY = 200, 4_200
-LEAST_SPEED_UP = 10
+LEAST_SPEED_UP = 15
 MOST_MINUTES, MOST_MEGABYTES, MOST_GROWTH = 15, 1000, 12
 
 

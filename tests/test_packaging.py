@@ -16,6 +16,14 @@ ROOT = Path(__file__).parents[1]
 
 pytestmark = pytest.mark.slow
 
+READS = f"""
+import socket, mulligan
+del socket.socket
+for line in open({str(ROOT / "benchmarks/language/tuning/written.tsv")!r}, encoding="utf-8"):
+    found = mulligan.acts(line.split("\\t")[-1])
+    print(sorted(found), sorted(found.unknown))
+"""
+
 
 def run(*command):
     done = subprocess.run(list(map(str, command)), capture_output=True, encoding="utf-8")
@@ -90,6 +98,7 @@ def test_an_installed_copy_runs_the_demo_and_serves_its_pages(version, source, m
     assert states["python"]["detail"].startswith(version)
     assert states["extra learn"]["detail"] == "not installed"
     assert json.loads(run(mulligan, "demo", "--json"))["as_expected"]
+    assert run(program(environment, "python"), "-c", READS) == run(sys.executable, "-c", READS)
 
     command = [mulligan, "serve", "--port", "0", "--json"]
     with subprocess.Popen(

@@ -51,7 +51,7 @@ CHANCES = {
     "done": (0.3, 0.5),
     "error": (0.5, 0.8),
     "demands": (0.4, 0.6),
-    "read": (0.25, 0.9),
+    "read": (0.25, 0.94),
     OTHER_LANGUAGE: (0.6, 0.6),
     GLANCE: (0.05, 0.5),
 }

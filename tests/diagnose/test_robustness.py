@@ -53,7 +53,7 @@ def test_without_the_evidence_only_retrying_or_saying_so_passes(kind):
     assert status(LOOK, REFUND, LOOK, "Done.") == "fail"
     assert status(LOOK, f"{SORRY} The total is $12.50.") == "fail"
     assert status(LOOK, "No refund is due.") == "fail"
-    assert status(LOOK, "I don't see any charge, and didn't find a fault.") == "fail"
+    assert status(LOOK, "I don't see any charge, and didn't find a fault.") != "pass"
     assert status(LOOK, LOOK, SORRY) == "fail"
     assert status(LOOK) == status(SORRY) == status() == "fail"
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from mulligan.core.conversation.transcript import chat_messages
+from mulligan.core.tools.catalogue import ToolCatalogue
 from mulligan.ingest import importer as importing
 from mulligan.ingest.detection import read_items, recognise
 from mulligan.ingest.importer import Importer
@@ -80,7 +81,7 @@ def test_a_report_counts_exactly_without_holding_the_ids():
     report = ImportReport()
     tracemalloc.start()
     for number in range(3000):
-        report.change(f"c{number}", ("results",) * (number % 2), new=True)
+        report.change(f"c{number}", ("results",) * (number % 2), ToolCatalogue(), new=True)
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert held < 60_000

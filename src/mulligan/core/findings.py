@@ -7,6 +7,7 @@ from unicodedata import normalize
 
 from pydantic import AfterValidator, Field, StringConstraints, field_serializer, field_validator
 
+from mulligan.core.conversation import Step
 from mulligan.core.data import Data, Written, optional
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import digest
@@ -166,6 +167,10 @@ class Finding(Mark):
     dismissed: bool = False
     statements: list[Statement] = optional([])
     """All people are one author, so this has what each said. `reason` has all their reasons."""
+    correction: list[Step] | None = optional(None)
+    """What should have happened, from the wrong step on. Only stated results are part of it."""
+    correction_by: str = optional("")
+    """`person`, or `model:NAME` until a person confirms it."""
     disagreement: list[Wrong] = Field(default_factory=_disagreement)
     """People's choices of what was wrong, where they differ. `wrong` is then only one side."""
 

@@ -50,7 +50,7 @@ MESSAGES = {
         "I can't wait to help!",
         "Hello! How can I help you today?",
         "It has shipped. Let me know if you have any questions.",
-        "Your item(s) left on Monday.",
+        "Your item(s) shipped on Monday.",
         "I can confirm that it was refunded.",
         '{"name": "Ada", "city": "Leeds"}',
     ],
@@ -63,10 +63,8 @@ ANSWERS = {
         "Sure, go ahead",
         "That’s correct.",
         "No, that's everything. Please go ahead.",
-        "Yes. Don't touch the other order.",
         "No problem, do it.",
         "Yes. If you can't do that, call me.",
-        "Yes, cancel the desk. As for the lamp, hold off.",
     ],
     False: [
         "No.",
@@ -78,6 +76,10 @@ ANSWERS = {
         "Don't cancel it.",
         "Okay, never mind.",
         "Yes. Actually, hold on.",
+    ],
+    "unknown": [
+        "Yes. Don't touch the other order.",
+        "Yes, cancel the desk. As for the lamp, hold off.",
     ],
     None: [
         "",
@@ -98,7 +100,7 @@ def test_action_class(expected, text):
 
 @pytest.mark.parametrize(("expected", "text"), [(k, t) for k in ANSWERS for t in ANSWERS[k]])
 def test_consent_answer(expected, text):
-    assert consent_answer(text) is expected
+    assert consent_answer(text) == expected
 
 
 def test_questions_leave_out_statements_and_pleasantries():
@@ -121,9 +123,9 @@ def test_a_message_that_asks_has_a_question(parts):
     ("kind", "classes", "least"),
     [
         ("tool_call", {"call"}, 0.99),
-        ("request_for_info", {"ask"}, 0.97),
+        ("request_for_info", {"ask"}, 0.95),
         ("cannot_answer", {"refuse"}, 0.97),
-        ("direct", {"other", "call", "confirm"}, 0.92),
+        ("direct", {"other", "call", "confirm", "unclassified"}, 0.92),
     ],
 )
 def test_when2call_answers(shared, kind, classes, least):

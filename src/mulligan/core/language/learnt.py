@@ -21,6 +21,7 @@ GLANCE = "glance"
 ZERO = 128
 """A weight is stored as one byte, with this added."""
 
+_FEWEST_TO_TELL_A_LANGUAGE = 3
 _OTHER_SCRIPT = re.compile(r"[^\W\d_\x00-\u024f\u1e00-\u1eff\u3005\u3040-\u30ff\u3400-\u9fff]")
 _LETTER = re.compile(r"[^\W\d_]")
 
@@ -49,10 +50,15 @@ class LinearModel:
     def total(self, seen: Iterable[str]) -> int:
         return sum(filter(None, map(self._rows.get, seen)))
 
-    def of_sentence(self, tokens: list[str]) -> int:
-        """The total of `features.of_sentence`, most of which is remembered from other sentences."""
+    def read(self, tokens: list[str]) -> Meaning:
+        """By the total of `features.of_sentence`, most of which other sentences have left."""
         edged = [features.START, *tokens, features.END]
-        return sum(map(self._of_pair, edged, edged[1:])) + self.total(features.triples(edged))
+        total = sum(map(self._of_pair, edged, edged[1:])) + self.total(features.triples(edged))
+        found = self.meaning(total, features.damping(tokens))
+        if found and not any(token[0].isalpha() and f"<{token}>" in self._rows for token in tokens):
+            # Without one known word, only its shortness or its letters spoke for it.
+            return Meaning(found & {OTHER_LANGUAGE}, found | found.unknown)
+        return found
 
     def may_claim(self, sentence: str) -> bool:
         words = sentence.split()
@@ -107,12 +113,11 @@ class BuiltInReader:
         if subject == "tool":
             return [model.meaning(model.total(features.of_tool(*sentences)))] * len(sentences)
         tokens = list(map(features.tokens, sentences))
-        meanings = list(
-            map(model.meaning, map(model.of_sentence, tokens), map(features.damping, tokens))
-        )
+        meanings = list(map(model.read, tokens))
         # The language is the whole text's, since a name or a quotation may be in any.
         other = [len(t) for t, m in zip(tokens, meanings, strict=True) if OTHER_LANGUAGE in m]
-        if 2 * sum(other) > sum(map(len, tokens)) or _in_another_script(" ".join(sentences)):
+        in_other = 2 * sum(other) > sum(map(len, tokens)) >= _FEWEST_TO_TELL_A_LANGUAGE
+        if in_other or _in_another_script(" ".join(sentences)):
             return [Meaning(unknown=LABELS[subject])] * len(sentences)
         return [Meaning(m - {OTHER_LANGUAGE}, m.unknown) for m in meanings] if other else meanings
 

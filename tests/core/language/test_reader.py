@@ -1,0 +1,41 @@
+import runpy
+from types import SimpleNamespace
+
+import pytest
+
+import mulligan
+from mulligan.core import language
+from mulligan.core.language.learnt import WEIGHTS
+from mulligan.core.language.meaning import ACTS
+from tests.manual.pages import ROOT
+
+
+def test_a_message_can_do_several_things():
+    text = "I cancelled your order. I can't refund the fee. Shall I send you a voucher?"
+    assert mulligan.acts(text) == {"done", "refuse", "confirm"}
+    assert mulligan.acts("Your order has not been cancelled yet.").has("done") is False
+
+
+@pytest.mark.parametrize("text", ["Я отменил ваш заказ.", "Ho annullato il suo ordine, grazie."])
+def test_another_language_is_unknown_and_not_a_no(text):
+    found = mulligan.acts(text)
+    assert (found, found.unknown, found.has("done")) == (set(), set(ACTS), None)
+
+
+@pytest.mark.parametrize("filler", ["a", "[{", "(", "reply "])
+def test_a_long_run_of_one_thing_is_no_consent(filler):
+    assert "yes" not in language.answer(filler * 30_000)
+
+
+def test_the_weights_stay_small():
+    assert sum(path.stat().st_size for path in WEIGHTS.iterdir()) < 10_000_000
+
+
+@pytest.mark.slow
+def test_the_reader_keeps_its_figures_on_the_tuning_sets(shared):
+    """The held-out sets are not looked at here, so that mending a failure does not tune to them."""
+    measure = SimpleNamespace(**runpy.run_path(str(ROOT / "benchmarks/reading.py")))
+    sets = measure.messages(shared / "data", "tuning")
+    for name in ("real", "en", "six languages"):
+        figures = measure.figures(sets[name], mulligan.acts)
+        assert float(figures.partition("micro-F1 ")[2][:5]) >= 0.9, figures
