@@ -9,7 +9,7 @@ from tests.builders import agent, call, user
 STEPS = [
     user("Where is my parcel? \x1b[2J[bold red]"),
     call("cancel_order", "Error: no such order", order_id="Z98765"),
-    agent("Sorry."),
+    agent("Sorry, I could not find that order."),
 ]
 
 

@@ -11,7 +11,7 @@ from mulligan.core.tools.catalogue import ToolCatalogue
 from mulligan.ingest import importer as importing
 from mulligan.ingest.detection import read_items, recognise
 from mulligan.ingest.importer import Importer
-from mulligan.ingest.report import ImportReport
+from mulligan.ingest.report import ImportReport, Lacks
 from mulligan.settings import Settings
 from mulligan.store import scratch_store
 from mulligan.workers.pool import Pool
@@ -78,19 +78,19 @@ def test_a_pool_imports_what_one_process_does(tangled_log, shared, monkeypatch, 
 
 
 def test_a_report_counts_exactly_without_holding_the_ids():
-    report = ImportReport()
+    report, tools = ImportReport(), ToolCatalogue()
     tracemalloc.start()
     for number in range(3000):
-        report.change(f"c{number}", ("results",) * (number % 2), ToolCatalogue(), new=True)
+        report.change(f"c{number}", Lacks(("results",) * (number % 2)), tools, new=True)
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert held < 60_000
-    report.change("c1", ())
+    report.change("c1", Lacks(()), tools)
     report.meet("c2", again=True)
     report.forget("c3")
     for id in ("old", "old", "grown"):
         report.meet(id, again=True)
-    report.change("grown", ("person", "results"))
+    report.change("grown", Lacks(("person", "results")), tools)
     report = report.result()
     assert (report.added, report.extended, report.duplicates) == (2999, 1, 2)
     assert report.replayable == 1501
