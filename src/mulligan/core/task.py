@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, model_validator
 
 from mulligan.core.checks import Check, Pattern
-from mulligan.core.conversation import Step
+from mulligan.core.conversation import GoldCall, Step
 from mulligan.core.data import Written, invalid, optional
 from mulligan.core.jsontext import digest, dumps, loads
 from mulligan.core.tools import Tool
@@ -51,6 +51,10 @@ class Recorded(Written):
     """Where it was recorded, if not in the task's own conversation."""
     origin: Literal["own", "borrowed", "by hand"] = optional("own")
     """A lookup that is not the task's own stands for the time before any write."""
+    stated_by: str = optional("")
+    """The author of the correction that states this result, which no log holds."""
+    after: list[GoldCall] = optional([])
+    """The writes that a stated result comes after."""
     damage: Damage | None = optional(None)
 
     @model_validator(mode="after")

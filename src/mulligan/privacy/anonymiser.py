@@ -66,6 +66,7 @@ def _stand_ins(value: str, swapped: str, old: Any, new: Any) -> set[str]:
 _KEPT = frozenset(
     {"kind", "by", "answered", "origin", "split", "expect", "disclose", "acts", "now"}
     | {"tool", "called", "before", "conversation", "failure_mode", "rules", "earlier_hashes"}
+    | {"stated_by"}
 )
 """Mulligan's own words, tool names, and links to the store and the policy."""
 _PATTERNS = frozenset({"says", "matches", "asked_by"})

@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Update, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, Select, Update, bindparam, case, func, select
 
+from mulligan.core.conversation import Step
 from mulligan.core.errors import MulliganError
 from mulligan.core.findings import (
     ABSENT,
@@ -21,9 +22,10 @@ from mulligan.core.findings import (
     choices,
 )
 from mulligan.store.conversations.batches import changed_since
+from mulligan.store.corrections import add_correction, in_force
 from mulligan.store.database import Queries
 from mulligan.store.modes.rows import ensure_mode, find_id, mode_id
-from mulligan.store.tables import conversations, findings, modes, reviews
+from mulligan.store.tables import conversations, corrections, findings, modes, reviews
 
 _LARGEST_ID = 2**31 - 1
 _MISTAKE = findings.c.conversation, findings.c.step, findings.c.mode
@@ -121,14 +123,34 @@ class StoredFindings(Queries):
             id = file_finding(connection, row | {"statements": said}, settle=settle)
         return self.get(id)
 
+    def correct(self, id: int, steps: Sequence[Step], by: str) -> Finding:
+        """Give a finding's mistake a correction. The one that it had is kept beneath."""
+        with self._database.writing() as connection:
+            self.get(id)
+            add_correction(connection, id, steps, by)
+        return self.get(id)
+
+    def uncorrect(self, id: int) -> Finding:
+        """Remove the correction in force, which brings back the one before it."""
+        with self._database.writing() as connection:
+            if self.get(id).correction is None:
+                problem = f"finding {id} has no correction to take back."
+                raise MulliganError(problem, code="not_corrected", id=id)
+            connection.execute(corrections.delete().where(_its_correction(connection, id)))
+        return self.get(id)
+
     def confirm(self, id: int) -> Finding:
-        """People's finding on the same step and mode: a copy, unless they already made one."""
+        """People's finding on the same step and mode: a copy, unless they already made one.
+
+        A model's correction of it becomes theirs too.
+        """
         with self._database.writing() as connection:
             found = self.get(id)
             if found.dismissed:
                 advice = "To confirm it, undo that first."
                 problem = f"finding {id} has been dismissed."
                 raise MulliganError(problem, advice=advice, code="finding_dismissed", id=id)
+            _confirm_correction(connection, id, confirmed=True)
             theirs = (each for each in self.mistake(id).findings if each.by == PERSON)
             if (own := next(theirs, None)) and own.label != ABSENT:
                 id = own.id
@@ -145,15 +167,18 @@ class StoredFindings(Queries):
         """Remove the copy that `confirm` made. Dismissing it would call the step right."""
         with self._database.writing() as connection:
             found = self.get(id)
-            if not (copy := self.mistake(id).confirmation):
+            had_one = _confirm_correction(connection, id, confirmed=False)
+            if not ((copy := self.mistake(id).confirmation) or had_one):
                 raise MulliganError(
                     f"finding {id} has no confirmation to take back.",
                     advice="Where a person gave a reason of their own, dismiss their finding.",
                     code="not_confirmed",
                     id=id,
                 )
+            if not copy:
+                return self.get(id)
             connection.execute(findings.delete().where(findings.c.id == copy.id))
-        return found
+        return found if copy.id == id else self.get(id)
 
     def dismiss(self, id: int, *, dismissed: bool = True) -> Finding:
         if self.get(id).label == ABSENT and not dismissed:
@@ -169,8 +194,9 @@ class StoredFindings(Queries):
     def replace(self, found: Sequence[Found], stamps: Mapping[str, int]) -> Replaced:
         """Make these marks all that their authors find in the conversations of `stamps`.
 
-        A finding that is found again keeps its id, and a dismissed one stays dismissed. A
-        conversation that is no longer as it was read is left alone, since its steps may have moved.
+        A finding that is found again keeps its id, a dismissed one stays dismissed, and a corrected
+        one stays. A conversation that is no longer as it was read is left alone, since its steps
+        may have moved.
         """
         authors = {each.by for each in found}
         with self._database.writing() as connection:
@@ -178,7 +204,7 @@ class StoredFindings(Queries):
             unchanged = findings.c.conversation.in_(stamps.keys() - changed)
             stored = {
                 (row.by, row.conversation, row.step): row
-                for row in connection.execute(select(findings).where(unchanged))
+                for row in connection.execute(_with_corrected().where(unchanged))
                 if row.by in authors
             }
             new, reworded = [], []
@@ -197,7 +223,7 @@ class StoredFindings(Queries):
             gone = [
                 {"old": row.id}
                 for row in stored.values()
-                if not (row.dismissed or (row.by, row.conversation) in kept)
+                if not (row.dismissed or row.corrected or (row.by, row.conversation) in kept)
             ]
             old = findings.c.id == bindparam("old")
             if new:
@@ -216,7 +242,8 @@ class StoredFindings(Queries):
     def file_review(self, review: Review, marks: Sequence[tuple[Mark, FailureMode]]) -> int:
         """Store a review with its findings, in place of its author's earlier ones; count them.
 
-        A mode that is new is added. What a person dismissed stays dismissed.
+        A mode that is new is added. What a person dismissed stays dismissed, and what has a
+        correction stays.
         """
         theirs = [findings.c.conversation == review.conversation, findings.c.by == review.by]
         earlier = [reviews.c.conversation == review.conversation, reviews.c.by == review.by]
@@ -226,16 +253,18 @@ class StoredFindings(Queries):
             connection.execute(reviews.insert(), review.model_dump() | {"newest_mode": newest})
             if review.failure:
                 return 0
-            stored = connection.execute(select(findings).where(*theirs)).all()
+            stored = connection.execute(_with_corrected().where(*theirs)).all()
             dismissed = {_spot(row.step, row.mode) for row in stored if row.dismissed}
             ids = {(row.step, row.mode): row.id for row in stored}
-            connection.execute(findings.delete().where(*theirs, ~findings.c.dismissed))
             rows = {
                 (mark.step, id): _row(review.conversation, mark, mode, id, review.by)
                 for mark, mode in reversed(marks)
                 if _spot(mark.step, find_id(connection, mode.name)) not in dismissed
                 for id in [ensure_mode(connection, mode)]
             }
+            kept = [row.id for row in stored if row.corrected and (row.step, row.mode) not in rows]
+            replaced = ~findings.c.dismissed, findings.c.id.not_in(kept)
+            connection.execute(findings.delete().where(*theirs, *replaced))
             for key, row in reversed(rows.items()):
                 connection.execute(
                     findings.insert(), row | ({"id": ids[key]} if key in ids else {})
@@ -260,13 +289,35 @@ class StoredFindings(Queries):
 
     def _select(self, *conditions: ColumnElement[bool]) -> list[Finding]:
         columns = [column for column in findings.c if column.name != "mode"]
+        author = case((corrections.c.confirmed, PERSON), else_=func.coalesce(corrections.c.by, ""))
         query = (
             select(*columns, modes.c.name.label("mode"))
-            .select_from(findings.join(modes).join(conversations))
+            .add_columns(corrections.c.steps.label("correction"), author.label("correction_by"))
+            .select_from(
+                findings.join(modes)
+                .join(conversations)
+                .outerjoin(corrections, corrections.c.id == in_force())
+            )
             .where(*conditions)
             .order_by(conversations.c.number, findings.c.step, findings.c.id)
         )
         return [Finding(**row._asdict()) for row in self._database.rows(query)]
+
+
+def _with_corrected() -> Select[*tuple[Any, ...]]:
+    return select(findings, in_force().label("corrected"))
+
+
+def _its_correction(connection: Connection, id: int) -> ColumnElement[bool]:
+    its = connection.scalar(select(in_force()).select_from(findings).where(findings.c.id == id))
+    return corrections.c.id == its
+
+
+def _confirm_correction(connection: Connection, id: int, *, confirmed: bool) -> bool:
+    """Whether the finding had a model's correction whose standing this changed."""
+    otherwise = corrections.c.by != PERSON, corrections.c.confirmed != confirmed
+    change = corrections.update().where(_its_correction(connection, id), *otherwise)
+    return bool(connection.execute(change, {"confirmed": confirmed}).rowcount)
 
 
 def _spot(step: int, mode: int | None) -> tuple[int, int | None]:

@@ -167,6 +167,19 @@ findings = sa.Table(
     sqlite_autoincrement=True,
 )
 
+# A mistake keeps every correction that it was given, so that one can be taken back.
+corrections = sa.Table(
+    "corrections",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    _owner(),
+    sa.Column("step", sa.Integer, nullable=False),
+    sa.Column("mode", sa.Integer, sa.ForeignKey("modes.id", ondelete="CASCADE"), nullable=False),
+    sa.Column("by", sa.Text, nullable=False),
+    sa.Column("confirmed", sa.Boolean, nullable=False),
+    sa.Column("steps", sa.JSON, nullable=False),
+)
+
 scores = sa.Table(
     "scores",
     metadata,

@@ -1,10 +1,14 @@
 """`workspace.findings`: steps that are marked wrong."""
 
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
+from mulligan.core.conversation import Step
 from mulligan.core.data import Data
 from mulligan.core.errors import BadOption, MulliganError
 from mulligan.core.findings import PERSON, FailureMode, Finding, Mark, Mistake, Wrong
+from mulligan.files import read_json
 from mulligan.workspace.home import Noun
 
 
@@ -55,6 +59,13 @@ class Findings(Noun):
         mark = Mark(step=step, reason=reason.strip(), evidence=others)
         known = store.modes.find(mode) or FailureMode(name=mode)
         return store.findings.add(read.id, mark, known, PERSON, chosen=wrong, settle=settle)
+
+    def correct(self, id: int, steps: Sequence[Step | dict[str, Any]] | str | Path) -> Finding:
+        """Say what should have happened from a finding's step on."""
+        from mulligan.tasks.make.correction import parsed
+
+        written = read_json(Path(steps)) if isinstance(steps, str | Path) else steps
+        return self._home.store.findings.correct(id, parsed(written), PERSON)
 
     def confirm(self, id: int, *, undo: bool = False) -> Finding:
         """Agree with a finding, and give people's finding on its step and mode."""

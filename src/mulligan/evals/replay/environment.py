@@ -47,7 +47,9 @@ class Recording:
             call = ComparableCall(self.tools[recorded.tool], recorded.arguments, recorded.result)
             origin = recorded.conversation
             borrowed = recorded.origin != "own"
-            after = () if borrowed else writes[origin]
+            stated = (each for each in recorded.after if each.tool in self.tools)
+            after = tuple(ComparableCall(self.tools[each.tool], each.arguments) for each in stated)
+            after = after if borrowed else writes[origin]
             self._entries[call.outline].append(
                 _Entry(call, recorded.error, origin, after, borrowed, recorded.damage)
             )

@@ -12,6 +12,7 @@ from mulligan.core.conversation.overlap import paths, renumbering
 from mulligan.core.findings import NO_STEP
 from mulligan.store.conversations.arrivals import Arrivals
 from mulligan.store.conversations.rows import BY_ID, WHOLE, Packed, from_row, packed
+from mulligan.store.corrections import move_corrections
 from mulligan.store.findings import file_finding
 from mulligan.store.packing import compress, unpack
 from mulligan.store.search.word_index import WordIndex
@@ -177,6 +178,7 @@ class Writer:
         theirs = findings.c.conversation == old
         rows = self._execute(findings.select().where(theirs)).mappings().all()
         self._execute(findings.delete().where(theirs))
+        move_corrections(self._connection, old, new, numbers)
         for row in rows:
             step = NO_STEP if row["step"] == NO_STEP else numbers[row["step"]]
             evidence = [numbers[number] for number in row["evidence"] if number in numbers]

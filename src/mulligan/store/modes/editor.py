@@ -9,6 +9,7 @@ from sqlalchemy import Connection, select
 from mulligan.core.errors import ChangedMeanwhile, MulliganError
 from mulligan.core.findings import ABSENT, OTHER, FailureMode, joined, name_key, tidy_name
 from mulligan.store.bookmarks import write_bookmark
+from mulligan.store.corrections import copy_corrections
 from mulligan.store.findings import file_finding, follow_mode
 from mulligan.store.modes.rows import (
     ModeNames,
@@ -18,14 +19,14 @@ from mulligan.store.modes.rows import (
     mode_at,
     mode_id,
 )
-from mulligan.store.tables import findings, former_names, merges, modes
+from mulligan.store.tables import corrections, findings, former_names, merges, modes
 
 SPLIT_OFF = "split off: "
 """With a mode's id, the bookmark that names the mode that it came from."""
 
 
 class ModeEditor:
-    """Decisions, notes and findings follow a mode through every change."""
+    """Decisions, notes, findings and corrections follow a mode through every change."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -126,6 +127,7 @@ class ModeEditor:
         same = [twin.c[key] == findings.c[key] for key in ("conversation", "step", "by")]
         twinned = select(twin.c.id).where(*same, twin.c.mode == target).exists()
         theirs = findings.c.mode == source
+        execute(corrections.update().where(corrections.c.mode == source), {"mode": target})
         execute(findings.update().where(theirs, ~twinned), {"mode": target})
         self._move(self._connection.scalars(select(findings.c.id).where(theirs)).all(), target)
         for table in (former_names, merges):
@@ -150,6 +152,7 @@ class ModeEditor:
     def _move(self, finding_ids: Iterable[int], target: int) -> None:
         for id in finding_ids:
             row = self._connection.execute(select(findings).where(findings.c.id == id)).one()
+            copy_corrections(self._connection, row._mapping, target)
             file_finding(self._connection, {**row._mapping, "mode": target})
 
     def _remember(self, name: str, id: int) -> None:

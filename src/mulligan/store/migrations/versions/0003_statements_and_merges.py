@@ -1,4 +1,4 @@
-"""What each person said of a step, and which failure modes were merged into which."""
+"""What each person said of a step, corrections, and which failure modes were merged into which."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -9,6 +9,18 @@ down_revision = "0002"
 
 def upgrade() -> None:
     op.add_column("findings", sa.Column("statements", sa.JSON, nullable=False, server_default="[]"))
+    source = sa.ForeignKey("conversations.id", ondelete="CASCADE")
+    mode = sa.ForeignKey("modes.id", ondelete="CASCADE")
+    op.create_table(
+        "corrections",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("conversation", sa.Text, source, nullable=False, index=True),
+        sa.Column("step", sa.Integer, nullable=False),
+        sa.Column("mode", sa.Integer, mode, nullable=False),
+        sa.Column("by", sa.Text, nullable=False),
+        sa.Column("confirmed", sa.Boolean, nullable=False),
+        sa.Column("steps", sa.JSON, nullable=False),
+    )
     owner = sa.ForeignKey("modes.id", ondelete="CASCADE")
     merges = op.create_table(
         "merges",

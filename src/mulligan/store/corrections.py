@@ -1,0 +1,55 @@
+"""Stored corrections. Each belongs to a mistake, and none is overwritten."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, FromClause, ScalarSelect, and_, case, select
+
+from mulligan.core.conversation import Step
+from mulligan.core.findings import PERSON
+from mulligan.core.jsontext import dumps, loads
+from mulligan.store.tables import corrections, findings
+
+_MISTAKE = "conversation", "step", "mode"
+
+
+def in_force() -> ScalarSelect[int]:
+    """For each row of `findings`: the id of people's latest correction, else of a model's."""
+    each = corrections.alias()
+    rank = case(((each.c.by == PERSON) | each.c.confirmed, 1), else_=0)
+    query = select(each.c.id).where(_of(findings.c, each)).order_by(rank.desc(), each.c.id.desc())
+    return query.limit(1).correlate(findings).scalar_subquery()
+
+
+def add_correction(connection: Connection, finding: int, steps: Sequence[Step], by: str) -> None:
+    mistake = select(*(findings.c[key] for key in _MISTAKE)).where(findings.c.id == finding)
+    row = connection.execute(mistake).one()._asdict()
+    _add(connection, row | {"by": by, "confirmed": False, "steps": loads(dumps(list(steps)))})
+
+
+def copy_corrections(connection: Connection, finding: Mapping[Any, Any], mode: int) -> None:
+    """A finding that goes to another mode takes them along. Those that stay keep them too."""
+    theirs = select(corrections).where(_of(finding)).order_by(corrections.c.id)
+    for row in connection.execute(theirs).mappings().all():
+        _add(connection, {key: row[key] for key in row if key != "id"} | {"mode": mode})
+
+
+def move_corrections(connection: Connection, old: str, new: str, numbers: dict[int, int]) -> None:
+    """Follow a conversation's steps to their new numbers."""
+    theirs = select(corrections.c.id, corrections.c.step).where(corrections.c.conversation == old)
+    for id, step in connection.execute(theirs).all():
+        moved = {"conversation": new, "step": numbers[step]}
+        connection.execute(corrections.update().where(corrections.c.id == id), moved)
+
+
+def _add(connection: Connection, row: dict[str, Any]) -> None:
+    """As the mistake's latest, in place of any that is the very same."""
+    for twin in connection.execute(select(corrections).where(_of(row))).all():
+        if (twin.by, twin.steps) == (row["by"], row["steps"]):
+            row = row | {"confirmed": row["confirmed"] or twin.confirmed}
+            connection.execute(corrections.delete().where(corrections.c.id == twin.id))
+    connection.execute(corrections.insert(), row)
+
+
+def _of(mistake: Any, table: FromClause = corrections) -> ColumnElement[bool]:
+    return and_(*(table.c[key] == mistake[key] for key in _MISTAKE))

@@ -1,0 +1,208 @@
+"""A correction: reading one, cutting one from a right run, and playing it through the replay."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from pydantic import TypeAdapter, ValidationError
+
+from mulligan.core.conversation import CallStep, GoldCall, Step, UserStep, agent_calls
+from mulligan.core.data import problems, refusal
+from mulligan.core.errors import MulliganError, suggest
+from mulligan.core.findings import PERSON
+from mulligan.core.jsontext import as_text, canonical, unwrap
+from mulligan.core.task import Recorded, Task
+from mulligan.core.tools import Tool
+from mulligan.core.wording import shorten
+from mulligan.evals.replay.environment import Environment, Recording
+
+_FORM = (
+    'A correction is a list of steps, such as {"kind": "agent", "text": …}, '
+    '{"kind": "user", "text": …} and {"kind": "call", "tool": …, "arguments": {…}}.'
+)
+_OPEN = ("unrecorded", "accepted", "approximate")
+"""Answers that no recording of this very call stands behind."""
+
+
+@dataclass(frozen=True)
+class Played:
+    steps: list[Step]
+    """The correction, with the replay's results."""
+    recorded: list[Recorded]
+    """What joins the recording: the results that only its author states."""
+
+
+def parsed(written: object, where: str = "the correction") -> list[Step]:
+    """The steps that a person or a program wrote, as dicts or as steps."""
+    if not isinstance(written, list | tuple) or not written:
+        problem = "it has no steps." if written in ([], ()) else "it is not a list of steps."
+        raise MulliganError(problem, where=where, advice=_FORM, code="bad_correction")
+    reader: TypeAdapter[Step] = TypeAdapter(Step)
+    steps, found = [], []
+    for number, each in enumerate(written, start=1):
+        try:
+            step = reader.validate_python(each)
+        except ValidationError as error:
+            found += [f"step {number}: {problem}" for problem in problems(error)]
+            continue
+        if isinstance(step, CallStep):  # OpenAI's logs hold arguments as JSON text.
+            plain = {"arguments": unwrap(step.arguments), "answered": None, "result_missing": False}
+            step = step.model_copy(update=plain)
+            if not isinstance(step.arguments, dict):
+                found.append(f"step {number}: its arguments must be a JSON object")
+        elif not step.text.strip():
+            found.append(f"step {number}: its text is empty")
+        steps.append(step)
+    if not found and all(isinstance(step, UserStep) for step in steps):
+        found.append("the agent does nothing in it")
+    if found:
+        raise refusal(found, where=where, advice=_FORM, code="bad_correction")
+    return steps
+
+
+def from_run(earlier: Sequence[Step], steps: Sequence[Step]) -> list[Step]:
+    """What a whole right run did that is still to do after `earlier`.
+
+    Another run words everything differently, so it is placed by the calls that both made and by
+    the person's turns, and never later than the first call that `earlier` lacks.
+    """
+    made = [call.signature for _, call in agent_calls(earlier) if not call.error]
+    turns = sum(isinstance(step, UserStep) for step in earlier)
+    start, heard, is_placed = 0, 0, False
+    rest: list[tuple[int, Step]] = []
+    for index, step in enumerate(steps):
+        if isinstance(step, CallStep) and step.signature in made:
+            made.remove(step.signature)
+            start = start if is_placed else index + 1
+        elif isinstance(step, CallStep):
+            if step.by == "agent" and not step.error:
+                is_placed = True
+                rest.append((index, step))
+        elif not isinstance(step, UserStep):
+            rest += [(index, step)] if step.text.strip() else []
+        elif step.words:
+            heard += 1
+            is_placed |= heard > turns
+            start = start if is_placed else index + 1
+            rest.append((index, UserStep(text=step.words)))
+    left = [step for index, step in rest if index >= start]
+    # A shorter run may end before the place is reached. Its last words are then the answer.
+    last_words = [step for _, step in rest if step.kind == "agent"][-1:]
+    return [*map(_as_stated, left or last_words)]
+
+
+def without_result(step: Step) -> Step:
+    if isinstance(step, CallStep):
+        return CallStep(tool=step.tool, arguments=step.arguments, error=step.error, by=step.by)
+    return step
+
+
+def unstated(task: Task, earlier: Sequence[Step], correction: Sequence[Step]) -> list[Step]:
+    """A run's steps, with only those of its results that the replay does not have."""
+    return [
+        step if answer is None or answer.answered in _OPEN else without_result(step)
+        for step, answer in _answers(task, earlier, correction)
+        if not (answer and answer.answered == "unrecorded" and not _states(step))
+    ]
+
+
+def played(
+    task: Task, earlier: Sequence[Step], correction: Sequence[Step], by: str = PERSON
+) -> Played:
+    """Play `correction` after production's `earlier` steps. A call that cannot work is an error."""
+    tools = task.tools_by_name
+    steps: list[Step] = []
+    recorded: list[Recorded] = []
+    for number, (step, answer) in enumerate(_answers(task, earlier, correction), start=1):
+        if not (answer and isinstance(step, CallStep)):
+            steps.append(step)
+            continue
+        if obstacle := _obstacle(step, answer, tools):
+            raise MulliganError(
+                obstacle[0],
+                where=f"step {number} of the correction",
+                advice=obstacle[1],
+                code="correction_cannot_work",
+                step=number,
+            )
+        if _states(step) and answer.answered in _OPEN:
+            recorded.append(_stated(step, [*earlier, *steps], tools, by))
+            answer = step
+        steps.append(answer.model_copy(update={"answered": None}))
+    return Played(steps, recorded)
+
+
+def _answers(
+    task: Task, earlier: Sequence[Step], correction: Sequence[Step]
+) -> Iterator[tuple[Step, CallStep | None]]:
+    environment = Environment(Recording(task.model_copy(update={"history": []})))
+    for _, call in agent_calls(earlier):
+        environment.answer(call.tool, call.arguments)
+    for step in correction:
+        if isinstance(step, CallStep) and step.by == "agent":
+            yield step, environment.answer(step.tool, step.arguments)
+        else:
+            yield step, None
+
+
+def _obstacle(call: CallStep, answer: CallStep, tools: dict[str, Tool]) -> tuple[str, str] | None:
+    """Why a call cannot work, and what to do about it."""
+    if (tool := tools.get(call.tool)) is None:
+        return f'no tool is named "{call.tool}".', suggest(call.tool, tools)
+    said = shorten(as_text(answer.result), 300)
+    if answer.answered == "invalid":
+        why = answer.result["message"].rstrip(".")
+        return f"{call.tool} does not take these arguments: {why}.", "Correct them."
+    if answer.answered in _OPEN:
+        closed = tool.properties and not tool.parameters.get("additionalProperties")
+        unknown = [name for name in call.named_arguments if name not in tool.properties]
+        if closed and unknown and not tool.inferred:
+            advice = suggest(unknown[0], tool.properties)
+            return f'{call.tool} has no argument "{unknown[0]}".', advice
+        if _states(call):
+            return None
+        if answer.answered == "unrecorded" or call.error:
+            return (
+                f"nobody recorded what {call.summary()} returns at this point.",
+                'State its "result" in the step, correct its arguments, or leave the step out.',
+            )
+        return None
+    if answer.error and tool.kind != "read" and not call.error:
+        return (
+            f"production's system refused {call.summary()}: {said}",
+            'Correct its arguments. If the agent should try it and be refused, add "error": true.',
+        )
+    differs = canonical(unwrap(call.result)) != canonical(unwrap(answer.result))
+    if _states(call) and tool.kind == "read" and differs:
+        return (
+            f"the stated result of {call.summary()} is not the one that was recorded: {said}",
+            'Leave its "result" out, since the replay has it.',
+        )
+    return None
+
+
+def _states(step: Step) -> bool:
+    return isinstance(step, CallStep) and step.result is not None
+
+
+def _as_stated(step: Step) -> Step:
+    """A result that a replay made up for a trial is nobody's to state."""
+    if isinstance(step, CallStep) and step.answered in (None, "live"):
+        return step.model_copy(update={"answered": None, "result_missing": False})
+    return without_result(step)
+
+
+def _stated(call: CallStep, before: Sequence[Step], tools: dict[str, Tool], by: str) -> Recorded:
+    writes = [
+        GoldCall(tool=each.tool, arguments=each.named_arguments)
+        for _, each in agent_calls(before)
+        if each.tool in tools and tools[each.tool].kind == "write" and not each.error
+    ]
+    return Recorded(
+        tool=call.tool,
+        arguments=call.named_arguments,
+        result=call.result,
+        error=call.error,
+        origin="by hand",
+        stated_by=by,
+        after=writes,
+    )
