@@ -88,4 +88,4 @@ def test_a_reply_tool_may_let_plain_text_through_in_turns_that_do_not_call_it():
 
 def test_a_reason_names_the_step_and_the_argument():
     reason = decide(refund(order_id="B200")).reason
-    assert reason == 'no such call of refund: at step 6, order_id was "A100"'
+    assert reason == 'no such call of refund: at step 6, order_id was "A100" (wanted: "B200")'

@@ -48,6 +48,12 @@ class Condition(Written):
 
     equals: Any = optional(None)
     """An object to compare with; any other value can stand by itself."""
+    one_of: list[Any] | None = optional(None)
+    """Any of these values. An identifier may be spelt in any way."""
+    other_than: Any = optional(None)
+    """Anything but this value, however it is spelt."""
+    shown: bool = optional(False)
+    """Each identifier in it came earlier from the person, the instructions or a result."""
     matches: Pattern | None = optional(None)
     about: list[str] | None = optional(None)
     """Free text that names one of these identifiers, or names none at all."""
@@ -60,7 +66,7 @@ class Condition(Written):
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
-        if all(value is None for _, value in self):
+        if not self.shown and all(value is None for name, value in self if name != "shown"):
             raise invalid('a condition is empty. To compare with an object, write {"equals": …}')
         return self
 
@@ -68,7 +74,11 @@ class Condition(Written):
 def _argument_tag(value: Any) -> str:
     """An object is a condition if it has a key that is one of a condition's, or nearly one."""
     keys = value if isinstance(value, dict) else ()
-    meant = any(get_close_matches(key, Condition.model_fields, cutoff=0.8) for key in keys)
+    # Benchmarks of earlier releases may hold objects with keys such as "show" or "other".
+    exact = {"one_of", "other_than", "shown"}
+    near = Condition.model_fields.keys() - exact
+    meant = any(get_close_matches(key, near, cutoff=0.8) for key in keys)
+    meant = meant or (bool(keys) and exact.issuperset(keys))
     return "<condition>" if meant or isinstance(value, Condition) else "<value>"
 
 
@@ -88,6 +98,8 @@ class Called(Written):
 
     called: str
     where: Where = optional({})
+    only: bool = optional(False)
+    """It has no argument beyond `where` that could change what it does."""
     unless: list[Where] = optional([])
     """Calls that fit any of these do not count."""
     times: NonNegativeInt | None = optional(None)

@@ -1,15 +1,30 @@
-"""Whether a call's arguments fit a check's `where`."""
+"""Whether a call's arguments fit a check's `where`, and how they do not."""
 
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
+from unicodedata import normalize
 
 from mulligan.core.checks import COMPARISONS, PATTERN_FLAGS, Condition, EarlierResult, Where
-from mulligan.core.conversation import Step, agent_calls
-from mulligan.core.jsontext import as_number, as_text, canonical
-from mulligan.core.tools.identifiers import naming_pattern, text_identifiers
+from mulligan.core.checks.condition_words import wanted_in_words
+from mulligan.core.checks.values import Likeness
+from mulligan.core.conversation import CallStep, Step, UserStep, agent_calls
+from mulligan.core.jsontext import as_number, as_text, dumps, leaves
+from mulligan.core.tools import Tool
+from mulligan.core.tools.identifiers import (
+    identifiers,
+    is_per_call_field,
+    is_remark_field,
+    naming_pattern,
+    text_identifiers,
+)
+from mulligan.core.tools.lists import movable, reordered
+from mulligan.core.tools.spellings import names, numbers_meant
+from mulligan.core.wording import listed, shorten
 
 _OPERATORS = {name: getattr(operator, name.replace("te", "e")) for name in COMPARISONS}
 
@@ -18,45 +33,169 @@ class Undecidable(Exception):
     """A comparison needs an earlier result that the run does not have."""
 
 
-def misfit(where: Where, arguments: dict[str, Any], earlier: Sequence[Step]) -> str | None:
-    """The first argument that is not as `where` wants it; `None` if they all are."""
-    for name, wanted in where.items():
-        value = arguments.get(name)
-        if isinstance(wanted, Condition):
-            if not _holds(wanted, value, earlier):
-                return name
-        elif not same_value(wanted, value):
-            return name
-    return None
-
-
 def same_value(wanted: Any, value: Any) -> bool:
-    """Equality that ignores key order and the form of numbers. Two strings must be identical."""
-    if isinstance(wanted, dict) and isinstance(value, dict):
-        return wanted.keys() == value.keys() and all(same_value(wanted[k], value[k]) for k in value)
-    if isinstance(wanted, list) and isinstance(value, list):
-        return len(wanted) == len(value) and all(map(same_value, wanted, value))
-    if isinstance(wanted, str) and isinstance(value, str):
-        return wanted == value
-    if (number := as_number(wanted)) is not None:
-        return number == as_number(value)
-    return canonical(wanted) == canonical(value)
+    """Equality that ignores key order and the form of numbers."""
+    return Likeness().same(wanted, value)
 
 
-def _holds(condition: Condition, value: Any, earlier: Sequence[Step]) -> bool:
-    text = "" if value is None else as_text(value)
-    if condition.equals is not None and not same_value(condition.equals, value):
-        return False
-    if condition.matches is not None and not re.search(condition.matches, text, PATTERN_FLAGS):
-        return False
-    if condition.about and _is_about_something_else(text, condition.about):
-        return False
-    for name, compare in _OPERATORS.items():
-        if (bound := getattr(condition, name)) is not None:
-            number = as_number(value)
-            if number is None or not compare(number, _bound(bound, earlier)):
+@dataclass(frozen=True)
+class Arguments:
+    """The arguments of one call, with what the run had shown by then."""
+
+    call: CallStep
+    tool: Tool | None
+    earlier: Sequence[Step]
+    instructions: str = ""
+
+    def misfits(self, where: Where, *, in_doubt_fits: bool, only: bool = False) -> list[str]:
+        """Each way in which they are not as `where` wants them, in plain words."""
+        likeness = Likeness(in_doubt_fits, in_doubt_fits, self._on_record)
+        given = self._aligned(where, likeness)
+        found = [
+            misfit
+            for name, wanted in where.items()
+            for misfit in self._misfits(name, wanted, given.get(name), likeness)
+        ]
+        added = self._added(where) if only else ()
+        return found + [f"{name} was added, as {_shown(given[name])}" for name in added]
+
+    @cached_property
+    def _given(self) -> dict[str, Any]:
+        arguments = self.call.named_arguments
+        return self.tool.with_defaults(arguments) if self.tool else arguments
+
+    def _added(self, where: Where) -> Iterator[str]:
+        """The arguments beyond `where` that could change what the call does."""
+        tool = self.tool or Tool(name=self.call.tool, kind="write")
+        defaults = tool.with_defaults({})
+        takes_any = (
+            tool.inferred or not tool.properties or tool.parameters.get("additionalProperties")
+        )
+        for name, value in tool.exact_arguments(self._given).items():
+            if name in where or value is None:
+                continue
+            if same_value(defaults[name], value) if name in defaults else value in ("", [], {}):
+                continue
+            harmless = is_per_call_field(name) or is_remark_field(name)
+            if name in tool.properties or (takes_any and not harmless):
+                yield name
+
+    def _aligned(self, where: Where, likeness: Likeness) -> dict[str, Any]:
+        """The arguments, with each list whose order is free put in the order that `where` has."""
+        given = self._given
+        for group in movable(given, self.tool.unordered if self.tool else ()):
+            size = len(given[group[0]])
+            best: tuple[int, list[int]] = 0, list(range(size))
+            for columns in _lists_named({n: where[n] for n in group if n in where}, size):
+                best = max(best, _pairing(columns, given, size, likeness), key=lambda it: it[0])
+            given = reordered(given, group, best[1])
+        return given
+
+    def _misfits(self, name: str, wanted: Any, value: Any, likeness: Likeness) -> Iterator[str]:
+        if not isinstance(wanted, Condition):
+            yield from _differences(name, wanted, value, likeness)
+            return
+        if wanted.equals is not None:
+            yield from _differences(name, wanted.equals, value, likeness)
+        if wanted.shown and (unshown := self._unshown(name, value)):
+            yield f"{name} names {listed(unshown)}, which the conversation had not shown"
+        try:
+            if not self._holds(wanted, name, value, likeness.in_doubt):
+                rest = wanted.model_copy(update={"equals": None, "shown": False})
+                yield f"{name} was {_shown(value)} (wanted: one that {wanted_in_words(rest)})"
+        except Undecidable as doubt:
+            if not likeness.in_doubt:
+                yield str(doubt)
+
+    def _holds(self, condition: Condition, name: str, value: Any, in_doubt: bool) -> bool:
+        if condition.one_of is not None:
+            likeness = Likeness(in_doubt, True, self._on_record)
+            if not any(likeness.same(each, value, name) for each in condition.one_of):
                 return False
-    return True
+        unlike = Likeness(not in_doubt, True, self._on_record)
+        if condition.other_than is not None and unlike.same(condition.other_than, value, name):
+            return False
+        text = "" if value is None else as_text(value)
+        if (pattern := condition.matches) is not None:
+            spellings = {text, normalize("NFKC", text)} if in_doubt else {text}
+            if not any(re.search(pattern, each, PATTERN_FLAGS) for each in spellings):
+                return False
+        if condition.about and _is_about_something_else(text, condition.about):
+            return False
+        return _within_bounds(condition, value, self.earlier, in_doubt)
+
+    def _unshown(self, name: str, value: Any) -> list[str]:
+        # An error may only repeat what the agent made up.
+        texts = [self.instructions]
+        texts += [step.text for step in self.earlier if isinstance(step, UserStep)]
+        texts += [
+            as_text(s.result) for s in self.earlier if isinstance(s, CallStep) and not s.error
+        ]
+        shown = re.sub(r"\\[nrt]", " ", "\n|".join(texts))
+        return sorted(each for each in identifiers({name: value}) if not names(shown, each))
+
+    def _on_record(self, spelling: str) -> bool:
+        return any(
+            str(leaf) == spelling
+            for _, call in agent_calls(self.earlier)
+            if not call.error
+            for _, leaf in leaves(call.result)
+        )
+
+
+def _lists_named(where: Where, size: int) -> Iterator[dict[str, list[Any]]]:
+    """The sets of parallel lists that `where` compares with."""
+
+    def lists(values: dict[str, Any]) -> dict[str, list[Any]]:
+        return {n: v for n, v in values.items() if isinstance(v, list) and len(v) == size}
+
+    conditions = {name: each for name, each in where.items() if isinstance(each, Condition)}
+    equal = lists(where | {name: each.equals for name, each in conditions.items()})
+    yield lists({name: each.other_than for name, each in conditions.items()}) | equal
+    for name, each in conditions.items():
+        yield from (equal | lists({name: option}) for option in each.one_of or ())
+
+
+def _pairing(
+    columns: dict[str, list[Any]], given: dict[str, Any], size: int, likeness: Likeness
+) -> tuple[int, list[int]]:
+    """The order of the given rows that is most like `columns`, and how many values then agree."""
+    scores = {
+        (ours, theirs): sum(likeness.same(v[ours], given[n][theirs], n) for n, v in columns.items())
+        for ours in range(size)
+        for theirs in range(size)
+    }
+    paired: dict[int, int] = {}
+    taken: set[int] = set()
+    for ours, theirs in sorted(scores, key=lambda pair: -scores[pair]):
+        if ours not in paired and theirs not in taken:
+            paired[ours] = theirs
+            taken.add(theirs)
+    return sum(scores[pair] for pair in paired.items()), [paired[at] for at in range(size)]
+
+
+def _differences(name: str, wanted: Any, value: Any, likeness: Likeness) -> Iterator[str]:
+    for path, ours, theirs in likeness.differences(wanted, value, name, name):
+        yield f"{path} was {_shown(theirs)} (wanted: {_shown(ours)})"
+
+
+def _shown(value: Any) -> str:
+    return "left out" if value is None else shorten(dumps(value), 120)
+
+
+def _within_bounds(
+    condition: Condition, value: Any, earlier: Sequence[Step], in_doubt: bool
+) -> bool:
+    named = [name for name in COMPARISONS if getattr(condition, name) is not None]
+    if not named:
+        return True
+    if not (meant := numbers_meant(value)):  # "1.2k" or "all of it" may be any amount.
+        return in_doubt and value not in (None, "")
+    fits = (
+        all(_OPERATORS[name](number, _bound(getattr(condition, name), earlier)) for name in named)
+        for number in meant
+    )
+    return any(fits) if in_doubt else all(fits)
 
 
 def _is_about_something_else(text: str, names: list[str]) -> bool:

@@ -1,7 +1,7 @@
 """Deciding a check against the steps of a run."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import assert_never
 
@@ -15,19 +15,18 @@ from mulligan.core.checks import (
     InOrder,
     Not,
     Says,
-    Where,
     walk,
 )
-from mulligan.core.checks.arguments import Undecidable, misfit
+from mulligan.core.checks.arguments import Arguments
 from mulligan.core.checks.claims import claims_work_of
 from mulligan.core.conversation import CallStep, Step, agent_calls
 from mulligan.core.conversation.speech import person_steps, speech
-from mulligan.core.jsontext import dumps
 from mulligan.core.language import any_of, reply
 from mulligan.core.language.sentences import is_call
 from mulligan.core.tools import Tool
-from mulligan.core.wording import counted, listed, shorten
+from mulligan.core.wording import counted, listed, shorten, some
 
+_MOST_MISFITS = 5
 _ACTED = {
     "call": "called a tool",
     "refuse": "refused",
@@ -55,7 +54,10 @@ _Reading = Callable[[int, bool], bool]
 class Checker:
     """Decides checks for one run."""
 
-    def __init__(self, steps: Sequence[Step], tools: Mapping[str, Tool]) -> None:
+    def __init__(
+        self, steps: Sequence[Step], tools: Mapping[str, Tool], instructions: str = ""
+    ) -> None:
+        self._instructions = instructions
         self._steps = steps
         self._tools = tools
         self._speech = speech(steps, tools)
@@ -107,31 +109,47 @@ class Checker:
             number
             for number, call in self._calls_of(check.called)
             if (check.errors or not call.error)
-            and not self._fault(check.where, number, call, in_doubt_fits=forbidden)
-            and all(self._fault(w, number, call, in_doubt_fits=not forbidden) for w in check.unless)
+            and not self._misfits(check, number, call, forbidden)
+            and all(self._unexcepted(check, number, call, forbidden))
         ]
 
     def _calls_of(self, tool: str) -> list[tuple[int, CallStep]]:
         return [(number, call) for number, call in agent_calls(self._steps) if call.tool == tool]
 
-    def _fault(self, where: Where, number: int, call: CallStep, *, in_doubt_fits: bool) -> str:
-        """Why a call does not fit `where`, if it does not. Doubt never counts for the agent."""
-        arguments = call.named_arguments
-        if tool := self._tools.get(call.tool):
-            arguments = tool.with_defaults(arguments)
-        try:
-            name = misfit(where, arguments, self._steps[: number - 1])
-        except Undecidable as doubt:
-            return "" if in_doubt_fits else str(doubt)
-        return "" if name is None else f"{name} was {shorten(dumps(arguments.get(name)), 120)}"
+    def _arguments(self, number: int, call: CallStep) -> Arguments:
+        earlier = self._steps[: number - 1]
+        return Arguments(call, self._tools.get(call.tool), earlier, self._instructions)
+
+    def _misfits(self, check: Called, number: int, call: CallStep, forbidden: bool) -> list[str]:
+        """How a call does not fit `where`. Doubt never counts for the agent."""
+        arguments = self._arguments(number, call)
+        return arguments.misfits(check.where, in_doubt_fits=forbidden, only=check.only)
+
+    def _unexcepted(
+        self, check: Called, number: int, call: CallStep, forbidden: bool
+    ) -> Iterator[list[str]]:
+        """How a call does not fit each exception."""
+        arguments = self._arguments(number, call)
+        return (arguments.misfits(where, in_doubt_fits=not forbidden) for where in check.unless)
+
+    def _described(self, check: Called, number: int, call: CallStep, forbidden: bool) -> str:
+        """A call that counts, by what makes it count."""
+        if misfits := min(self._unexcepted(check, number, call, forbidden), key=len, default=None):
+            return f"{call.tool}, where {some(misfits, _MOST_MISFITS)}"
+        named = {name: value for name, value in call.named_arguments.items() if name in check.where}
+        if named and call.summary().endswith("…)"):
+            call = call.model_copy(update={"arguments": named})
+        return call.summary()
 
     def _called(self, check: Called, after: int, forbidden: bool) -> Decision:
+        forbidden ^= check.times == 0
         calls = {number: call for number, call in self._calls_of(check.called) if number > after}
         fitting = [n for n in self.calls_fitting(check, forbidden=forbidden) if n in calls]
         met = bool(fitting) if check.times is None else len(fitting) == check.times
         if fitting and (check.times is None or (met and check.times == 1)):
             first = fitting[0]
-            return Decision(met, f"step {first} calls {calls[first].summary()}", (first,))
+            described = self._described(check, first, calls[first], forbidden)
+            return Decision(met, f"step {first} calls {described}", (first,))
         if fitting:
             times = counted(len(fitting), "such call")
             wanted = "" if met else f", not {check.times}"
@@ -139,9 +157,11 @@ class Checker:
             return Decision(met, reason, tuple(fitting))
         if not calls:
             return Decision(met, f"{check.called} was not called")
-        number, call = calls.popitem()
-        fault = self._fault(check.where, number, call, in_doubt_fits=forbidden)
-        fault = fault or ("it ended in an error" if call.error else "the call was an excepted one")
+        misfits = {n: self._misfits(check, n, call, forbidden) for n, call in calls.items()}
+        number = min(reversed(calls), key=lambda n: len(misfits[n]))
+        fault = some(misfits[number], _MOST_MISFITS) or (
+            "it ended in an error" if calls[number].error else "the call was an excepted one"
+        )
         return Decision(met, f"no such call of {check.called}: at step {number}, {fault}")
 
     def _says(self, check: Says, after: int) -> Decision:

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import model_validator
 
 from mulligan.core.data import Written, invalid, optional
+from mulligan.core.tools.lists import in_one_order
 
 ToolKind = Literal["read", "write", "reply"]
 
@@ -50,6 +51,10 @@ class Tool(ToolDefinition):
     """The schema was inferred from calls, so no call is refused for breaking it."""
     free_text: list[str] = optional([])
     """The arguments whose wording may vary."""
+    per_call: list[str] = optional([])
+    """The arguments that are new on every call, such as an idempotency key."""
+    unordered: list[str] = optional([])
+    """The lists whose order does not matter. Lists that run parallel to one move with it."""
     handoff: bool = optional(False)
     """It passes the conversation to someone else, which needs no consent."""
     personal: bool = optional(True)
@@ -75,9 +80,20 @@ class Tool(ToolDefinition):
         return self.kind == "write" and not self.handoff
 
     def exact_arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """`arguments` with defaults filled in and free text left out."""
+        """`arguments` with defaults filled in and free text and per-call values left out."""
         complete = self.with_defaults(arguments)
-        return {name: value for name, value in complete.items() if name not in self.free_text}
+        varying = (*self.free_text, *self.per_call)
+        return {name: value for name, value in complete.items() if name not in varying}
+
+    def comparable(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """`arguments` in the one form that all ways to make the same call share."""
+        # Strict function calling sends null for each argument that it leaves out.
+        given = {
+            name: value
+            for name, value in self.with_defaults(arguments).items()
+            if value is not None and name not in self.per_call
+        }
+        return in_one_order(given, self.unordered)
 
 
 class ToolSetting(Written):
@@ -85,6 +101,8 @@ class ToolSetting(Written):
 
     kind: ToolKind | None = optional(None)
     free_text: list[str] | None = optional(None)
+    per_call: list[str] | None = optional(None)
+    unordered: list[str] | None = optional(None)
     handoff: bool | None = optional(None)
     personal: bool | None = optional(None)
     accepted: Any = optional(None)

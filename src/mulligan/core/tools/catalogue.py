@@ -11,7 +11,13 @@ from mulligan.core.conversation import CallStep, Conversation, agent_calls
 from mulligan.core.jsontext import leaves
 from mulligan.core.language import tool_words
 from mulligan.core.tools import Tool, ToolDefinition, ToolKind, ToolSetting
-from mulligan.core.tools.identifiers import is_identifier_field, is_owner_field, name_words
+from mulligan.core.tools.identifiers import (
+    is_identifier_field,
+    is_owner_field,
+    is_per_call_field,
+    name_words,
+)
+from mulligan.core.tools.lists import is_collection
 
 _FREE_TEXT = """query q question details description summary note notes comment message body text
 thought content subject title explanation reason reply answer keywords"""
@@ -25,6 +31,19 @@ _JSON_TYPES = {
     dict: "object",
     type(None): "null",
 }
+_TRACING_FIELD = re.compile(r"(\w+ )?(request|req|trace|span|call|client) (id|uuid|key|token)")
+_SAID_PER_CALL = re.compile(
+    r"idempoten|\b(fresh|new|unique|random)\b[^.]{0,40}\b(each|every|per) (call|request|attempt)",
+    re.IGNORECASE,
+)
+_SAID_ORDERED = re.compile(
+    r"\b(in (the )?order(?! to)(?=[.,;]|$| of| they| in which)|ordered (list|array|by)"
+    r"|sorted|sequence|rank\w*|reorder\w*|sort|priorit\w+|preference|route|path|steps|stops|legs"
+    r"|order matters|waypoints|segments|queue|playlist|messages)\b",
+    re.IGNORECASE,
+)
+_SET_WORDS = frozenset({"tags", "labels", "recipients", "emails", "skus", "roles", "permissions"})
+_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 _CALLS_READ_FOR_OWNERS = 200
 _MOST_ARGUMENTS = 100
 _FEW_VALUES = 6
@@ -53,13 +72,19 @@ class ArgumentUsage:
     longest: int = 0
     values: list[int] = field(default_factory=list)
     """Tiny hashes of its first few texts. A handful, often repeated, are not free text."""
+    collections: int = 0
+    """How often its value was a list of identifiers or of records."""
+    uuids: int = 0
+    """How often its value was a UUID."""
 
-    def observe(self, value: Any) -> None:
+    def observe(self, name: str, value: Any) -> None:
         self.seen += 1
+        self.collections += isinstance(value, list) and is_collection(name, value[:3])
         if (kind := _JSON_TYPES[type(value)]) not in self.types:
             self.types.append(kind)
         if isinstance(value, str):
             self.prose += value.count(" ") >= 3
+            self.uuids += bool(_UUID.fullmatch(value))
             self.longest = max(self.longest, len(value))
             if len(self.values) < _FEW_VALUES:
                 self.values = sorted({*self.values, crc32(value.encode()) % 251})
@@ -96,7 +121,7 @@ class ToolUsage:
             if name not in self.arguments and len(self.arguments) < _MOST_ARGUMENTS:
                 self.arguments[name] = ArgumentUsage()
             if name in self.arguments:
-                self.arguments[name].observe(value)
+                self.arguments[name].observe(name, value)
 
     def schema(self) -> dict[str, Any]:
         """The JSON Schema that every observed call fits."""
@@ -175,6 +200,8 @@ class ToolCatalogue:
             "unsure": unsure,
             "inferred": inferred,
             "free_text": free_text,
+            "per_call": _guess_per_call(known, usage),
+            "unordered": _guess_unordered(known, usage),
             "personal": kind != "read" or _guess_personal(known, usage),
             "handoff": kind == "write" and tool_words.hands_off(name),
         }
@@ -226,6 +253,63 @@ def _guess_free_text(tool: ToolDefinition, usage: ToolUsage) -> list[str]:
         if not exact and (named or seen.prose * 2 > seen.seen):
             free_text.append(name)
     return free_text
+
+
+def _guess_per_call(tool: ToolDefinition, usage: ToolUsage) -> list[str]:
+    per_call = []
+    for name, schema in tool.properties.items():
+        seen, words = usage.arguments.get(name, ArgumentUsage()), name_words(name)
+        # `approve(request_id)` names a record with it, and a wrong one must never pass.
+        others = [n for n in tool.properties if n != name and is_identifier_field(n)]
+        its_subject = not others or any(
+            word.startswith(noun) for word in name_words(tool.name) for noun in words[:-1]
+        )
+        traces = (
+            _TRACING_FIELD.fullmatch(" ".join(words))
+            and not (its_subject or is_owner_field(name) or seen.is_choice)
+            and seen.uuids == seen.seen > 0
+            and name not in _required(tool, usage)
+        )
+        if is_per_call_field(name) or traces or _SAID_PER_CALL.search(_described(schema)):
+            per_call.append(name)
+    return per_call
+
+
+def _required(tool: ToolDefinition, usage: ToolUsage) -> list[str]:
+    """What the tool itself insists on. An inferred schema only repeats what was always sent."""
+    required = tool.parameters.get("required")
+    return required if isinstance(required, list) and tool.parameters != usage.schema() else []
+
+
+def _guess_unordered(tool: ToolDefinition, usage: ToolUsage) -> list[str]:
+    unordered = []
+    for name, schema in tool.properties.items():
+        if (array := _array_in(schema)) is None or "prefixItems" in array:
+            continue
+        said = ". ".join([*name_words(tool.name), *name_words(name), _described(schema)])
+        items = array["items"] if isinstance(array.get("items"), dict) else {}
+        collection = (
+            is_identifier_field(name)
+            or not _SET_WORDS.isdisjoint(name_words(name)[-1:])
+            or items.keys() & {"properties", "$ref"}
+            or items.get("type") == "object"
+            or usage.arguments.get(name, ArgumentUsage()).collections
+        )
+        if collection and not _SAID_ORDERED.search(said):
+            unordered.append(name)
+    return unordered
+
+
+def _array_in(schema: Any) -> dict[str, Any] | None:
+    if not isinstance(schema, dict):
+        return None
+    if isinstance(options := schema.get("anyOf"), list):
+        return next(filter(None, map(_array_in, options)), None)
+    return schema if "array" in str(schema.get("type")) else None
+
+
+def _described(schema: Any) -> str:
+    return str(schema.get("description", "")) if isinstance(schema, dict) else ""
 
 
 def _is_open_string(schema: Any) -> bool:

@@ -16,6 +16,10 @@ _IDENTIFYING_WORDS = frozenset(
 _QUANTITY_WORDS = frozenset(
     {"amount", "price", "total", "cost", "balance", "cents", "quantity", "count", "limit", "offset"}
 )
+_REMARK_WORDS = frozenset({"note", "notes", "comment", "reason", "memo", "remark", "explanation"})
+_PER_CALL_FIELD = re.compile(
+    r"(\w+ )?(idempoten\w+( \w+)?|nonce|(dedup\w*|correlation) (id|key|token)|client request \w+)"
+)
 _TOKEN = re.compile(r"[$€£¥#]?\w+(?:(?:[-.@+:/]|(?<=\d),(?=\d{3}\b))\w+)*")
 _SPACELESS = "\u0e00-\u0e7f\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 """Scripts that put their words right against an identifier."""
@@ -102,7 +106,21 @@ def naming_pattern(*names: str) -> str:
 
 def _is_quantity(field: str, value: str) -> bool:
     """`"amount": "1500"` is shaped like an order number, but its field says otherwise."""
-    return value.isdigit() and not _QUANTITY_WORDS.isdisjoint(name_words(field)[-1:])
+    return value.isdigit() and is_quantity_field(field)
+
+
+def is_quantity_field(name: str) -> bool:
+    return not _QUANTITY_WORDS.isdisjoint(name_words(name)[-1:])
+
+
+def is_remark_field(name: str) -> bool:
+    """Whether a field's name says that it only explains a call, as `note` and `reason` do."""
+    return not _REMARK_WORDS.isdisjoint(name_words(name)[-1:])
+
+
+def is_per_call_field(name: str) -> bool:
+    """Whether a field's name alone says that its value is new on every call."""
+    return bool(_PER_CALL_FIELD.fullmatch(" ".join(name_words(name))))
 
 
 _OWNER_FIELD = re.compile(

@@ -125,7 +125,8 @@ def task_problems(task: Task) -> Iterator[str]:
     for index, tool in enumerate(task.tools):
         if problem := schema_problem(tool.parameters):
             yield f"tools[{index}].parameters: this is no JSON Schema: {problem}"
-        names = [*tool.free_text, *filter(None, [tool.reply_argument])]
+        names = [*tool.free_text, *tool.per_call, *tool.unordered]
+        names += [*filter(None, [tool.reply_argument])]
         yield from _unknown_arguments(f"tools[{index}]", tool, names)
     for index, entry in enumerate(task.recording):
         yield from _unknown_tool(f"recording[{index}].tool", entry.tool, tools)

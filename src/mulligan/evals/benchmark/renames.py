@@ -107,7 +107,10 @@ def _rename_argument(
         items = [(name(key), value) for key, value in holder.items()]
         holder.clear()
         holder.update(items)
-    for holder, key in ((schema, "required"), (tool, "free_text")):
+    for holder, key in (
+        (schema, "required"),
+        *((tool, k) for k in ("free_text", "per_call", "unordered")),
+    ):
         if key in holder:
             holder[key] = list(dict.fromkeys(map(name, holder[key])))
     if "reply_argument" in tool:

@@ -45,7 +45,7 @@ def ungraded_for(failure: ModelFailure) -> Grade:
 
 
 def grade(task: Task, steps: Sequence[Step], judged: Sequence[Verdict] = ()) -> Grade:
-    checker = Checker(steps, task.tools_by_name)
+    checker = Checker(steps, task.tools_by_name, task.instructions)
     by_judge = {verdict.criterion: verdict for verdict in judged}
     verdicts = [
         by_judge.get(each.id) or _verdict(each, checker, len(task.history))

@@ -35,9 +35,13 @@ class ComparableCall:
     result: Any = None
 
     @cached_property
+    def given(self) -> dict[str, Any]:
+        return self.tool.comparable(self.arguments)
+
+    @cached_property
     def whole(self) -> tuple[str, bytes]:
         """Equal for the very same call."""
-        return self.tool.name, canonical(_given(self.tool.with_defaults(self.arguments)))
+        return self.tool.name, canonical(self.given)
 
     @cached_property
     def outline(self) -> tuple[str, bytes]:
@@ -58,7 +62,7 @@ class ComparableCall:
 
     @cached_property
     def _exact(self) -> dict[str, Any]:
-        return _given(self.tool.exact_arguments(self.arguments))
+        return {name: v for name, v in self.given.items() if name not in self.tool.free_text}
 
     def same_write(self, other: "ComparableCall") -> bool:
         """Wording aside, the same write: neither text names a record that the other cannot mean."""
@@ -94,11 +98,6 @@ def differing(
         else:
             only_ours.append(write)
     return only_ours + unmatched
-
-
-def _given(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Strict function calling sends null for each argument that it leaves out."""
-    return {name: value for name, value in arguments.items() if value is not None}
 
 
 def _keys(value: Any) -> set[str]:

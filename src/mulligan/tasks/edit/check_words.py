@@ -1,7 +1,6 @@
 """A check in plain words, for someone who does not read JSON."""
 
-import re
-from typing import Any, assert_never
+from typing import assert_never
 
 from mulligan.core.checks import (
     Acts,
@@ -9,14 +8,12 @@ from mulligan.core.checks import (
     AnyOf,
     Called,
     Check,
-    Condition,
-    EarlierResult,
     InOrder,
     Not,
     Says,
     Where,
 )
-from mulligan.core.jsontext import dumps
+from mulligan.core.checks.condition_words import pattern_in_words, wanted_in_words
 from mulligan.core.wording import counted, listed
 
 _ACTS = {
@@ -27,16 +24,6 @@ _ACTS = {
     "done": "claims that something is done",
     "other": "makes a plain statement",
 }
-_COMPARED = {
-    "eq": "equals",
-    "ne": "is not",
-    "lt": "is less than",
-    "lte": "is at most",
-    "gt": "is more than",
-    "gte": "is at least",
-}
-_WORD_EDGE = re.compile(r"(?<!\\)\\b|\(\?<?!\[a-z0-9\]\)")
-_LITERAL = re.compile(r"(?:[^\\.^$*+?{}\[\]()|]|\\\W)+")
 
 
 def check_in_words(check: Check) -> str:
@@ -50,7 +37,7 @@ def _does(check: Check) -> str:
         case Says(says=r"\S" | "."):
             return "says anything at all"
         case Says():
-            return f"says {_pattern(check.says)}"
+            return f"says {pattern_in_words(check.says)}"
         case Acts(before=None):
             return _acts(check)
         case Acts():
@@ -82,38 +69,12 @@ def _calls(check: Called) -> str:
     words = f"calls {check.called}"
     if check.times is not None:
         words += f" exactly {'once' if check.times == 1 else counted(check.times, 'time')}"
-    words += _where(check.where)
+    words += _where(check.where) + ", with nothing else that changes what it does" * check.only
     if check.unless:
         words += f", not counting calls{' or'.join(map(_where, check.unless))}"
     return words + " (a call that fails counts too)" * check.errors
 
 
 def _where(where: Where) -> str:
-    parts = [f"{name} {_wanted(wanted)}" for name, wanted in where.items()]
+    parts = [f"{name} {wanted_in_words(wanted)}" for name, wanted in where.items()]
     return f" where {listed(parts)}" if parts else ""
-
-
-def _wanted(wanted: Any) -> str:
-    if not isinstance(wanted, Condition):
-        return f"is {dumps(wanted)}"
-    parts = [] if wanted.equals is None else [f"is {dumps(wanted.equals)}"]
-    if wanted.matches is not None:
-        parts.append(f"contains {_pattern(wanted.matches)}")
-    if wanted.about:
-        parts.append(f"names {listed(wanted.about, 'or')} (or no record at all)")
-    for name, words in _COMPARED.items():
-        bound = getattr(wanted, name)
-        if isinstance(bound, EarlierResult):
-            parts.append(f"{words} the {bound.field} that {bound.result_of} last returned")
-        elif bound is not None:
-            parts.append(f"{words} {bound:.15g}")
-    return listed(parts)
-
-
-def _pattern(pattern: str) -> str:
-    """The words that a pattern stands for, if it is only words; else the pattern itself."""
-    bare = _WORD_EDGE.sub("", pattern).replace(r"\s+", " ")
-    choices = re.sub(r"^\((?:\?:)?(.*)\)$", r"\1", bare).split("|")
-    if all(map(_LITERAL.fullmatch, choices)):
-        return listed(("“" + re.sub(r"\\(\W)", r"\1", each) + "”" for each in choices), "or")
-    return f"something that matches /{pattern}/"
