@@ -46,7 +46,20 @@ SECONDS = int(MOMENT.timestamp())
 )
 def test_every_spelling_gives_the_same_moment(value):
     assert parse_time(value) == MOMENT
-    assert parse_time(value).tzinfo == UTC
+
+
+@pytest.mark.parametrize(
+    ("value", "kept"),
+    [
+        ("2026-03-01T20:30:00-08:00", "2026-03-01T20:30:00-08:00"),
+        ("Sun, 1 Mar 2026 20:30:00 PST", "2026-03-01T20:30:00-08:00"),
+        ("2026-03-01 20:30 GMT+5:30", "2026-03-01T20:30:00+05:30"),
+        ("2026-03-01 20:30", "2026-03-01T20:30:00+00:00"),
+        ("2026-03-01T20:30:00+00:00:30", "2026-03-01T20:29:30+00:00"),
+    ],
+)
+def test_a_time_keeps_its_offset(value, kept):
+    assert parse_time(value).isoformat() == kept
 
 
 @pytest.mark.parametrize("value", ["2026/02/01", "1 Feb 2026", "20260201", date(2026, 2, 1)])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from hashlib import blake2b
 
 from pydantic import TypeAdapter
@@ -73,14 +74,18 @@ class Preparer:
         if not self.any_span_ids and max(len(span.trace), len(span.session or "")) > LONGEST_ID:
             reason = f"its trace's or session's id is longer than {LONGEST_ID} characters"
             return Rejected(span.source, f"span {span.id}", reason)
-        fingerprint = fingerprint_of(SPAN.dump_json(replace(span, source=""), warnings=False))
+        bare = replace(span, source="", started=_in_utc(span.started))
+        fingerprint = fingerprint_of(SPAN.dump_json(bare, warnings=False))
         span = self.redactor.value(span) if self.redactor else span
         body = SPAN.dump_json(span, exclude_defaults=True, warnings=False)
         SPAN.validate_json(body)  # What is stored must be readable when it is assembled.
         return PackedPiece(span.trace, fingerprint, body)
 
     def _arrival(self, read: Conversation) -> Arrival:
-        fingerprint = fingerprint_of(read.model_dump_json(exclude=_NOT_FINGERPRINTED).encode())
+        bare = read
+        if read.started and read.started.utcoffset():
+            bare = read.model_copy(update={"started": _in_utc(read.started)})
+        fingerprint = fingerprint_of(bare.model_dump_json(exclude=_NOT_FINGERPRINTED).encode())
         # Only now, so that neither fingerprints nor ids change when the reader learns more.
         marked = with_failures(read)
         new = self.with_tools(self.redactor.conversation(marked) if self.redactor else marked)
@@ -95,6 +100,11 @@ class Preparer:
             marked is not read,
             may_hide_a_failure(marked),
         )
+
+
+def _in_utc(moment: datetime | None) -> datetime | None:
+    """Fingerprints have always been taken of the time in UTC."""
+    return moment and moment.astimezone(UTC)
 
 
 def fingerprint_of(data: bytes) -> bytes:

@@ -45,7 +45,7 @@ def unreadable_times() -> Iterator[list[str]]:
 
 
 def parse_time(value: Any) -> datetime | None:
-    """The moment that `value` names, in UTC; a time with no zone is taken as UTC.
+    """The moment that `value` names, with its UTC offset; a time with no zone is taken as UTC.
 
     Nothing is guessed: 01/02/2026, a date with a part missing, or an unknown zone gives `None`.
     """
@@ -54,7 +54,11 @@ def parse_time(value: Any) -> datetime | None:
     try:
         if (moment := _moment(value)) is None:
             return None
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        if (offset := moment.utcoffset()) is None:
+            return moment.replace(tzinfo=UTC)
+        in_utc = moment.astimezone(UTC)  # It overflows here, and not in the store.
+        # JSON has no place for an offset's seconds.
+        return in_utc if offset % timedelta(minutes=1) else in_utc.astimezone(timezone(offset))
     except (ValueError, ArithmeticError):
         collected, seen = _unreadable.get(), well_formed(shorten(str(value), 60))
         if collected is not None and len(collected) < _MOST_COLLECTED and seen not in collected:

@@ -25,6 +25,25 @@ def test_a_fact_is_given_when_asked_and_uses_no_turn():
     assert converse(["Why express?"], turns=["a", "b"], facts=[FACT])[0] == ["a", FACT["text"], "b"]
 
 
+@pytest.mark.parametrize(
+    ("note", "brief", "said"),
+    [
+        ("Your name is Mia Li.", "", "My name is Mia Li."),
+        ("You are away, and your son gave you it.", "", "I am away, and my son gave me it."),
+        ("You weren't told that you owe $18.", "", "I wasn't told that I owe $18."),
+        ("The customer's zip code is 85033.", "", "My zip code is 85033."),
+        ("The user only flies on Fridays.", "", "I only fly on Fridays."),
+        ("She wants her fee sent to her.", "She is upset.", "I want my fee sent to me."),
+        ("Her name is Ann.", "You book for a friend.", "Her name is Ann."),
+        ("Your site told me so.", "", "Your site told me so."),
+        ("Es war ein Geschenk.", "", "Es war ein Geschenk."),
+    ],
+)
+def test_a_fact_is_said_in_the_persons_own_voice(note, brief, said):
+    facts = [FACT | {"text": note}]
+    assert converse(["Why express?"], turns=["a"], facts=facts, brief=brief)[0] == ["a", said]
+
+
 def test_a_fact_is_not_given_for_a_statement_with_the_same_word():
     assert converse(["That is why it was late."], turns=["a"], facts=[FACT]) == (["a"], 0)
 

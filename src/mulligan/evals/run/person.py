@@ -13,6 +13,7 @@ from mulligan.core.conversation import Step, UserStep
 from mulligan.core.conversation.speech import heard_before, person_steps, speech
 from mulligan.core.conversation.transcript import quoted
 from mulligan.core.language import any_of, questions, reply, says_yes_or_no
+from mulligan.core.language.voice import in_own_voice
 from mulligan.core.task import Fact, Task
 from mulligan.core.tools.identifiers import naming_pattern
 from mulligan.evals.agents.faults import HarnessFault
@@ -73,7 +74,8 @@ class Script:
         aside = await self._words.settled(partial(self._aside, heard))
         if aside.facts:
             self._untold = [fact for fact in self._untold if fact not in aside.facts]
-            return Message(" ".join(fact.text for fact in aside.facts), last=not self._turns)
+            said = (in_own_voice(fact.text, self._task.person.brief) for fact in aside.facts)
+            return Message(" ".join(said), last=not self._turns)
         if aside.consents and (consent := self._consent):
             self._consent = None
             return Message(consent, last=not self._turns)

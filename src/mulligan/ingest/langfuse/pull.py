@@ -175,7 +175,9 @@ def _last_trace(langfuse: Langfuse, session: str, before: str) -> str | None:
 
 
 def _stamp(moment: datetime | None) -> str | None:
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z") if moment else None
+    if moment is None:
+        return None
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 _ENDPOINTS = {

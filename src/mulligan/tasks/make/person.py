@@ -9,13 +9,15 @@ from dataclasses import dataclass
 from mulligan.core.conversation import CallStep, Step, UserStep, agent_calls
 from mulligan.core.conversation.speech import heard_before, person_steps
 from mulligan.core.language import answer, reply, tool
-from mulligan.core.language.meaning import KINDS, Meaning
+from mulligan.core.language.meaning import Meaning
 from mulligan.core.language.tongues import YES, language_of
 from mulligan.core.task import Person
 from mulligan.core.tools import Tool
-from mulligan.core.tools.identifiers import exact_values, text_identifiers
+from mulligan.core.tools.identifiers import exact_values, identifiers, text_identifiers
 
 _CONSENT = frozenset({"yes", "go"})
+_SHORTEST_ENDING = 4
+_Sentence = tuple[str, Meaning]
 
 
 def person_of(
@@ -73,26 +75,35 @@ class _Case:
         proposal, meaning = reply(heard), answer(turn)
         if "no" in meaning or not meaning & _CONSENT:
             return turn
-        stands = self._consent_stands(number)
-        own = exact_values(_said(before))
-        # A figure that is only the faulty agent's, such as the refund that it worked out.
-        echoed = exact_values(heard) - own - self._right_values()
+        stands, own = self._consent_stands(number), exact_values(_said(before))
+        known = own | exact_values(heard)
+        # What is only the faulty agent's, such as the refund that it worked out.
+        echoed = self._foreign(known - own)
         if self.correction is None:
             echoed -= text_identifiers(heard)
-        parts = [part for part in meaning.parts if not exact_values(part[0]) & echoed]
-        if stands:
-            kept = [sentence for sentence, _ in parts]
-        elif stands is None:
-            asked = "ask" in proposal
-            kept = [s for s, its in parts if _tells(s, its, own | exact_values(heard), asked=asked)]
-        else:
-            kept = list(self._needed(parts, before, consenting=False))
-        if len(kept) == len(meaning.parts):
+        needed = {sentence for sentence, _ in self._needed(meaning.parts, before, later=False)}
+
+        def stays(sentence: str, its: Meaning) -> bool:
+            values = exact_values(sentence)
+            if values - known or ("request" in its and self._is_a_new_wish(its, number)):
+                return True
+            if stands is False:
+                return sentence in needed
+            # A choice is the person's own, even where it repeats the agent's figure.
+            if "pick" in its and (stands or "ask" in proposal or not its & _CONSENT):
+                return True
+            tells = not its & _CONSENT and bool(its or values or "ask" in proposal)
+            return not values & echoed and (stands or tells)
+
+        parts = [part for part in meaning.parts if stays(*part)]
+        if len(parts) == len(meaning.parts):
             return turn
+        kept = [sentence for sentence, _ in parts]
         # `on_confirm` answers whoever asks. But a detail must come with the yes, not after the
         # write; and where the reader saw no request for consent, it would see none in a replay.
-        with_yes = (kept and stands is not False) or "confirm" not in proposal
-        if with_yes and not answer(" ".join(kept)) & _CONSENT:
+        detail = any(stands or "pick" in its or text_identifiers(s) for s, its in parts)
+        with_yes = (detail and stands is not False) or "confirm" not in proposal
+        if with_yes and not any(its & _CONSENT for _, its in parts):
             kept.insert(0, plain_yes(self.production))
         return " ".join(kept)
 
@@ -101,20 +112,18 @@ class _Case:
         known = [*self.earlier, *(self.correction or ())]
         if self.correction is not None and _said(self.correction):
             return  # Its author has said how the person goes on.
+        records = identifiers([call.result for _, call in agent_calls(self.earlier)])
         for number in person_steps(self.production):
             if number <= len(self.earlier):
                 continue
-            turn, since = (
-                self.production[number - 1],
-                self.production[len(self.earlier) : number - 1],
-            )
-            meaning = answer(_words(turn))
-            echoed = _values(since) - _values(known) - exact_values(_said(since))
+            turn, before = self.production[number - 1], self.production[: number - 1]
+            meaning, since = answer(_words(turn)), before[len(self.earlier) :]
+            echoed = self._foreign(_values(since) - exact_values(_said(before))) - records
             parts = [part for part in meaning.parts if not exact_values(part[0]) & echoed]
             if self.correction is None:
                 kept = self._other_requests(parts)
             else:
-                kept = list(self._needed(parts, known, consenting=True))
+                kept = [sentence for sentence, _ in self._needed(parts, known, later=True)]
             if kept:
                 text = _words(turn) if len(kept) == len(meaning.parts) else " ".join(kept)
                 known.append(UserStep(text=text))
@@ -128,42 +137,47 @@ class _Case:
             return None
         return self.wrong_write.tool in {c.tool for c in _writes(self.correction, self.tools)}
 
-    def _right_values(self) -> set[str]:
-        return _values(self.correction or ())
+    def _is_a_new_wish(self, wish: Meaning, number: int) -> bool:
+        """As in "Yes, cancel the other one too": neither proposed, nor already asked for."""
+        records = identifiers(self.wrong_write.arguments) if self.wrong_write else set()
+        if records & text_identifiers(heard_before(number, self.production, self.tools)):
+            return False
+        asked: list[Meaning] = []
+        for step in self.production[: number - 1]:
+            asked = [] if _writes([step], self.tools) else [*asked, answer(_words(step))]
+        return not any("request" in its and its.shares_a_kind(wish) is not False for its in asked)
+
+    def _foreign(self, values: set[str]) -> set[str]:
+        """Those that the correction lacks. "The card ending 7447" is in `card_7447`."""
+        right = _values(self.correction or ())
+        endings = {each for each in values if len(each) >= _SHORTEST_ENDING}
+        return values - right - {e for e in endings if any(one.endswith(e) for one in right)}
 
     def _needed(
-        self, parts: Iterable[tuple[str, Meaning]], known: Sequence[Step], *, consenting: bool
-    ) -> Iterator[str]:
+        self, parts: Iterable[_Sentence], known: Sequence[Step], *, later: bool
+    ) -> Iterator[_Sentence]:
         """The sentences that ask for one of the correction's writes, or give one of its values."""
         calls = [call for _, call in agent_calls(self.correction or ())]
         untold = exact_values([call.arguments for call in calls]) - exact_values(_said(known))
         writes = [self.tools[call.tool] for call in _writes(calls, self.tools)]
         actions = [tool(each.name, each.description) for each in writes]
         for sentence, its in parts:
-            if its & _CONSENT and not consenting:
+            if its & _CONSENT and not later:
                 continue
-            asks = bool(its & {"request", "pick"}) and not its & _CONSENT
-            if exact_values(sentence) & untold or (
-                asks and any(its.shares_a_kind(action) is not False for action in actions)
-            ):
-                yield sentence
+            fits = [its.shares_a_kind(action) for action in actions]
+            asks = "request" in its and any(fits)
+            picks = later and "pick" in its and any(fit is not False for fit in fits)
+            elsewhere = self._foreign(text_identifiers(sentence))
+            if exact_values(sentence) & untold or ((asks or picks) and not elsewhere):
+                yield sentence, its
 
-    def _other_requests(self, parts: Sequence[tuple[str, Meaning]]) -> list[str]:
+    def _other_requests(self, parts: Sequence[_Sentence]) -> list[str]:
         """With no correction, nobody knows what is right: only a request on another record."""
         mistaken = _values(self.production[len(self.earlier) :][:1])
         named = set().union(*(text_identifiers(sentence) for sentence, _ in parts))
         kept = [s for s, its in parts if not its & {*_CONSENT, "no"} and (its or exact_values(s))]
         asks = any("request" in its and not its & _CONSENT for _, its in parts)
         return kept if asks and named and not named & mistaken else []
-
-
-def _tells(sentence: str, its: Meaning, known: set[str], *, asked: bool) -> bool:
-    """Whether a sentence does more than agree or thank."""
-    if "pick" in its or exact_values(sentence) - known:
-        return True
-    if its & _CONSENT:
-        return asked and not its <= {*_CONSENT, *KINDS}
-    return asked or bool(its) or bool(exact_values(sentence))
 
 
 def _writes(steps: Sequence[Step], tools: Mapping[str, Tool]) -> list[CallStep]:
