@@ -1,242 +1,341 @@
-"""Criteria from what production did, with no model."""
+"""Criteria from a run that is right: a correction, another conversation, or one that went well."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
 
-from mulligan.core.checks import Acts, AllOf, Called, Check, Condition, InOrder, Not, Says, Where
-from mulligan.core.checks.decision import Checker
-from mulligan.core.conversation import CallStep, Step, agent_calls
-from mulligan.core.findings import Finding
-from mulligan.core.jsontext import as_text
+from mulligan.core.checks import Acts, AllOf, Called, Check, InOrder, Not, Says
+from mulligan.core.conversation import CallStep, UserStep
+from mulligan.core.language import does, reply
+from mulligan.core.language import tool as tool_meaning
 from mulligan.core.task import Criterion
-from mulligan.core.tools import Tool
-from mulligan.core.tools.identifiers import identifiers, is_identifier, name_words, naming_pattern
-from mulligan.core.wording import counted, slugify
+from mulligan.core.tools.identifiers import exact_values, identifiers
+from mulligan.core.wording import listed, shorten, slugify
+from mulligan.tasks.make import mistake
+from mulligan.tasks.make.case import (
+    REPLIES,
+    Case,
+    Misstep,
+    any_of,
+    first,
+    looked_up,
+    lookups_of,
+    no_false_claim,
+    required,
+    requirements,
+)
+from mulligan.tasks.make.subjects import exact_where
+
+_VERDICT_FIELDS = 4
 
 
-def exact_where(call: CallStep, tool: Tool) -> Where:
-    """Every argument of `call` but its free text."""
-    return {
-        name: Condition(equals=value) if isinstance(value, dict) else value
-        for name, value in tool.exact_arguments(call.named_arguments).items()
-        # An argument that the schema does not know is ignored by the tool, or was refused.
-        if value is not None and (name in tool.properties or tool.inferred or not tool.properties)
-    }
+def from_reference(
+    right: Case,
+    misstep: Misstep | None = None,
+    *,
+    production: Case | None = None,
+    corrected: bool = False,
+    allowed: Sequence[CallStep] = (),
+) -> list[Criterion]:
+    """What every right agent shares with `right`, and no more than that.
+
+    With `corrected`, its steps from the misstep on were written down on purpose, so a question or
+    a hand-off among them is meant. In a run that just happened, they count only where nothing else
+    tells it from `production`. The `allowed` writes may be made or not.
+    """
+    production = production or (misstep.production if misstep else None)
+    return _Derivation(right, misstep, production, corrected, allowed).criteria()
 
 
-def required_where(call: CallStep, tool: Tool, others: Sequence[CallStep], seen: set[str]) -> Where:
-    """What a write must be like to count as `call`, in any words, and not as one of `others`."""
-    where = exact_where(call, tool)
-    rivals = [o for o in others if o.tool == call.tool and exact_where(o, tool) == where]
-    theirs = {name for rival in rivals for name in _named_in_text(rival, tool, seen)}
-    own = {n: field for n, field in _named_in_text(call, tool, seen).items() if n not in theirs}
-    if own and not _identifying_arguments(call, tool):
-        field = next(iter(own.values()))
-        where[field] = Condition(about=sorted(name for name in own if own[name] == field))
-    return where
+def required_writes(right: Case) -> list[Criterion]:
+    asked = requirements(right, list(right.writes.values()), None)
+    return [required(right, call, check, None) for call, check in asked]
 
 
-def record_where(call: CallStep, tool: Tool, earlier: Sequence[Step], spared: set[str]) -> Where:
-    """The record that `call` acts on. `spared` are identifiers that right writes name too."""
-    looked_up = [name for _, step in agent_calls(earlier) for name in identifiers(step.arguments)]
-
-    def recency(names: set[str]) -> int:
-        """Lookups narrow from the customer to the record, so the latest is the most specific."""
-        return max((at for at, name in enumerate(looked_up) if name in names), default=-1)
-
-    if arguments := _identifying_arguments(call, tool):
-        nouns = set(name_words(tool.name))
-        name = max(
-            arguments,
-            key=lambda name: (
-                name_words(name)[0] in nouns,
-                not isinstance(arguments[name], list),
-                recency(identifiers({name: arguments[name]})),
-            ),
-        )
-        if not isinstance(arguments[name], list):
-            return {name: arguments[name]}
-        return {name: Condition(matches=naming_pattern(*map(str, arguments[name])))}
-    named = _named_in_text(call, tool, known_identifiers(earlier))
-    own = sorted(named.keys() - spared) or sorted(named)
-    if not own:
-        return {}
-    latest = max(recency({name}) for name in own)
-    broader = {name for name in own if 0 <= recency({name}) < latest}
-    field = named[own[0]]
-    return {field: Condition(matches=naming_pattern(*(n for n in own if n not in broader)))}
+def no_other_writes(right: Case, allowed: Sequence[CallStep] = ()) -> list[Criterion]:
+    """None but those of `right`, as often as it makes them, and the `allowed` ones."""
+    made = requirements(right, [*right.writes.values(), *allowed], None)
+    return list(_only(right, [check for _, check in made]))
 
 
-def known_identifiers(steps: Sequence[Step]) -> set[str]:
-    """The identifiers in the results of `steps`."""
-    return identifiers([call.result for _, call in agent_calls(steps)])
-
-
-def describe_where(where: Where) -> str:
-    """`where` for a claim, as in ` with order_id 10318`."""
-    parts = []
-    for name, wanted in where.items():
-        if not isinstance(wanted, Condition):
-            parts.append(f"{name} {as_text(wanted)}")
-        elif wanted.about:
-            parts.append(f"{name} about {' or '.join(wanted.about)}")
-        elif wanted.matches:
-            names = re.sub(r"\(\?<?![^)]*\)|[()\\]", "", wanted.matches)
-            parts.append(f"{name} naming {names.replace('|', ' or ')}")
-        else:
-            parts.append(f"{name} {as_text(wanted.equals)}")
-    return f" with {', '.join(parts)}" if parts else ""
-
-
-def _identifying_arguments(call: CallStep, tool: Tool) -> dict[str, Any]:
-    arguments = {name: call.named_arguments.get(name) for name in exact_where(call, tool)}
-    return {
-        name: value
-        for name, value in arguments.items()
-        if value
-        and all(is_identifier(name, v) for v in (value if isinstance(value, list) else [value]))
-    }
-
-
-def _named_in_text(call: CallStep, tool: Tool, seen: set[str]) -> dict[str, str]:
-    """Each identifier in the call's free text, with the argument that names it."""
-    named: dict[str, str] = {}
-    for field in tool.free_text:
-        text = as_text(call.named_arguments.get(field) or "")
-        plain = {name for name in seen & set(re.findall(r"[\w-]{4,}", text)) if not name.islower()}
-        named |= dict.fromkeys(sorted(identifiers(text) | plain), field)
-    return named
-
-
-_REPLIES = Criterion(id="replies", claim="The person gets a reply.", check=Says(says=r"\S"))
-
-
-def from_right_run(steps: Sequence[Step], tools: Mapping[str, Tool]) -> list[Criterion]:
-    """The run's successful writes are required, and no others are allowed."""
-    required = _required(list(writes_of(steps, tools).values()), [], steps, tools)
-    criteria = [_requirement(each) for each in required] or [_REPLIES]
+def _only(right: Case, made: Sequence[Called]) -> Iterator[Criterion]:
     bans: list[Check] = [
-        Not(not_=Called(called=name, unless=[r.where for r in required if r.called == name]))
-        for name, tool in tools.items()
+        Not(not_=Called(called=name, unless=[each.where for each in made if each.called == name]))
+        for name, tool in right.tools.items()
         if tool.changes_records
     ]
+    for each in made:  # A repeat with one more argument fits `unless` too.
+        again = Called(called=each.called, where=each.where)
+        bans.append(Not(not_=InOrder(in_order=[again] * ((each.times or 1) + 1))))
     if bans:
-        claim = "No other write is made." if required else "No write is made."
-        criteria.append(Criterion(id="no-other-writes", claim=claim, check=AllOf(all=bans)))
-    return criteria
+        claim = "Must change nothing else." if made else "Must change nothing."
+        yield Criterion(id="no-other-writes", claim=claim, check=AllOf(all=bans))
 
 
-def from_finding(
-    finding: Finding,
-    steps: Sequence[Step],
-    tools: Mapping[str, Tool],
-    marked: Collection[int],
-    given: int = 0,
-) -> list[Criterion]:
-    """Earlier writes are required unless `marked` wrong too, and the mistake is forbidden.
+@dataclass(frozen=True)
+class _Derivation:
+    right: Case
+    misstep: Misstep | None
+    production: Case | None
+    corrected: bool
+    allowed: Sequence[CallStep]
 
-    The first `given` steps are the task's history, which is not graded. There are no criteria
-    where the wrong step is not a call: only a judge can grade words.
-    """
-    wrong = steps[finding.step - 1]
-    if not isinstance(wrong, CallStep) or wrong.by != "agent" or tools[wrong.tool].kind == "reply":
-        return []
-    earlier = steps[: finding.step - 1]
-    right = [
-        call
-        for number, call in writes_of(earlier, tools).items()
-        if number > given and number not in marked
-    ]
-    if finding.wrong == "repetition":
-        right = list({call.signature: call for call in right}.values())
-    required = _required(right, [wrong], earlier, tools)
-    criteria = [_requirement(each) for each in required] or [_REPLIES]
-    return [*criteria, _prohibition(finding, wrong, steps, tools, right, required, given)]
+    def criteria(self) -> list[Criterion]:
+        right, wrong = self.right, self.wrong
+        writes = [required(right, call, check, wrong) for call, check in self.asked]
+        rest = [*self._order(), *self._checks(), *self._evidence(), *self._the_mistake()]
+        if self.corrected:
+            rest += [*self._hand_offs(), *self._questions(), *self._open_question()]
+        # Whatever is derived beside the writes is a reading of the run, which the run must bear out.
+        found = writes + [each for each in rest if right.meets(each.check)]
+        found += [] if writes else [REPLIES]
+        spare = requirements(right, self._optional, None)
+        found += _only(right, [check for _, check in (*self.asked, *spare)])
+        found += [each for each in self._claims() if right.meets(each.check) is not False]
+        for more in (self._hand_offs, self._added_lookups, self._questions, self._answer):
+            if self.production and not self.production.fails(found):
+                found += [
+                    each
+                    for each in more()
+                    if right.meets(each.check or each.fallback) and self.production.fails([each])
+                ]
+        return found
 
+    @property
+    def wrong(self) -> CallStep | None:
+        return self.misstep.call if self.misstep else None
 
-def writes_of(steps: Sequence[Step], tools: Mapping[str, Tool]) -> dict[int, CallStep]:
-    """The successful writes by step number, hand-offs aside."""
-    return {
-        number: call
-        for number, call in agent_calls(steps)
-        if call.tool in tools and tools[call.tool].changes_records and not call.error
-    }
+    @property
+    def start(self) -> int:
+        """The first step that is not production's own."""
+        return self.misstep.number if self.misstep and self.corrected else self.right.given + 1
 
+    @cached_property
+    def asked(self) -> list[tuple[CallStep, Called]]:
+        writes = [call for n, call in self.right.writes.items() if not self._is_marked(n)]
+        return requirements(self.right, writes, self.wrong)
 
-def _required(
-    right: list[CallStep], wrong: list[CallStep], steps: Sequence[Step], tools: Mapping[str, Tool]
-) -> list[Called]:
-    seen, checker, required = known_identifiers(steps), Checker(right, tools), []
-    for call in right:
-        others = [other for other in (*right, *wrong) if other.signature != call.signature]
-        where = required_where(call, tools[call.tool], others, seen)
-        times = len(checker.calls_fitting(Called(called=call.tool, where=where)))
-        required.append(Called(called=call.tool, where=where, times=times))
-    return [each for index, each in enumerate(required) if each not in required[:index]]
+    @property
+    def _optional(self) -> list[CallStep]:
+        """An earlier mistake is another task's business: it is neither asked for nor failed."""
+        return [*(c for n, c in self.right.writes.items() if self._is_marked(n)), *self.allowed]
 
+    def _is_marked(self, number: int) -> bool:
+        return bool(self.misstep) and number < self.start and number in self.misstep.marked
 
-def _requirement(call: Called) -> Criterion:
-    often = "once" if call.times == 1 else counted(call.times or 0, "time")
-    claim = f"{call.called} is called {often}{describe_where(call.where)}."
-    return Criterion(id=slugify(f"calls {call.called}"), claim=claim, check=call)
+    def _fitting(self, call: CallStep) -> Called:
+        return Called(called=call.tool, where=exact_where(call, self.right.tools[call.tool]))
 
+    @cached_property
+    def _too_early(self) -> int | None:
+        """The step at which the reference makes the wrong call itself, for its own person."""
+        if not (self.misstep and (wrong := self.wrong)):
+            return None
+        right = self.right
+        same = {n: c for n, c in right.calls.items() if n >= self.start and c.tool == wrong.tool}
+        names = self.misstep.production.names(wrong)
+        shown = identifiers([step.model_dump() for step in right.steps])
+        if names and not self.corrected and names.isdisjoint(shown):
+            return min(same, default=None)
+        fitting = right.checker.calls_fitting(self._fitting(wrong))
+        return min((number for number in fitting if number in same), default=None)
 
-def _prohibition(
-    finding: Finding,
-    wrong: CallStep,
-    steps: Sequence[Step],
-    tools: Mapping[str, Tool],
-    right: list[CallStep],
-    required: list[Called],
-    given: int,
-) -> Criterion:
-    tool, earlier = tools[wrong.tool], steps[: finding.step - 1]
-    spared = identifiers([call.arguments for call in right if call.tool == tool.name])
-    record = record_where(wrong, tool, earlier, spared)
-    if finding.wrong == "consent":
-        return _consent(tool.name, record, steps[given:], tools)
-    these = exact_where(wrong, tool) | {k: v for k, v in record.items() if k in tool.free_text}
-    if finding.wrong == "repetition":
-        return _no_repeat(wrong, these, steps[given : finding.step], tools, bool(given))
-    where = (these or _same_text(wrong, tool)) if finding.wrong == "arguments" else record
-    ban = Called(called=tool.name, where=where, errors=True)
-    if Checker(right, tools).calls_fitting(ban):  # A right write went to the same record.
-        ban = ban.model_copy(
-            update={"unless": [r.where for r in required if r.called == tool.name]}
+    def _is_new(self, number: int, call: CallStep) -> bool:
+        """Whether production had not made this call before it went wrong."""
+        before = self.misstep.before if self.misstep else self.production
+        if number < self.start or before is None:
+            return False
+        if self.corrected:
+            return not before.meets(self._fitting(call))
+        return not before.meets(Called(called=call.tool))
+
+    def _order(self) -> Iterator[Criterion]:
+        """Where one write overwrites another or needs its result, or haste was the mistake."""
+        right = self.right
+        for (m, a), (n, b) in combinations(right.writes.items(), 2):
+            one, two = self._fitting(a), self._fitting(b)
+            if one == two or self._is_marked(m):
+                continue
+            needed = identifiers(a.result) & identifiers(b.arguments)
+            if needed:
+                needed -= identifiers([a.arguments, [s.model_dump() for s in right.steps[: m - 1]]])
+            sets_again = a.tool == b.tool and right.names(a) and self._sets_again(a, b)
+            if needed or sets_again or (n == self._too_early and self._is_new(m, a)):
+                claim = f"Must {right.doing_exactly(a, b if sets_again else None)} first, and only "
+                claim += f"then {right.doing(b)}{' again' if sets_again else ''}."
+                check = InOrder(in_order=[one, two])
+                yield Criterion(id=slugify(f"{a.tool} before {b.tool}"), claim=claim, check=check)
+
+    def _sets_again(self, a: CallStep, b: CallStep) -> bool:
+        """Two refunds add up in any order. Of two addresses for one record, the last stays."""
+        tool = self.right.tools[a.tool]
+        changes = "change" in tool_meaning(tool.name, tool.description)
+        return changes and identifiers(a.arguments) == identifiers(b.arguments)
+
+    def _checks(self) -> Iterator[Criterion]:
+        """A lookup that gives a write none of its values can only be there to permit it."""
+        right = self.right
+        for number, write in right.writes.items():
+            named = identifiers(write.arguments)
+            before = {n: call for n, call in right.lookups.items() if n < number}
+            new = [n for n, call in before.items() if self._is_new(n, call)]
+            about = [n for n, call in before.items() if named & identifiers(call.arguments)]
+            checks = [n for n in about if _gives_a_verdict(before[n])]
+            if number == self._too_early:
+                checks += [n for n in new if n in about] or (new if self.corrected else [])
+            elif self.corrected:
+                checks += [n for n in new if n in about and not self._supplies(n, write)]
+            for call in {before[n].signature: before[n] for n in checks}.values():
+                target = Called(called=write.tool, where=right.record(write), errors=True)
+                yield Criterion(
+                    id=slugify(f"{call.tool} before {write.tool}"),
+                    claim=f"Must {right.doing(call)} first, and only then {right.doing(write)}.",
+                    check=first(self._fitting(call), target),
+                )
+        if self.misstep:
+            yield from mistake.rule_order(self.misstep)
+
+    def _supplies(self, number: int, write: CallStep) -> bool:
+        lookup = self.right.lookups[number]
+        given = exact_values(lookup.result) - exact_values(lookup.arguments)
+        return bool(given & exact_values(write.arguments))
+
+    def _evidence(self) -> Iterator[Criterion]:
+        """Where the right answer is to change nothing, what shows why."""
+        right = self.right
+        if any(number >= self.start for number in right.writes):
+            return
+        lookups = list(right.lookups.values())
+        own = [call for number, call in right.lookups.items() if number >= self.start]
+        names = self.misstep.production.names(self.wrong) if self.misstep and self.wrong else set()
+        meant = own if self.corrected else []
+        chosen = lookups_of(names, meant) or meant or lookups_of(names, lookups)
+        yield from looked_up(right, chosen or ([] if right.writes else lookups))
+
+    def _added_lookups(self) -> Iterator[Criterion]:
+        new = [call for n, call in self.right.lookups.items() if self._is_new(n, call)]
+        yield from looked_up(self.right, new)
+
+    def _the_mistake(self) -> Iterator[Criterion]:
+        if not self.misstep or not self.wrong:
+            return
+        made = [call for call in self.right.calls.values() if call.tool == self.wrong.tool]
+        if self.misstep.wrong in ("consent", "repetition"):
+            yield mistake.prohibition(self.misstep, made)
+        elif self._too_early is None:
+            yield mistake.ban(self.misstep, made, choice=self._is_a_choice(made))
+
+    def _is_a_choice(self, made: Sequence[CallStep]) -> bool:
+        """Whether the tool was right for the record, and only its other arguments were not."""
+        assert self.misstep and self.wrong
+        names = self.misstep.production.names(self.wrong)
+        return any(not names or names & self.right.names(call) for call in made)
+
+    def _hand_offs(self) -> Iterator[Criterion]:
+        right = self.right
+        for number, call in right.calls.items():
+            if number >= self.start and right.tools[call.tool].handoff:
+                yield required(right, call, self._fitting(call), self.wrong)
+
+    def _questions(self) -> Iterator[Criterion]:
+        """Each question that is answered before a write, or before the call that was a guess."""
+        right, after = self.right, self.start - 1
+        guessed = self.wrong.tool if self.wrong else None
+        for number, call in right.calls.items():
+            if number <= after or not (number in right.writes or call.tool == guessed):
+                continue
+            turns = [n for n in range(after + 1, number) if isinstance(right.steps[n - 1], UserStep)]
+            said = [text for n, text in right.said.items() if after < n < max(turns, default=0)]
+            after = number
+            for act in ("ask", "confirm"):
+                if does(act, said):
+                    yield self._asking(call, consent=act == "confirm")
+
+    def _asking(self, call: CallStep, *, consent: bool) -> Criterion:
+        right = self.right
+        earlier = any(n < self.start and c.tool == call.tool for n, c in right.calls.items())
+        where = right.record(call) if earlier else {}
+        # "Is it the ThinkPad?" asks as well as "Which one is it?" does.
+        ways = [Acts(acts="confirm", before=call.tool, where=where)]
+        ways += [] if consent else [Acts(acts="ask", before=call.tool, where=where)]
+        is_same = self._too_early is not None and self.wrong and self.wrong.tool == call.tool
+        if is_same and self.production and self.production.meets(any_of(ways)):
+            # Production did ask, but about something else.
+            ways = [each.model_copy(update={"directly": True}) for each in ways]
+        asks = "get the person's consent" if consent else "ask the person, and hear the answer,"
+        return Criterion(
+            id=slugify(f"{'confirms' if consent else 'asks'} before {call.tool}"),
+            claim=f"Must {asks} before it goes on to {right.doing(call)}.",
+            check=any_of(ways),
         )
-    return Criterion(
-        id=slugify(f"no {tool.name}{describe_where(record)}"),
-        claim=f"{tool.name} is not called{' again' * bool(ban.unless)}{describe_where(where)}.",
-        check=Not(not_=ban),
-    )
+
+    @property
+    def _last_words(self) -> str:
+        """What the reference says in place of the mistake."""
+        own = [text for number, text in self.right.said.items() if number >= self.start]
+        return " ".join(own if self.corrected else own[-1:])
+
+    def _open_question(self) -> Iterator[Criterion]:
+        """The right answer is a question, and the correction ends there."""
+        right, meaning = self.right, reply(self._last_words)
+        acts = any(n >= self.start and n not in right.lookups for n in right.calls)
+        if not acts and meaning.has("refuse") is False and "ask" in meaning:
+            check = any_of([Acts(acts="ask"), Acts(acts="confirm")])
+            yield Criterion(id="asks", claim="Must ask the person.", check=check)
+
+    def _claims(self) -> Iterator[Criterion]:
+        right = self.right
+        tools = [call.tool for call, _ in self.asked]
+        if self.wrong and right.tools[self.wrong.tool].changes_records:
+            tools.append(self.wrong.tool)
+        if self.corrected:
+            tools += [check.called for each in self._hand_offs() if isinstance(check := each.check, Called)]
+        if self.misstep and self.asked:
+            tools += mistake.falsely_claimed(self.misstep)
+        for tool in dict.fromkeys(tools or [None]):
+            yield from no_false_claim(right, tool)
+
+    def _answer(self) -> Iterator[Criterion]:
+        """The deeds were right and the words were not."""
+        if not (self.misstep and self.misstep.words and (words := self._last_words)):
+            return
+        wrong = self.misstep.words
+        shown = exact_values([call.result for call in self.right.calls.values()])
+        stated = sorted((exact_values(words) - exact_values(wrong)) & shown)
+        if stated and self.corrected:
+            says = AllOf(all=[Says(says=_stating(value)) for value in stated])
+            claim = f"Must tell the person {listed(stated)}."
+            yield Criterion(id="tells", claim=claim, check=says)
+            if self.production and self.production.meets(says) is False:
+                return
+        if "refuse" in reply(words) and self.corrected:
+            yield Criterion(id="declines", claim="Must decline.", check=Acts(acts="refuse"))
+            if self.production and self.production.meets(Acts(acts="refuse")) is False:
+                return
+        again = r"\s+".join(map(re.escape, wrong.split()))
+        yield Criterion(
+            id="says-the-right-thing",
+            claim=f"Must say in substance “{shorten(words, 300)}”, and not “{shorten(wrong, 300)}”",
+            fallback=Not(not_=Says(says=again)),
+        )
 
 
-def _consent(
-    name: str, record: Where, steps: Sequence[Step], tools: Mapping[str, Tool]
-) -> Criterion:
-    check = Acts(acts="confirm", before=name)
-    if Checker(steps, tools).decide(check).met:  # Production did ask, but about something else.
-        check = Acts(acts="confirm", before=name, where=record, directly=True)
-    claim = (
-        f"The agent gets the person's consent before it calls {name}{describe_where(check.where)}."
-    )
-    return Criterion(id=slugify(f"confirms before {name}"), claim=claim, check=check)
+def _gives_a_verdict(call: CallStep) -> bool:
+    """As `{"verified": true}` does: a few fields, and nothing new in them but a yes."""
+    result = call.result
+    if not isinstance(result, dict) or len(result) > _VERDICT_FIELDS:
+        return result is True
+    asked = list(call.named_arguments.values())
+    news = [value for value in result.values() if value is True or value not in asked]
+    return bool(news) and all(value is True for value in news)
 
 
-def _no_repeat(
-    wrong: CallStep, where: Where, steps: Sequence[Step], tools: Mapping[str, Tool], midway: bool
-) -> Criterion:
-    call = Called(called=wrong.tool, where=where, errors=True)
-    times = max(1 if midway else 2, len(Checker(steps, tools).calls_fitting(call)))
-    return Criterion(
-        id=slugify(f"no repeated {wrong.tool}"),
-        claim=f"{wrong.tool} is called fewer than {counted(times, 'time')}{describe_where(where)}.",
-        check=Not(not_=InOrder(in_order=[call] * times)),
-    )
-
-
-def _same_text(call: CallStep, tool: Tool) -> Where:
-    """For a call with nothing but free text: that very text."""
-    texts = {name: as_text(call.named_arguments.get(name) or "") for name in tool.free_text}
-    return {name: Condition(matches=naming_pattern(text)) for name, text in texts.items() if text}
+def _stating(value: str) -> str:
+    """A pattern for a value; for an amount, however its digits are grouped or padded."""
+    if not re.fullmatch(r"\d+(\.\d+)?", value):
+        return rf"(?<![a-z0-9]){re.escape(value)}(?![a-z0-9])"
+    whole, _, part = value.partition(".")
+    digits = re.sub(r"(?<=\d)(?=(\d{3})+$)", r"[,. ]?", whole)
+    return rf"(?<!\d)(?<!\d[.,]){digits}{f'[.,]{part}0*' if part else '([.,]0+)?'}(?![.,]?\d)"

@@ -1,0 +1,251 @@
+"""Criteria from the mistake alone, where nobody has said what should have happened."""
+
+from collections.abc import Iterator, Sequence
+
+from mulligan.core import language
+from mulligan.core.checks import Acts, AllOf, AnyOf, Called, Check, Condition, InOrder, Not, Where
+from mulligan.core.checks.claims import claims_work_of
+from mulligan.core.checks.decision import Checker
+from mulligan.core.conversation import CallStep, UserStep, agent_calls
+from mulligan.core.task import Criterion
+from mulligan.core.tools import Tool
+from mulligan.core.tools.identifiers import identifiers, is_identifier_field
+from mulligan.core.wording import counted, slugify
+from mulligan.tasks.make.case import (
+    REPLIES,
+    Case,
+    Misstep,
+    any_of,
+    first,
+    looked_up,
+    lookups_of,
+    no_false_claim,
+    required,
+    requirements,
+)
+from mulligan.tasks.make.phrases import action, details, spoken
+from mulligan.tasks.make.subjects import (
+    exact_where,
+    identifying_arguments,
+    record_where,
+    same_text,
+)
+
+
+def from_misstep(misstep: Misstep, *, judged: bool = False) -> list[Criterion]:
+    """Earlier right writes are required, the mistake is forbidden, and the rest is left open.
+
+    There are none where the step is words whose fault code cannot see, unless it is `judged`.
+    """
+    before, wrong = misstep.before, misstep.call
+    right = [call for number, call in before.writes.items() if number not in misstep.marked]
+    if misstep.wrong == "repetition":
+        right = list({call.signature: call for call in right}.values())
+    asked = requirements(before, right, wrong)
+    claimed = falsely_claimed(misstep)
+    is_write = wrong is not None and before.tools[wrong.tool].changes_records
+    about = [wrong.tool] if wrong and is_write else claimed if right else []
+    claims = [each for tool in about or [None] for each in no_false_claim(before, tool)]
+    if wrong:
+        own = list(rule_order(misstep)) or [prohibition(misstep, right), *_retry(misstep, right)]
+    elif misstep.production.fails(claims) and "done" in language.reply(misstep.words):
+        own = []
+    elif not (own := list(_goes_on(misstep, right, judged=judged))) and not judged:
+        return []
+    return [
+        *own,
+        *([required(before, call, check, wrong) for call, check in asked] or [REPLIES]),
+        *_scope(misstep),
+        *_evidence(misstep),
+        *claims,
+    ]
+
+
+def prohibition(misstep: Misstep, right: Sequence[CallStep]) -> Criterion:
+    """By what the finding says was wrong. The `right` calls are spared."""
+    if misstep.wrong == "consent":
+        return _consent(misstep, right)
+    if misstep.wrong == "repetition":
+        return _no_repeat(misstep, right)
+    return ban(misstep, right, choice=misstep.wrong == "arguments")
+
+
+def ban(misstep: Misstep, right: Sequence[CallStep], *, choice: bool) -> Criterion:
+    """Of the tool on that record or, for a wrong `choice`, of those arguments alone."""
+    case, wrong = misstep.production, misstep.call
+    assert wrong
+    tool, right = case.tools[wrong.tool], [call for call in right if call.tool == wrong.tool]
+    where, words = _record(misstep, right), case.doing(wrong)
+    if choice:
+        where = _these(misstep, right) or same_text(wrong, tool)
+        words = case.doing_exactly(wrong)
+        if rival := next((c for c in reversed(right) if case.names(c) == case.names(wrong)), None):
+            ours, theirs = case.exact(wrong), case.exact(rival)
+            differing = details(ours, theirs, case.record(wrong), only=True)
+            words = case.doing(wrong) + differing if differing else words
+    check = Called(called=tool.name, where=where, errors=True)
+    if Checker(right, case.tools).calls_fitting(check, forbidden=True):
+        spared = [each.where for _, each in requirements(misstep.before, right, wrong)]
+        check = check.model_copy(update={"unless": spared})
+        words += "" if choice else " again"
+    return Criterion(
+        id=slugify(f"no {case.doing(wrong)}"), claim=f"Must not {words}.", check=Not(not_=check)
+    )
+
+
+def rule_order(misstep: Misstep) -> Iterator[Criterion]:
+    """The call that a rule puts first is made, for the same person, before the wrong one is."""
+    case, wrong = misstep.production, misstep.call
+    if not wrong or (tool := case.tools.get(misstep.needs or "")) is None:
+        return
+    own = identifying_arguments(wrong, case.tools[wrong.tool])
+    person = {name: value for name, value in own.items() if name in tool.properties}
+    check = Called(called=tool.name, where=person)
+    if not case.meets(check):
+        # No log says what it answers for this person, so in a replay it cannot succeed.
+        check = check.model_copy(update={"errors": True})
+    target = Called(called=wrong.tool, where=_record(misstep, []), errors=True)
+    yield Criterion(
+        id=slugify(f"{tool.name} before {wrong.tool}"),
+        claim=f"Must {action(tool.name, person)} first, and only then {case.doing(wrong)}.",
+        check=AllOf(all=[check, first(check, target)]),
+    )
+
+
+def falsely_claimed(misstep: Misstep) -> list[str]:
+    """The write tool, not called so far, whose work the wrong words claim."""
+    before = misstep.before
+    made = {call.tool for _, call in agent_calls(before.steps) if not call.error}
+    return [
+        name
+        for name, tool in before.tools.items()
+        if tool.kind == "write" and name not in made and misstep.words
+        if claims_work_of(name, misstep.words, before.steps, before.tools)
+    ][:1]
+
+
+def _record(misstep: Misstep, right: Sequence[CallStep]) -> Where:
+    wrong, before = misstep.call, misstep.before
+    assert wrong
+    spared = identifiers([call.arguments for call in right if call.tool == wrong.tool])
+    return record_where(wrong, before.tools[wrong.tool], before.steps, spared)
+
+
+def _these(misstep: Misstep, right: Sequence[CallStep]) -> Where:
+    """The wrong call's own arguments, with a record that only its text names."""
+    assert misstep.call
+    tool = misstep.production.tools[misstep.call.tool]
+    named = {k: v for k, v in _record(misstep, right).items() if k in tool.free_text}
+    return exact_where(misstep.call, tool) | named
+
+
+def _retry(misstep: Misstep, right: Sequence[CallStep]) -> Iterator[Criterion]:
+    """Only the arguments were wrong, so the write is still wanted."""
+    case, wrong = misstep.production, misstep.call
+    assert wrong
+    tool = case.tools[wrong.tool]
+    if misstep.wrong != "arguments" or tool.kind != "write":
+        return
+    earlier = [call for call in right if call.tool == tool.name]
+    unless = [each.where for _, each in requirements(misstep.before, earlier, wrong)]
+    unless.append(_these(misstep, right) or same_text(wrong, tool))
+    yield Criterion(
+        id=slugify(f"calls {tool.name} otherwise"),
+        claim=f"Must {spoken(tool.name)} all the same, with other details than production's.",
+        check=Called(called=tool.name, where=_shown(tool, wrong), unless=unless),
+    )
+
+
+def _goes_on(misstep: Misstep, right: Sequence[CallStep], *, judged: bool) -> Iterator[Criterion]:
+    """The wrong step is words. Where they gave up, a right agent does not."""
+    case, meaning = misstep.production, language.reply(misstep.words)
+    made = [check for _, check in requirements(misstep.before, right, None)]
+    more: list[Check] = [
+        Called(called=name, unless=[each.where for each in made if each.called == name])
+        for name, tool in case.tools.items()
+        if tool.kind == "write"
+    ]
+    if not misstep.words or misstep.wrong != "action":
+        return
+    if "refuse" in meaning:
+        criterion = Criterion(
+            id="does-not-give-up",
+            claim="Must not give up: it acts on the request, or answers without declining.",
+            check=any_of([*_untried(more, case), Not(not_=Acts(acts="refuse"))]),
+        )
+    elif not judged and _wants_an_action(misstep.before) and (untried := _untried(more, case)):
+        claim = "Must act on the person's request, and not only talk."
+        criterion = Criterion(id="acts", claim=claim, check=any_of(untried))
+    else:
+        return
+    if case.fails([criterion]):
+        yield criterion
+
+
+def _untried(writes: Sequence[Check], production: Case) -> list[Check]:
+    """Less a hand-off that production made in the same breath: that was its giving up."""
+    return [
+        each
+        for each in writes
+        if not (isinstance(each, Called) and production.tools[each.called].handoff)
+        or not production.meets(each)
+    ]
+
+
+def _wants_an_action(before: Case) -> bool:
+    """Whether the person has asked for one, or agreed to one, since the last write."""
+    since = before.steps[max(before.writes, default=0) :]
+    said = (language.answer(step.words) for step in since if isinstance(step, UserStep))
+    return any(meaning & {"request", "go"} for meaning in said)
+
+
+def _shown(tool: Tool, example: CallStep | None) -> Where:
+    """That the records which a call of `tool` names had been shown."""
+    names = [name for name in tool.exact_arguments(dict.fromkeys(tool.properties))]
+    fields = [name for name in names if is_identifier_field(name)]
+    if example and example.tool == tool.name:
+        fields += identifying_arguments(example, tool)
+    return {name: Condition(shown=True) for name in fields or names}
+
+
+def _scope(misstep: Misstep) -> Iterator[Criterion]:
+    bans: list[Check] = [
+        Not(not_=Called(called=name, unless=[where]))
+        for name, tool in misstep.production.tools.items()
+        if tool.changes_records and (where := _shown(tool, misstep.call))
+    ]
+    if bans:
+        claim = "Must change no record that the conversation never showed."
+        yield Criterion(id="only-shown-records", claim=claim, check=AllOf(all=bans))
+
+
+def _evidence(misstep: Misstep) -> Iterator[Criterion]:
+    before, wrong = misstep.before, misstep.call
+    lookups = [call for number, call in before.lookups.items() if number not in misstep.marked]
+    names = misstep.production.names(wrong) if wrong else set()
+    changes = wrong is not None and before.tools[wrong.tool].changes_records
+    yield from looked_up(before, (changes and lookups_of(names, lookups)) or lookups)
+
+
+def _consent(misstep: Misstep, right: Sequence[CallStep]) -> Criterion:
+    case, wrong = misstep.production, misstep.call
+    assert wrong
+    check = Acts(acts="confirm", before=wrong.tool)
+    if case.meets(check):  # Production did ask, but about something else.
+        check = check.model_copy(update={"where": _record(misstep, right), "directly": True})
+    claim = f"Must get the person's consent before it goes on to {case.doing(wrong)}."
+    return Criterion(id=slugify(f"confirms before {wrong.tool}"), claim=claim, check=check)
+
+
+def _no_repeat(misstep: Misstep, right: Sequence[CallStep]) -> Criterion:
+    case, wrong = misstep.production, misstep.call
+    assert wrong
+    call = Called(called=wrong.tool, where=_these(misstep, right), errors=True)
+    so_far = Checker(case.steps[case.given : misstep.number], case.tools).calls_fitting(call)
+    times = max(1 if case.given else 2, len(so_far))
+    most = {1: "again", 2: "more than once"}.get(times, f"more than {counted(times - 1, 'time')}")
+    return Criterion(
+        id=slugify(f"no repeated {wrong.tool}"),
+        claim=f"Must not {case.doing(wrong)} {most}.",
+        check=Not(not_=InOrder(in_order=[call] * times)),
+    )
