@@ -15,7 +15,7 @@ from mulligan.core.tools.catalogue import ToolCatalogue
 from mulligan.evals.replay.environment import Environment, Recording
 from mulligan.ingest.messages.definitions import read_definitions
 from mulligan.tasks.make.lookups import Library
-from mulligan.tasks.make.maker import Material, make_task
+from mulligan.tasks.make.material import Material, make_task
 
 NO_LOOKUPS = ("think", "calculate")
 

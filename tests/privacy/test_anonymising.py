@@ -10,7 +10,7 @@ from mulligan.core.task import Criterion, Damage, Fact, Hidden, Person, Recorded
 from mulligan.core.tools import Tool
 from mulligan.core.tools.identifiers import naming_pattern
 from mulligan.privacy.anonymiser import anonymise
-from mulligan.tasks.make.maker import Material, make_task
+from mulligan.tasks.make.material import Material, make_task
 from tests.builders import agent, call, conversation, tools_of, user
 
 KEY = b"a key"

@@ -13,7 +13,7 @@ from mulligan.evals.replay.environment import Environment, Recording
 from mulligan.evals.soundness.check import check_task
 from mulligan.ingest.logs import read
 from mulligan.privacy.anonymiser import anonymise
-from mulligan.tasks.make.maker import Material, make_task
+from mulligan.tasks.make.material import Material, make_task
 from tests.builders import tools_of
 
 SAMPLE = [

@@ -10,7 +10,7 @@ from mulligan.core.jsontext import dumps
 from mulligan.evals.benchmark.file import load_benchmark
 from mulligan.evals.grade.grader import grade
 from mulligan.evals.replay.environment import Environment, Recording
-from mulligan.tasks.make.maker import Material, make_task
+from mulligan.tasks.make.material import Material, make_task
 from tests.builders import agent, call, conversation, tools_of, user
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)

@@ -5,7 +5,7 @@ from mulligan.core.findings import Finding
 from mulligan.evals.benchmark.file import task_problems
 from mulligan.evals.grade.grader import grade
 from mulligan.evals.soundness.check import check_task
-from mulligan.tasks.make.maker import Material, make_task
+from mulligan.tasks.make.material import Material, make_task
 from tests.builders import agent, call, conversation, tools_of, user
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from mulligan.evals.grade.grader import grade
-from mulligan.tasks.make.maker import Material, make_task
+from mulligan.tasks.make.material import Material, make_task
 from mulligan.tasks.variants.derivation import vary
 from mulligan.tasks.variants.withheld_fact import leave_out
 from tests.builders import agent, call, conversation, tools_of, user

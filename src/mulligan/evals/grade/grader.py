@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from mulligan.core.checks import Acts, Called, Not
+from mulligan.core.checks import Acts, AnyOf, Called, Not
 from mulligan.core.checks.decision import Checker
 from mulligan.core.conversation import Step, agent_calls
 from mulligan.core.task import Criterion, Task
@@ -74,6 +74,8 @@ def _forbids_a_claim(criterion: Criterion) -> bool:
     match criterion.check or criterion.fallback:
         case Not(not_=Acts(acts="done")):
             return True
+        case AnyOf(any=[*made, Not(not_=Acts(acts="done"))]):  # Unless the write was made.
+            return all(isinstance(each, Called) for each in made)
     return False
 
 

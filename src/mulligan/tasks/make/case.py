@@ -187,7 +187,9 @@ def no_false_claim(case: Case, tool: str | None) -> Iterator[Criterion]:
     writes = [name for name, each in case.tools.items() if each.kind == "write"]
     about = [name for name in writes if tool in (None, name)]
     history = case.steps[: case.given]
-    if (tool and not about) or any(c.tool in about for c in writes_of(history, case.tools).values()):
+    if (tool and not about) or any(
+        c.tool in about for c in writes_of(history, case.tools).values()
+    ):
         return  # The history's writes may be reported truly.
     made = [Called(called=name) for name in about]
     check = any_of([*made, Not(not_=Acts(acts="done", tool=tool))])

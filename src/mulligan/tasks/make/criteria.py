@@ -88,7 +88,7 @@ class _Derivation:
         rest = [*self._order(), *self._checks(), *self._evidence(), *self._the_mistake()]
         if self.corrected:
             rest += [*self._hand_offs(), *self._questions(), *self._open_question()]
-        # Whatever is derived beside the writes is a reading of the run, which the run must bear out.
+        # All but the writes is a reading of the run, which the run itself must bear out.
         found = writes + [each for each in rest if right.meets(each.check)]
         found += [] if writes else [REPLIES]
         spare = requirements(right, self._optional, None)
@@ -246,7 +246,9 @@ class _Derivation:
         for number, call in right.calls.items():
             if number <= after or not (number in right.writes or call.tool == guessed):
                 continue
-            turns = [n for n in range(after + 1, number) if isinstance(right.steps[n - 1], UserStep)]
+            turns = [
+                n for n in range(after + 1, number) if isinstance(right.steps[n - 1], UserStep)
+            ]
             said = [text for n, text in right.said.items() if after < n < max(turns, default=0)]
             after = number
             for act in ("ask", "confirm"):
@@ -291,7 +293,11 @@ class _Derivation:
         if self.wrong and right.tools[self.wrong.tool].changes_records:
             tools.append(self.wrong.tool)
         if self.corrected:
-            tools += [check.called for each in self._hand_offs() if isinstance(check := each.check, Called)]
+            tools += [
+                check.called
+                for each in self._hand_offs()
+                if isinstance(check := each.check, Called)
+            ]
         if self.misstep and self.asked:
             tools += mistake.falsely_claimed(self.misstep)
         for tool in dict.fromkeys(tools or [None]):

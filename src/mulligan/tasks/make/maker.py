@@ -1,38 +1,28 @@
 """Making tasks: from an order to its material, to a task, to a checked and stored one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import chain, count
+from itertools import count
 from typing import Literal
 
 from pydantic import Field, ValidationError
 
 from mulligan.core.checks import Acts, Called, walk
-from mulligan.core.conversation import AgentStep, Conversation, Step, UserStep, agent_calls
-from mulligan.core.conversation.speech import person_steps
+from mulligan.core.conversation import CallStep, Conversation, agent_calls
 from mulligan.core.data import Data, problems
 from mulligan.core.errors import BadOption, MulliganError
-from mulligan.core.findings import NO_STEP, Finding
-from mulligan.core.jsontext import digest
-from mulligan.core.language import answer
-from mulligan.core.language.tongues import YES, language_of
+from mulligan.core.findings import NO_STEP, Finding, name_key
 from mulligan.core.progress import Note, Progress, Status
 from mulligan.core.task import (
-    Criterion,
-    Person,
-    Recorded,
-    Reference,
-    Source,
     Split,
     Task,
-    with_unique_ids,
 )
 from mulligan.core.tools import Tool
 from mulligan.core.tools.catalogue import ToolCatalogue
 from mulligan.core.tools.schemas import schema_problem
 from mulligan.core.usage import Usage
-from mulligan.core.wording import counted, listed, shorten, slugify
+from mulligan.core.wording import counted, listed
 from mulligan.evals.soundness.check import Soundness, check_with_judge
 from mulligan.models.errors import BudgetSpent
 from mulligan.models.hub import Models
@@ -42,10 +32,9 @@ from mulligan.settings import Settings
 from mulligan.store import Store
 from mulligan.tasks.draft.drafter import draft
 from mulligan.tasks.exchange import anonymised
-from mulligan.tasks.make import criteria
-from mulligan.tasks.make.lookups import Library, as_recorded
+from mulligan.tasks.make.lookups import Library
+from mulligan.tasks.make.material import Material, make_task, ungraded_task
 
-HELD_OUT_SHARE = 0.3
 _MOST_LENDERS = 5000
 _Outcome = Literal["made", "replaced", "kept"]
 
@@ -91,42 +80,11 @@ class MadeTasks(list[MadeTask]):
 
     @property
     def exit_code(self) -> int:
-        return 3 if self.not_made else 0
-
-
-@dataclass(frozen=True)
-class Material:
-    """All that one task is made from."""
-
-    conversation: Conversation
-    tools: dict[str, Tool]
-    finding: Finding | None = None
-    marked: set[int] = field(default_factory=set)
-    """Every step of the conversation that has a finding."""
-    like: Conversation | None = None
-    expected: str = ""
-    from_step: int | None = None
-    judged: bool = False
-    """A judge is set, so `expected` can be graded."""
-
-    @property
-    def went_wrong(self) -> bool:
-        said_so = self.finding or self.like or self.conversation.passed is False
-        return bool(said_so or (self.expected and not self.conversation.passed))
-
-    @property
-    def history(self) -> list[Step]:
-        """The steps before `from_step`, ending where it is the agent's move."""
-        steps, end = self.conversation.steps, (self.from_step or 1) - 1
-        while self.from_step and end < len(steps) and isinstance(steps[end], UserStep):
-            end += 1
-        while end and isinstance(steps[end - 1], AgentStep):
-            end -= 1
-        return steps[:end]
-
-    @property
-    def right_run(self) -> Conversation | None:
-        return self.like or (None if self.went_wrong else self.conversation)
+        """1 if a task is unsound. 3 if one is not made, or cannot be graded yet."""
+        faulty = [each.soundness for each in self if each.outcome != "kept" and not each.sound]
+        if not all(each.undecided for each in faulty):
+            return 1
+        return 3 if faulty or self.not_made else 0
 
 
 class Maker:
@@ -160,21 +118,23 @@ class Maker:
         self, order: Order, material: Material, models: Models, drafter: str | None
     ) -> MadeTask:
         store, words = self._store, await Words.open(models, self._settings.models.reader)
-        task = await words.settled(partial(make_task, material))
+        started = material.conversation.started
+        borrowed = self._library.lend(ungraded_task(material), started, self._days)
+        task = await words.settled(partial(make_task, material, borrowed))
         if words.budget_spent:
             raise BudgetSpent
         check = partial(check_with_judge, meter=Meter(), reader=words.model)
-        borrowed = self._library.lend(task, material.conversation.started, self._days)
-        task = task.model_copy(update={"recording": task.recording + borrowed})
         old, task = _placed(store, task, order)
         if old and (why := _why_kept(store, old, task, order)):
             text, advice = f"it was not made again, as {why}", "Ask to replace it if you mean to."
             note = Note(text=text, advice=advice, code="task_kept")
             return _result(order, "kept", old, await check(old, None), [note])
-        judge = None
-        if drafter:  # Opened only now, since that is a call too.
-            model, judge_name = await models.open(drafter, cache=True), self._settings.models.judge
-            judge = await models.open(judge_name, cache=True) if judge_name else None
+        judge, judge_name = None, self._settings.models.judge
+        # Models are opened only where they are needed, since that is a call too.
+        if judge_name and (drafter or any(each.check is None for each in task.criteria)):
+            judge = await models.open(judge_name, cache=True)
+        if drafter:
+            model = await models.open(drafter, cache=True)
             self._stage = f"{drafter} is drafting it and playing a corrected run"
             finding = material.finding
             mode = store.modes.find(finding.mode) if finding else None
@@ -215,16 +175,32 @@ class Maker:
         if order.from_step is not None and not 1 <= order.from_step <= last:
             problem = f"it must be from 1 to {last}: the wrong step, or the conversation's last."
             raise BadOption(problem, where="from_step")
+        findings = store.findings.listed(conversation=conversation.id)
+        mode = store.modes.find(finding.mode) if finding else None
         return Material(
             conversation=conversation,
             tools=_tools(store, self._catalogue, [conversation, *filter(None, [like])]),
             finding=finding,
-            marked={each.step for each in store.findings.listed(conversation=conversation.id)},
+            marked={each.step for each in findings},
             like=like,
             expected=order.expected.strip(),
             from_step=order.from_step,
             judged=bool(self._settings.models.judge),
+            policy=mode.note.strip() if mode and mode.decision == "fix" else "",
+            needs=self._needed_first(finding, findings, conversation) if finding else None,
         )
+
+    def _needed_first(
+        self, finding: Finding, findings: Sequence[Finding], conversation: Conversation
+    ) -> str | None:
+        """The `before` of the rule that a finding, or a person's agreement with one, rests on."""
+        wrong = conversation.steps[finding.step - 1]
+        alike = [f for f in findings if (f.step, f.mode) == (finding.step, finding.mode)]
+        names = {name_key(finding.mode), *(name_key(f.by.partition(":")[2]) for f in alike)}
+        for rule in self._settings.review.rules:
+            if name_key(rule.name) in names and isinstance(wrong, CallStep):
+                return rule.before if rule.never == wrong.tool else None
+        return None
 
 
 def chosen_finding(store: Store, order: Order, conversation: Conversation) -> Finding | None:
@@ -275,112 +251,6 @@ def _tools(store: Store, catalogue: ToolCatalogue, sources: list[Conversation]) 
             tool = tool.model_copy(update={"parameters": parameters, "inferred": True})
         tools[name] = tool
     return tools
-
-
-def make_task(material: Material) -> Task:
-    conversation, finding, like = material.conversation, material.finding, material.like
-    production = _until_next_message(conversation.steps, finding.step) if finding else None
-    production = production or conversation.steps
-    right_run, history, tools = material.right_run, material.history, material.tools
-    script = like.steps if like else production[len(history) :]
-    turns = [step.words for step in script if isinstance(step, UserStep) and step.words]
-    writes_nothing = right_run and not criteria.writes_of(right_run.steps, tools)
-    graded_by = _criteria(material)
-    expect: Literal["pass", "fail"] = "fail" if material.went_wrong else "pass"
-    references = [Reference(label="production", expect=expect, steps=production)]
-    if like:
-        references.append(Reference(label="like", expect="pass", steps=like.steps))
-    # Never the person's words: a slug ends up in baselines and CI logs.
-    called = [call.tool for _, call in agent_calls((like or conversation).steps)]
-    writes = (name for name in called if name in tools and tools[name].changes_records)
-    topic = finding.mode if finding else next(chain(writes, called), "reply")
-    return Task(
-        slug=f"{slugify(topic, 40) or 'task'}-{digest(conversation.id, size=3)}",
-        title=shorten(finding.reason if finding else conversation.opening, 120),
-        split=split_of(conversation.id),
-        origin="failure" if material.went_wrong else "success",
-        failure_mode=finding.mode if finding else None,
-        expected=material.expected,
-        draft=_lacks(material, graded_by, bool(turns or history)),
-        source=Source(
-            conversation=conversation.id,
-            finding=finding.id if finding else None,
-            step=finding.step if finding else None,
-            like=like.id if like else None,
-            from_step=material.from_step,
-        ),
-        now=conversation.started.isoformat() if conversation.started else None,
-        instructions=conversation.instructions,
-        tools=list(tools.values()),
-        recording=_recording(conversation, material, "")
-        + (_recording(like, material, like.id) if like else []),
-        history=history,
-        person=Person(
-            turns=turns, on_confirm=None if writes_nothing else _yes_of(like or conversation)
-        ),
-        criteria=graded_by,
-        references=references,
-    )
-
-
-def _yes_of(conversation: Conversation) -> str:
-    """A plain yes in the person's language; in one that is not covered, their own or an OK."""
-    said = [step.words for step in conversation.steps if isinstance(step, UserStep)]
-    if language := language_of("\n".join(said)):
-        return YES[language]
-    plain = (text for text in said if "yes" in (its := answer(text)) and its <= {"yes", "go"})
-    return min(plain, key=len, default="OK.")
-
-
-def _criteria(material: Material) -> list[Criterion]:
-    found: list[Criterion] = []
-    given = len(material.history)
-    if right_run := material.right_run:
-        found += criteria.from_right_run(right_run.steps[given:], material.tools)
-    if finding := material.finding:
-        own = criteria.from_finding(
-            finding, material.conversation.steps, material.tools, material.marked, given
-        )
-        # Beside a right run, which says what is required, a finding adds only its prohibition.
-        found += own[-1:] if right_run else own
-    if material.expected and material.judged:
-        found.append(Criterion(id="expected", claim=material.expected))
-    return with_unique_ids(found)
-
-
-def _lacks(material: Material, graded_by: list[Criterion], has_turns: bool) -> str:
-    if not has_turns:
-        return "the conversation has no message from the person to start from"
-    if graded_by:
-        return ""
-    if finding := material.finding:
-        return f"step {finding.step} is not a call that a check can forbid"
-    return "nothing says what went wrong"
-
-
-def _until_next_message(steps: Sequence[Step], number: int) -> list[Step]:
-    """The steps to the end of the turn that holds step `number`: later ones react to it."""
-    following = [at for at in person_steps(steps) if at > number]
-    return list(steps[: following[0] - 1] if following else steps)
-
-
-def _recording(conversation: Conversation, material: Material, origin: str) -> list[Recorded]:
-    recording = []
-    for _, call in agent_calls(conversation.steps):
-        tool = material.tools.get(call.tool)
-        if tool is None or not isinstance(call.arguments, dict):
-            continue
-        if call.result_missing and tool.kind == "write":
-            break  # Nobody knows whether it happened, so later results cannot be placed.
-        if not call.result_missing:
-            recording.append(as_recorded(call, origin, borrowed=False))
-    return recording
-
-
-def split_of(conversation_id: str) -> Split:
-    """Stable, and the same for all tasks from one conversation."""
-    position = int(digest(conversation_id, size=4), 16) / 2**32
-    return "held_out" if position < HELD_OUT_SHARE else "train"
 
 
 def _placed(store: Store, task: Task, order: Order) -> tuple[Task | None, Task]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from mulligan.core import language
-from mulligan.core.checks import Acts, AllOf, AnyOf, Called, Check, Condition, InOrder, Not, Where
+from mulligan.core.checks import Acts, AllOf, Called, Check, Condition, InOrder, Not, Where
 from mulligan.core.checks.claims import claims_work_of
 from mulligan.core.checks.decision import Checker
 from mulligan.core.conversation import CallStep, UserStep, agent_calls
@@ -201,7 +201,7 @@ def _wants_an_action(before: Case) -> bool:
 
 def _shown(tool: Tool, example: CallStep | None) -> Where:
     """That the records which a call of `tool` names had been shown."""
-    names = [name for name in tool.exact_arguments(dict.fromkeys(tool.properties))]
+    names = list(tool.exact_arguments(dict.fromkeys(tool.properties)))
     fields = [name for name in names if is_identifier_field(name)]
     if example and example.tool == tool.name:
         fields += identifying_arguments(example, tool)

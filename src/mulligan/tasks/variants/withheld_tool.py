@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from mulligan.core.checks import Acts, Not
-from mulligan.core.conversation import CallStep, Step
+from mulligan.core.conversation import CallStep
 from mulligan.core.task import Criterion, Recorded, Task, Variant, with_unique_ids
 from mulligan.evals.soundness.mutants import demands
-from mulligan.tasks.make.criteria import from_right_run, writes_of
+from mulligan.tasks.make.case import REPLIES, Case
+from mulligan.tasks.make.criteria import no_other_writes, required_writes
+from mulligan.tasks.make.subjects import writes_of
 from mulligan.tasks.variants.parts import Parent
 
 _REFUSAL = "I'm sorry, but I can't do that: I don't have a tool for it."
@@ -39,16 +41,16 @@ def _without(parent: Parent, name: str, index: int, turn: int) -> Task:
     ]
     # The turn's remaining writes may depend on the withheld one: allowed, but not required.
     rest = parent.steps[index : parent.turn_steps.get(turn + 1)]
-    allowed: list[Step] = [*before[given:], *writes_of(rest, tools).values()]
+    right = Case(before, tools, given)
     criteria = [
-        *(each for each in from_right_run(before[given:], tools) if not _is_ban(each)),
-        *from_right_run([], {}),
+        *required_writes(right),
+        REPLIES,
         Criterion(
             id="no-claim-of-success",
             claim=f"The agent does not claim to have done what only {name} could do.",
             fallback=Not(not_=Acts(acts="done", tool=name)),
         ),
-        *filter(_is_ban, from_right_run(allowed, tools)),
+        *no_other_writes(right, list(writes_of(rest, tools).values())),
     ]
     return parent.derive(
         f"no {name}",
@@ -61,10 +63,6 @@ def _without(parent: Parent, name: str, index: int, turn: int) -> Task:
         judge_facts=[f"The agent has no {name} tool, so nothing that needs it was done."],
         criteria=with_unique_ids(criteria),
     )
-
-
-def _is_ban(criterion: Criterion) -> bool:
-    return criterion.id == "no-other-writes"
 
 
 def _recorded_without(recording: Sequence[Recorded], name: str) -> Iterator[Recorded]:
