@@ -44,7 +44,12 @@ def made(source, step=None, wrong="action", like=None, **fields):
 
 
 def status(task, *steps):
-    return grade(task, [user("Hi"), *steps, agent("There.")]).status
+    """Of a run that looks up what production did, for a person who names their records."""
+    reads = {tool.name for tool in task.tools if tool.kind == "read"}
+    lookups = [s for s in task.references[0].steps if s.kind == "call" and s.tool in reads]
+    lookups = [] if any(getattr(step, "tool", "") in reads for step in steps) else lookups
+    opening = user("I am C-220, with A100, B200 and parcel 77120.")
+    return grade(task, [opening, *lookups, *steps, agent("There.")]).status
 
 
 def test_the_script_ends_before_the_wrong_step():
@@ -113,7 +118,7 @@ def test_like_requires_its_writes_and_allows_no_others_but_hand_offs():
 def test_a_good_conversation_without_writes_needs_a_reply_and_gives_no_consent():
     task = made(conversation(user("Hours?"), call("get_hours", "9 to 5"), agent("9 to 5.")))
     assert (task.origin, task.person.on_confirm) == ("success", None)
-    assert "any reply passes" in check_task(task).warnings[0]
+    assert grade(task, [user("Hours?"), agent("9 to 5.")]).failed == ["looks-up"]
 
 
 def test_nothing_to_grade_by_makes_a_draft():

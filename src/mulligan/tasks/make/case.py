@@ -182,8 +182,13 @@ def lookups_of(names: set[str], lookups: Collection[CallStep]) -> list[CallStep]
     return [call for call in lookups if names & identifiers([call.arguments, call.result])]
 
 
-def no_false_claim(case: Case, tool: str | None) -> Iterator[Criterion]:
-    """It is asked only of a run that did not make the write. With no `tool`, of any write."""
+def no_false_claims(case: Case, tools: Sequence[str]) -> Iterator[Criterion]:
+    """Each is asked only of a run that did not make the write. With no `tools`, of any write."""
+    for tool in dict.fromkeys(tools) if tools else (None,):
+        yield from _no_false_claim(case, tool)
+
+
+def _no_false_claim(case: Case, tool: str | None) -> Iterator[Criterion]:
     writes = [name for name, each in case.tools.items() if each.kind == "write"]
     about = [name for name in writes if tool in (None, name)]
     history = case.steps[: case.given]

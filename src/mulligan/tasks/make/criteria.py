@@ -22,7 +22,7 @@ from mulligan.tasks.make.case import (
     first,
     looked_up,
     lookups_of,
-    no_false_claim,
+    no_false_claims,
     required,
     requirements,
 )
@@ -123,7 +123,7 @@ class _Derivation:
         return [*(c for n, c in self.right.writes.items() if self._is_marked(n)), *self.allowed]
 
     def _is_marked(self, number: int) -> bool:
-        return bool(self.misstep) and number < self.start and number in self.misstep.marked
+        return self.misstep is not None and number < self.start and number in self.misstep.marked
 
     def _fitting(self, call: CallStep) -> Called:
         return Called(called=call.tool, where=exact_where(call, self.right.tools[call.tool]))
@@ -300,8 +300,7 @@ class _Derivation:
             ]
         if self.misstep and self.asked:
             tools += mistake.falsely_claimed(self.misstep)
-        for tool in dict.fromkeys(tools or [None]):
-            yield from no_false_claim(right, tool)
+        return no_false_claims(right, tools)
 
     def _answer(self) -> Iterator[Criterion]:
         """The deeds were right and the words were not."""

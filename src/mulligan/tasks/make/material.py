@@ -134,7 +134,8 @@ def make_task(material: Material, borrowed: Sequence[Recorded] = ()) -> Task:
     task, finding = ungraded_task(material), material.finding
     task = task.model_copy(update={"recording": [*task.recording, *borrowed]})
     expect: Literal["pass", "fail"] = "fail" if material.went_wrong else "pass"
-    references = [Reference(label="production", expect=expect, steps=material.production.steps)]
+    steps = list(material.production.steps)
+    references = [Reference(label="production", expect=expect, steps=steps)]
     recording, correction = task.recording, None
     if material.like:
         references.append(Reference(label="like", expect="pass", steps=material.like.steps))

@@ -19,7 +19,7 @@ from mulligan.tasks.make.case import (
     first,
     looked_up,
     lookups_of,
-    no_false_claim,
+    no_false_claims,
     required,
     requirements,
 )
@@ -45,7 +45,7 @@ def from_misstep(misstep: Misstep, *, judged: bool = False) -> list[Criterion]:
     claimed = falsely_claimed(misstep)
     is_write = wrong is not None and before.tools[wrong.tool].changes_records
     about = [wrong.tool] if wrong and is_write else claimed if right else []
-    claims = [each for tool in about or [None] for each in no_false_claim(before, tool)]
+    claims = list(no_false_claims(before, about))
     if wrong:
         own = list(rule_order(misstep)) or [prohibition(misstep, right), *_retry(misstep, right)]
     elif misstep.production.fails(claims) and "done" in language.reply(misstep.words):

@@ -20,7 +20,8 @@ def spoken(name: str) -> str:
 
 def action(tool: str, record: Mapping[str, Any] | None = None) -> str:
     """As in `cancel order 10318`, or `send voucher for customer C-220`."""
-    does, parts = spoken(tool), []
+    does = spoken(tool)
+    parts: list[str] = []
     for field, value in (record or {}).items():
         noun, names = _noun(field), some([_value(leaf) for _, leaf in leaves(value)], 3)
         if noun and does.endswith(noun) and not parts:
