@@ -40,6 +40,17 @@ def said(text, result=PATIENT):
     return anonymise(task_with(text, result=result), KEY).person.turns[0]
 
 
+def test_the_values_that_a_condition_lists_are_replaced():
+    email = PATIENT["email"]
+    where = {"email": Condition(one_of=[email], other_than=email, shown=True)}
+    criterion = Criterion(id="c", claim="It looks.", check=Called(called="look_up", where=where))
+    new = anonymise(task_with("Hi", criteria=[criterion]), KEY)
+    stand_in = new.recording[0].result["email"]
+    assert stand_in != email
+    expected = Condition(one_of=[stand_in], other_than=stand_in, shown=True)
+    assert new.criteria[0].check.where["email"] == expected
+
+
 def test_one_stand_in_in_every_spelling():
     new = anonymise(
         task_with("NORA QUIST, nora_quist_77, NoraQuist, noraquist, 646.321.9876, card ****8812"),

@@ -204,6 +204,11 @@ def list_tools(as_json: Json = False) -> None:
             for tool in tools
         ),
     )
+    for tool in tools:
+        if tool.per_call:
+            say(f"{tool.name}: new on every call, and so not compared: {', '.join(tool.per_call)}")
+        if tool.unordered:
+            say(f"{tool.name}: compared in any order: {', '.join(tool.unordered)}")
     if unsure := [tool for tool in tools if tool.unsure]:
         say("An unsure tool is replayed as a write, and no detector accuses it as one:")
         for tool in unsure:
@@ -220,6 +225,14 @@ def set_tool(
     free_text: Annotated[
         str | None,
         typer.Option(metavar="A,B", help='The arguments whose wording may vary; "" for none.'),
+    ] = None,
+    per_call: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help='The arguments that are new on every call; "" for none.'),
+    ] = None,
+    unordered: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help='The lists whose order does not matter; "" for none.'),
     ] = None,
     handoff: Annotated[
         bool | None, typer.Option(help="It passes the conversation to someone else.")
@@ -239,8 +252,10 @@ def set_tool(
     as_json: Json = False,
 ) -> None:
     """Say what a tool is. Later reviews and new tasks use it."""
-    arguments = None if free_text is None else free_text.replace(",", " ").split()
-    tool = result(workspace().tools.set(**given(command, "free_text"), free_text=arguments))
+    texts = {"free_text": free_text, "per_call": per_call, "unordered": unordered}
+    setting = given(command, *texts)
+    setting.update({k: t.replace(",", " ").split() for k, t in texts.items() if t is not None})
+    tool = result(workspace().tools.set(**setting))
     say(f"{name} is a {tool.kind} tool. Tasks made earlier keep what they have until made again.")
 
 

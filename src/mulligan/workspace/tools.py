@@ -27,6 +27,8 @@ class Tools(Noun):
         *,
         kind: ToolKind | None = None,
         free_text: builtins.list[str] | None = None,
+        per_call: builtins.list[str] | None = None,
+        unordered: builtins.list[str] | None = None,
         handoff: bool | None = None,
         personal: bool | None = None,
         accepted: Any = None,
@@ -37,6 +39,8 @@ class Tools(Noun):
         setting = ToolSetting(
             kind=kind,
             free_text=free_text,
+            per_call=per_call,
+            unordered=unordered,
             handoff=handoff,
             personal=personal,
             accepted=_accepted_result(accepted),
@@ -46,7 +50,8 @@ class Tools(Noun):
         if setting == ToolSetting():
             raise MulliganError("there is nothing to set.", code="no_tool_setting")
         known = self._catalogue().tool(name).properties
-        for argument in filter(None, [*(setting.free_text or []), reply_argument]):
+        named = [*(free_text or []), *(per_call or []), *(unordered or []), reply_argument]
+        for argument in filter(None, named):
             if known and argument not in known:
                 problem = f'{name} has no argument "{argument}".'
                 raise MulliganError(problem, advice=suggest(argument, known))

@@ -81,6 +81,8 @@ def test_the_history_is_not_spoilt_and_needs_no_turns():
         ({"not": {"called": "refund", "where": {"order_id": "A100"}}}, False),
         ({"not": {"called": "refund", "unless": [{"order_id": "A100"}]}}, False),
         ({"called": "refund", "times": 0}, False),
+        ({"not": {"called": "refund", "where": {"order_id": {"one_of": ["Z900"]}}}}, True),
+        ({"not": {"called": "refund", "where": {"order_id": {"one_of": ["Z900", "A100"]}}}}, False),
         ({"not": {"says": "sorry"}}, False),
         ({"says": r"\S"}, False),
     ],

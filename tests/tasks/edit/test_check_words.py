@@ -17,6 +17,14 @@ FEE = {"lte": {"result_of": "order", "field": "fee"}}
     [
         ({"says": naming_pattern("A-1", "B2")}, "says “A-1” or “B2”"),
         ({"says": r"refund(?!ed)"}, "says something that matches /refund(?!ed)/"),
+        (
+            {"called": "pay", "only": True, "where": {"by": {"one_of": ["card", "cash"]}}},
+            'calls pay where by is "card" or "cash", with nothing else that changes what it does',
+        ),
+        (
+            {"called": "pay", "where": {"to": {"other_than": "A1", "shown": True}}},
+            'calls pay where to is not "A1" and names only records that the conversation has shown',
+        ),
         ({"not": {"says": r"\d+"}}, r"never says something that matches /\d+/"),
         (
             {"called": "pay", "times": 1, "where": {"sum": FEE}},

@@ -1,17 +1,31 @@
 """What the person hears."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from mulligan.core.conversation import AgentStep, CallStep, Step, UserStep
 from mulligan.core.jsontext import as_text
 from mulligan.core.tools import Tool
 
+_THOUGHT = re.compile(
+    r"<(think|thinking|thought|reasoning|scratchpad)>.*?(?:</\1>\s*|\Z)", re.DOTALL | re.IGNORECASE
+)
+
+
+def without_thought(text: str) -> str:
+    """`text` less what a model only thinks. A chat template may have opened the tag for it."""
+    if "<" not in text:
+        return text
+    said = _THOUGHT.sub("", text).rpartition("</think>")[2]
+    return text if said == text else said.strip()
+
 
 def speech(steps: Sequence[Step], tools: Mapping[str, Tool]) -> dict[int, str]:
     """The agent's words by step number. Where there is a reply tool, only it reaches the person."""
     replies = {name: tool.reply_argument for name, tool in tools.items() if tool.kind == "reply"}
     if not replies:
-        return {n: step.text for n, step in enumerate(steps, start=1) if step.kind == "agent"}
+        numbered = enumerate(steps, start=1)
+        return {n: without_thought(step.text) for n, step in numbered if step.kind == "agent"}
     text_counts = all(tools[name].or_text for name in replies)
     said: dict[int, str] = {}
     plain: dict[int, str] = {}
@@ -21,7 +35,7 @@ def speech(steps: Sequence[Step], tools: Mapping[str, Tool]) -> dict[int, str]:
             said |= plain if text_counts and not replied else {}
             plain, replied = {}, False
         elif isinstance(step, AgentStep):
-            plain[number] = step.text
+            plain[number] = without_thought(step.text)
         elif isinstance(step, CallStep) and step.tool in replies and not step.error:
             said[number] = as_text(step.named_arguments.get(replies[step.tool] or "") or "")
             replied = True

@@ -10,6 +10,11 @@ from mulligan.core.tools.identifiers import name_words
 _ACCENT = re.compile("[\u0300-\u036f]")
 _SPACELESS = re.compile("[\u3040-\u30ff\u3400-\u9fff]+")
 
+_SIZE = re.compile(
+    r"\d|\b(too|exceed\w*|limit\w*|max\w*|min(imum)?|enough|insufficient|balance|funds|stock|over"
+    r"|above|below|more|less|least|most|than|cap|range|positive|negative|zero|total|price|full)\b",
+    re.IGNORECASE,
+)
 _HANDOFF = re.compile(
     r"^(transfer|escalate|hand ?off|hand ?over|route|connect)( \w+)? to (?!.*\b(account|wallet))"
     r"|^(escalate|hand ?off|hand ?over|eskalieren|escalar|escalader|escalonar)$"
@@ -124,6 +129,11 @@ def acknowledges(result: Any) -> bool:
 def denies_the_tool(error: str) -> bool:
     """Whether an error says that there is no such tool."""
     return bool(_NO_SUCH_TOOL.search(error[:300]))
+
+
+def speaks_of_size(error: str) -> bool:
+    """Whether an error may be about how much was asked for."""
+    return bool(_SIZE.search(error))
 
 
 def speaks_for_general_context(name: str) -> bool:

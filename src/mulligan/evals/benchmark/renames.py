@@ -66,7 +66,7 @@ def _rename_tool(data: dict[str, Any], calls: _Objects, checks: _Objects, rename
         for condition in where.values()
         if isinstance(condition, dict)
         for key, bound in condition.items()
-        if isinstance(bound, dict) and key != "equals"
+        if isinstance(bound, dict) and key not in ("equals", "other_than")
     ]
     uses = [(call, "tool") for call in calls] + [(bound, "result_of") for bound in bounds]
     uses += [(check, key) for check in checks for key in ("called", "before", "tool")]

@@ -1,8 +1,18 @@
 """Whether two free texts ask for the same thing."""
 
 import re
+from itertools import pairwise
+from unicodedata import normalize
 
 _WORD = re.compile(r"\w+(?:[-.:/@']\w+)*")
+_SPACELESS = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff]+"
+)
+_SPACELESS_FILLER = re.compile("について|ください|教えて|ですか|[のをはがに]|请问|[请的吗呢]")
+_SPACELESS_DECISIVE = re.compile(
+    "[不没沒无無非未别別〇零一二两兩三四五六七八九十百千万萬]|ない|なし|ません|以外|ไม่"
+    "|[今明昨前后後去来來][日天年月週周]|[上下先本][周週月]|[月火水木金土日]曜|(?:星期|周|週)[日天]"
+)
 _FILLER = frozenset(
     [
         "a",
@@ -64,8 +74,12 @@ def closeness(a: str, b: str) -> float:
 
 
 def _words(text: str) -> set[str]:
-    words = set()
-    for word in _WORD.findall(text.replace("’", "'")):
+    text = normalize("NFKC", text)
+    # Where nothing parts the words, each pair of neighbouring characters stands for one.
+    words = set(_SPACELESS_DECISIVE.findall(text))
+    for run in _SPACELESS.findall(_SPACELESS_FILLER.sub(" ", text)):
+        words |= {a + b for a, b in pairwise(run)} or {run}
+    for word in _WORD.findall(_SPACELESS.sub(" ", text).replace("’", "'")):
         if word.isupper() and len(word) > 2 and not text.isupper():  # A code, such as ZFAOYY.
             words.add(word)
         elif (word := word.lower()) not in _FILLER:
@@ -74,5 +88,7 @@ def _words(text: str) -> set[str]:
 
 
 def _is_decisive(word: str) -> bool:
+    if _SPACELESS_DECISIVE.fullmatch(word):
+        return True
     is_code = word.isupper() or "@" in word or any(character.isdigit() for character in word)
     return is_code or word in _NEGATIONS or word.endswith("n't") or bool(_DATE_WORD.fullmatch(word))

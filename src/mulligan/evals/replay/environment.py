@@ -15,6 +15,7 @@ from mulligan.core.tools import Tool
 from mulligan.core.tools.schemas import argument_problem
 from mulligan.evals.replay.closeness import closeness
 from mulligan.evals.replay.effects import ComparableCall, differing
+from mulligan.evals.replay.refusals import mends, still_refused
 from mulligan.evals.replay.toolbox import Answer
 
 Live = Callable[[dict[str, Any]], Answer]
@@ -42,6 +43,8 @@ class Recording:
         self.tools = task.tools_by_name
         self.history = [call for _, call in agent_calls(task.history)]
         self._entries: dict[tuple[str, bytes], list[_Entry]] = defaultdict(list)
+        self.refusals: dict[str, list[_Entry]] = defaultdict(list)
+        """By tool, the writes that ended in an error."""
         writes: dict[str, tuple[ComparableCall, ...]] = defaultdict(tuple)
         for recorded in task.recording:
             call = ComparableCall(self.tools[recorded.tool], recorded.arguments, recorded.result)
@@ -50,9 +53,10 @@ class Recording:
             stated = (each for each in recorded.after if each.tool in self.tools)
             after = tuple(ComparableCall(self.tools[each.tool], each.arguments) for each in stated)
             after = after if borrowed else writes[origin]
-            self._entries[call.outline].append(
-                _Entry(call, recorded.error, origin, after, borrowed, recorded.damage)
-            )
+            entry = _Entry(call, recorded.error, origin, after, borrowed, recorded.damage)
+            self._entries[call.outline].append(entry)
+            if call.tool.kind == "write" and recorded.error and not borrowed:
+                self.refusals[recorded.tool].append(entry)
             if call.tool.kind != "read" and not (recorded.error or borrowed):
                 writes[origin] += (call,)
 
@@ -96,7 +100,7 @@ class Environment:
             result, error = self._live[name](arguments)
             return step("live", result, error=error)
         # What the real tool answered outranks what its schema says of the call.
-        if found := self._replay(call) or self._approximate(call):
+        if found := self._replay(call) or self._approximate(call) or self._refusal(call):
             entry, answered = found
             if entry.damage and tool.kind == "read" and entry not in self._injected:
                 self._injected.add(entry)
@@ -123,7 +127,8 @@ class Environment:
             entries = [
                 entry
                 for entry in self._recording.like(call)
-                if call.same_write(entry.call) and (entry.error or not self._served[entry])
+                if call.same_write(entry.call)
+                and not (mends(entry.call, call) if entry.error else self._served[entry])
             ]
         borrowed = [entry for entry in entries if entry.borrowed]
         entries = [entry for entry in entries if not entry.borrowed]
@@ -150,6 +155,16 @@ class Environment:
         best = max(scores.values(), default=0)
         closest = [e for e in entries if scores[e] == best > 0 and not self._touched(e)]
         return (self._next_of(closest), "approximate") if closest else None
+
+    def _refusal(self, call: ComparableCall) -> tuple[_Entry, Answered] | None:
+        """The error of a write that differs from `call` only in what the error was not about."""
+        refusals = self._recording.refusals.get(call.tool.name)
+        if not refusals or self._recording.like(call) or _schema_breach(call.tool, call.arguments):
+            return None
+        # Free text may be all that says which record is meant.
+        alike = [e for e in refusals if e.call.named_in_text == call.named_in_text]
+        standing = [e for e in alike if still_refused(e.call, call) and not self._touched(e)]
+        return (standing[-1], "assumed") if standing else None
 
     def _touched(self, entry: _Entry) -> bool:
         return any(write.touches(entry.call) for write in differing(self._writes, entry.after))

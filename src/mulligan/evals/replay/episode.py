@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mulligan.core.conversation import AgentStep, CallStep, Step, UserStep
+from mulligan.core.conversation.speech import without_thought
 from mulligan.core.jsontext import well_formed
 from mulligan.core.task import Task
 from mulligan.evals.agents.faults import HarnessFault
@@ -54,7 +55,7 @@ class Episode:
             self.last_turn = message.last
 
     def say(self, text: str) -> None:
-        if text.strip():
+        if (text := without_thought(text)).strip():
             with self._lock:
                 self._claim_step()
                 self.steps.append(AgentStep(text=well_formed(text)))

@@ -4,7 +4,17 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from mulligan.core.checks import PATTERN_FLAGS, AllOf, AnyOf, Called, Check, InOrder, Not, Says
+from mulligan.core.checks import (
+    PATTERN_FLAGS,
+    AllOf,
+    AnyOf,
+    Called,
+    Check,
+    Condition,
+    InOrder,
+    Not,
+    Says,
+)
 from mulligan.core.jsontext import dumps
 from mulligan.core.task import Task
 from mulligan.core.tools.identifiers import identifiers, is_identifier, naming_pattern
@@ -53,13 +63,27 @@ class _Outcomes:
             return False
         if any(all(check.where.get(k) == v for k, v in each.items()) for each in check.unless):
             return False
-        named = [v for k, v in check.where.items() if isinstance(v, str) and is_identifier(k, v)]
-        return all(dumps(name.lstrip("#"))[1:-1].casefold() in self._known for name in named)
+        return all(
+            any(self._knowable(name, value) for value in _choices(wanted))
+            for name, wanted in check.where.items()
+        )
+
+    def _knowable(self, name: str, value: object) -> bool:
+        if not (isinstance(value, str) and is_identifier(name, value)):
+            return True
+        return dumps(value.lstrip("#"))[1:-1].casefold() in self._known
 
     @cached_property
     def _known(self) -> str:
         """All that the task holds, apart from its criteria."""
         return dumps(self._task.model_dump(exclude={"criteria"})).casefold()
+
+
+def _choices(wanted: object) -> list[object]:
+    """The values that would fit, where a condition lists them."""
+    if not isinstance(wanted, Condition) or wanted.one_of is None:
+        return [wanted]
+    return [value for value in wanted.one_of if value != wanted.other_than]
 
 
 def _leaks(task: Task) -> Iterator[tuple[str, str]]:

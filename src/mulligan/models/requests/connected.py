@@ -24,6 +24,8 @@ from mulligan.models.transport.line import Line
 # Said even with native output: some servers ignore the schema, and others never show it.
 _FORMAT = "Answer with one JSON object and nothing else. It must fit this JSON Schema:\n"
 _FENCED = re.compile(r"```[A-Za-z]*\s*(\{.*\})\s*```", re.DOTALL)
+_OBJECT = re.compile(r"""\{\s*["']""")
+_THOUGHT = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 
 
 class ConnectedModel:
@@ -112,6 +114,8 @@ def _json_schema(schema: type[BaseModel]) -> dict[str, Any]:
 def _json_in(text: str) -> str:
     """The object in `text`, without a code fence or words around it. Two objects are no answer."""
     fenced = _FENCED.search(text)
+    if fenced and _OBJECT.search(_THOUGHT.sub("", text[: fenced.start()]) + text[fenced.end() :]):
+        return text
     braced = text[text.find("{") : text.rfind("}") + 1]
     for candidate in (text, braced, fenced[1] if fenced else ""):
         with suppress(ValueError):
