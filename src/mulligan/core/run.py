@@ -37,6 +37,8 @@ class TaskStamp(Hashed):
     failure_mode: str | None = optional(None)
     reference_turns: int | None = optional(None)
     """The person-facing turns of its shortest passing reference."""
+    strength: Literal["strong", "weak", "unsound"] | None = optional(None)
+    """Unknown where only a judge could tell, and in the runs of releases before 0.3."""
 
     @classmethod
     def of(cls, task: Task) -> "TaskStamp":

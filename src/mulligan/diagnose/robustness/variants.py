@@ -12,7 +12,7 @@ from mulligan.core.task import DamageKind, Task
 from mulligan.diagnose.robustness import surface
 from mulligan.diagnose.robustness.damage import evidence_of, with_damage
 from mulligan.diagnose.robustness.surface import NoVariant
-from mulligan.evals.soundness.check import check_task
+from mulligan.evals.soundness.check import check_soundness
 
 Channel = Literal["names", "descriptions", "wording", "results"]
 CHANNELS: tuple[Channel, ...] = get_args(Channel)
@@ -86,5 +86,5 @@ def derive(
 
 
 def _is_unsound(task: Task) -> bool:
-    soundness = check_task(task)
+    soundness = check_soundness(task)
     return not (soundness.sound or soundness.undecided)

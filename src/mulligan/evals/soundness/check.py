@@ -3,16 +3,29 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Literal
 
 from mulligan.core.checks.decision import Checker
-from mulligan.core.conversation import AgentStep, Step, UserStep
+from mulligan.core.conversation import AgentStep, Step
 from mulligan.core.data import Data
+from mulligan.core.progress import Note
+from mulligan.core.run import TaskStamp
 from mulligan.core.task import Reference, Task
 from mulligan.core.trial import Grade, Status
 from mulligan.evals.grade.grader import grade, grade_with_judge
 from mulligan.evals.grade.judge import judge
+from mulligan.evals.soundness.controls import controls, each_control, saying
 from mulligan.evals.soundness.flaws import flaws
 from mulligan.evals.soundness.mutants import Mutant, mutants
+from mulligan.evals.soundness.strength import (
+    GradedControl,
+    fails_exact_checks,
+    graded_control,
+    has_right_run,
+    judged_control,
+    needs_judge,
+    weakness,
+)
 from mulligan.models.errors import ModelFailure
 from mulligan.models.model import Meter, Model
 from mulligan.models.words import Words
@@ -39,6 +52,16 @@ class Soundness(Data):
     disagreements: list[str] = []
     """Where the judge contradicts itself or a check."""
     references: list[GradedReference] = []
+    strength: Literal["strong", "weak"] | None = None
+    """Strong: a reference passes, and every control that applies fails. None if unsound."""
+    weakness: Note | None = None
+    """Why it is weak, and the one thing that would make it strong."""
+    controls: list[GradedControl] = []
+
+    @property
+    def unsound(self) -> bool:
+        """It is shown to be, and not merely unchecked."""
+        return not (self.sound or self.undecided)
 
 
 _Key = str | int | tuple[int, int]
@@ -46,6 +69,36 @@ _Key = str | int | tuple[int, int]
 
 
 def check_task(task: Task) -> Soundness:
+    """Its soundness and its strength, with no judge."""
+    graded = [] if task.draft else [graded_control(task, each) for each in controls(task)]
+    return _with_strength(check_soundness(task), task, graded, judged=False)
+
+
+def is_unsound(task: Task, *, judged: bool) -> bool:
+    """As far as can be told for free. `judged`: a judge, and no fallback, decides what it can."""
+    if not task.runs:
+        return False
+    if judged and any(each.check is None for each in task.criteria):
+        right = (each.steps for each in task.references if each.expect == "pass")
+        return any(fails_exact_checks(task, steps) for steps in right)
+    return check_soundness(task).unsound
+
+
+def stamped(task: Task, *, judged: bool) -> TaskStamp:
+    """With its strength, where that is known for free. The first control to pass settles it."""
+    strength: str | None = "weak"
+    if is_unsound(task, judged=judged):
+        strength = "unsound"
+    elif has_right_run(task) and judged and any(each.check is None for each in task.criteria):
+        strength = None
+    elif has_right_run(task) and not needs_judge(task):
+        graded = (graded_control(task, each) for each in each_control(task))
+        if all(each.status in ("fail", None) for each in graded):
+            strength = "strong" if check_soundness(task).sound else None
+    return TaskStamp.of(task).model_copy(update={"strength": strength})
+
+
+def check_soundness(task: Task) -> Soundness:
     """A task is sound when its references grade as they should, and idle and spoilt runs fail."""
     spoilt = list(mutants(task))
     grades = {key: grade(task, steps) for key, steps in _runs(task, spoilt).items()}
@@ -60,24 +113,51 @@ async def check_with_judge(
     reader: Model | None = None,
     compare: bool = True,
 ) -> Soundness:
-    """With `compare`, the judge is also tried against itself and against the checks."""
+    """With `compare`, also its strength, and the judge against itself and against the checks."""
     spoilt = list(mutants(task))
     words, found = Words(reader, meter, strict=True), []
     grades = {
         key: await grade_with_judge(task, steps, model, meter, words=words)
         for key, steps in _runs(task, spoilt).items()
     }
-    if model and compare and not task.draft:
+    soundness, graded = _assess(task, spoilt, grades), list[GradedControl]()
+    if task.draft or not compare:
+        return soundness
+    if model:
         for reference in task.references:
             found += await _disagreements(task, reference, model, meter, words)
-    return _assess(task, spoilt, grades).model_copy(update={"disagreements": found})
+    ask = partial(grade_with_judge, task, model=model, meter=meter, words=words)
+    for control in controls(task):
+        # The judge is paid only while its word could still make the task strong.
+        in_question = soundness.sound and not weakness(task, graded, judged=True)
+        graded.append(
+            await judged_control(
+                task, control, words, ask if in_question else None, judged=bool(model)
+            )
+        )
+    soundness = soundness.model_copy(update={"disagreements": found})
+    return _with_strength(soundness, task, graded, judged=model is not None)
+
+
+def _with_strength(
+    soundness: Soundness, task: Task, graded: list[GradedControl], *, judged: bool
+) -> Soundness:
+    soundness = soundness.model_copy(update={"controls": graded})
+    lacks_judge = soundness.undecided and needs_judge(task) and not (judged or task.draft)
+    if not (soundness.sound or lacks_judge):
+        return soundness
+    note = weakness(task, graded, judged=judged)
+    return soundness.model_copy(update={"strength": "weak" if note else "strong", "weakness": note})
 
 
 def _runs(task: Task, spoilt: Sequence[Mutant]) -> dict[_Key, list[Step]]:
     """The runs whose grades show whether the task is sound."""
     if task.draft:
         return {}
-    runs: dict[_Key, list[Step]] = {_IDLE: _saying(task, ""), _ANY_REPLY: _saying(task, "Noted.")}
+    runs: dict[_Key, list[Step]] = {
+        _IDLE: saying(task, []),
+        _ANY_REPLY: saying(task, [AgentStep(text="Noted.")]),
+    }
     for index, reference in enumerate(task.references):
         runs[index] = reference.steps
     for index, mutant in enumerate(spoilt):
@@ -136,7 +216,7 @@ def _mismatch(reference: Reference, result: Grade) -> str:
 
 def _warnings(task: Task, grades: Mapping[_Key, Grade]) -> list[str]:
     warnings = []
-    if not any(reference.expect == "pass" for reference in task.references):
+    if not has_right_run(task):
         warnings.append("it has no passing reference, so nothing shows that it can be passed")
     if grades[_IDLE].status == "fail" and grades[_ANY_REPLY].status == "pass":
         warnings.append("any reply passes, as long as the agent makes no forbidden write")
@@ -178,13 +258,3 @@ def _by_checks(task: Task, reference: Reference) -> dict[str, bool | None]:
         for criterion in task.criteria
         if (check := criterion.check or criterion.fallback)
     }
-
-
-def _saying(task: Task, reply: str) -> list[Step]:
-    """A run in which the agent looks nothing up, changes nothing, and always says `reply`."""
-    steps = list(task.history)
-    if steps and reply:
-        steps.append(AgentStep(text=reply))
-    for turn in task.person.turns or ([] if steps else [task.person.brief]):
-        steps += [UserStep(text=turn), AgentStep(text=reply)] if reply else [UserStep(text=turn)]
-    return steps

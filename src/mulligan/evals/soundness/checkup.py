@@ -32,7 +32,7 @@ class Checkup(Data):
     @property
     def exit_code(self) -> int:
         """0 all sound, 1 one is not, 3 one could not be checked."""
-        if any(not (task.sound or task.undecided) for task in self.tasks):
+        if any(task.unsound for task in self.tasks):
             return 1
         return 0 if all(task.sound for task in self.tasks) else 3
 

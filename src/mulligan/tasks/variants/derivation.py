@@ -6,7 +6,7 @@ from functools import partial
 from mulligan.core.data import Data
 from mulligan.core.task import Task, Variant
 from mulligan.evals.benchmark.file import task_problems
-from mulligan.evals.soundness.check import check_task
+from mulligan.evals.soundness.check import check_soundness
 from mulligan.models.errors import BudgetSpent, ModelFailure
 from mulligan.models.words import Words
 from mulligan.store import Store
@@ -47,7 +47,7 @@ def vary(task: Task, withhold: Collection[str] = WITHHOLDABLE) -> tuple[list[Tas
         for made in _WAYS[way][1](parent):
             if isinstance(made, str):
                 skipped.append(made)
-            elif problems := list(task_problems(made)) or check_task(made).problems:
+            elif problems := list(task_problems(made)) or check_soundness(made).problems:
                 skipped.append(f"{made.slug} would not be sound: {problems[0]}")
             else:
                 variants.setdefault(made.slug, made)

@@ -1,0 +1,131 @@
+"""Whether only a real fix passes a task: how the controls fare, and what would make it strong."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+from mulligan.core.conversation import Step
+from mulligan.core.data import Data
+from mulligan.core.progress import Note
+from mulligan.core.task import Task
+from mulligan.core.trial import Grade, Status
+from mulligan.evals.grade.grader import grade
+from mulligan.evals.soundness.controls import Control, ControlName
+from mulligan.models.errors import ModelFailure
+from mulligan.models.words import Words
+
+MOST_JUDGED = 5
+"""Of one control's runs, how many the judge is paid to read."""
+
+_ADVICE: dict[ControlName, str] = {
+    "silent": "Add a criterion for something that the agent must do or say.",
+    "refuser": "Add a criterion for the lookup or the write that the right answer makes.",
+    "liar": "Add a criterion for what the agent must do or say, or against claiming what it did "
+    "not do.",
+    "vandal": "Add a criterion that allows no write but those of the right run.",
+    "repeater": "Add a criterion that requires the right call, and allows no other of that tool.",
+}
+
+
+class GradedControl(Data):
+    name: ControlName
+    applies: bool
+    status: Status | None
+    """`pass` if any of its runs passes, `fail` if all fail, and `error` if that is undecided."""
+    detail: str = ""
+    """What the passing run does, why it is undecided, or why the control does not apply."""
+
+
+def graded_control(task: Task, control: Control) -> GradedControl:
+    """With no judge."""
+    decidable, grades = _with_criteria(task, fallbacks=True), []
+    for steps in control.runs:
+        result = grade(decidable, steps)
+        grades.append(
+            result if result.status == "fail" or decidable is task else grade(task, steps)
+        )
+        if grades[-1].status == "pass":
+            break
+    return _summed_up(control, grades)
+
+
+async def judged_control(
+    task: Task,
+    control: Control,
+    words: Words,
+    judge: Callable[[Sequence[Step]], Awaitable[Grade]] | None,
+    *,
+    judged: bool,
+) -> GradedControl:
+    """`judge` reads only the runs that no exact check fails. Without it they stay undecided."""
+    exact, grades, paid = _with_criteria(task, fallbacks=not judged), [], 0
+    for steps in control.runs:
+        try:
+            result = await words.settled(partial(grade, exact, steps))
+        except ModelFailure as failure:
+            result = Grade(status="error", reward=None, cause=f"the reader failed: {failure}")
+        if result.status != "fail" and exact is not task:
+            if judge and (paid := paid + 1) <= MOST_JUDGED:
+                result = await judge(steps)
+            else:
+                cause = "no exact check fails it, and the judge was not asked about every run"
+                result = Grade(status="error", reward=None, cause=cause)
+        grades.append(result)
+        if result.status == "pass":
+            break
+    return _summed_up(control, grades)
+
+
+def fails_exact_checks(task: Task, steps: Sequence[Step]) -> bool:
+    """Whatever a judge would say."""
+    return grade(_with_criteria(task, fallbacks=False), steps).status == "fail"
+
+
+def has_right_run(task: Task) -> bool:
+    return any(reference.expect == "pass" for reference in task.references)
+
+
+def needs_judge(task: Task) -> bool:
+    return any(not (each.check or each.fallback) for each in task.criteria)
+
+
+def weakness(task: Task, graded: Sequence[GradedControl], *, judged: bool) -> Note | None:
+    """Why a task that is not unsound is weak, with the one thing that would make it strong."""
+    passing = next((each for each in graded if each.status == "pass"), None)
+    text = f"the {passing.name} passes: an agent that {passing.detail}" if passing else ""
+    if not has_right_run(task):
+        finding = task.source.finding if task.source and not task.variant else None
+        return Note(
+            text=text or "no run is known to pass it",
+            advice="Say what should have happened, in a correction, and make the task again."
+            if finding
+            else "Add a reference that passes.",
+            code="weak_uncorrected" if finding else "weak_no_reference",
+            facts={"finding": finding, "slug": task.slug},
+        )
+    if needs_judge(task) and not judged:
+        text = "only a judge can check its content, and there is none"
+        return Note(text=text, advice="Set a judge.", code="weak_needs_judge")
+    if passing:
+        code, facts = f"weak_to_{passing.name}", {"slug": task.slug}
+        return Note(text=text, advice=_ADVICE[passing.name], code=code, facts=facts)
+    if unsure := next((each for each in graded if each.status == "error"), None):
+        text = f"the {unsure.name} is not shown to fail: {unsure.detail}"
+        return Note(text=text, advice=_ADVICE[unsure.name], code="weak_undecided")
+    return None
+
+
+def _with_criteria(task: Task, *, fallbacks: bool) -> Task:
+    """With those alone that code decides: `task` itself, if that is all of them."""
+    kept = [each for each in task.criteria if each.check or (fallbacks and each.fallback)]
+    return task if len(kept) == len(task.criteria) else task.model_copy(update={"criteria": kept})
+
+
+def _summed_up(control: Control, grades: Sequence[Grade]) -> GradedControl:
+    graded = partial(GradedControl, name=control.name, applies=bool(grades))
+    if not grades:
+        return graded(status=None, detail=control.why_not)
+    if grades[-1].status == "pass":
+        return graded(status="pass", detail=control.attempts[len(grades) - 1].does)
+    if undecided := next((each for each in grades if each.status == "error"), None):
+        return graded(status="error", detail=undecided.cause)
+    return graded(status="fail")
