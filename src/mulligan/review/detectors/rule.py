@@ -31,7 +31,7 @@ class RuleDetector:
         if self.rule.check is None:
             yield from self._forbidden_calls(conversation)
             return
-        checker = Checker(conversation.steps, tools)
+        checker = Checker(conversation.steps, tools, conversation.instructions)
         decision = checker.decide(self.rule.check)
         if decision.met is None:
             yield Undecided.WORDS
