@@ -36,9 +36,10 @@ from mulligan.workspace import Workspace
 SUITES = {
     "tau-airline": ("tau1-runs/gpt-4o-airline.json", "tau1-runs/airline_tools.json"),
     "tau2-airline": ("tau2-runs/airline_*.json", "tau2-domains/airline/tools.json"),
-    # The toolorchestra file numbers its retail tasks differently.
-    "tau2-retail": ("tau2-runs/retail_gpt*.json", "tau2-domains/retail/tools.json"),
+    "tau2-retail": ("tau2-runs/retail_*.json", "tau2-domains/retail/tools.json"),
 }
+MISNUMBERED = "toolorchestra"
+"""In these files a run's task number is not that of the customer whom it serves."""
 HALVES = ("tuning", "held_out")
 CORRECTED, MARKED = "with corrections", "with only the marked step"
 CONTROLS = ("silent", "refuser", "liar", "vandal", "repeater")
@@ -160,7 +161,8 @@ def gold(run: Conversation) -> list[str]:
 
 def cases_of(data: Path, suite: str, half: str, unusable: Counter[str]) -> Iterator[Case]:
     by_task = defaultdict(list)
-    for run in mulligan.read(*sorted(data.glob(SUITES[suite][0]))):
+    files = [file for file in data.glob(SUITES[suite][0]) if MISNUMBERED not in file.name]
+    for run in mulligan.read(*sorted(files)):
         if HALVES[int(run.outcome.task) % 2] == half:
             by_task[int(run.outcome.task)].append(bare(run))
     for number, runs in sorted(by_task.items()):
