@@ -179,3 +179,18 @@ def _console(*, stderr: bool = False) -> "Console":
     if live := _live_console.get():
         return live
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+def asking_to_reopen(as_json: bool) -> Callable[[MulliganError], bool]:
+    """After an edit that cannot be stored, asks whoever is at the terminal whether to go on."""
+
+    def reopen(error: MulliganError) -> bool:
+        if as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
+            return False
+        say(str(error), "red")
+        try:
+            return typer.confirm("Reopen the editor?", default=True)
+        except typer.Abort:
+            return False
+
+    return reopen

@@ -1,12 +1,13 @@
 """`mulligan review` and `mulligan findings`."""
 
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from mulligan.cli.options import Budget, Cluster, Workers, given
-from mulligan.cli.output import Exit, Json, following, plain, result, say, table, warn
+from mulligan.cli.output import Exit, Json, asking_to_reopen, following, plain, result, say, table, warn
 from mulligan.cli.surroundings import workspace
 from mulligan.core.wording import counted, shorten, some
 
@@ -21,6 +22,9 @@ REMEDIES = {
     "no_such_finding": "See the findings with: mulligan findings list",
     "no_step_to_mark": "See them with: mulligan conversations show {conversation}",
     "finding_dismissed": "To confirm it, first run: mulligan findings dismiss {id} --undo",
+    "correction_kept": "Mend it, then run: mulligan findings correct {id} {path}",
+    "which_trial": "Name the one that got it right with --task, --agent and --trial-number.",
+    "corrected_by_person": "If you mean to, first run: mulligan findings correct {id} --undo",
     "marks_no_step": "Mark the wrong step with: mulligan findings add",
 }
 _WITHOUT_FINDINGS = (
@@ -146,12 +150,61 @@ def add(
 
 
 @findings.command()
+def correct(
+    command: typer.Context,
+    id: int,
+    steps: Annotated[
+        Path | None,
+        typer.Argument(metavar="[FILE]", help="A JSON list of steps. Default: your editor opens."),
+    ] = None,
+    trial: Annotated[
+        Path | None, typer.Option(metavar="RUN", help="A trial in this folder got it right.")
+    ] = None,
+    task: Annotated[str | None, typer.Option(metavar="SLUG", help="That trial's task.")] = None,
+    agent: Annotated[str | None, typer.Option(metavar="NAME", help="That trial's agent.")] = None,
+    trial_number: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="That trial's number.")
+    ] = None,
+    like: Annotated[
+        str | None, typer.Option(metavar="CONVERSATION", help="This one got the same case right.")
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option("--model", metavar="MODEL", help="This model writes it.")
+    ] = None,
+    expected: Annotated[
+        str, typer.Option(metavar="TEXT", help="What should have happened, in a sentence.")
+    ] = "",
+    budget: Budget = None,
+    undo: Annotated[
+        bool, typer.Option("--undo", help="Take it back, for the one before it.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Say what should have happened from a finding's step on. Its tasks are graded by that."""
+    theirs = workspace().findings
+    before = theirs.mistake(id).lead.correction
+    reopen = asking_to_reopen(as_json)
+    found = result(theirs.correct(**given(command), reopen=reopen, quiet=as_json))
+    if not found.correction:
+        say(f"Finding {id} has no correction now.")
+        return
+    say(f"Finding {id} is {_corrected(found)}, from {found.place} of {found.conversation} on:")
+    for number, step in enumerate(found.correction, start=found.step):
+        say(f"{number:>3} {step.kind:<6} {step.summary(400) if step.kind == 'call' else step.text}")
+    if before not in (None, found.correction) and not undo:
+        say(f"The one before it is kept. To go back: mulligan findings correct {id} --undo")
+    if found.correction_by != "person":
+        say(f"If it is right, confirm it: mulligan findings confirm {id}")
+    say(f"Next: mulligan tasks make --finding {id}")
+
+
+@findings.command()
 def confirm(
     id: int,
     undo: Annotated[bool, typer.Option("--undo", help="Take it back.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Agree with a finding. It becomes a person's too, and so a label."""
+    """Agree with a finding. It becomes a person's too, and so does its correction."""
     finding = result(workspace().findings.confirm(id, undo=undo))
     standing = "no longer confirmed" if undo else f"confirmed, as a person's finding {finding.id}"
     say(f"Finding {id} is {standing}.")
@@ -171,10 +224,17 @@ def dismiss(
         say(f"The mistake still counts until these are dismissed too: {ids}.")
 
 
+def _corrected(finding: "Finding") -> str:
+    by = finding.correction_by
+    return "corrected" if by == "person" else f"corrected by {by}, unconfirmed"
+
+
 def _row(f: "Finding") -> tuple[object, ...]:
     state = "(dismissed) " * f.dismissed
     if f.disagreement:
         state += f"(people disagree: {' or '.join(f.disagreement)}) "
+    if f.correction:
+        state += f"({_corrected(f)}) "
     said = dict.fromkeys([each.reason for each in f.statements] or [f.reason])
     reasons = " | ".join(shorten(reason, 140) for reason in said)
     by = f.by.removeprefix("detector:")

@@ -171,6 +171,8 @@ class Finding(Mark):
     """What should have happened, from the wrong step on. Only stated results are part of it."""
     correction_by: str = optional("")
     """`person`, or `model:NAME` until a person confirms it."""
+    expected: str = optional("")
+    """The company's sentence on what is right, where one came with the correction."""
     disagreement: list[Wrong] = Field(default_factory=_disagreement)
     """People's choices of what was wrong, where they differ. `wrong` is then only one side."""
 

@@ -21,9 +21,9 @@ def in_force() -> ScalarSelect[int]:
     return query.limit(1).correlate(findings).scalar_subquery()
 
 
-def add_correction(connection: Connection, finding: int, steps: Sequence[Step], by: str) -> None:
+def add_correction(connection: Connection, finding: int, steps: Sequence[Step], by: str, expected: str) -> None:
     mistake = select(*(findings.c[key] for key in _MISTAKE)).where(findings.c.id == finding)
-    row = connection.execute(mistake).one()._asdict()
+    row = connection.execute(mistake).one()._asdict() | {"expected": expected}
     _add(connection, row | {"by": by, "confirmed": False, "steps": loads(dumps(list(steps)))})
 
 
@@ -45,7 +45,7 @@ def move_corrections(connection: Connection, old: str, new: str, numbers: dict[i
 def _add(connection: Connection, row: dict[str, Any]) -> None:
     """As the mistake's latest, in place of any that is the very same."""
     for twin in connection.execute(select(corrections).where(_of(row))).all():
-        if (twin.by, twin.steps) == (row["by"], row["steps"]):
+        if (twin.by, twin.steps, twin.expected) == (row["by"], row["steps"], row["expected"]):
             row = row | {"confirmed": row["confirmed"] or twin.confirmed}
             connection.execute(corrections.delete().where(corrections.c.id == twin.id))
     connection.execute(corrections.insert(), row)

@@ -123,11 +123,11 @@ class StoredFindings(Queries):
             id = file_finding(connection, row | {"statements": said}, settle=settle)
         return self.get(id)
 
-    def correct(self, id: int, steps: Sequence[Step], by: str) -> Finding:
+    def correct(self, id: int, steps: Sequence[Step], by: str, expected: str = "") -> Finding:
         """Give a finding's mistake a correction. The one that it had is kept beneath."""
         with self._database.writing() as connection:
             self.get(id)
-            add_correction(connection, id, steps, by)
+            add_correction(connection, id, steps, by, expected)
         return self.get(id)
 
     def uncorrect(self, id: int) -> Finding:
@@ -293,6 +293,7 @@ class StoredFindings(Queries):
         query = (
             select(*columns, modes.c.name.label("mode"))
             .add_columns(corrections.c.steps.label("correction"), author.label("correction_by"))
+            .add_columns(func.coalesce(corrections.c.expected, "").label("expected"))
             .select_from(
                 findings.join(modes)
                 .join(conversations)

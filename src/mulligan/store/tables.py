@@ -178,6 +178,7 @@ corrections = sa.Table(
     sa.Column("by", sa.Text, nullable=False),
     sa.Column("confirmed", sa.Boolean, nullable=False),
     sa.Column("steps", sa.JSON, nullable=False),
+    sa.Column("expected", sa.Text, nullable=False),
 )
 
 scores = sa.Table(

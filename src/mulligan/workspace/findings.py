@@ -1,15 +1,13 @@
 """`workspace.findings`: steps that are marked wrong."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
-from mulligan.core.conversation import Step
 from mulligan.core.data import Data
 from mulligan.core.errors import BadOption, MulliganError
 from mulligan.core.findings import PERSON, FailureMode, Finding, Mark, Mistake, Wrong
-from mulligan.files import read_json
-from mulligan.workspace.home import Noun
+from mulligan.workspace.home import Noun, finish
+from mulligan.workspace.parameters import Amount
 
 
 class FollowUp(Data):
@@ -60,15 +58,54 @@ class Findings(Noun):
         known = store.modes.find(mode) or FailureMode(name=mode)
         return store.findings.add(read.id, mark, known, PERSON, chosen=wrong, settle=settle)
 
-    def correct(self, id: int, steps: Sequence[Step | dict[str, Any]] | str | Path) -> Finding:
-        """Say what should have happened from a finding's step on."""
-        from mulligan.tasks.make.correction import parsed
+    def correct(
+        self,
+        id: int,
+        steps: Sequence[object] | str | Path | None = None,
+        *,
+        trial: str | Path | None = None,
+        task: str | None = None,
+        agent: str | None = None,
+        trial_number: int | None = None,
+        like: str | None = None,
+        model: str | None = None,
+        expected: str = "",
+        budget: Amount | None = None,
+        undo: bool = False,
+        reopen: Callable[[MulliganError], bool] = lambda error: False,
+        quiet: bool = False,
+    ) -> Finding:
+        """Say what should have happened from a finding's step on. An earlier correction is kept.
 
-        written = read_json(Path(steps)) if isinstance(steps, str | Path) else steps
-        return self._home.store.findings.correct(id, parsed(written), PERSON)
+        It starts from `steps` (a list, or a file's path), a `trial` in that run's folder, the
+        conversation `like`, or a `model`; with none of them, from production's in the editor.
+        """
+        from mulligan.tasks.make.corrector import Corrector
+
+        starts = {"steps": steps, "trial": trial, "like": like, "model": model, "undo": undo or None}
+        if len(chosen := [name for name, start in starts.items() if start is not None]) > 1:
+            raise BadOption("a correction has one start, and another is given.", where=chosen[1])
+        for name, value in {"task": task, "agent": agent, "trial_number": trial_number}.items():
+            if value is not None and trial is None:
+                raise BadOption("it picks a trial, and no run is given.", where=name)
+        home = self._home
+        if undo:
+            return home.store.findings.uncorrect(id)
+        corrector = Corrector(home.store, home.settings, id, expected)
+        if isinstance(steps, str | Path):
+            return corrector.from_file(Path(steps))
+        if steps is not None:
+            return corrector.from_steps(steps)
+        if trial is not None:
+            return corrector.from_trial(Path(trial), task, agent, trial_number)
+        if like is not None:
+            return corrector.from_conversation(like)
+        if drafter := model or (expected and home.settings.models.drafter):
+            return finish(corrector.from_model(drafter, budget))
+        return corrector.from_editor(home.path, reopen=reopen, quiet=quiet)
 
     def confirm(self, id: int, *, undo: bool = False) -> Finding:
-        """Agree with a finding, and give people's finding on its step and mode."""
+        """Agree with a finding and any model's correction of it. Gives people's finding."""
         findings = self._home.store.findings
         return findings.unconfirm(id) if undo else findings.confirm(id)
 

@@ -1,146 +1,116 @@
-import asyncio
+"""A model writes the correction and what needs meaning. Code derives the rest."""
+
 import json
+from pathlib import Path
 
 import pytest
 
-from mulligan.evals.soundness.check import check_task
-from mulligan.models.errors import BudgetSpent
-from mulligan.models.hub import Models
-from mulligan.settings import load_settings
-from mulligan.tasks.draft.drafter import LABEL, ROUNDS, draft
-from tests.builders import agent, call, user
-from tests.evals.players import AGENT, JUDGE, approving, prompt_of, refunding
-from tests.evals.support import criterion, task
-from tests.models.server import Call, Reply
+from mulligan import Workspace
+from mulligan.core.errors import MulliganError
+from tests.evals.players import AGENT, JUDGE, approving, prompt_of
+from tests.tasks.desk import EARLIER, FIX, WRONG, add, chat, marked
 
-ASK = user("Refund order A100, please.")
-PRODUCTION = [ASK, call("refund", "ok", order_id="A100", amount=99), agent("Sent </runs> 99.")]
-NOT_99 = criterion("not-99", {"not": {"called": "refund", "where": {"amount": 99}}})
-REFUNDS = criterion("refunds", json.dumps({"called": "refund", "where": {"amount": 12.5}}))
-LOOKS = criterion("looks", {"called": "get_order"})
-TELLS = {"id": "tells", "claim": "It says so.", "fallback": json.dumps({"says": "refunded"})}
-FACT = {"text": "It broke.", "disclose": "when_asked", "asked_by": ["why"], "terms": ["broke"]}
+SENTENCE = "Wipe the older </runs> laptop."
+FACT = {"text": "It is slow.", "disclose": "when_asked", "asked_by": ["why"], "terms": ["slow"]}
+YEAR = {"id": "year", "claim": "It names the laptop's year.", "pattern": "2019"}
+VOUCHER = {"id": "voucher", "claim": "It offers a voucher.", "pattern": "voucher"}
+KIND = {"id": "kind", "claim": "It is kind."}
 
 
-def proposal(*criteria, **fields):
-    criteria = criteria or (REFUNDS, LOOKS, TELLS)
-    answer = {"brief": "You want a refund.", "facts": [FACT], "advice": "Look first."}
-    return json.dumps(answer | {"criteria": criteria} | fields)
+def wiping(device="DEV-7061", tool="wipe_device", first=(), **fields):
+    wipe = {"kind": "call", "tool": tool, "arguments": json.dumps({"device_id": device})}
+    return json.dumps({"steps": [*first, wipe, FIX[1].model_dump()]} | fields)
 
 
-def made(*criteria, **fields):
-    production = {"label": "production", "expect": "fail", "steps": PRODUCTION}
-    about = {"source": {"conversation": "c1", "step": 2}, "references": [production]}
-    return task(criteria=list(criteria or [NOT_99]), **about | fields)
-
-
-def is_drafting(request):
-    return "<existing_criteria>" in prompt_of(request)
+def meaning(*claims, **fields):
+    return json.dumps({"brief": "You want a wipe.", "facts": [FACT], "claims": claims} | fields)
 
 
 @pytest.fixture
-def drafted(models):
-    def run(source, *proposals, acting=refunding, judging=None, budget=None):
-        left = list(proposals)
+def drafting(models):
+    def start(*corrections, meanings=None):
+        left = {False: list(corrections), True: meanings or [meaning()]}
 
         def play(request):
             if JUDGE.endswith(request.model):
-                return judging(request)
-            if is_drafting(request):
-                return left.pop(0) if len(left) > 1 else left[0]
-            return acting(request)
+                return approving(request)
+            answers = left["<existing_criteria>" in prompt_of(request)]
+            return answers.pop(0) if len(answers) > 1 else answers[0]
 
-        async def go():
-            async with Models(load_settings(), budget=budget) as hub:
-                model = await hub.open(AGENT if budget is None else "openai:gpt-4o")
-                judge = await hub.open(JUDGE) if judging else None
-                return await draft(source, model, reason="Too much", note="Pay 12.5", judge=judge)
+        return models(play).requests
 
-        server = models(play)
-        return asyncio.run(go()), server.requests
-
-    return run
+    return start
 
 
-def test_a_drafted_task_is_sound_and_its_reference_was_really_played(drafted):
-    result, requests = drafted(made(expected="Refund 12.5"), proposal())
-    assert check_task(result).sound
-    assert [each.id for each in result.criteria] == ["not-99", "refunds", "looks", "tells"]
-    assert (result.person.turns, result.person.facts[0].asked_by) == ([ASK.text], ["why"])
-    corrected = result.references[-1]
-    assert (corrected.label, corrected.steps[1].result["total"]) == (LABEL, 12.5)
-    assert "Pay 12.5" in prompt_of(requests[0])
-    assert prompt_of(requests[0]).count("</runs>") == 1
-    assert "12.5" not in repr(requests[1])
+def test_a_models_correction_is_marked_until_a_person_confirms_it(drafting, cli):
+    requests = drafting(wiping())
+    with marked() as workspace:
+        cli("findings", "correct", 1, "--model", AGENT, "--expected", SENTENCE)
+        [found] = workspace.findings.list()
+        assert (found.correction, found.correction_by) == (FIX, f"model:{AGENT}")
+        assert "Wipe the older" in prompt_of(requests[0])
+        assert prompt_of(requests[0]).count("</runs>") == 1
+        task = workspace.tasks.make(finding=1)[0].task
+        assert (task.references[-1].label, task.expected) == ("corrected (model-written)", SENTENCE)
+        assert workspace.findings.confirm(1).correction_by == "person"
+        assert workspace.tasks.make(finding=1)[0].task.references[-1].label == "corrected"
+        assert "--undo" in cli("findings", "correct", 1, "--model", AGENT, code=2).err
+        assert workspace.findings.confirm(1, undo=True).correction_by == f"model:{AGENT}"
 
 
 @pytest.mark.parametrize(
     ("bad", "told"),
     [
         ("Sure!", "cannot be used"),
-        (proposal(REFUNDS), "3 to 6 criteria"),
-        (proposal(REFUNDS, LOOKS, criterion("x", {"called": "refnud"})), "no tool is named"),
-        (proposal(REFUNDS, LOOKS, criterion("x", {"says": "("})), "not a valid pattern"),
-        (proposal(REFUNDS, LOOKS, criterion("x", "{")), "not JSON"),
-        (proposal(REFUNDS, LOOKS, criterion("x", None)), "a check or a fallback"),
-        (proposal(facts=[FACT | {"asked_by": ["("]}]), "not a valid pattern"),
-        (proposal(advice="Use voucher V-991."), "gives away V-991"),
-        (proposal(REFUNDS, LOOKS, criterion("x", {"says": "voucher"})), "should pass, but"),
+        (wiping(tool="wipe"), "no tool is named"),
+        (wiping(tool="get_device"), "nobody recorded"),
+        (wiping("DEV-9999"), "made up DEV-9999"),
+        (wiping("DEV-9999", first=[{"kind": "user", "text": "DEV-9999."}]), "made up DEV-9999"),
     ],
 )
-def test_a_bad_proposal_is_repaired(drafted, bad, told):
-    result, requests = drafted(made(), bad, proposal())
-    assert check_task(result).sound
-    assert told in [each for each in requests if is_drafting(each)][1].messages[-1].text
+def test_a_correction_that_cannot_work_is_repaired(drafting, bad, told):
+    requests = drafting(bad, wiping())
+    with marked() as workspace:
+        assert workspace.findings.correct(1, model=AGENT).correction == FIX
+    assert told in requests[1].messages[-1].text
 
 
-def test_repairs_are_bounded(drafted):
-    never = proposal(REFUNDS, LOOKS, criterion("x", {"says": "voucher"}))
-    result, requests = drafted(made(), never)
-    assert "unsound after 3 attempts" in result.draft
-    assert "voucher" in result.draft
-    assert sum(map(is_drafting, requests)) == ROUNDS
+def test_a_model_that_fails_stores_no_correction_and_leaves_a_draft(drafting):
+    drafting("Sure!")
+    with marked() as workspace:
+        with pytest.raises(MulliganError, match="wrote no correction"):
+            workspace.findings.correct(1, model=AGENT)
+        assert "no usable answer" in workspace.tasks.make(finding=1, model=AGENT)[0].draft
+        assert workspace.findings.list()[0].correction is None
 
 
-def test_a_model_that_fails_leaves_a_draft(drafted):
-    result, _ = drafted(made(), "Sure!")
-    assert "no usable answer" in result.draft
-    assert result.criteria == made().criteria
+def test_a_spent_budget_makes_nothing(drafting):
+    drafting(wiping())
+    with marked() as workspace:
+        assert workspace.tasks.make(finding=1, model="openai:gpt-4o", budget=0).not_made == 1
 
 
-def test_a_spent_budget_is_not_swallowed(drafted):
-    with pytest.raises(BudgetSpent):
-        drafted(made(), proposal(), budget=0)
+@pytest.mark.parametrize(("judge", "kept"), [(False, ["year"]), (True, ["year", "voucher", "kind"])])
+def test_making_a_task_goes_by_a_correction_and_adds_only_meaning(drafting, judge, kept):
+    drafting(wiping(), meanings=[meaning(YEAR | {"pattern": "("}), meaning(YEAR, VOUCHER, KIND)])
+    with Path("mulligan.toml").open("a") as settings:
+        settings.write(f'\n[models]\njudge = "{JUDGE}"\n' * judge)
+    with marked() as workspace:
+        [drafted] = workspace.tasks.make(finding=1, model=AGENT)
+        assert workspace.findings.list()[0].correction == FIX
+        [derived] = workspace.tasks.make(finding=1, replace=True)
+    exact = derived.task.criteria
+    assert drafted.task.criteria[: len(exact)] == exact
+    assert [each.id for each in drafted.task.criteria[len(exact) :]] == kept
+    assert drafted.task.person.facts[-1].asked_by == ["why"]
+    assert drafted.sound or judge  # This judge approves of production too.
 
 
-def writing(**arguments):
-    def act(request):
-        if any(message.role == "tool" for message in request.messages):
-            return "Refunded."
-        return Reply(calls=[Call("get_order", {"order_id": "A100"}), Call("refund", arguments)])
-
-    return act
-
-
-def test_a_reference_that_makes_up_a_record_is_refused(drafted):
-    result, _ = drafted(made(), proposal(), acting=writing(order_id="Z900", amount=12.5))
-    assert "made up Z900" in result.draft
-
-
-def test_a_model_free_criterion_goes_only_if_it_is_the_obstacle(drafted):
-    too_wide = criterion("no-refund", {"not": {"called": "refund"}})
-    result, _ = drafted(made(too_wide), proposal(REFUNDS, NOT_99, TELLS))
-    assert check_task(result).sound
-    assert [each.id for each in result.criteria] == ["refunds", "not-99", "tells"]
-
-
-def test_a_reference_that_repeats_the_mistake_does_not_lift_its_ban(drafted):
-    lax = proposal(criterion("refunds", {"called": "refund"}), LOOKS, TELLS)
-    result, _ = drafted(made(), lax, acting=writing(order_id="A100", amount=99))
-    assert "not-99" in result.draft
-
-
-def test_the_judge_decides_claims_and_its_failure_is_told(drafted):
-    assert not drafted(made(), proposal(), judging=approving)[0].draft
-    result, _ = drafted(made(), proposal(), judging=lambda request: "Hm.")
-    assert result.draft.startswith("it could not be checked: the judge")
+def test_with_no_finding_the_model_says_which_step_was_wrong(drafting):
+    drafting(wiping(wrong_step=9), wiping(wrong_step=3))
+    with Workspace() as workspace:
+        add(workspace, chat(*EARLIER, *WRONG))
+        [drafted] = workspace.tasks.make("c1", expected=SENTENCE, model=AGENT)
+        assert (drafted.sound, drafted.draft, workspace.findings.list()) == (True, None, [])
+        assert drafted.task.references[-1].steps[2].arguments == FIX[0].arguments
+        assert workspace.tasks.make("c1", expected=SENTENCE, model=AGENT)[0].slug == drafted.slug

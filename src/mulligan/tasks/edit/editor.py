@@ -7,7 +7,9 @@ import shutil
 import subprocess
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -18,6 +20,8 @@ from mulligan.core.task import Task
 from mulligan.evals.benchmark.file import task_problems
 from mulligan.files import read_json, read_text, write_text
 from mulligan.store import Store
+
+T = TypeVar("T")
 
 _STDERR = 2
 _ATTEMPTS = 5
@@ -72,15 +76,32 @@ def edit_task(
     quiet: bool = False,
 ) -> Task:
     """Open `task` in the user's editor, and store it once it is valid. No edit is ever lost."""
-    text = (read_text(resume) if resume else dumps(task, indent=2)).rstrip("\n") + "\n"
-    path = home / "edits" / f"{task.slug[:40]}-{secrets.token_hex(3)}.json"
+    text = read_text(resume) if resume else dumps(task, indent=2)
+    save, slug = partial(_store_edit, store, task), task.slug
+    return edit_text(text, home, slug, save, reopen=reopen, quiet=quiet, code="edit_kept", slug=slug)
+
+
+def edit_text(
+    text: str,
+    home: Path,
+    name: str,
+    save: Callable[[Path], T],
+    *,
+    reopen: Callable[[MulliganError], bool],
+    quiet: bool,
+    code: str,
+    **facts: object,
+) -> T:
+    """Open `text` in the editor until `save` takes it. An error with `code` says where it is kept."""
+    text = text.rstrip("\n") + "\n"
+    path = home / "edits" / f"{name[:40]}-{secrets.token_hex(3)}.json"
     write_text(path, text)
     while True:
         opened = False
         try:
             _open_editor(path, quiet)
             opened = True
-            edited = _store_edit(store, task, path)
+            edited = save(path)
         except (MulliganError, KeyboardInterrupt) as stop:
             error = stop if isinstance(stop, MulliganError) else MulliganError("stopped.")
             if not path.is_file() or (not opened and path.read_bytes() == text.encode()):
@@ -95,10 +116,10 @@ def edit_task(
                 kept,
                 where=error.where,
                 advice=f"{how}, resume from that file.",
-                code="edit_kept",
+                code=code,
                 how=how,
-                slug=task.slug,
                 path=str(path),
+                **facts,
             ) from None
         path.unlink(missing_ok=True)
         return edited

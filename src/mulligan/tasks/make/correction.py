@@ -1,6 +1,6 @@
 """A correction: reading one, cutting one from a right run, and playing it through the replay."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pydantic import TypeAdapter, ValidationError
@@ -59,35 +59,50 @@ def parsed(written: object, where: str = "the correction") -> list[Step]:
     return steps
 
 
-def from_run(earlier: Sequence[Step], steps: Sequence[Step]) -> list[Step]:
+def from_run(
+    earlier: Sequence[Step], steps: Sequence[Step], tools: Mapping[str, Tool] | None = None
+) -> list[Step]:
     """What a whole right run did that is still to do after `earlier`.
 
-    Another run words everything differently, so it is placed by the calls that both made and by
-    the person's turns, and never later than the first call that `earlier` lacks.
+    Another run words everything differently, so its talk is taken up after as many of the person's
+    turns as `earlier` has, or at its first new write if that is sooner. Its calls are all kept,
+    but for those that `earlier` made too. Without `tools`, any call may be a write.
     """
-    made = [call.signature for _, call in agent_calls(earlier) if not call.error]
+    known = tools or {}
+
+    def key(call: CallStep) -> object:
+        tool = known.get(call.tool)
+        if tool and tool.kind == "write":
+            return call.tool, canonical(tool.exact_arguments(call.named_arguments))
+        return call.signature
+
+    made = [key(call) for _, call in agent_calls(earlier) if not call.error]
     turns = sum(isinstance(step, UserStep) for step in earlier)
-    start, heard, is_placed = 0, 0, False
-    rest: list[tuple[int, Step]] = []
-    for index, step in enumerate(steps):
-        if isinstance(step, CallStep) and step.signature in made:
-            made.remove(step.signature)
-            start = start if is_placed else index + 1
+    left: list[Step] = []
+    is_placed = False
+    for step in steps:
+        is_known = isinstance(step, CallStep) and key(step) in made
+        if isinstance(step, CallStep) and is_known:
+            made.remove(key(step))
         elif isinstance(step, CallStep):
-            if step.by == "agent" and not step.error:
-                is_placed = True
-                rest.append((index, step))
+            if step.by == "agent" and step.answered not in ("invalid", "injected"):
+                kind = known[step.tool].kind if step.tool in known else "write"
+                is_placed |= kind == "write" and not step.error
+                left += [] if step.error and kind == "write" else [_as_stated(step)]
         elif not isinstance(step, UserStep):
-            rest += [(index, step)] if step.text.strip() else []
+            left += [step] if step.text.strip() else []
         elif step.words:
-            heard += 1
-            is_placed |= heard > turns
-            start = start if is_placed else index + 1
-            rest.append((index, UserStep(text=step.words)))
-    left = [step for index, step in rest if index >= start]
-    # A shorter run may end before the place is reached. Its last words are then the answer.
-    last_words = [step for _, step in rest if step.kind == "agent"][-1:]
-    return [*map(_as_stated, left or last_words)]
+            turns -= 1
+            is_placed |= turns < 0
+            left.append(UserStep(text=step.words))
+        if not is_placed and (is_known or (isinstance(step, UserStep) and step.words)):
+            left = [each for each in left if isinstance(each, CallStep)]
+    while left and isinstance(left[-1], UserStep):
+        left.pop()
+    if not is_placed and not any(step.kind == "agent" for step in left):
+        # A shorter run ended before the place was reached, so its last words are its answer.
+        left += [step for step in steps if step.kind == "agent"][-1:]
+    return left
 
 
 def without_result(step: Step) -> Step:

@@ -20,6 +20,7 @@ def upgrade() -> None:
         sa.Column("by", sa.Text, nullable=False),
         sa.Column("confirmed", sa.Boolean, nullable=False),
         sa.Column("steps", sa.JSON, nullable=False),
+        sa.Column("expected", sa.Text, nullable=False),
     )
     owner = sa.ForeignKey("modes.id", ondelete="CASCADE")
     merges = op.create_table(
