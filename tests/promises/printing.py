@@ -37,6 +37,7 @@ review --model openai:test-model --sample 2 --dry-run
 review --model openai:test-model --sample 6
 findings add H-9043 --step 2 --mode Loop --reason Again.
 findings add H-9046 --step 2 --mode Loop --reason Again.
+findings correct 1 correction.json
 findings list --all
 findings confirm 1
 findings dismiss 1 --undo

@@ -23,8 +23,8 @@ EARLIER = [
 ]
 WRONG = [call("wipe_device", {"job": "J-1"}, device_id="DEV-7060"), agent("I have wiped it.")]
 LATER = [
-    user("That was my new one! Lock it."),
-    call("lock_device", "Error: not enrolled", error=True, device_id="DEV-7060"),
+    user("That was my new one! Just lock the old one."),
+    call("lock_device", "Error: not enrolled", error=True, device_id="DEV-7061"),
 ]
 FIX = [call("wipe_device", device_id="DEV-7061"), agent("I have wiped the 2019 laptop.")]
 

@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from mulligan.cli.options import Budget, Cluster, Workers, given
-from mulligan.cli.output import Exit, Json, asking_to_reopen, following, plain, result, say, table, warn
+from mulligan.cli.output import (
+    Exit,
+    Json,
+    asking_to_reopen,
+    following,
+    plain,
+    result,
+    say,
+    table,
+    warn,
+)
 from mulligan.cli.surroundings import workspace
 from mulligan.core.wording import counted, shorten, some
 

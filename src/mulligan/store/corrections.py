@@ -21,17 +21,23 @@ def in_force() -> ScalarSelect[int]:
     return query.limit(1).correlate(findings).scalar_subquery()
 
 
-def add_correction(connection: Connection, finding: int, steps: Sequence[Step], by: str, expected: str) -> None:
+def add_correction(
+    connection: Connection, finding: int, steps: Sequence[Step], by: str, expected: str
+) -> None:
     mistake = select(*(findings.c[key] for key in _MISTAKE)).where(findings.c.id == finding)
     row = connection.execute(mistake).one()._asdict() | {"expected": expected}
     _add(connection, row | {"by": by, "confirmed": False, "steps": loads(dumps(list(steps)))})
 
 
-def copy_corrections(connection: Connection, finding: Mapping[Any, Any], mode: int) -> None:
+def carry_corrections(connection: Connection, finding: Mapping[Any, Any], mode: int) -> None:
     """A finding that goes to another mode takes them along. Those that stay keep them too."""
+    if finding["mode"] == mode:
+        return
     theirs = select(corrections).where(_of(finding)).order_by(corrections.c.id)
     for row in connection.execute(theirs).mappings().all():
         _add(connection, {key: row[key] for key in row if key != "id"} | {"mode": mode})
+    staying = select(findings.c.id).where(_of(finding, findings), findings.c.id != finding["id"])
+    connection.execute(corrections.delete().where(_of(finding), ~staying.exists()))
 
 
 def move_corrections(connection: Connection, old: str, new: str, numbers: dict[int, int]) -> None:

@@ -175,10 +175,11 @@ class StoredFindings(Queries):
                     code="not_confirmed",
                     id=id,
                 )
-            if not copy:
-                return self.get(id)
-            connection.execute(findings.delete().where(findings.c.id == copy.id))
-        return found if copy.id == id else self.get(id)
+            if copy and found.correction and len(self.mistake(id).findings) == 1:
+                copy = None  # It is all that holds the correction.
+            if copy:
+                connection.execute(findings.delete().where(findings.c.id == copy.id))
+        return found if copy and copy.id == id else self.get(id)
 
     def dismiss(self, id: int, *, dismissed: bool = True) -> Finding:
         if self.get(id).label == ABSENT and not dismissed:

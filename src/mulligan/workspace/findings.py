@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from mulligan.core.data import Data
 from mulligan.core.errors import BadOption, MulliganError
 from mulligan.core.findings import PERSON, FailureMode, Finding, Mark, Mistake, Wrong
 from mulligan.workspace.home import Noun, finish
 from mulligan.workspace.parameters import Amount
+
+Steps = list[Any] | tuple[Any, ...]
+"""Steps, or their dicts. A mistake in one is reported with its number."""
 
 
 class FollowUp(Data):
@@ -61,7 +65,7 @@ class Findings(Noun):
     def correct(
         self,
         id: int,
-        steps: Sequence[object] | str | Path | None = None,
+        steps: Steps | str | Path | None = None,
         *,
         trial: str | Path | None = None,
         task: str | None = None,
@@ -82,7 +86,13 @@ class Findings(Noun):
         """
         from mulligan.tasks.make.corrector import Corrector
 
-        starts = {"steps": steps, "trial": trial, "like": like, "model": model, "undo": undo or None}
+        starts = {
+            "steps": steps,
+            "trial": trial,
+            "like": like,
+            "model": model,
+            "undo": undo or None,
+        }
         if len(chosen := [name for name, start in starts.items() if start is not None]) > 1:
             raise BadOption("a correction has one start, and another is given.", where=chosen[1])
         for name, value in {"task": task, "agent": agent, "trial_number": trial_number}.items():

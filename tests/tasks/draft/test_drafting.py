@@ -90,7 +90,9 @@ def test_a_spent_budget_makes_nothing(drafting):
         assert workspace.tasks.make(finding=1, model="openai:gpt-4o", budget=0).not_made == 1
 
 
-@pytest.mark.parametrize(("judge", "kept"), [(False, ["year"]), (True, ["year", "voucher", "kind"])])
+@pytest.mark.parametrize(
+    ("judge", "kept"), [(False, ["year"]), (True, ["year", "voucher", "kind"])]
+)
 def test_making_a_task_goes_by_a_correction_and_adds_only_meaning(drafting, judge, kept):
     drafting(wiping(), meanings=[meaning(YEAR | {"pattern": "("}), meaning(YEAR, VOUCHER, KIND)])
     with Path("mulligan.toml").open("a") as settings:

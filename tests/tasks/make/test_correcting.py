@@ -48,8 +48,8 @@ def test_a_file_is_stored_with_its_author_and_listed(workspace, cli, encoding):
         (call("wipe_devcie", **OLD), 'Did you mean "wipe_device"'),
         (call("wipe_device", device_id=7061), "is not of type 'string'"),
         (call("wipe_device", **OLD, forec=True), 'no argument "forec"'),
-        (call("lock_device", device_id="DEV-7060"), "refused .* not enrolled"),
-        (call("get_device", **OLD), 'nobody recorded (?s:.*)State its "result"'),
+        (call("lock_device", **OLD), "refused .* not enrolled"),
+        (call("get_device", **OLD), 'nobody recorded .*State its "result"'),
         (call("list_devices", ["none"], employee_id="EMP-2041"), "not the one that was recorded"),
         ({"kind": "tool"}, '"user", "agent" or "call"'),
         ({"kind": "call", "tool": "wipe_device", "arguments": "DEV-7061"}, "JSON object"),
@@ -57,7 +57,7 @@ def test_a_file_is_stored_with_its_author_and_listed(workspace, cli, encoding):
     ],
 )
 def test_a_step_that_cannot_work_is_named(workspace, step, told):
-    with pytest.raises(MulliganError, match=f"step 2.*{told}"):
+    with pytest.raises(MulliganError, match=f"(?s)step 2.*{told}"):
         workspace.findings.correct(1, [agent("One moment."), step])
     assert correction(workspace) is None
 
@@ -71,7 +71,7 @@ def test_what_corrects_nothing_is_refused(workspace, steps, told):
 
 
 def test_the_right_answer_may_be_to_try_and_be_refused(workspace):
-    steps = [call("lock_device", error=True, device_id="DEV-7060"), agent("It cannot be locked.")]
+    steps = [call("lock_device", error=True, **OLD), agent("It cannot be locked.")]
     assert workspace.findings.correct(1, steps).correction == steps
 
 
@@ -79,13 +79,17 @@ def test_a_lookup_that_another_conversation_recorded_works(workspace):
     add(workspace, chat(user("What is DEV-7061?"), call("get_device", {"os": 7}, **OLD), id="c2"))
     workspace.findings.correct(1, [call("get_device", **OLD), *FIX])
     assert made(workspace).references[-1].steps[2].result == {"os": 7}
+    workspace.findings.correct(1, [call("get_device", {"os": 8}, **OLD), *FIX])
+    assert Environment(Recording(made(workspace))).answer("get_device", OLD).result == {"os": 8}
 
 
 def test_stated_results_are_replayed_on_their_own_side_of_a_write(workspace):
     before, after = (call("get_device", OLD | {"wiped": w}, **OLD) for w in (False, True))
     workspace.findings.correct(1, [before, FIX[0], after, FIX[1]])
     task = made(workspace)
-    assert [each.stated_by for each in task.recording if each.tool == "get_device"] == 2 * ["person"]
+    assert [each.stated_by for each in task.recording if each.tool == "get_device"] == 2 * [
+        "person"
+    ]
     answer = Environment(Recording(task)).answer
     tools = ("get_device", "wipe_device", "get_device")
     assert [answer(tool, OLD).result for tool in tools][::2] == [before.result, after.result]
@@ -106,14 +110,15 @@ def test_it_belongs_to_the_mistake_and_follows_its_mode(workspace):
     apart = findings.add("c1", step=3, mode="Hasty", reason="Too soon.").id
     assert (correction(workspace, twin), correction(workspace, apart)) == (FIX, None)
     assert made(workspace, twin).references[-1].label == "corrected"
-    findings.correct(apart, OTHER_FIX)
     findings.dismiss(1)
     modes.rename("Guess", "Wrong device")
     modes.split("Wrong device", into="Apart", finding=[twin])
     assert correction(workspace) == correction(workspace, twin) == FIX
-    modes.merge("Hasty", into="Wrong device")
+    findings.correct(apart, OTHER_FIX)
+    modes.merge("Hasty", into="Apart")
     assert correction(workspace) == OTHER_FIX
     assert findings.correct(1, undo=True).correction == FIX
+    assert findings.correct(1, undo=True).correction is None
 
 
 def test_no_review_withdraws_a_corrected_finding(workspace):
@@ -124,7 +129,7 @@ def test_no_review_withdraws_a_corrected_finding(workspace):
     ]
     for id in ids[:2]:
         workspace.findings.correct(id, [agent("Which one?")])
-    stamps = {id: stamp for batch in STAMPS(workspace) for id, stamp in batch}
+    stamps = {"c1": next(workspace.store.conversations.batches()).stamps()[0]}
     stored.replace([Found("detector:d", mode, {})], stamps)
     stored.file_review(Review(conversation="c1", by="model:m", steps=6), [])
     left = workspace.findings.list(mode="Hasty")
@@ -187,11 +192,12 @@ def test_a_run_is_taken_up_where_production_had_got_to():
     assert from_run(earlier, declined, tools) == [agent("I may not.")]
 
 
-def test_a_person_approves_one_trial(workspace, cli):
+def test_a_person_approves_one_trial(workspace, cli, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[3]))
     made(workspace)
     workspace.tasks.export("bench.json")
     agents = ["--agent", "tests.tasks.desk:fixed", "--agent", "tests.tasks.desk:idle"]
-    cli("evals", "run", "bench.json", *agents, "--out", "run", code=None)
+    cli("evals", "run", "bench.json", *agents, "--out", "run")
     assert "--trial-number" in cli("findings", "correct", 1, "--trial", "run", code=2).err
     cli("findings", "correct", 1, "--trial", "run", *agents[:2])
     assert correction(workspace) == FIX

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 from mulligan.core.errors import ChangedMeanwhile, MulliganError
 from mulligan.core.findings import ABSENT, OTHER, FailureMode, joined, name_key, tidy_name
 from mulligan.store.bookmarks import write_bookmark
-from mulligan.store.corrections import copy_corrections
+from mulligan.store.corrections import carry_corrections
 from mulligan.store.findings import file_finding, follow_mode
 from mulligan.store.modes.rows import (
     ModeNames,
@@ -152,7 +152,7 @@ class ModeEditor:
     def _move(self, finding_ids: Iterable[int], target: int) -> None:
         for id in finding_ids:
             row = self._connection.execute(select(findings).where(findings.c.id == id)).one()
-            copy_corrections(self._connection, row._mapping, target)
+            carry_corrections(self._connection, row._mapping, target)
             file_finding(self._connection, {**row._mapping, "mode": target})
 
     def _remember(self, name: str, id: int) -> None:

@@ -61,7 +61,7 @@ class _Correction(BaseModel):
 
 
 @dataclass(frozen=True)
-class Case:
+class Complaint:
     """What people have said of a conversation."""
 
     wrong_step: int | None = None
@@ -70,7 +70,7 @@ class Case:
     expected: str = ""
 
     @classmethod
-    def of(cls, finding: Finding | None, mode: FailureMode | None, expected: str) -> "Case":
+    def of(cls, finding: Finding | None, mode: FailureMode | None, expected: str) -> "Complaint":
         if finding is None:
             return cls(expected=expected)
         note = mode.note if mode else ""
@@ -81,13 +81,15 @@ def author(model: Model) -> str:
     return f"model:{model.name}"
 
 
-async def write_correction(task: Task, model: Model, case: Case) -> tuple[int, list[Step]]:
+async def write_correction(
+    task: Task, model: Model, complaint: Complaint
+) -> tuple[int, list[Step]]:
     """The wrong step of production's run, and a correction that works; or `ModelFailure`."""
     production = task.references[0].steps
 
     def read(answer: _Correction) -> tuple[int, list[Step]]:
-        number = case.wrong_step or answer.wrong_step or 0
-        if not len(task.history) < number <= len(production) and not case.wrong_step:
+        number = complaint.wrong_step or answer.wrong_step or 0
+        if not len(task.history) < number <= len(production) and not complaint.wrong_step:
             raise ValueError(f"wrong_step is from {len(task.history) + 1} to {len(production)}")
         earlier = production[: number - 1]
         try:
@@ -104,19 +106,19 @@ async def write_correction(task: Task, model: Model, case: Case) -> tuple[int, l
     def check(answer: _Correction) -> None:
         read(answer)
 
-    asked = prompt(task, case, other_recorded_calls=_other_calls(task))
+    asked = prompt(task, complaint, other_recorded_calls=_other_calls(task))
     return read(
         await model.structured(_Correction, INSTRUCTIONS, asked, meter=Meter(), check=check)
     )
 
 
-def prompt(task: Task, case: Case, **more: str) -> str:
+def prompt(task: Task, complaint: Complaint, **more: str) -> str:
     shown = {"name", "kind", "description", "parameters"}
     sections = {
         "agent_instructions": quoted(task.instructions),
         "tools": "\n".join(quoted(tool.model_dump(include=shown)) for tool in task.tools),
         **more,
-        "case": quoted(asdict(case) | {"now": task.now}),
+        "case": quoted(asdict(complaint) | {"now": task.now}),
         "runs": "\n".join(
             f"{quoted({'run': run.label, 'should': run.expect})}\n"
             + transcript(run.steps, task.tools_by_name)

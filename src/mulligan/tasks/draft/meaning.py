@@ -12,7 +12,7 @@ from mulligan.core.task import Criterion, Fact, Task, with_unique_ids
 from mulligan.core.wording import slugify
 from mulligan.evals.soundness.check import Soundness
 from mulligan.models.model import Meter, Model
-from mulligan.tasks.draft.drafter import ONLY_DATA, Case, prompt
+from mulligan.tasks.draft.drafter import ONLY_DATA, Complaint, prompt
 
 MOST_CLAIMS = 4
 
@@ -27,10 +27,10 @@ brief: the person's situation and aim, addressed to someone who will play them. 
 facts: what the person knows, in their own voice, taken from their own words and never invented. \
 "volunteer" is for what they say unasked. "when_asked" is for the rest, with asked_by (regular \
 expressions for a question that asks for it) and terms (words that show it has been given away).
-claims: up to {MOST_CLAIMS}, and none if the calls settle the case. Each is a sentence for a judge on \
-what the agent must tell the person, or with "forbidden" on what it must not. Every right way to \
-help must meet them all. Give "pattern", a regular expression that ignores case, only where every \
-wording of the thing has it, as with an amount. It stands in where there is no judge."""
+claims: up to {MOST_CLAIMS}, and none if the calls settle the case. Each is a sentence for a \
+judge on what the agent must tell the person, or with "forbidden" on what it must not. Every right \
+way to help must meet them all. Give "pattern", a regular expression that ignores case, only where \
+every wording of the thing has it, as with an amount. It stands in where there is no judge."""
 
 
 class _Fact(BaseModel):
@@ -72,7 +72,7 @@ class _Meaning(BaseModel):
 async def with_meaning(
     task: Task,
     model: Model,
-    case: Case,
+    complaint: Complaint,
     check: Callable[[Task], Awaitable[Soundness]],
     *,
     judged: bool,
@@ -83,7 +83,7 @@ async def with_meaning(
         answer.applied(task, judged=judged)
 
     existing = "\n".join(quoted(each.claim) for each in task.criteria)
-    asked = prompt(task, case, existing_criteria=existing)
+    asked = prompt(task, complaint, existing_criteria=existing)
     answer = await model.structured(_Meaning, INSTRUCTIONS, asked, meter=Meter(), check=usable)
     drafted = answer.applied(task, judged=judged)
     if drafted.criteria == task.criteria:

@@ -78,7 +78,9 @@ def edit_task(
     """Open `task` in the user's editor, and store it once it is valid. No edit is ever lost."""
     text = read_text(resume) if resume else dumps(task, indent=2)
     save, slug = partial(_store_edit, store, task), task.slug
-    return edit_text(text, home, slug, save, reopen=reopen, quiet=quiet, code="edit_kept", slug=slug)
+    return edit_text(
+        text, home, slug, save, reopen=reopen, quiet=quiet, code="edit_kept", slug=slug
+    )
 
 
 def edit_text(
@@ -92,7 +94,7 @@ def edit_text(
     code: str,
     **facts: object,
 ) -> T:
-    """Open `text` in the editor until `save` takes it. An error with `code` says where it is kept."""
+    """Open `text` in the editor until `save` takes it. Else the error `code` says where it is."""
     text = text.rstrip("\n") + "\n"
     path = home / "edits" / f"{name[:40]}-{secrets.token_hex(3)}.json"
     write_text(path, text)

@@ -139,7 +139,7 @@ def played(
                 code="correction_cannot_work",
                 step=number,
             )
-        if _states(step) and answer.answered in _OPEN:
+        if _states(step) and (answer.answered in _OPEN or answer.answered == "borrowed"):
             recorded.append(_stated(step, [*earlier, *steps], tools, by))
             answer = step
         steps.append(answer.model_copy(update={"answered": None}))
@@ -187,7 +187,7 @@ def _obstacle(call: CallStep, answer: CallStep, tools: dict[str, Tool]) -> tuple
             'Correct its arguments. If the agent should try it and be refused, add "error": true.',
         )
     differs = canonical(unwrap(call.result)) != canonical(unwrap(answer.result))
-    if _states(call) and tool.kind == "read" and differs:
+    if _states(call) and tool.kind == "read" and answer.answered != "borrowed" and differs:
         return (
             f"the stated result of {call.summary()} is not the one that was recorded: {said}",
             'Leave its "result" out, since the replay has it.',

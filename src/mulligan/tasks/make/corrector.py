@@ -14,7 +14,7 @@ from mulligan.models.errors import ModelFailure
 from mulligan.models.hub import Models
 from mulligan.settings import Settings
 from mulligan.store import Store
-from mulligan.tasks.draft.drafter import Case, author, write_correction
+from mulligan.tasks.draft.drafter import Complaint, author, write_correction
 from mulligan.tasks.edit.editor import edit_text
 from mulligan.tasks.make.correction import from_run, parsed, played, unstated, without_result
 from mulligan.tasks.make.maker import Maker, Order
@@ -71,7 +71,7 @@ class Corrector:
             raise BadOption("the conversation that did it right must be another one.", where="like")
         if (ours := _records(own)) and (theirs := _records(like)) and ours.isdisjoint(theirs):
             raise BadOption(
-                f"{like.id} is about other records than {own.id}, so its calls would be wrong here.",
+                f"{like.id} is about other records than {own.id}, so its calls do not fit.",
                 where="like",
                 advice="Choose a run of the same case, or start from production's own steps.",
             )
@@ -125,11 +125,11 @@ class Corrector:
                 code="corrected_by_person",
                 id=finding.id,
             )
-        case = Case.of(finding, self._store.modes.find(finding.mode), self._expected)
+        complaint = Complaint.of(finding, self._store.modes.find(finding.mode), self._expected)
         async with Models(self._settings, budget=budget) as models:
             model = await models.open(name, cache=True)
             try:
-                _, steps = await write_correction(self._scene, model, case)
+                _, steps = await write_correction(self._scene, model, complaint)
             except ModelFailure as failure:
                 raise MulliganError(
                     f"{name} wrote no correction that works: {failure}",

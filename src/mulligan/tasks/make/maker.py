@@ -1,7 +1,7 @@
 """Making tasks: from an order to its material, to a task, to a checked and stored one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import count
 from typing import Literal
@@ -9,12 +9,14 @@ from typing import Literal
 from pydantic import Field, ValidationError
 
 from mulligan.core.checks import Acts, Called, walk
-from mulligan.core.conversation import CallStep, Conversation, agent_calls
+from mulligan.core.conversation import CallStep, Conversation, Step, agent_calls
 from mulligan.core.data import Data, problems
 from mulligan.core.errors import BadOption, MulliganError
-from mulligan.core.findings import NO_STEP, Finding, name_key
+from mulligan.core.findings import NO_STEP, OTHER, Finding, name_key
 from mulligan.core.progress import Note, Progress, Status
 from mulligan.core.task import (
+    Recorded,
+    Reference,
     Split,
     Task,
 )
@@ -22,15 +24,16 @@ from mulligan.core.tools import Tool
 from mulligan.core.tools.catalogue import ToolCatalogue
 from mulligan.core.tools.schemas import schema_problem
 from mulligan.core.usage import Usage
-from mulligan.core.wording import counted, listed
+from mulligan.core.wording import counted, listed, shorten
 from mulligan.evals.soundness.check import Soundness, check_with_judge
-from mulligan.models.errors import BudgetSpent
+from mulligan.models.errors import BudgetSpent, ModelFailure
 from mulligan.models.hub import Models
-from mulligan.models.model import Meter
+from mulligan.models.model import Meter, Model
 from mulligan.models.words import Words
 from mulligan.settings import Settings
 from mulligan.store import Store
-from mulligan.tasks.draft.drafter import draft
+from mulligan.tasks.draft.drafter import Complaint, author, write_correction
+from mulligan.tasks.draft.meaning import with_meaning
 from mulligan.tasks.exchange import anonymised
 from mulligan.tasks.make.lookups import Library
 from mulligan.tasks.make.material import Material, make_task, ungraded_task
@@ -118,8 +121,7 @@ class Maker:
         self, order: Order, material: Material, models: Models, drafter: str | None
     ) -> MadeTask:
         store, words = self._store, await Words.open(models, self._settings.models.reader)
-        started = material.conversation.started
-        borrowed = self._library.lend(ungraded_task(material), started, self._days)
+        borrowed = self._borrowed(material)
         task = await words.settled(partial(make_task, material, borrowed))
         if words.budget_spent:
             raise BudgetSpent
@@ -133,23 +135,67 @@ class Maker:
         # Models are opened only where they are needed, since that is a call too.
         if judge_name and (drafter or any(each.check is None for each in task.criteria)):
             judge = await models.open(judge_name, cache=True)
-        if drafter:
+        if drafter and (task.person.turns or task.history):
             model = await models.open(drafter, cache=True)
-            self._stage = f"{drafter} is drafting it and playing a corrected run"
+            self._stage = f"{drafter} is drafting it"
             finding = material.finding
             mode = store.modes.find(finding.mode) if finding else None
-            reason, company_note = finding.reason if finding else "", mode.note if mode else ""
-            task = await draft(
-                task, model, reason=reason, note=company_note, judge=judge, reader=words.model
-            )
+            complaint = Complaint.of(finding, mode, material.expected)
+            try:
+                if not any(each.expect == "pass" for each in task.references):
+                    task = await self._corrected(task, material, model, complaint, words)
+                graded = partial(check, model=judge, compare=False)
+                task = await with_meaning(task, model, complaint, graded, judged=bool(judge))
+            except ModelFailure as failure:
+                why = f"the model could not draft it: {shorten(str(failure), 600)}"
+                task = task.model_copy(update={"draft": why})
         if order.anonymise:
             task = anonymised(store, task)
         self._stage = "Checking it"
         soundness = await check(task, judge)
         store.tasks.replace([(old, task)], made=True)
-        notes = [*_notes(material, order, len(borrowed), drafted=bool(drafter)), *words.notes]
+        notes = [*_notes(material, order, len(borrowed)), *words.notes]
         notes += _unsure_tools(task)
         return _result(order, "replaced" if old else "made", task, soundness, notes)
+
+    async def _corrected(
+        self, task: Task, material: Material, model: Model, complaint: Complaint, words: Words
+    ) -> Task:
+        """`task` made again, from the correction that a model writes."""
+        step, steps = await write_correction(task, model, complaint)
+        by = author(model)
+        kept: dict[str, object] = {"slug": task.slug, "split": task.split}
+        if material.finding:
+            finding = self._store.findings.correct(
+                material.finding.id, steps, by, complaint.expected
+            )
+        else:  # The step is only the model's choice, so it is not stored as a finding.
+            about = {"conversation": material.conversation.id, "step": step, "reason": task.title}
+            drafted = {"id": 0, "mode": OTHER, "by": by, "correction": steps, "correction_by": by}
+            finding = Finding.model_validate(about | drafted)
+            kept |= {"title": task.title, "source": task.source, "failure_mode": None}
+        material = replace(material, finding=finding)
+        made = await words.settled(partial(make_task, material, self._borrowed(material)))
+        if words.budget_spent:
+            raise BudgetSpent
+        return made.model_copy(update=kept)
+
+    def scene(self, order: Order, correction: Sequence[Step] = ()) -> Task:
+        """Where a finding's correction is played: its task, ungraded, with production's run."""
+        material = self._material(order)
+        assert material.finding
+        finding = material.finding.model_copy(update={"correction": list(correction)})
+        material = replace(material, finding=finding)
+        task = ungraded_task(material)
+        production = Reference(
+            label="production", expect="fail", steps=[*material.production.steps]
+        )
+        recording = [*task.recording, *self._borrowed(material)]
+        return task.model_copy(update={"recording": recording, "references": [production]})
+
+    def _borrowed(self, material: Material) -> list[Recorded]:
+        started = material.conversation.started
+        return self._library.lend(ungraded_task(material), started, self._days)
 
     @cached_property
     def _library(self) -> Library:
@@ -183,7 +229,7 @@ class Maker:
             finding=finding,
             marked={each.step for each in findings},
             like=like,
-            expected=order.expected.strip(),
+            expected=order.expected.strip() or (finding.expected if finding else ""),
             from_step=order.from_step,
             judged=bool(self._settings.models.judge),
             policy=mode.note.strip() if mode and mode.decision == "fix" else "",
@@ -295,7 +341,7 @@ def _why_kept(store: Store, old: Task, new: Task, order: Order) -> str:
     return "it says what should have happened" if old.expected and not new.expected else ""
 
 
-def _notes(material: Material, order: Order, borrowed: int, *, drafted: bool) -> Iterator[Note]:
+def _notes(material: Material, order: Order, borrowed: int) -> Iterator[Note]:
     finding, like = material.finding, material.like
     if finding and order.finding is None:
         yield Note(text=f"made from finding {finding.id} ({finding.mode})", code="finding_chosen")
@@ -306,7 +352,7 @@ def _notes(material: Material, order: Order, borrowed: int, *, drafted: bool) ->
             code="people_disagree",
             facts={"finding": finding.id},
         )
-    if material.expected and not (material.judged or drafted):
+    if material.expected and not material.judged:
         yield Note(
             text="what the agent should have done is kept with the task but is not graded, as no "
             "judge is set",

@@ -132,7 +132,8 @@ def ungraded_task(material: Material) -> Task:
 
 def make_task(material: Material, borrowed: Sequence[Recorded] = ()) -> Task:
     task, finding = ungraded_task(material), material.finding
-    task = task.model_copy(update={"recording": [*task.recording, *borrowed]})
+    own = task.recording
+    task = task.model_copy(update={"recording": [*own, *borrowed]})
     expect: Literal["pass", "fail"] = "fail" if material.went_wrong else "pass"
     steps = list(material.production.steps)
     references = [Reference(label="production", expect=expect, steps=steps)]
@@ -142,7 +143,8 @@ def make_task(material: Material, borrowed: Sequence[Recorded] = ()) -> Task:
     elif finding and material.correction:
         by = finding.correction_by or PERSON
         run = played(task, material.earlier, material.correction, by)
-        recording, correction = [*recording, *run.recorded], run.steps
+        # What its author states of this case comes before what is borrowed from another.
+        recording, correction = [*own, *run.recorded, *borrowed], run.steps
         label = "corrected" if by == PERSON else "corrected (model-written)"
         steps = [*material.earlier, *correction]
         references.append(Reference(label=label, expect="pass", steps=steps))
