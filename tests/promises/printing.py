@@ -37,7 +37,6 @@ review --model openai:test-model --sample 2 --dry-run
 review --model openai:test-model --sample 6
 findings add H-9043 --step 2 --mode Loop --reason Again.
 findings add H-9046 --step 2 --mode Loop --reason Again.
-findings correct 1 correction.json
 findings list --all
 findings confirm 1
 findings dismiss 1 --undo
@@ -91,6 +90,7 @@ diagnose audit score audited.csv
 diagnose efficiency good
 diagnose robustness {_ONE_TASK}
 diagnose rules --agent curious:answer --count 2 --size 2
+findings correct 1 correction.json
 workspace copy copied
 conversations delete traced
 conversations show nobody
@@ -101,6 +101,7 @@ _REFUSED = "conversations show nobody"
 
 _INPUTS = {
     "broken.jsonl": "{not JSON\n",
+    "correction.json": '[{"kind": "agent", "text": "That fee is as agreed."}]',
     "labels.csv": "conversation,step,reason\nH-9042,13,Escalates.\nH-9043,,\n",
     "scores.csv": "conversation,mode,reference,small\n"
     + "".join(f"c{n},Loop,{n % 2},0.{3 + n % 5}\n" for n in range(30)),

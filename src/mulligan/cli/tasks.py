@@ -1,15 +1,14 @@
 """`mulligan tasks`."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from mulligan.cli.options import Anonymise, BenchmarkFile, Budget, Split, given
-from mulligan.cli.output import Json, following, result, say, table, warn, worded
+from mulligan.cli.output import Json, asking_to_reopen, following, result, say, table, warn, worded
 from mulligan.cli.surroundings import workspace
-from mulligan.core.errors import BadOption, MulliganError
+from mulligan.core.errors import BadOption
 from mulligan.core.wording import counted, listed, shorten
 
 if TYPE_CHECKING:
@@ -74,7 +73,7 @@ def make(
         float, typer.Option(min=0, metavar="N", help="Borrow lookups from this near; 0 for none.")
     ] = 1,
     model: Annotated[
-        str | None, typer.Option(help="Drafts the person, criteria and a corrected reference.")
+        str | None, typer.Option(help="Drafts a correction, the person and what must be said.")
     ] = None,
     anonymise: Anonymise = False,
     replace: Replace = False,
@@ -262,16 +261,7 @@ def edit(
     as_json: Json = False,
 ) -> None:
     """Edit a task in your editor (VISUAL or EDITOR). It is validated on save, then checked."""
-
-    def reopen(error: MulliganError) -> bool:
-        if as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
-            return False
-        say(str(error), "red")
-        try:
-            return typer.confirm("Reopen the editor?", default=True)
-        except typer.Abort:
-            return False
-
+    reopen = asking_to_reopen(as_json)
     edited = result(workspace().tasks.edit(slug, resume=resume, reopen=reopen, quiet=as_json))
     _print_check(edited.soundness, edited.task)
     if edited.changed:

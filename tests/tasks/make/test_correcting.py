@@ -197,7 +197,7 @@ def test_a_person_approves_one_trial(workspace, cli, monkeypatch):
     made(workspace)
     workspace.tasks.export("bench.json")
     agents = ["--agent", "tests.tasks.desk:fixed", "--agent", "tests.tasks.desk:idle"]
-    cli("evals", "run", "bench.json", *agents, "--out", "run")
+    cli("evals", "run", "bench.json", *agents, "--out", "run", code=1)
     assert "--trial-number" in cli("findings", "correct", 1, "--trial", "run", code=2).err
     cli("findings", "correct", 1, "--trial", "run", *agents[:2])
     assert correction(workspace) == FIX
