@@ -8,10 +8,12 @@ import pytest
 from mulligan.core.errors import MulliganError
 from mulligan.core.findings import FailureMode, Mark, Review
 from mulligan.core.jsontext import dumps
+from mulligan.evals.benchmark.renames import Rename, renamed
 from mulligan.evals.replay.environment import Environment, Recording
 from mulligan.store.findings import Found
 from mulligan.store.tables import corrections
 from mulligan.tasks.make.correction import from_run
+from mulligan.tasks.upkeep.gaps import standing_reads
 from tests.builders import agent, call, tools_of, user
 from tests.tasks.desk import EARLIER, FIX, LATER, WRONG, add, chat, marked
 
@@ -93,6 +95,9 @@ def test_stated_results_are_replayed_on_their_own_side_of_a_write(workspace):
     answer = Environment(Recording(task)).answer
     tools = ("get_device", "wipe_device", "get_device")
     assert [answer(tool, OLD).result for tool in tools][::2] == [before.result, after.result]
+    assert [each.result for each, _ in standing_reads(task)][1:] == [before.result]
+    newer = renamed(task, Rename(old="wipe_device", new="erase_device"))
+    assert newer.recording[-1].after[0].tool == "erase_device"
 
 
 def test_a_replaced_correction_can_be_brought_back(workspace):

@@ -39,6 +39,7 @@ def asked_renames(task: Task, asked: str) -> list[Rename]:
 def renamed(task: Task, rename: Rename) -> Task:
     data = task.model_dump()
     calls = [*data["recording"], *data.get("history", [])]
+    calls += [write for entry in data["recording"] for write in entry.get("after", [])]
     calls += [step for reference in data["references"] for step in reference["steps"]]
     calls = [call for call in calls if "tool" in call]
     roots = [each.get(key) for each in data["criteria"] for key in ("check", "fallback")]

@@ -207,10 +207,15 @@ def standing_reads(task: Task) -> Iterator[tuple[Recorded, ComparableCall]]:
     for entry in task.recording:
         call = ComparableCall(tools[entry.tool], entry.arguments, entry.result)
         earlier = writes.setdefault(entry.conversation, [])
+        if entry.after:  # A correction states it of the time after these writes.
+            earlier = [
+                ComparableCall(tools[w.tool], w.arguments) for w in entry.after if w.tool in tools
+            ]
         if call.tool.kind == "write" and not entry.error:
             earlier.append(call)
         elif call.tool.kind == "read" and (
-            entry.origin != "own" or not any(write.touches(call) for write in earlier)
+            not (entry.origin == "own" or entry.after)
+            or not any(write.touches(call) for write in earlier)
         ):
             yield entry, call
 

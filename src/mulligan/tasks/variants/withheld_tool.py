@@ -72,5 +72,7 @@ def _recorded_without(recording: Sequence[Recorded], name: str) -> Iterator[Reco
         if entry.tool == name:
             if entry.origin == "own" and not entry.error:
                 written.add(entry.conversation)
+        elif any(write.tool == name for write in entry.after):
+            continue
         elif entry.origin != "own" or entry.conversation not in written:
             yield entry
