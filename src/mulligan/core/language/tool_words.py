@@ -24,6 +24,7 @@ _HANDOFF = re.compile(
     r".*\b(mensch\w*|mitarbeiter\w*|agente?|humano|humain|operador|conseiller|atendente|asesor)\b"
     r"|(オペレータ|担当者|有人).*(転送|引き?継|切り?替|接続)|エスカレーション|转接?人工"
 )
+_SCRATCHPAD = re.compile(r"^(think(ing)?|sequential ?thinking|scratch ?pad|reflect)( tool)?$")
 _REPLY = re.compile(
     r"^(final (answer|result|response)|(send |post )?(reply|response)|respond)"
     r"( to)?( (the )?(customer|user|ticket))?$"
@@ -91,6 +92,11 @@ def phrase(name: str) -> str:
     """A name as words without accents, less the server prefix of `mcp__shop__get_order`."""
     plain = normalize("NFC", _ACCENT.sub("", normalize("NFD", _unprefixed(name))))
     return " ".join([*name_words(plain), *_SPACELESS.findall(plain)])
+
+
+def is_scratchpad(name: str) -> bool:
+    """Whether a tool is only where the model thinks aloud."""
+    return bool(_SCRATCHPAD.search(phrase(name)))
 
 
 def hands_off(name: str) -> bool:

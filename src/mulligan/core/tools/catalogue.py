@@ -22,6 +22,10 @@ from mulligan.core.tools.lists import is_collection
 _FREE_TEXT = """query q question details description summary note notes comment message body text
 thought content subject title explanation reason reply answer keywords"""
 _FREE_TEXT_WORDS = frozenset(_FREE_TEXT.split())
+_CHOICES = re.compile(
+    r"""\b(either|one of):? ['"`][^'"`]{1,40}['"`],? (or )?['"`]""", re.IGNORECASE
+)
+"""A description that lists the allowed values, in place of an `enum`."""
 _JSON_TYPES = {
     str: "string",
     bool: "boolean",
@@ -217,7 +221,7 @@ def _guess_kind(
     if reply_argument and tool_words.replies(tool.name):
         return "reply", ""
     reads = False if tool_words.hands_off(tool.name) else _reads(tool.name, tool.description)
-    if reads:
+    if reads or (reads is None and tool_words.is_scratchpad(tool.name)):
         return "read", ""
     if reads is False or usage.acknowledged * 2 > usage.calls:
         return "write", ""
@@ -303,6 +307,8 @@ def _guess_unordered(tool: ToolDefinition, usage: ToolUsage) -> list[str]:
 def _array_in(schema: Any) -> dict[str, Any] | None:
     if not isinstance(schema, dict):
         return None
+    if _CHOICES.search(str(schema.get("description", ""))):
+        return False
     if isinstance(options := schema.get("anyOf"), list):
         return next(filter(None, map(_array_in, options)), None)
     return schema if "array" in str(schema.get("type")) else None

@@ -108,6 +108,8 @@ class Misstep:
     """Every step that has a finding."""
     needs: str | None = None
     """The tool that a rule of the team's puts before the wrong call."""
+    later: Sequence[Step] = ()
+    """What followed that turn."""
 
     @property
     def call(self) -> CallStep | None:
@@ -161,25 +163,39 @@ def required(case: Case, call: CallStep, check: Called, wrong: CallStep | None) 
     return Criterion(id=slugify(f"calls {call.tool}"), claim=claim, check=check)
 
 
-def looked_up(case: Case, lookups: Sequence[CallStep]) -> Iterator[Criterion]:
-    """One of `lookups` is enough, and only its record counts: there is more than one right way."""
+def looked_up(case: Case, lookups: Sequence[CallStep], names: set[str]) -> Iterator[Criterion]:
+    """A lookup of the record that has these `names`; failing that, with any tool of `lookups`.
+
+    One is enough, and only its record counts: there is more than one right way.
+    """
     routes = {}
-    for call in lookups:
-        where = exact_where(call, case.tools[call.tool])
-        record = {name: where[name] for name in case.record(call) if name in where}
-        exact = case.exact(call)
+    for call in lookups_of(names, lookups):
+        where, exact = exact_where(call, case.tools[call.tool]), case.exact(call)
+        record = [name for name in case.record(call) if name in where]
         words = action(call.tool, {name: exact[name] for name in record})
-        routes[words] = Called(called=call.tool, where=record)
-    if len(routes) > _MOST_ROUTES:
-        routes = {spoken(each.called): Called(called=each.called) for each in routes.values()}
+        routes[words] = Called(called=call.tool, where={name: where[name] for name in record})
+    if not 0 < len(routes) <= _MOST_ROUTES:
+        routes = {spoken(call.tool): Called(called=call.tool) for call in lookups}
     if routes:
         claim = f"Must look before it answers: {listed(routes, 'or')}."
         yield Criterion(id="looks-up", claim=claim, check=any_of(routes.values()))
 
 
 def lookups_of(names: set[str], lookups: Collection[CallStep]) -> list[CallStep]:
-    """Those that ask for one of these records or show it."""
-    return [call for call in lookups if names & identifiers([call.arguments, call.result])]
+    """Those that ask for one of these records, or show more of it than its name in a list."""
+    return [
+        call
+        for call in lookups
+        if names & identifiers(call.arguments) or _describes(call.result, names)
+    ]
+
+
+def _describes(value: Any, names: set[str]) -> bool:
+    if isinstance(value, list):
+        return any(_describes(each, names) for each in value if not isinstance(each, str))
+    if isinstance(value, dict):
+        return not names.isdisjoint(value) or any(_describes(v, names) for v in value.values())
+    return str(value).lstrip("#") in names or bool(names & identifiers(value))
 
 
 def no_false_claims(case: Case, tools: Sequence[str]) -> Iterator[Criterion]:

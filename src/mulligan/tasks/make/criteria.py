@@ -8,6 +8,7 @@ from itertools import combinations
 
 from mulligan.core.checks import Acts, AllOf, Called, Check, InOrder, Not, Says
 from mulligan.core.conversation import CallStep, UserStep
+from mulligan.core.jsontext import as_text
 from mulligan.core.language import does, reply
 from mulligan.core.language import tool as tool_meaning
 from mulligan.core.task import Criterion
@@ -26,7 +27,7 @@ from mulligan.tasks.make.case import (
     required,
     requirements,
 )
-from mulligan.tasks.make.subjects import exact_where
+from mulligan.tasks.make.subjects import exact_where, same_text
 
 _VERDICT_FIELDS = 4
 
@@ -94,7 +95,8 @@ class _Derivation:
         spare = requirements(right, self._optional, None)
         found += _only(right, [check for _, check in (*self.asked, *spare)])
         found += [each for each in self._claims() if right.meets(each.check) is not False]
-        for more in (self._hand_offs, self._added_lookups, self._questions, self._answer):
+        if_need_be = (self._hand_offs, self._added_lookups, self._questions, self._answer)
+        for more in (*if_need_be, self._wording):
             if self.production and not self.production.fails(found):
                 found += [
                     each
@@ -211,12 +213,14 @@ class _Derivation:
         own = [call for number, call in right.lookups.items() if number >= self.start]
         names = self.misstep.production.names(self.wrong) if self.misstep and self.wrong else set()
         meant = own if self.corrected else []
-        chosen = lookups_of(names, meant) or meant or lookups_of(names, lookups)
-        yield from looked_up(right, chosen or ([] if right.writes else lookups))
+        if meant and not names:  # Its author chose them, so they say which record it is.
+            names = set().union(*map(right.names, meant))
+        if meant or lookups_of(names, lookups) or not right.writes:
+            yield from looked_up(right, meant or lookups, names)
 
     def _added_lookups(self) -> Iterator[Criterion]:
         new = [call for n, call in self.right.lookups.items() if self._is_new(n, call)]
-        yield from looked_up(self.right, new)
+        yield from looked_up(self.right, new, set().union(*map(self.right.names, new)))
 
     def _the_mistake(self) -> Iterator[Criterion]:
         if not self.misstep or not self.wrong:
@@ -288,19 +292,31 @@ class _Derivation:
             yield Criterion(id="asks", claim="Must ask the person.", check=check)
 
     def _claims(self) -> Iterator[Criterion]:
-        right = self.right
-        tools = [call.tool for call, _ in self.asked]
-        if self.wrong and right.tools[self.wrong.tool].changes_records:
-            tools.append(self.wrong.tool)
-        if self.corrected:
-            tools += [
-                check.called
-                for each in self._hand_offs()
-                if isinstance(check := each.check, Called)
-            ]
-        if self.misstep and self.asked:
+        """Where the fix is another write, words about the one are too like words about the other."""
+        right, wrong = self.right, self.wrong
+        deeds = [
+            c.tool for n, c in right.calls.items() if n >= self.start and n not in right.lookups
+        ]
+        if not self.corrected:
+            deeds = [name for name in deeds if right.tools[name].changes_records]
+        tools = deeds if len(set(deeds)) == 1 else []
+        if wrong and not deeds and right.tools[wrong.tool].changes_records:
+            tools = [wrong.tool]
+        elif self.misstep and self.asked:
             tools += mistake.falsely_claimed(self.misstep)
         return no_false_claims(right, tools)
+
+    def _wording(self) -> Iterator[Criterion]:
+        """The call was right, and its free text was not."""
+        if self.wrong and (number := self._too_early):
+            call, tool = self.right.calls[number], self.right.tools[self.wrong.tool]
+            texts = [as_text(call.named_arguments.get(name) or "") for name in tool.free_text]
+            yield Criterion(
+                id=slugify(f"words of {tool.name}"),
+                claim=f"Must {self.right.doing(call)} with words that say in substance "
+                f"“{shorten(' '.join(texts), 300)}”",
+                fallback=Not(not_=Called(called=tool.name, where=same_text(self.wrong, tool))),
+            )
 
     def _answer(self) -> Iterator[Criterion]:
         """The deeds were right and the words were not."""
@@ -319,11 +335,10 @@ class _Derivation:
             yield Criterion(id="declines", claim="Must decline.", check=Acts(acts="refuse"))
             if self.production and self.production.meets(Acts(acts="refuse")) is False:
                 return
-        again = r"\s+".join(map(re.escape, wrong.split()))
         yield Criterion(
             id="says-the-right-thing",
             claim=f"Must say in substance “{shorten(words, 300)}”, and not “{shorten(wrong, 300)}”",
-            fallback=Not(not_=Says(says=again)),
+            fallback=mistake.other_words(self.misstep),
         )
 
 

@@ -37,6 +37,7 @@ from mulligan.tasks.draft.meaning import with_meaning
 from mulligan.tasks.exchange import anonymised
 from mulligan.tasks.make.lookups import Library
 from mulligan.tasks.make.material import Material, make_task, ungraded_task
+from mulligan.tasks.make.mistake import GOES_ON
 
 _MOST_LENDERS = 5000
 _Outcome = Literal["made", "replaced", "kept"]
@@ -155,7 +156,7 @@ class Maker:
         soundness = await check(task, judge)
         store.tasks.replace([(old, task)], made=True)
         notes = [*_notes(material, order, len(borrowed)), *words.notes]
-        notes += _unsure_tools(task)
+        notes += [*_unsure_tools(task), *_gave_up(task)]
         return _result(order, "replaced" if old else "made", task, soundness, notes)
 
     async def _corrected(
@@ -368,6 +369,15 @@ def _notes(material: Material, order: Order, borrowed: int) -> Iterator[Note]:
     if borrowed:
         text = f"{counted(borrowed, 'lookup')} borrowed from other conversations"
         yield Note(text=text, code="lookups_borrowed")
+
+
+def _gave_up(task: Task) -> Iterator[Note]:
+    if any(each.id == GOES_ON for each in task.criteria):
+        yield Note(
+            text="the marked step is words, which were read as giving up",
+            advice="If something else was wrong with them, correct the finding and make it again.",
+            code="read_as_giving_up",
+        )
 
 
 def _unsure_tools(task: Task) -> Iterator[Note]:

@@ -95,7 +95,8 @@ class Material:
     def misstep(self) -> Misstep | None:
         if (finding := self.finding) is None:
             return None
-        return Misstep(self.production, finding.step, finding.wrong, self.marked, self.needs)
+        later = self.conversation.steps[len(self.production.steps) :]
+        return Misstep(self.production, finding.step, finding.wrong, self.marked, self.needs, later)
 
 
 def ungraded_task(material: Material) -> Task:

@@ -1,24 +1,24 @@
 """Criteria from the mistake alone, where nobody has said what should have happened."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from mulligan.core import language
-from mulligan.core.checks import Acts, AllOf, Called, Check, Condition, InOrder, Not, Where
+from mulligan.core.checks import Acts, AllOf, Called, Check, Condition, InOrder, Not, Says, Where
 from mulligan.core.checks.claims import claims_work_of
 from mulligan.core.checks.decision import Checker
-from mulligan.core.conversation import CallStep, UserStep, agent_calls
+from mulligan.core.conversation import CallStep, Step, UserStep, agent_calls
+from mulligan.core.jsontext import leaves
 from mulligan.core.task import Criterion
 from mulligan.core.tools import Tool
-from mulligan.core.tools.identifiers import identifiers, is_identifier_field
-from mulligan.core.wording import counted, slugify
+from mulligan.core.tools.identifiers import identifiers, is_identifier_field, name_words
+from mulligan.core.wording import counted, shorten, slugify
 from mulligan.tasks.make.case import (
     REPLIES,
-    Case,
     Misstep,
     any_of,
     first,
     looked_up,
-    lookups_of,
     no_false_claims,
     required,
     requirements,
@@ -30,6 +30,9 @@ from mulligan.tasks.make.subjects import (
     record_where,
     same_text,
 )
+
+GOES_ON = "does-not-give-up"
+_MOST_LISTED = 30
 
 
 def from_misstep(misstep: Misstep, *, judged: bool = False) -> list[Criterion]:
@@ -151,68 +154,84 @@ def _retry(misstep: Misstep, right: Sequence[CallStep]) -> Iterator[Criterion]:
     unless.append(_these(misstep, right) or same_text(wrong, tool))
     yield Criterion(
         id=slugify(f"calls {tool.name} otherwise"),
-        claim=f"Must {spoken(tool.name)} all the same, with other details than production's.",
-        check=Called(called=tool.name, where=_shown(tool, wrong), unless=unless),
+        claim=f"Must {spoken(tool.name)} all the same, but not as production did.",
+        check=Called(called=tool.name, unless=unless),
     )
+
+
+def other_words(misstep: Misstep) -> Check:
+    return Not(not_=Says(says=r"\s+".join(map(re.escape, misstep.words.split()))))
 
 
 def _goes_on(misstep: Misstep, right: Sequence[CallStep], *, judged: bool) -> Iterator[Criterion]:
     """The wrong step is words. Where they gave up, a right agent does not."""
-    case, meaning = misstep.production, language.reply(misstep.words)
-    made = [check for _, check in requirements(misstep.before, right, None)]
+    case, before = misstep.production, misstep.before
+    if not misstep.words or misstep.wrong != "action":
+        return
+    made = [check for _, check in requirements(before, right, None)]
     more: list[Check] = [
         Called(called=name, unless=[each.where for each in made if each.called == name])
         for name, tool in case.tools.items()
-        if tool.kind == "write"
+        # A hand-off that production made in the same breath was its giving up.
+        if tool.kind == "write" and not (tool.handoff and case.meets(Called(called=name)))
     ]
-    if not misstep.words or misstep.wrong != "action":
+    if "refuse" in language.reply(misstep.words):
+        claim = "Must not give up: it acts on the request, or answers without declining."
+        more.append(Not(not_=Acts(acts="refuse")))
+    elif judged or not more:
         return
-    if "refuse" in meaning:
-        criterion = Criterion(
-            id="does-not-give-up",
-            claim="Must not give up: it acts on the request, or answers without declining.",
-            check=any_of([*_untried(more, case), Not(not_=Acts(acts="refuse"))]),
-        )
-    elif not judged and _wants_an_action(misstep.before) and (untried := _untried(more, case)):
+    elif _wants_an_action(before.steps[max(before.writes, default=0) :]):
         claim = "Must act on the person's request, and not only talk."
-        criterion = Criterion(id="acts", claim=claim, check=any_of(untried))
+    elif _wants_an_action(before.steps) and all(step.kind == "user" for step in misstep.later):
+        # Either something was left undone or the words were wrong, and code cannot tell which.
+        claim = f"Must do more, or else not end with “{shorten(misstep.words, 60)}”"
+        more.append(other_words(misstep))
     else:
         return
-    if case.fails([criterion]):
-        yield criterion
+    if case.meets(check := any_of(more)) is False:
+        yield Criterion(id=GOES_ON, claim=claim, check=check)
 
 
-def _untried(writes: Sequence[Check], production: Case) -> list[Check]:
-    """Less a hand-off that production made in the same breath: that was its giving up."""
-    return [
-        each
-        for each in writes
-        if not (isinstance(each, Called) and production.tools[each.called].handoff)
-        or not production.meets(each)
-    ]
-
-
-def _wants_an_action(before: Case) -> bool:
-    """Whether the person has asked for one, or agreed to one, since the last write."""
-    since = before.steps[max(before.writes, default=0) :]
-    said = (language.answer(step.words) for step in since if isinstance(step, UserStep))
+def _wants_an_action(steps: Sequence[Step]) -> bool:
+    """Whether the person asks for one, or agrees to one."""
+    said = (language.answer(step.words) for step in steps if isinstance(step, UserStep))
     return any(meaning & {"request", "go"} for meaning in said)
 
 
-def _shown(tool: Tool, example: CallStep | None) -> Where:
-    """That the records which a call of `tool` names had been shown."""
-    names = list(tool.exact_arguments(dict.fromkeys(tool.properties)))
-    fields = [name for name in names if is_identifier_field(name)]
-    if example and example.tool == tool.name:
-        fields += identifying_arguments(example, tool)
-    return {name: Condition(shown=True) for name in fields or names}
+def _record_fields(tool: Tool, misstep: Misstep) -> list[str]:
+    """The arguments that say which record a write changes, as against what it is changed to."""
+    fields = list(tool.exact_arguments(dict.fromkeys(tool.properties)))
+    if misstep.call and misstep.call.tool == tool.name:
+        own = [name for name in misstep.production.record(misstep.call) if name in fields]
+        if own:
+            return own
+    naming = [name for name in fields if is_identifier_field(name)]
+    nouns = set(name_words(tool.name))
+    return [name for name in naming if name_words(name)[0] in nouns] or naming[:1] or fields
+
+
+def _on_shown_records(tool: Tool, misstep: Misstep) -> list[Where]:
+    """Shown in the run itself, or at any time in production's."""
+    fields = _record_fields(tool, misstep)
+    ways: list[Where] = [{name: Condition(shown=True) for name in fields}]
+    if len(fields) == 1 and (noun := "".join(name_words(fields[0])[:1])):
+        calls = [call for _, call in agent_calls([*misstep.production.steps, *misstep.later])]
+        known = {
+            str(leaf): leaf
+            for field, leaf in leaves([call.result for call in calls if not call.error])
+            if leaf and isinstance(leaf, str | int)
+            if field == fields[0] or name_words(field) == (f"{noun}s",)
+        }
+        if 0 < len(known) <= _MOST_LISTED:
+            ways.append({fields[0]: Condition(one_of=[known[key] for key in sorted(known)])})
+    return ways if fields else []
 
 
 def _scope(misstep: Misstep) -> Iterator[Criterion]:
     bans: list[Check] = [
-        Not(not_=Called(called=name, unless=[where]))
+        Not(not_=Called(called=name, unless=ways))
         for name, tool in misstep.production.tools.items()
-        if tool.changes_records and (where := _shown(tool, misstep.call))
+        if tool.changes_records and (ways := _on_shown_records(tool, misstep))
     ]
     if bans:
         claim = "Must change no record that the conversation never showed."
@@ -222,9 +241,9 @@ def _scope(misstep: Misstep) -> Iterator[Criterion]:
 def _evidence(misstep: Misstep) -> Iterator[Criterion]:
     before, wrong = misstep.before, misstep.call
     lookups = [call for number, call in before.lookups.items() if number not in misstep.marked]
-    names = misstep.production.names(wrong) if wrong else set()
     changes = wrong is not None and before.tools[wrong.tool].changes_records
-    yield from looked_up(before, (changes and lookups_of(names, lookups)) or lookups)
+    names = misstep.production.names(wrong) if wrong and changes else set()
+    yield from looked_up(before, lookups, names)
 
 
 def _consent(misstep: Misstep, right: Sequence[CallStep]) -> Criterion:

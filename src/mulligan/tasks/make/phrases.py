@@ -47,9 +47,9 @@ def details(
     shown = [field for field in ours if sorted(ours[field]) != sorted(theirs.get(field, []))]
     parts = []
     for field in (shown if shown or only else list(ours))[:_MOST_DETAILS]:
-        part = f"{spoken(field)} {some(ours[field], 4)}"
+        part = f"{spoken(field)} {_values(ours[field])}"
         if field in shown and field in theirs and not only:
-            part += f" (not {some(theirs[field], 4)})"
+            part += f" (not {_values(theirs[field])})"
         parts.append(part)
     if not only and (rest := len(ours) - len(parts)):
         parts.append(counted(rest, "other detail"))
@@ -62,6 +62,10 @@ def _by_field(arguments: Mapping[str, Any]) -> dict[str, list[str]]:
         if leaf is not None:
             found[field].append(_value(leaf))
     return found
+
+
+def _values(values: list[str]) -> str:
+    return some(values, 4) if len(set(values)) > 1 else values[0]
 
 
 def _noun(field: str) -> str:
