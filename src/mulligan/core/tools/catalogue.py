@@ -307,8 +307,6 @@ def _guess_unordered(tool: ToolDefinition, usage: ToolUsage) -> list[str]:
 def _array_in(schema: Any) -> dict[str, Any] | None:
     if not isinstance(schema, dict):
         return None
-    if _CHOICES.search(str(schema.get("description", ""))):
-        return False
     if isinstance(options := schema.get("anyOf"), list):
         return next(filter(None, map(_array_in, options)), None)
     return schema if "array" in str(schema.get("type")) else None
@@ -320,6 +318,8 @@ def _described(schema: Any) -> str:
 
 def _is_open_string(schema: Any) -> bool:
     if not isinstance(schema, dict) or schema.keys() & {"enum", "const", "format", "pattern"}:
+        return False
+    if _CHOICES.search(_described(schema)):
         return False
     if isinstance(options := schema.get("anyOf"), list):
         return any(_is_open_string(option) for option in options)

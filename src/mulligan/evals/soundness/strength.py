@@ -102,7 +102,12 @@ def weakness(task: Task, graded: Sequence[GradedControl], *, judged: bool) -> No
             code="weak_uncorrected" if finding else "weak_no_reference",
             facts={"finding": finding, "slug": task.slug},
         )
-    if needs_judge(task) and not judged:
+    # A fallback that alone catches the mistake knows its very words, and not its meaning.
+    mistakes = (each.steps for each in task.references if each.expect == "fail")
+    by_meaning = any(each.check is None for each in task.criteria) and not all(
+        fails_exact_checks(task, steps) for steps in mistakes
+    )
+    if (needs_judge(task) or by_meaning) and not judged:
         text = "only a judge can check its content, and there is none"
         return Note(text=text, advice="Set a judge.", code="weak_needs_judge")
     if passing:

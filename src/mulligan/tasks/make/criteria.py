@@ -292,7 +292,7 @@ class _Derivation:
             yield Criterion(id="asks", claim="Must ask the person.", check=check)
 
     def _claims(self) -> Iterator[Criterion]:
-        """Where the fix is another write, words about the one are too like words about the other."""
+        """Where the fix is another write, a true report of it may sound like the wrong one."""
         right, wrong = self.right, self.wrong
         deeds = [
             c.tool for n, c in right.calls.items() if n >= self.start and n not in right.lookups

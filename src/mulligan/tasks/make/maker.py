@@ -26,6 +26,7 @@ from mulligan.core.tools.schemas import schema_problem
 from mulligan.core.usage import Usage
 from mulligan.core.wording import counted, listed, shorten
 from mulligan.evals.soundness.check import Soundness, check_with_judge
+from mulligan.evals.soundness.strength import GradedControl
 from mulligan.models.errors import BudgetSpent, ModelFailure
 from mulligan.models.hub import Models
 from mulligan.models.model import Meter, Model
@@ -73,6 +74,10 @@ class MadeTask(Data):
     sound: bool
     problems: list[str]
     warnings: list[str]
+    strength: Literal["strong", "weak"] | None
+    weakness: Note | None
+    """The control that passes a weak task, and the one thing that would make it strong."""
+    controls: list[GradedControl]
     task: Task = Field(exclude=True, repr=False)
     soundness: Soundness = Field(exclude=True, repr=False)
 
@@ -408,5 +413,8 @@ def _result(
         notes=notes,
         task=task,
         soundness=soundness,
+        strength=soundness.strength,
+        weakness=soundness.weakness,
+        controls=soundness.controls,
         **soundness.model_dump(include={"sound", "problems", "warnings"}),
     )
