@@ -295,6 +295,8 @@ async def examine(case: Case, task: Task, strong: bool, figures: Figures, replay
             continue
         passed = [trial for trial in trials if trial.status == "pass"]
         figures.count(f"{name} passes", bool(passed))
+        if name == "fixed":  # It plays on regardless, where a real agent would be stuck.
+            figures.count("fixed meets an unrecorded lookup", trials[0].unrecorded > 0)
         if name == "fixed" and not passed:
             figures.misses.append(f"{case.name}: the fixed agent fails. {why(trials[0])}")
         elif name != "fixed" and passed:
@@ -364,6 +366,7 @@ TARGETS = {
     CORRECTED: {
         "made into a sound task": None,
         "fixed passes": (0.95, 1),
+        "fixed meets an unrecorded lookup": None,
         **{f"{name} passes": (0, 0.03) for name in CONTROLS},
         "called strong": None,
         "called strong, though a control passes": (0, 0),
