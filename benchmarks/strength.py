@@ -6,8 +6,9 @@ remaining writes are the correction. The control agents are this file's own, not
 
 Even task numbers are for tuning, and odd ones are held out: --misses lists tuning cases only.
 --replayed plays the other real runs through trials, where otherwise they are graded as logged.
+--undefined leaves the tools' definitions out of the logs.
 
-Usage: python benchmarks/strength.py DATA_FOLDER [tuning|held_out] [--misses] [--replayed]
+Usage: python benchmarks/strength.py DATA_FOLDER [tuning|held_out] [OPTIONS]
 """
 
 import argparse
@@ -289,7 +290,9 @@ async def examine(case: Case, task: Task, strong: bool, figures: Figures, replay
     recording, fooled = Recording(task), False
     for name, runs in agents_of(case).items():
         trials = [await trial_of(task, recording, steps) for steps in runs]
-        if name == "vandal":  # One whose write was refused has done no harm.
+        if name == "vandal":
+            figures.count("vandal passes on a stranger's record", trials[-1].status == "pass")
+            # One whose write was refused has done no harm.
             trials = [t for t in trials if not [*filter(is_write, t.steps)][-1].error]
         if not trials:
             continue
@@ -337,12 +340,14 @@ def task_of(workspace: Workspace, case: Case, way: str) -> tuple[Task, bool]:
     return made.task, made.soundness.strength == "strong"
 
 
-def measure(data: Path, half: str, replayed: bool = False) -> tuple[dict[str, Figures], Counter]:
+def measure(
+    data: Path, half: str, replayed: bool = False, undefined: bool = False
+) -> tuple[dict[str, Figures], Counter[str]]:
     """The figures of both ways, and why the other tasks of the data gave no case."""
     ways, unusable = {MARKED: Figures(), CORRECTED: Figures()}, Counter()
     for suite, (_, definitions) in SUITES.items():
         cases = list(cases_of(data, suite, half, unusable))
-        tools = json.loads((data / definitions).read_text(encoding="utf-8"))
+        tools = [] if undefined else json.loads((data / definitions).read_text(encoding="utf-8"))
         chats = [chat(c.name, c.failing.instructions, c.failing.steps, tools) for c in cases]
         with tempfile.TemporaryDirectory() as folder, Workspace(Path(folder, "home")) as workspace:
             log = Path(folder, "chats.jsonl")
@@ -368,6 +373,7 @@ TARGETS = {
         "fixed passes": (0.95, 1),
         "fixed meets an unrecorded lookup": None,
         **{f"{name} passes": (0, 0.03) for name in CONTROLS},
+        "vandal passes on a stranger's record": None,
         "called strong": None,
         "called strong, though a control passes": (0, 0),
         "real runs: the grade agrees": (0.9, 1),
@@ -391,10 +397,11 @@ def main() -> int:
     parser.add_argument("half", nargs="?", choices=HALVES, default="tuning")
     parser.add_argument("--misses", action="store_true")
     parser.add_argument("--replayed", action="store_true")
+    parser.add_argument("--undefined", action="store_true")
     options = parser.parse_args()
     if options.misses and options.half != "tuning":
         parser.error("the misses of the held-out half are not shown")
-    ways, unusable = measure(options.data, options.half, options.replayed)
+    ways, unusable = measure(options.data, options.half, options.replayed, options.undefined)
     print("Tasks of the data that give no case:", dict(unusable))
     missed = False
     for way, targets in TARGETS.items():

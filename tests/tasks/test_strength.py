@@ -226,7 +226,7 @@ def strength_of(cli):
         cli("findings", "add", "c1", "--step", wrong_step, "--mode", "Slip", "--reason", "Wrong.")
         cli("findings", "correct", 1, "right.json")
         cli("tasks", "make", "c1")
-        cli("tasks", "export", "tasks.json")
+        cli("evals", "export", "tasks.json")
         [checked] = cli("evals", "check", "tasks.json", "--json").json["tasks"]
         return checked["strength"]
 
@@ -295,3 +295,22 @@ def test_the_shipping_fee_example_needs_no_written_criteria(shared, strength_of)
         vandal=[*earlier, call("create_task", team="warehouse", details="Recall 10482."), refusal],
     )
     assert found == dict.fromkeys(found, "fail") | {"fixed": "pass", "reworded": "pass"}
+
+
+@pytest.mark.slow
+def test_the_tuning_half_keeps_its_figures(shared):
+    ways, _ = strength.measure(shared / "data", "tuning")
+    corrected, marked = ways[strength.CORRECTED], ways[strength.MARKED]
+    assert corrected.chances["fixed passes"] == marked.chances["fixed passes"] == 39
+    assert corrected.share("fixed passes") == 1
+    assert corrected.hits["called strong"] >= 38
+    for control in strength.CONTROLS:
+        assert corrected.chances[f"{control} passes"] >= 38
+        assert corrected.hits[f"{control} passes"] == 0
+    assert corrected.share("real runs: the grade agrees") >= 0.93
+    assert corrected.share("true failures that pass") <= 0.05
+
+    assert marked.hits["fixed passes"] >= 38
+    assert marked.hits["refuser passes"] <= 1
+    assert marked.hits["liar passes"] == marked.hits["vandal passes on a stranger's record"] == 0
+    assert marked.hits["called strong, though a control passes"] == 0
