@@ -118,10 +118,15 @@ def test_another_trials_lookups_get_their_true_results(cli, shared):
 
 def test_graders_made_like_a_passing_trial_agree_with_the_benchmarks_reward(shared):
     runs = list(mulligan.read(shared / "data/tau1-runs/gpt-4o-airline.json"))
-    tools, agreed = tools_of(*runs), []
+    tools, agreed, unseen = tools_of(*runs), [], 0
     for good in {run.outcome.task: run for run in reversed(runs) if run.passed}.values():
         others = [run for run in runs if run.outcome.task == good.outcome.task and run is not good]
         task = make_task(Material(others[0], tools, like=good))
-        agreed += [(grade(task, run.steps).status == "pass") == run.passed for run in others]
-    print(sum(agreed), len(agreed))
+        for run in others:
+            # The reward does not ask whether an agent looked before it declined, and tasks do.
+            failed = grade(task, run.steps).failed
+            unseen += run.passed and failed == ["looks-up"]
+            agreed.append((failed in ([], ["looks-up"])) == run.passed)
+    print(sum(agreed), unseen, len(agreed))
+    assert sum(agreed) - unseen >= 0.9 * len(agreed)
     assert sum(agreed) >= 0.95 * len(agreed)

@@ -1,5 +1,6 @@
 """A run that criteria are derived from, and the criteria that every kind of task shares."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,7 @@ from mulligan.core.checks.decision import Checker
 from mulligan.core.conversation import CallStep, Step, agent_calls
 from mulligan.core.conversation.speech import speech
 from mulligan.core.findings import Wrong
+from mulligan.core.language.tool_words import is_scratchpad
 from mulligan.core.task import Criterion
 from mulligan.core.tools import Tool
 from mulligan.core.tools.identifiers import identifiers
@@ -60,7 +62,11 @@ class Case:
 
     @cached_property
     def lookups(self) -> dict[int, CallStep]:
-        return {n: call for n, call in self.calls.items() if self.tools[call.tool].kind == "read"}
+        return {
+            n: call
+            for n, call in self.calls.items()
+            if self.tools[call.tool].kind == "read" and not is_scratchpad(call.tool)
+        }
 
     def meets(self, check: Check | None) -> bool | None:
         return None if check is None else self.checker.decide(check, self.given).met
@@ -140,18 +146,22 @@ def requirements(
     case: Case, right: Sequence[CallStep], wrong: CallStep | None
 ) -> list[tuple[CallStep, Called]]:
     """Each distinct call of `right`, with the check that asks for it as often as it is made."""
-    seen, checker = known_identifiers(case.steps), Checker(right, case.tools)
-    found: list[tuple[CallStep, Called]] = []
-    for call in right:
-        others = [each for each in (*right, wrong) if each and each.signature != call.signature]
+    seen = known_identifiers(case.steps)
+    alike: dict[tuple[str, frozenset[str]], list[CallStep]] = defaultdict(list)
+    keys = [(call.tool, frozenset(identifiers(case.exact(call)))) for call in right]
+    for key, call in zip(keys, right, strict=True):
+        alike[key].append(call)
+    found: dict[str, tuple[CallStep, Called]] = {}
+    for key, call in zip(keys, right, strict=True):
+        others = [c for c in (*alike[key], wrong) if c and c.signature != call.signature]
         where = required_where(call, case.tools[call.tool], others, seen)
+        checker = Checker(alike[key], case.tools)
         fitting = checker.calls_fitting(Called(called=call.tool, where=where))
         check = Called(called=call.tool, where=where, times=len(fitting), only=True)
         if checker.calls_fitting(check) != fitting:  # They differ in what is not graded.
             check = check.model_copy(update={"only": False})
-        if all(check != other for _, other in found):
-            found.append((call, check))
-    return found
+        found.setdefault(check.model_dump_json(), (call, check))
+    return list(found.values())
 
 
 def required(case: Case, call: CallStep, check: Called, wrong: CallStep | None) -> Criterion:

@@ -67,9 +67,10 @@ def _only(right: Case, made: Sequence[Called]) -> Iterator[Criterion]:
         for name, tool in right.tools.items()
         if tool.changes_records
     ]
-    for each in made:  # A repeat with one more argument fits `unless` too.
-        again = Called(called=each.called, where=each.where)
-        bans.append(Not(not_=InOrder(in_order=[again] * ((each.times or 1) + 1))))
+    # A repeat with one more argument fits `unless` too, so the calls are also counted.
+    for name in dict.fromkeys(each.called for each in made):
+        most = sum(each.times or 1 for each in made if each.called == name)
+        bans.append(Not(not_=InOrder(in_order=[Called(called=name)] * (most + 1))))
     if bans:
         claim = "Must change nothing else." if made else "Must change nothing."
         yield Criterion(id="no-other-writes", claim=claim, check=AllOf(all=bans))
@@ -156,34 +157,48 @@ class _Derivation:
     def _order(self) -> Iterator[Criterion]:
         """Where one write overwrites another or needs its result, or haste was the mistake."""
         right = self.right
+        named = {number: identifiers(call.arguments) for number, call in right.writes.items()}
         for (m, a), (n, b) in combinations(right.writes.items(), 2):
-            one, two = self._fitting(a), self._fitting(b)
-            if one == two or self._is_marked(m):
-                continue
-            needed = identifiers(a.result) & identifiers(b.arguments)
-            if needed:
-                needed -= identifiers([a.arguments, [s.model_dump() for s in right.steps[: m - 1]]])
-            sets_again = a.tool == b.tool and right.names(a) and self._sets_again(a, b)
+            needed = named[n] & self._created[m]
+            sets_again = a.tool == b.tool and named[m] == named[n] and self._overwrites(a)
             if needed or sets_again or (n == self._too_early and self._is_new(m, a)):
+                one, two = self._fitting(a), self._fitting(b)
+                if one == two or self._is_marked(m):
+                    continue
                 claim = f"Must {right.doing_exactly(a, b if sets_again else None)} first, and only "
                 claim += f"then {right.doing(b)}{' again' if sets_again else ''}."
                 check = InOrder(in_order=[one, two])
                 yield Criterion(id=slugify(f"{a.tool} before {b.tool}"), claim=claim, check=check)
 
-    def _sets_again(self, a: CallStep, b: CallStep) -> bool:
+    @cached_property
+    def _created(self) -> dict[int, set[str]]:
+        """For each step, the identifiers that its result is the first to show."""
+        seen: set[str] = set()
+        created = {}
+        for number, step in enumerate(self.right.steps, start=1):
+            seen |= identifiers(step.arguments if isinstance(step, CallStep) else step.text)
+            if isinstance(step, CallStep):
+                created[number] = identifiers(step.result) - seen
+                seen |= created[number]
+        return created
+
+    def _overwrites(self, call: CallStep) -> bool:
         """Two refunds add up in any order. Of two addresses for one record, the last stays."""
-        tool = self.right.tools[a.tool]
-        changes = "change" in tool_meaning(tool.name, tool.description)
-        return changes and identifiers(a.arguments) == identifiers(b.arguments)
+        tool = self.right.tools[call.tool]
+        return bool(self.right.names(call)) and "change" in tool_meaning(
+            tool.name, tool.description
+        )
 
     def _checks(self) -> Iterator[Criterion]:
         """A lookup that gives a write none of its values can only be there to permit it."""
         right = self.right
+        asked = {n: identifiers(call.arguments) for n, call in right.lookups.items()}
+        added = {n for n, call in right.lookups.items() if self._is_new(n, call)}
         for number, write in right.writes.items():
             named = identifiers(write.arguments)
             before = {n: call for n, call in right.lookups.items() if n < number}
-            new = [n for n, call in before.items() if self._is_new(n, call)]
-            about = [n for n, call in before.items() if named & identifiers(call.arguments)]
+            new = [n for n in before if n in added]
+            about = [n for n in before if named & asked[n]]
             checks = [n for n in about if _gives_a_verdict(before[n])]
             if number == self._too_early:
                 checks += [n for n in new if n in about] or (new if self.corrected else [])
@@ -219,6 +234,8 @@ class _Derivation:
             yield from looked_up(right, meant or lookups, names)
 
     def _added_lookups(self) -> Iterator[Criterion]:
+        if self.misstep is None:
+            return  # Two runs always differ in some lookup, and nobody has said that it matters.
         new = [call for n, call in self.right.lookups.items() if self._is_new(n, call)]
         yield from looked_up(self.right, new, set().union(*map(self.right.names, new)))
 

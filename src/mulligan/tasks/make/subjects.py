@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from mulligan.core.checks import Condition, Where
@@ -44,11 +45,14 @@ def required_where(call: CallStep, tool: Tool, others: Sequence[CallStep], seen:
 
 def record_where(call: CallStep, tool: Tool, earlier: Sequence[Step], spared: set[str]) -> Where:
     """The record that `call` acts on. `spared` are identifiers that right writes name too."""
-    looked_up = [name for _, step in agent_calls(earlier) for name in identifiers(step.arguments)]
+
+    @cache
+    def looked_up() -> list[str]:
+        return [name for _, step in agent_calls(earlier) for name in identifiers(step.arguments)]
 
     def recency(names: set[str]) -> int:
         """Lookups narrow from the customer to the record, so the latest is the most specific."""
-        return max((at for at, name in enumerate(looked_up) if name in names), default=-1)
+        return max((at for at, name in enumerate(looked_up()) if name in names), default=-1)
 
     if arguments := identifying_arguments(call, tool):
         nouns = set(name_words(tool.name))
@@ -57,7 +61,7 @@ def record_where(call: CallStep, tool: Tool, earlier: Sequence[Step], spared: se
             key=lambda name: (
                 name_words(name)[0] in nouns,
                 not isinstance(arguments[name], list),
-                recency(identifiers({name: arguments[name]})),
+                len(arguments) > 1 and recency(identifiers({name: arguments[name]})),
             ),
         )
         if not isinstance(arguments[name], list):
@@ -107,8 +111,9 @@ def same_text(call: CallStep, tool: Tool) -> Where:
 def record_names(call: CallStep, tool: Tool, earlier: Sequence[Step]) -> set[str]:
     """The identifiers of the record that `call` acts on."""
     record = record_where(call, tool, earlier, set())
-    named = _named_in_text(call, tool, known_identifiers(earlier))
     given = {name: call.named_arguments.get(name) for name in record if name not in tool.free_text}
+    if given or not record:
+        return identifiers(given)
+    named = _named_in_text(call, tool, known_identifiers(earlier))
     patterns = [each.matches for each in record.values() if isinstance(each, Condition)]
-    in_text = {name for name in named if any(re.search(p or "", name, re.I) for p in patterns)}
-    return identifiers(given) or in_text
+    return {name for name in named if any(re.search(p or "", name, re.I) for p in patterns)}
