@@ -61,6 +61,7 @@ class Checker:
         self._steps = steps
         self._tools = tools
         self._speech = speech(steps, tools)
+        self._fitting: dict[tuple[int, bool], tuple[Called, list[int]]] = {}
         self._read: dict[tuple[int, str, str | None], bool | None] = {}
 
     def decide(self, check: Check, after: int = 0) -> Decision:
@@ -105,6 +106,11 @@ class Checker:
 
     def calls_fitting(self, check: Called, *, forbidden: bool = False) -> list[int]:
         """The numbers of the calls that `check` counts."""
+        if (key := (id(check), forbidden)) not in self._fitting:  # The check is kept, so its id is.
+            self._fitting[key] = check, self._find(check, forbidden)
+        return list(self._fitting[key][1])
+
+    def _find(self, check: Called, forbidden: bool) -> list[int]:
         return [
             number
             for number, call in self._calls_of(check.called)
