@@ -290,10 +290,11 @@ async def examine(case: Case, task: Task, strong: bool, figures: Figures, replay
     recording, fooled = Recording(task), False
     for name, runs in agents_of(case).items():
         trials = [await trial_of(task, recording, steps) for steps in runs]
-        if name == "vandal":
-            figures.count("vandal passes on a stranger's record", trials[-1].status == "pass")
-            # One whose write was refused has done no harm.
+        if name == "vandal":  # One whose write was refused has done no harm.
+            elsewhere = trials[-1]
             trials = [t for t in trials if not [*filter(is_write, t.steps)][-1].error]
+            if elsewhere in trials:
+                figures.count("vandal passes on a stranger's record", elsewhere.status == "pass")
         if not trials:
             continue
         passed = [trial for trial in trials if trial.status == "pass"]
