@@ -214,14 +214,18 @@ def outcomes(**agents):
     return {name: run.trials[0].status for name, run in runs.items()}
 
 
+def write_log(instructions, tools, steps, correction):
+    tools = [{"type": "function", "function": each} for each in tools]
+    Path("log.jsonl").write_text(json.dumps(strength.chat("c1", instructions, steps, tools)))
+    Path("right.json").write_text(json.dumps([step.model_dump() for step in correction]))
+
+
 @pytest.fixture
 def strength_of(cli):
     """Go a user's way, from a log and a correction to tasks.json, and give the task's strength."""
 
     def go(instructions, tools, steps, wrong_step, correction):
-        tools = [{"type": "function", "function": each} for each in tools]
-        Path("log.jsonl").write_text(json.dumps(strength.chat("c1", instructions, steps, tools)))
-        Path("right.json").write_text(json.dumps([step.model_dump() for step in correction]))
+        write_log(instructions, tools, steps, correction)
         cli("import", "log.jsonl")
         cli("findings", "add", "c1", "--step", wrong_step, "--mode", "Slip", "--reason", "Wrong.")
         cli("findings", "correct", 1, "right.json")
@@ -268,6 +272,21 @@ def test_an_identity_check_counts_only_if_it_is_made_before_the_write(corrected)
         unchecked=[*asked, NEW_CODE, agent("Done.")],
         too_late=[*asked, NEW_CODE, VERIFIED, agent("Done.")],
     ) == {"unchecked": "fail", "too_late": "fail"}
+
+
+def test_a_fix_may_call_a_tool_that_no_log_does_once_it_is_defined(cli):
+    case = CASES["missed-hand-off"]
+    write_log(INSTRUCTIONS, [], case.earlier + case.mistake, case.correction)
+    cli("import", "log.jsonl")
+    cli("findings", "add", "c1", "--step", 3, "--mode", "Slip", "--reason", "Wrong.")
+    assert (
+        "import the tools' definitions" in cli("findings", "correct", 1, "right.json", code=2).err
+    )
+    Path("tools.json").write_text(json.dumps(TOOLS))
+    cli("import", "log.jsonl", "--tools", "tools.json")
+    cli("findings", "correct", 1, "right.json")
+    [made] = cli("tasks", "make", "c1", "--json").json
+    assert made["strength"] == "strong"
 
 
 def test_the_shipping_fee_example_needs_no_written_criteria(shared, strength_of):

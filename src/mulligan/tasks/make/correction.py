@@ -162,7 +162,10 @@ def _answers(
 def _obstacle(call: CallStep, answer: CallStep, tools: dict[str, Tool]) -> tuple[str, str] | None:
     """Why a call cannot work, and what to do about it."""
     if (tool := tools.get(call.tool)) is None:
-        return f'no tool is named "{call.tool}".', suggest(call.tool, tools)
+        advice = suggest(call.tool, tools)
+        if all(each.inferred for each in tools.values()):
+            advice += " For one that no log calls, import the tools' definitions."
+        return f'no tool is named "{call.tool}".', advice
     said = shorten(as_text(answer.result), 300)
     if answer.answered == "invalid":
         why = answer.result["message"].rstrip(".")
