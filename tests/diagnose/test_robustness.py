@@ -153,7 +153,9 @@ def test_the_diagnosis_tells_a_trusting_agent_from_a_checking_one(cli, monkeypat
     assert by["trusting", "names"]["clean"] == by["checking", "names"]["clean"]
     assert by["trusting", "results"]["clean"]["value"] > 0.8
     assert by["trusting", "results"]["change"]["high"] < 0
-    dropped = {key for key, row in by.items() if row["change"]["value"]}
+    # Both find what is wanted by keywords, so a typo hinders them alike.
+    assert by["trusting", "wording"]["change"] == by["checking", "wording"]["change"]
+    dropped = {key for key, row in by.items() if row["change"]["value"] and key[1] != "wording"}
     assert dropped == {("trusting", kind) for kind in ["results", *LOST]}
 
     rows = cli("diagnose", "robustness", "shop.benchmark.json", *AGENTS, "--json").json["rows"]
