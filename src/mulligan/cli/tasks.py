@@ -26,6 +26,11 @@ REMEDIES = {
     "unsure_tools": "Settle each with `mulligan tools set NAME --kind read|write`, then make the "
     "task again.",
     "task_kept": "--replace discards that, and another --slug makes a second task.",
+    "weak_uncorrected": "Say what should have happened with `mulligan findings correct {finding} "
+    "FILE`, then make the task again.",
+    "weak_no_reference": "Add a reference that passes, or make the task with --like.",
+    "weak_needs_judge": "Set `judge` under [models] in mulligan.toml.",
+    "only_unsound": "See why with `mulligan tasks show SLUG`. --drafts exports them, to edit.",
     "no_tasks": "See them with `mulligan tasks list`; make one with `mulligan tasks make`.",
     "export_loses_tasks": 'Keep them with: mulligan tasks import "{path}"\n'
     "Or export to another file, or discard them with --replace.",
@@ -114,8 +119,11 @@ def list_tasks(as_json: Json = False) -> None:
         say("There are no tasks yet. Make one with: mulligan tasks make CONVERSATION")
         return
     table(
-        ("task", "split", "origin", "criteria", "state", "failure mode"),
-        ((t.slug, t.split, t.origin, t.criteria, t.state, t.failure_mode) for t in tasks),
+        ("task", "split", "origin", "criteria", "state", "strength", "failure mode"),
+        (
+            (t.slug, t.split, t.origin, t.criteria, t.state, t.strength, t.failure_mode)
+            for t in tasks
+        ),
     )
 
 
@@ -159,12 +167,27 @@ def print_soundness(soundness: "Soundness") -> None:
         reward = "" if reference.reward is None else f", reward {reference.reward:.2f}"
         failed = f"; failed: {', '.join(reference.failed)}" if reference.failed else ""
         say(f"  reference {reference.label}: {reference.status}{reward}{failed}")
+    if soundness.strength:
+        _print_strength(soundness)
     for problem in soundness.problems:
         say(f"  problem: {problem}", "red")
     for disagreement in soundness.disagreements:
         say(f"  judge: {disagreement}", "yellow")
     for warning in soundness.warnings:
         say(f"  warning: {warning}", "yellow")
+
+
+def _print_strength(soundness: "Soundness") -> None:
+    for status, label in (("fail", "fail"), ("pass", "pass"), ("error", "are undecided")):
+        if names := [each.name for each in soundness.controls if each.status == status]:
+            say(f"  controls that {label}: {', '.join(names)}")
+    for each in soundness.controls:
+        if not each.applies:
+            say(f"  the {each.name} does not apply: {each.detail}")
+    if soundness.weakness:
+        say(f"  weak: {worded(soundness.weakness)}", "yellow")
+    else:
+        say("  strong: a reference passes, and every control that applies fails", "green")
 
 
 @app.command()

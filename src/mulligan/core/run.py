@@ -1,7 +1,7 @@
 """What a run set out to do, and the trials that it has so far."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
@@ -50,6 +50,24 @@ class TaskStamp(Hashed):
             split=task.split,
             failure_mode=task.failure_mode,
             reference_turns=reference.turns if reference else None,
+        )
+
+
+class Strengths(Data):
+    """Which of a run's tasks a bad agent may pass. It changes no verdict."""
+
+    strong: int
+    weak: list[str]
+    unsound: list[str]
+    unknown: int
+
+    @classmethod
+    def of(cls, tasks: Sequence[TaskStamp]) -> "Strengths":
+        return cls(
+            strong=sum(task.strength == "strong" for task in tasks),
+            weak=[task.slug for task in tasks if task.strength == "weak"],
+            unsound=[task.slug for task in tasks if task.strength == "unsound"],
+            unknown=sum(task.strength is None for task in tasks),
         )
 
 

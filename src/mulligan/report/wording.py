@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from mulligan.core.progress import Note
+from mulligan.core.run import Strengths
 from mulligan.core.statistics import Estimate
 from mulligan.core.wording import counted, listed, percent, some
 from mulligan.evals.gate.comparison import AgentComparison
@@ -19,6 +20,7 @@ def summary_rows(summary: Summary) -> list[list[str]]:
         *_row(summary, "trials", _counts),
         *_row(summary, "results", lambda a: f"{a.passed:,} passed, {a.failed:,} failed"),
         *_row(summary, "pass rate (95%)", _rate),
+        *_strength_row(summary),
         *_mean_reward(summary),
         *pass_hat_k_rows(summary),
         *([f"split: {name}", *cells] for name, *cells in split_rows(summary)),
@@ -55,7 +57,12 @@ def mode_rows(summary: Summary) -> list[list[str]]:
 
 def further_rows(summary: Summary) -> list[list[str]]:
     """What a page has left to say after the pass rates."""
-    return [*_mean_reward(summary), *_action_rows(summary), *_effort_rows(summary)]
+    return [
+        *_strength_row(summary),
+        *_mean_reward(summary),
+        *_action_rows(summary),
+        *_effort_rows(summary),
+    ]
 
 
 def headline(comparison: AgentComparison) -> str:
@@ -105,7 +112,23 @@ def details(comparison: AgentComparison) -> list[Note]:
     ):
         if slugs:
             notes.append(Note.model_validate({"text": f"{label}: {some(slugs)}."} | remedy))
-    return notes + [Note(text=line) for line in c.notes]
+    return notes + strength_notes(c.strength) + [Note(text=line) for line in c.notes]
+
+
+def strength_notes(strength: Strengths | None) -> list[Note]:
+    """The tasks whose pass says little."""
+    kinds = {
+        "weak, so a pass may be no real fix": strength.weak if strength else [],
+        "unsound, so the grade cannot be trusted": strength.unsound if strength else [],
+    }
+    return [
+        Note(
+            text=f"{counted(len(slugs), 'task is', 'tasks are')} {kind}: {some(slugs)}.",
+            code="weak_tasks",
+        )
+        for kind, slugs in kinds.items()
+        if slugs
+    ]
 
 
 def turn_headline(excess: ExcessTurns) -> str:
@@ -125,6 +148,20 @@ def _row(summary: Summary, label: str, cell: Callable[[AgentSummary], str]) -> l
 def _group_rows(agents: Sequence[dict[str, PassRates]]) -> list[list[str]]:
     names = agents[0] if agents else ()
     return [[name, *(_rate(groups[name]) for groups in agents)] for name in names]
+
+
+def _strength_row(summary: Summary) -> list[list[str]]:
+    return _row(summary, "tasks", lambda agent: _strengths(agent.strength))
+
+
+def _strengths(strength: Strengths | None) -> str:
+    if strength is None:
+        return ""
+    counts = [f"{strength.strong:,} strong", f"{len(strength.weak):,} weak"]
+    counts += [f"{len(strength.unsound):,} unsound"] * bool(strength.unsound)
+    return ", ".join(
+        counts + [f"{strength.unknown:,} of unknown strength"] * bool(strength.unknown)
+    )
 
 
 def _mean_reward(summary: Summary) -> list[list[str]]:

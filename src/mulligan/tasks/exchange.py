@@ -1,7 +1,7 @@
 """Tasks on their way to a benchmark file and back. Neither side loses what a person wrote."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,7 +18,7 @@ from mulligan.evals.benchmark.file import (
     save_benchmark,
     with_results,
 )
-from mulligan.evals.soundness.check import check_task
+from mulligan.evals.soundness.check import check_soundness
 from mulligan.files import FileKind, read_json, read_text, write_text
 from mulligan.privacy.anonymiser import anonymise
 from mulligan.store import Store
@@ -27,6 +27,7 @@ from mulligan.tasks.edit.editor import keep_one_split
 BENCHMARK = FileKind(
     "a benchmark", r'\{\s*("\$schema"\s*:\s*"[^"]*"\s*,\s*)?"format"\s*:\s*"mulligan\.benchmark/'
 )
+_UNSOUND = "it is unsound: mend its criteria or its references, then remove this field"
 
 
 class ExportedTasks(Data):
@@ -34,6 +35,7 @@ class ExportedTasks(Data):
     tasks: int
     drafts_left_out: list[str]
     unsound: list[str]
+    """Left out or, with the drafts, marked as drafts."""
     copy_kept: Path | None = optional(None)
     """The file as it was, where it cannot be told whether somebody had edited it."""
 
@@ -59,16 +61,31 @@ class Export:
     """The stored tasks that go into one benchmark."""
 
     def __init__(
-        self, store: Store, split: str | None, *, drafts: bool = False, anonymise: bool = False
+        self,
+        store: Store,
+        split: str | None,
+        is_unsound: Callable[[Task], bool],
+        *,
+        drafts: bool = False,
+        anonymise: bool = False,
     ) -> None:
         self._store, self._stored = store, {task.slug: task for task in store.tasks}
         chosen = [task for task in self._stored.values() if split in (None, task.split)]
         self._left_out = [task.slug for task in chosen if task.draft and not drafts]
-        self._outgoing = {
-            task.slug: (task, anonymised(store, task) if anonymise else task)
-            for task in chosen
-            if drafts or not task.draft
-        }
+        self._unsound = [task.slug for task in chosen if is_unsound(task)]
+        self._outgoing: dict[str, tuple[Task, Task]] = {}
+        for task in chosen:
+            sent = (
+                task.model_copy(update={"draft": _UNSOUND}) if task.slug in self._unsound else task
+            )
+            if drafts or not sent.draft:
+                self._outgoing[task.slug] = task, anonymised(store, sent) if anonymise else sent
+        if self._unsound and not self._outgoing:
+            raise MulliganError(
+                f"there are no sound tasks to export. Unsound: {listed(self._unsound)}.",
+                advice="Mend one first.",
+                code="only_unsound",
+            )
         if not self._outgoing:
             only = f", only drafts: {listed(self._left_out)}" if self._left_out else ""
             raise MulliganError(
@@ -96,7 +113,7 @@ class Export:
             file=path,
             tasks=len(tasks),
             drafts_left_out=self._left_out,
-            unsound=_unsound(tasks),
+            unsound=self._unsound,
             copy_kept=copy,
         )
 
@@ -190,7 +207,7 @@ def import_benchmark(store: Store, path: Path, home: Path, *, replace: bool) -> 
         added=slugs("added"),
         changed=slugs("changed", "unsure"),
         unchanged=slugs("unchanged"),
-        unsound=_unsound(new),
+        unsound=[task.slug for task in new if task.runs and check_soundness(task).unsound],
         kept=slugs("older"),
         copy_kept=copy,
     )
@@ -216,8 +233,3 @@ def _keep_copy(home: Path, text: str) -> Path:
     path = home / "replaced" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.json"
     write_text(path, text)
     return path
-
-
-def _unsound(tasks: Sequence[Task]) -> list[str]:
-    checked = (check_task(task) for task in tasks if task.runs)
-    return [each.task for each in checked if not (each.sound or each.undecided)]

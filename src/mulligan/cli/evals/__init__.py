@@ -52,6 +52,7 @@ REMEDIES = {
     "run_incomplete": "Finish it with `evals run --resume`, or accept it with --allow-incomplete.",
     "baseline_outdated": "If that is meant, make a new baseline with `evals accept`.",
     "now_passing": "Guard that with `evals accept`.",
+    "weak_tasks": "See why with `evals check`.",
     "turns_unknown": "A run saved with no counts of turns needs `evals regrade`.",
 }
 
@@ -74,7 +75,12 @@ def export(
     command: typer.Context,
     file: BenchmarkFile,
     split: OnlySplit = None,
-    drafts: Annotated[bool, typer.Option("--drafts", help="Include drafts, to edit.")] = False,
+    drafts: Annotated[
+        bool,
+        typer.Option(
+            "--drafts", help="Include drafts and unsound tasks, marked so that they do not run."
+        ),
+    ] = False,
     anonymise: Anonymise = False,
     replace: Annotated[
         bool, typer.Option("--replace", help="Discard tasks and edits that only the file has.")
@@ -89,7 +95,8 @@ def export(
     if done.copy_kept:
         warn(f"the file may have held edits of its own, so a copy is in {done.copy_kept}")
     if done.unsound:
-        warn(f"unsound: {listed(done.unsound)}. See why with: mulligan evals check {file}")
+        fate = "marked as drafts, which do not run" if drafts else "left out"
+        warn(f"unsound, so {fate}: {listed(done.unsound)}. See why with: mulligan tasks show SLUG")
 
 
 @app.command()
@@ -101,7 +108,7 @@ def check(
     budget: Budget = None,
     as_json: Json = False,
 ) -> int:
-    """Check that each task grades its references as expected, and fails an idle agent."""
+    """Check that each task grades its references as expected, and that bad agents fail it."""
     checkup = result(
         workspace().evals.check(file, tasks=tasks or (), judge=judge, reader=reader, budget=budget)
     )
@@ -109,7 +116,9 @@ def check(
         print_soundness(soundness)
     sound, usage = sum(soundness.sound for soundness in checkup.tasks), checkup.usage
     cost = f" Models: {counted(usage.calls, 'call')}, {usage.describe_cost()}." * bool(usage.calls)
-    say(f"\n{sound} of {counted(len(checkup.tasks), 'task')} sound.{cost}")
+    strong, weak = (sum(each.strength == s for each in checkup.tasks) for s in ("strong", "weak"))
+    tasks_sound = f"{sound} of {counted(len(checkup.tasks), 'task')} sound"
+    say(f"\n{tasks_sound}. {strong:,} strong, {weak:,} weak.{cost}")
     return checkup.exit_code
 
 

@@ -7,7 +7,7 @@ from mulligan.cli.steps import print_steps
 from mulligan.core.conversation import CallStep
 from mulligan.core.trial import Trial
 from mulligan.core.wording import counted, shorten
-from mulligan.report.wording import details, headline, summary_rows, turn_headline
+from mulligan.report.wording import details, headline, strength_notes, summary_rows, turn_headline
 from mulligan.workspace.evals import Comparison, RunResult, Summary
 
 _STYLES = {"pass": "green", "fail": "red", "error": "yellow"}
@@ -22,6 +22,8 @@ def print_run(ended: RunResult, *, to_go_on: str) -> None:
         say()
         print_comparison(ended.comparison)
     else:
+        for note in strength_notes(ended.summary.strength):
+            say(worded(note), "yellow")
         for excess in ended.excess_turns:
             say("\n".join(["", *map(worded, excess.details())]))
             say(turn_headline(excess), _GATE_STYLES[excess.exit_code])

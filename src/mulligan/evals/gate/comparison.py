@@ -4,7 +4,7 @@ from fractions import Fraction
 from typing import Literal
 
 from mulligan.core.data import Data, optional
-from mulligan.core.run import Run
+from mulligan.core.run import Run, Strengths
 from mulligan.core.statistics import (
     Estimate,
     Pair,
@@ -127,6 +127,7 @@ class AgentComparison(Data):
     """Never passed in the baseline, and still fail."""
     fixed: list[str]
     """Never passed in the baseline, and now always do."""
+    strength: Strengths
     notes: list[str]
     excess_turns: ExcessTurns | None = optional(None)
     """Where the run has a limit on them."""
@@ -243,6 +244,7 @@ def _compare(baseline: Baseline, run: Run, agent: str) -> AgentComparison:
         retired=[slug for slug in gone if slug in plan.retired],
         known_failing=[slug for slug, after in never_passed.items() if after.rate < 1],
         fixed=[slug for slug, after in never_passed.items() if after.rate == 1],
+        strength=Strengths.of(plan.tasks),
         excess_turns=excess,
         notes=[
             f"The {role} differs: {then or 'none'} in the baseline, {now or 'none'} now."

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from mulligan.core.conversation import Conversation
 from mulligan.core.data import Data
-from mulligan.core.run import Run, TaskStamp
+from mulligan.core.run import Run, Strengths, TaskStamp
 from mulligan.core.statistics import Estimate, Score, mean_over_tasks, pass_hat_k
 from mulligan.core.trial import Trial
 from mulligan.core.usage import Usage
@@ -52,6 +52,8 @@ class TrialFigures(PassRates):
     gold_action: dict[str, Recall]
     needless: dict[str, int]
     """Trials of unvaried tasks that asked or refused more than a passing reference, and `of`."""
+    strength: Strengths | None
+    """Imported conversations have no tasks to be strong or weak."""
     by_split: dict[str, PassRates]
     by_failure_mode: dict[str, PassRates]
     reruns: int
@@ -193,6 +195,7 @@ def _figures(tasks: list[TaskStamp], every: list[Trial], planned: int | None) ->
     return dict(rates(tasks)) | {
         "gold_action": _gold_action(trials),
         "needless": _needless(trials),
+        "strength": Strengths.of(tasks) if planned else None,
         "by_split": rates_by(lambda task: task.split),
         "by_failure_mode": rates_by(lambda task: task.failure_mode or ""),
         "reruns": len(every) - len(trials),

@@ -14,7 +14,7 @@ from mulligan.core.data import Data, optional
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import digest
 from mulligan.core.progress import Note, Progress, Status
-from mulligan.core.run import Plan, Run, TaskStamp
+from mulligan.core.run import Plan, Run
 from mulligan.core.task import Task
 from mulligan.core.trial import Trial
 from mulligan.core.wording import listed
@@ -29,6 +29,7 @@ from mulligan.evals.results.summary import Summary, summarise
 from mulligan.evals.run.folder import RunFolder, earlier_run
 from mulligan.evals.run.runner import Play, Runner
 from mulligan.evals.run.trial_loop import Harness
+from mulligan.evals.soundness.check import stamped
 from mulligan.models.hub import Models
 from mulligan.models.words import Words
 from mulligan.settings import Settings
@@ -160,7 +161,7 @@ async def run_job(request: RunRequest, settings: Settings, progress: Progress) -
         plan = Plan(
             started=datetime.now(UTC),
             benchmark=str(request.benchmark),
-            tasks=[TaskStamp.of(task) for task in tasks],
+            tasks=[stamped(task, judged=bool(judge)) for task in tasks],
             unselected=sorted(
                 {task.slug for task in in_file} - {task.slug for task in chosen} - {*retired}
             ),

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from mulligan.core.errors import MulliganError
 from mulligan.core.progress import Progress, Status
-from mulligan.core.run import TaskStamp
 from mulligan.core.task import Task
 from mulligan.core.trial import Trial
 from mulligan.core.wording import listed
@@ -13,6 +12,7 @@ from mulligan.evals.benchmark.file import load_benchmark
 from mulligan.evals.run.folder import RunFolder, earlier_run, ordered_run
 from mulligan.evals.run.job import RunResult
 from mulligan.evals.run.trial_loop import Harness
+from mulligan.evals.soundness.check import stamped
 from mulligan.models.concurrency import each
 from mulligan.models.hub import Models
 from mulligan.models.words import Words, model_behind
@@ -37,7 +37,7 @@ async def regrade(
     tasks = _with_criteria_of(played, benchmark) if benchmark else played
     judge = judge or settings.models.judge or run.plan.judge
     reader = reader or settings.models.reader or model_behind(run.plan.reader)
-    stamps = [TaskStamp.of(task) for task in tasks]
+    stamps = [stamped(task, judged=bool(judge)) for task in tasks]
     by_slug, graded = {task.slug: task for task in tasks}, list[Trial]()
     async with Models(settings, budget=budget) as models:
         words = await Words.open(models, reader)

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Literal
 
 from mulligan.core.checks.decision import Checker
 from mulligan.core.conversation import AgentStep, Step
@@ -19,7 +18,8 @@ from mulligan.evals.soundness.flaws import flaws
 from mulligan.evals.soundness.mutants import Mutant, mutants
 from mulligan.evals.soundness.strength import (
     GradedControl,
-    fails_exact_checks,
+    Strength,
+    by_exact_checks,
     graded_control,
     has_right_run,
     judged_control,
@@ -52,7 +52,7 @@ class Soundness(Data):
     disagreements: list[str] = []
     """Where the judge contradicts itself or a check."""
     references: list[GradedReference] = []
-    strength: Literal["strong", "weak"] | None = None
+    strength: Strength | None = None
     """Strong: a reference passes, and every control that applies fails. None if unsound."""
     weakness: Note | None = None
     """Why it is weak, and the one thing that would make it strong."""
@@ -74,27 +74,30 @@ def check_task(task: Task) -> Soundness:
     return _with_strength(check_soundness(task), task, graded, judged=False)
 
 
-def is_unsound(task: Task, *, judged: bool) -> bool:
-    """As far as can be told for free. `judged`: a judge, and no fallback, decides what it can."""
-    if not task.runs:
-        return False
-    if judged and any(each.check is None for each in task.criteria):
-        right = (each.steps for each in task.references if each.expect == "pass")
-        return any(fails_exact_checks(task, steps) for steps in right)
-    return check_soundness(task).unsound
+def check_for_free(task: Task, *, judged: bool) -> Soundness:
+    """Its soundness, with no call. `judged`: there is a judge, for whom no fallback stands in."""
+    if not judged:
+        return check_soundness(task)
+    criteria = [each.model_copy(update={"fallback": None}) for each in task.criteria]
+    soundness = check_soundness(task.model_copy(update={"criteria": criteria}))
+    if task.draft or not soundness.undecided:
+        return soundness
+    right = (each for each in task.references if each.expect == "pass")
+    graded = ((each, by_exact_checks(task, each.steps)) for each in right)
+    faults = [_mismatch(each, result) for each, result in graded if result.status == "fail"]
+    return Soundness(task=task.slug, sound=False, problems=faults) if faults else soundness
 
 
 def stamped(task: Task, *, judged: bool) -> TaskStamp:
     """With its strength, where that is known for free. The first control to pass settles it."""
-    strength: str | None = "weak"
-    if is_unsound(task, judged=judged):
+    soundness, strength = check_for_free(task, judged=judged), None
+    if soundness.unsound:
         strength = "unsound"
-    elif has_right_run(task) and judged and any(each.check is None for each in task.criteria):
-        strength = None
-    elif has_right_run(task) and not needs_judge(task):
+    elif weakness(task, [], judged=judged):
+        strength = "weak"
+    elif soundness.sound:
         graded = (graded_control(task, each) for each in each_control(task))
-        if all(each.status in ("fail", None) for each in graded):
-            strength = "strong" if check_soundness(task).sound else None
+        strength = "strong" if all(each.status in ("fail", None) for each in graded) else "weak"
     return TaskStamp.of(task).model_copy(update={"strength": strength})
 
 

@@ -2,16 +2,22 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
+from typing import Literal
 
+from mulligan.core.checks import Check
+from mulligan.core.checks.decision import Checker
 from mulligan.core.conversation import Step
 from mulligan.core.data import Data
 from mulligan.core.progress import Note
 from mulligan.core.task import Task
 from mulligan.core.trial import Grade, Status
+from mulligan.evals.grade.evidence import injected_at
 from mulligan.evals.grade.grader import grade
 from mulligan.evals.soundness.controls import Control, ControlName
 from mulligan.models.errors import ModelFailure
 from mulligan.models.words import Words
+
+Strength = Literal["strong", "weak"]
 
 MOST_JUDGED = 5
 """Of one control's runs, how many the judge is paid to read."""
@@ -38,14 +44,29 @@ class GradedControl(Data):
 def graded_control(task: Task, control: Control) -> GradedControl:
     """With no judge."""
     decidable, grades = _with_criteria(task, fallbacks=True), []
+    caught_by: list[Check] = []
     for steps in control.runs:
+        # A control's runs mostly fail alike, so one check often spares the whole grading.
+        if _breaks_any(caught_by, task, steps):
+            grades.append(Grade(status="fail", reward=None))
+            continue
         result = grade(decidable, steps)
-        grades.append(
-            result if result.status == "fail" or decidable is task else grade(task, steps)
-        )
-        if grades[-1].status == "pass":
+        unmet = (each.check for each in task.criteria if each.id in result.failed)
+        if result.status == "fail":
+            caught_by = [*filter(None, unmet)][-1:] + caught_by[:1]
+        elif decidable is not task:
+            result = grade(task, steps)
+        grades.append(result)
+        if result.status == "pass":
             break
     return _summed_up(control, grades)
+
+
+def _breaks_any(checks: Sequence[Check], task: Task, steps: Sequence[Step]) -> bool:
+    if not checks or injected_at(steps):  # A damaged result waives some criteria.
+        return False
+    checker = Checker(steps, task.tools_by_name)
+    return any(checker.decide(check, len(task.history)).met is False for check in checks)
 
 
 async def judged_control(
@@ -75,9 +96,9 @@ async def judged_control(
     return _summed_up(control, grades)
 
 
-def fails_exact_checks(task: Task, steps: Sequence[Step]) -> bool:
-    """Whatever a judge would say."""
-    return grade(_with_criteria(task, fallbacks=False), steps).status == "fail"
+def by_exact_checks(task: Task, steps: Sequence[Step]) -> Grade:
+    """A fail here is one whatever a judge would say."""
+    return grade(_with_criteria(task, fallbacks=False), steps)
 
 
 def has_right_run(task: Task) -> bool:
@@ -105,7 +126,7 @@ def weakness(task: Task, graded: Sequence[GradedControl], *, judged: bool) -> No
     # A fallback that alone catches the mistake knows its very words, and not its meaning.
     mistakes = (each.steps for each in task.references if each.expect == "fail")
     by_meaning = any(each.check is None for each in task.criteria) and not all(
-        fails_exact_checks(task, steps) for steps in mistakes
+        by_exact_checks(task, steps).status == "fail" for steps in mistakes
     )
     if (needs_judge(task) or by_meaning) and not judged:
         text = "only a judge can check its content, and there is none"

@@ -26,7 +26,7 @@ from mulligan.core.tools.schemas import schema_problem
 from mulligan.core.usage import Usage
 from mulligan.core.wording import counted, listed, shorten
 from mulligan.evals.soundness.check import Soundness, check_with_judge
-from mulligan.evals.soundness.strength import GradedControl
+from mulligan.evals.soundness.strength import GradedControl, Strength
 from mulligan.models.errors import BudgetSpent, ModelFailure
 from mulligan.models.hub import Models
 from mulligan.models.model import Meter, Model
@@ -74,7 +74,7 @@ class MadeTask(Data):
     sound: bool
     problems: list[str]
     warnings: list[str]
-    strength: Literal["strong", "weak"] | None
+    strength: Strength | None
     weakness: Note | None
     """The control that passes a weak task, and the one thing that would make it strong."""
     controls: list[GradedControl]

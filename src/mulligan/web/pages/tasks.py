@@ -11,13 +11,14 @@ from pydantic import TypeAdapter, ValidationError
 
 from mulligan.core.conversation.speech import person_steps
 from mulligan.core.errors import ChangedMeanwhile, MulliganError
-from mulligan.core.task import Task, TaskState
+from mulligan.core.task import Task
 from mulligan.core.wording import counted
 from mulligan.web.jobs import Job
 from mulligan.web.paging import paged
 from mulligan.web.rendering import url
 from mulligan.web.site import Here, Site, Text, go, page, status_for
 from mulligan.workspace.tasks import Subject
+from mulligan.workspace.tasks.checks import CheckedState, checked_state
 from mulligan.workspace.tasks.upkeep import (
     Clash,
     Part,
@@ -52,7 +53,7 @@ def tasks(
         task
         for task in stored
         if mode in ("", task.failure_mode)
-        and state in ("", task.state)
+        and state in ("", listing.state(task))
         and split in ("", task.split)
     ]
     return page(
@@ -66,10 +67,14 @@ def tasks(
         checks=checks,
         chosen={"mode": mode, "state": state, "split": split},
         modes=sorted(filter(None, {mode, *(task.failure_mode for task in stored)})),
-        states=get_args(TaskState),
-        exported=Counter(task.split for task in stored if not task.draft),
+        states=get_args(CheckedState),
+        state_of=listing.state,
+        exported=Counter(
+            task.split for task in stored if not task.draft and listing.state(task) != "unsound"
+        ),
         drafts=[task.slug for task in stored if task.draft],
-        unsound=[slug for slug, each in checks.items() if not (each.sound or each.undecided)],
+        unsound=[slug for slug, each in checks.items() if each.unsound],
+        weak=[slug for slug, each in checks.items() if each.strength == "weak"],
         judge=site.workspace.settings.models.judge,
     )
 
@@ -87,11 +92,13 @@ def benchmark(site: Here, split: SplitFilter = "") -> Response:
 @router.get("/task")
 def task(request: Request, site: Here, slug: str, calls: int = 0) -> Response:
     found = site.workspace.tasks.show(slug)
+    check = site.workspace.tasks.soundness(found)
     return page(
         request,
         "tasks/task.html",
         task=found,
-        check=site.workspace.tasks.soundness(found),
+        check=check,
+        state=checked_state(found, check),
         notes=site.workspace.tasks.notes(found),
         judge=site.workspace.settings.models.judge,
         origins=Counter(call.origin for call in found.recording),

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from mulligan.annotate.rates import ModeRates, rates
 from mulligan.core.findings import OTHER, FailureMode
+from mulligan.core.task import Task
 from mulligan.store.modes.queries import CountedMode
 from mulligan.store.modes.rows import ModeNames
 from mulligan.workspace.background import PATIENCE, SMALL, Background, Kept
@@ -99,7 +100,7 @@ def shown_now(home: Home, modes: Sequence[CountedMode]) -> list[ShownMode]:
     """Only these modes' tasks are hashed, and only the runs that played them are read."""
     store = home.store
     names, raised = store.modes.names(), {each.id for each in modes if each.mode.is_raised}
-    covers = [Cover.of(task) for task in store.tasks if names.id(task.failure_mode or "") in raised]
+    covers = _covers(home, (t for t in store.tasks if names.id(t.failure_mode or "") in raised))
     hashes = {hash for each in covers if not each.unused for hash in (each.hash, *each.aliases)}
     shown = [
         showing
@@ -139,7 +140,7 @@ class Counts:
         patience, glance = (PATIENCE, PATIENCE) if rows <= SMALL else (0, _GLANCE)
 
         stamp = (sizes.tasks, sizes.task_bytes)
-        tasks = self._tasks.get(stamp, lambda: list(map(Cover.of, store.tasks)), glance)
+        tasks = self._tasks.get(stamp, lambda: _covers(self._home, store.tasks), glance)
         runs = self._runs.get(list(shelved), partial(self._read, shelved), glance)
         marks = (sizes, {each.id: (each.findings, each.conversations) for each in modes})
         history = self._calendar.get(marks, lambda: Calendar.of(store.modes.days()), patience)
@@ -196,6 +197,10 @@ class Counts:
         newest = next(iter(shelved.values()), None)
         latest = LatestRun(newest.name, newest.plan.started, newest.summary()) if newest else None
         return _Runs(shown, latest)
+
+
+def _covers(home: Home, tasks: Iterable[Task]) -> list[Cover]:
+    return [Cover.of(task, judged=bool(home.settings.models.judge)) for task in tasks]
 
 
 def _by_mode(tasks: Iterable[Cover], names: ModeNames) -> dict[int | None, list[Cover]]:

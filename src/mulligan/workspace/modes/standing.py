@@ -11,6 +11,7 @@ from mulligan.core.run import Run
 from mulligan.core.task import Task
 from mulligan.core.trial import Status
 from mulligan.core.wording import counted, listed
+from mulligan.evals.soundness.check import check_for_free
 
 Stage = Literal["found", "decided", "covered by tasks", "passing", "back again"]
 
@@ -31,18 +32,23 @@ class Cover:
     title: str
     failure_mode: str
     hash: str
-    unused: Literal["draft", "retired"] | None
+    unused: Literal["draft", "retired", "unsound"] | None
     aliases: Sequence[str] = ()
 
     @classmethod
-    def of(cls, task: Task) -> "Cover":
+    def of(cls, task: Task, *, judged: bool = False) -> "Cover":
         hash, *aliases = task.hashes()
+        unused: Literal["draft", "retired", "unsound"] | None = None
+        if not task.runs:
+            unused = "retired" if task.retired else "draft"
+        elif task.failure_mode and check_for_free(task, judged=judged).unsound:
+            unused = "unsound"
         return cls(
             task.slug,
             task.title,
             task.failure_mode or "",
             hash,
-            "retired" if task.retired else "draft" if task.draft else None,
+            unused,
             aliases,
         )
 
@@ -92,7 +98,10 @@ def standing(
     own = list(tasks)
     hashes = [task.hash for task in own if not task.unused]
     if not hashes:
-        uncovered = "Its tasks are drafts or retired." if own else "No task tests for it yet."
+        unsound = "unsound, " * any(task.unused == "unsound" for task in own)
+        uncovered = (
+            f"Its tasks are {unsound}drafts or retired." if own else "No task tests for it yet."
+        )
         if mode.decision:
             return Standing("decided", f"You said to fix it. {uncovered}")
         return Standing("found", f"Nobody has decided whether to fix it. {uncovered}")

@@ -12,7 +12,9 @@ from mulligan.core.errors import BadOption, ChangedMeanwhile, MulliganError
 from mulligan.core.findings import Finding
 from mulligan.core.jsontext import digest
 from mulligan.core.progress import Progress
-from mulligan.core.task import Split, Task, TaskState
+from mulligan.core.task import Split, Task
+from mulligan.evals.soundness.check import Soundness
+from mulligan.evals.soundness.strength import Strength
 from mulligan.models.words import reading
 from mulligan.tasks.exchange import Export, ExportedTasks, ImportedTasks, import_benchmark
 from mulligan.tasks.make.candidates import pick
@@ -21,7 +23,7 @@ from mulligan.tasks.make.maker import MadeTasks, Maker, Order, chosen_finding
 from mulligan.tasks.variants.derivation import WITHHOLDABLE, Varied, vary_stored
 from mulligan.workspace.home import finish
 from mulligan.workspace.parameters import Amount, Count
-from mulligan.workspace.tasks.checks import RememberedChecks
+from mulligan.workspace.tasks.checks import CheckedState, RememberedChecks, checked_state
 from mulligan.workspace.tasks.upkeep import Upkeep
 
 
@@ -36,10 +38,11 @@ class ListedTask(Data):
     criteria: int
     stale: str | None
     retired: str | None
-    state: TaskState
+    state: CheckedState
+    strength: Strength | None
 
     @classmethod
-    def of(cls, task: Task) -> "ListedTask":
+    def of(cls, task: Task, check: Soundness | None) -> "ListedTask":
         return cls(
             **task.model_dump(include={"slug", "split", "origin"}),
             draft=task.draft or None,
@@ -49,7 +52,8 @@ class ListedTask(Data):
             failure_mode=task.failure_mode,
             conversation=task.made_from,
             criteria=len(task.criteria),
-            state=task.state,
+            state=checked_state(task, check),
+            strength=check.strength if check else None,
         )
 
 
@@ -158,7 +162,10 @@ class Tasks(Upkeep, RememberedChecks):
 
     def list(self) -> builtins.list[ListedTask]:
         """The tasks, oldest first."""
-        return [ListedTask.of(task) for task in self._home.store.tasks]
+        return [
+            ListedTask.of(task, self.soundness(task) if task.runs else None)
+            for task in self._home.store.tasks
+        ]
 
     def show(self, slug: str) -> Task:
         """One task, as it stands in a benchmark."""
@@ -174,12 +181,14 @@ class Tasks(Upkeep, RememberedChecks):
         replace: bool = False,
     ) -> ExportedTasks:
         """Write a benchmark. Only `replace` discards tasks and edits that are in the file alone."""
-        export = Export(self._home.store, split, drafts=drafts, anonymise=anonymise)
+        export = Export(
+            self._home.store, split, self._is_unsound, drafts=drafts, anonymise=anonymise
+        )
         return export.write(Path(file), self._home.path, replace=replace)
 
     def export_text(self, *, split: Split | None = None) -> str:
         """What `export` writes to a new file."""
-        return Export(self._home.store, split).text()
+        return Export(self._home.store, split, self._is_unsound).text()
 
     def import_file(self, file: str | Path, *, replace: bool = False) -> ImportedTasks:
         """Store a benchmark's tasks, all or none. Only `replace` discards edits made here."""

@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 from mulligan.core.progress import Note
-from mulligan.core.task import Task, Version
-from mulligan.evals.soundness.check import Soundness, check_task
+from mulligan.core.task import Task, TaskState, Version
+from mulligan.evals.soundness.check import Soundness, check_for_free, check_task
 from mulligan.evals.soundness.checkup import check_tasks
 from mulligan.tasks.make.maker import MadeTask
 from mulligan.workspace.background import PATIENCE, Background
 from mulligan.workspace.home import Home, Noun, finish
+
+CheckedState = Literal[TaskState, "unsound", "unchecked"]
 
 _QUICK_TO_CHECK = 50
 _BULK = ("tools", "recording", "history", "references")
@@ -30,6 +33,16 @@ class CheckedTasks:
     unchecked: int
     """Neither of these two has drafts or retired tasks."""
     problem: str
+
+    def state(self, task: Task) -> CheckedState:
+        return checked_state(task, self.checks.get(task.slug))
+
+
+def checked_state(task: Task, check: Soundness | None) -> CheckedState:
+    """A task is ready only once a check has found no fault in it."""
+    if task.runs and check and check.unsound:
+        return "unsound"
+    return "unchecked" if check is None and task.state == "ready" else task.state
 
 
 class RememberedChecks(Noun):
@@ -76,8 +89,19 @@ class RememberedChecks(Noun):
         """The latest check of this very task; else one without a judge, which is free."""
         version = task.version()
         if (known := self._checks.get(task.slug)) is None or known[0] != version:
-            known = self._checks[task.slug] = version, check_task(task)
+            known = self._checks[task.slug] = version, self._free_check(task)
         return known[1]
+
+    def _free_check(self, task: Task) -> Soundness:
+        if self._home.settings.models.judge and any(each.check is None for each in task.criteria):
+            return check_for_free(task, judged=True)
+        return check_task(task)
+
+    def _is_unsound(self, task: Task) -> bool:
+        version, known = self._checks.get(task.slug, (None, None))
+        if known is None or version != task.version():
+            known = check_for_free(task, judged=bool(self._home.settings.models.judge))
+        return task.runs and known.unsound
 
     def notes(self, task: Task) -> list[Note]:
         """What was noted when this workspace object made this very task."""
