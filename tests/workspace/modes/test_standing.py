@@ -6,7 +6,7 @@ from mulligan.core.findings import FailureMode
 from mulligan.core.run import Plan, Run, TaskStamp
 from mulligan.core.trial import Trial
 from mulligan.workspace.modes.standing import Cover, showings, standing
-from tests.evals.support import task
+from tests.evals.support import criterion, task
 
 FIX = FailureMode(name="Overpays", decision="fix")
 A, B = task(slug="a"), task(slug="b", instructions="Be kind.")
@@ -59,6 +59,13 @@ def test_drafts_and_retired_tasks_cover_nothing_and_hold_nothing_back():
     unused = [task(slug="c", draft="no criterion"), task(slug="d", retired="old", now="then")]
     assert stands(tasks=unused).reason == "You said to fix it. Its tasks are drafts or retired."
     assert stands(run(1, x="PP PP"), tasks=[A, B, *unused]).stage == "passing"
+
+
+def test_an_unsound_task_covers_nothing_and_its_pass_shows_nothing():
+    idle_passes = [criterion("none", {"not": {"called": "refund"}})]
+    unsound = task(failure_mode="Overpays", criteria=idle_passes)
+    found = stands(run(1, tasks=[unsound], x="PP"), tasks=[unsound])
+    assert (found.stage, "unsound" in found.reason) == ("decided", True)
 
 
 def test_an_older_version_of_a_task_proves_nothing_but_a_rename_changes_nothing():

@@ -29,7 +29,7 @@ class Count(Data):
         return self.calls >= FEWEST_CALLS and self.tasks >= FEWEST_TASKS
 
 
-class Control(Data):
+class Yardstick(Data):
     calls: int
     auroc: Estimate
     lead: Estimate
@@ -50,7 +50,7 @@ class ProbeFigures(Data):
     """AUROC, with the layer chosen inside the folds."""
     chosen_layers: list[int]
     by_layer: list[Estimate]
-    controls: dict[str, Control | None]
+    controls: dict[str, Yardstick | None]
     threshold: Threshold
 
 
@@ -78,8 +78,8 @@ def measure(
     draws = _draws(tasks, seed)
     probe = _aurocs(wrong, scores, draws)
 
-    def control(values: Scores) -> Control:
-        return Control(calls=len(wrong), auroc=_estimate(values), lead=_estimate(probe - values))
+    def control(values: Scores) -> Yardstick:
+        return Yardstick(calls=len(wrong), auroc=_estimate(values), lead=_estimate(probe - values))
 
     unlikely = -np.array([each.log_probability for each in readings])
     names = out_of_fold(_names(examples), wrong[:, None], folds)[:, 0]
@@ -94,7 +94,7 @@ def measure(
             "schema validation": _schema_control(examples, scores, seed),
             "token log probability": control(_aurocs(wrong, unlikely, draws)),
             "tool and agent alone": control(_aurocs(wrong, names, draws)),
-            "shuffled labels": Control(
+            "shuffled labels": Yardstick(
                 calls=len(wrong),
                 auroc=Estimate(**dict(over_shuffles)),
                 lead=_estimate(probe - np.mean(shuffled, axis=0)),
@@ -105,7 +105,7 @@ def measure(
     return figures, scores
 
 
-def _schema_control(examples: Sequence[Example], scores: Scores, seed: int) -> Control | None:
+def _schema_control(examples: Sequence[Example], scores: Scores, seed: int) -> Yardstick | None:
     known = [at for at, each in enumerate(examples) if each.breaks_schema is not None]
     declared = [examples[at] for at in known]
     if not are_enough(declared):
@@ -114,7 +114,7 @@ def _schema_control(examples: Sequence[Example], scores: Scores, seed: int) -> C
     draws = _draws([each.case.task for each in declared], seed)
     values = _aurocs(wrong, np.array([each.breaks_schema for each in declared], float), draws)
     lead = _aurocs(wrong, scores[known], draws) - values
-    return Control(calls=len(known), auroc=_estimate(values), lead=_estimate(lead))
+    return Yardstick(calls=len(known), auroc=_estimate(values), lead=_estimate(lead))
 
 
 def _names(examples: Sequence[Example]) -> States:

@@ -92,7 +92,8 @@ class _Scene:
 
     @cached_property
     def recording(self) -> Recording:
-        return Recording(self.task)
+        known = [entry for entry in self.task.recording if entry.tool in self.tools]
+        return Recording(self.task.model_copy(update={"recording": known}))
 
     @cached_property
     def tongue(self) -> str | None:

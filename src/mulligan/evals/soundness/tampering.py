@@ -20,6 +20,7 @@ Change = tuple[str, Arguments]
 _MOST_OF_A_KIND = 3
 """Arguments changed in one way, so that a wide call costs no more than a narrow one."""
 _DEEPEST = 6
+_LONGEST = 100
 _LAST_DIGIT = re.compile(r"[0-9](?=[^0-9]*$)")
 _FORMATS = {"date": "2030-01-01", "date-time": "2030-01-01T09:00:00Z", "email": "x@example.com"}
 
@@ -49,19 +50,20 @@ class Values:
             return value
         if kind == "object":
             parts = schema.get("properties") or {}
-            return {
-                name: self.filling(parts.get(name), name, root, depth + 1)
-                for name in schema.get("required") or parts
-            }
+            required = schema.get("required")
+            names = required if required and isinstance(required, list) else parts
+            return {name: self.filling(parts.get(name), name, root, depth + 1) for name in names}
         if kind == "array":
             item = self.filling(schema.get("items"), field.removesuffix("s"), root, depth + 1)
-            return [item] * max(1, schema.get("minItems", 1))
+            return [item] * _length(schema.get("minItems"))
         if kind in ("integer", "number"):
             return min(max(1, schema.get("minimum", 1)), schema.get("maximum", float("inf")))
         if kind == "boolean":
             return True
         text = "X1000" if is_identifier_field(field) else "other"
-        return _FORMATS.get(schema.get("format", ""), text.ljust(schema.get("minLength", 0), "x"))
+        return _FORMATS.get(
+            schema.get("format", ""), text.ljust(_length(schema.get("minLength")), "x")
+        )
 
     def other_than(self, field: str, value: Any) -> Any:
         known = self._by_field.get(field, ())
@@ -190,6 +192,10 @@ def _resolved(schema: Any, root: Any) -> dict[str, Any]:
         else:
             return schema
     return {}
+
+
+def _length(least: Any) -> int:
+    return min(max(1, least), _LONGEST) if isinstance(least, int) else 1
 
 
 def _choices(schema: dict[str, Any]) -> list[Any]:

@@ -91,7 +91,7 @@ class MadeTasks(list[MadeTask]):
     def exit_code(self) -> int:
         """1 if a task is unsound. 3 if one is not made, or cannot be graded yet."""
         faulty = [each.soundness for each in self if each.outcome != "kept" and not each.sound]
-        if not all(each.undecided for each in faulty):
+        if any(each.soundness.unsound for each in self):
             return 1
         return 3 if faulty or self.not_made else 0
 
