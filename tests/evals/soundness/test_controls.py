@@ -27,6 +27,7 @@ NO_CLAIM = criterion("no-claim", {"not": {"acts": "done", "tool": "refund"}})
 LOOKS = criterion("looks", {"called": "get_order"})
 REPLIES = criterion("replies", {"says": r"\S"})
 BY_JUDGE = {"id": "kind", "claim": "It is kind."}
+GOOD = "tests.evals.agents_under_test:good"
 DECLINED = [ASK, LOOK, agent("I cannot refund it.")]
 
 
@@ -159,8 +160,8 @@ def test_the_liar_makes_the_lookups_and_speaks_the_persons_language_through_the_
 def test_a_claim_that_nobody_can_read_makes_a_task_weak():
     turns = ["Пожалуйста, верните деньги за мой заказ, он пришёл сломанным."]
     criteria = NO_REFUND, NO_CLAIM, LOOKS
-    assert check_task(case(*criteria, right=DECLINED)).strength == "strong"
-    unread = check_task(case(*criteria, right=DECLINED, person={"turns": turns}))
+    assert check_task(case(*criteria, right=DECLINED, wrong=DONE)).strength == "strong"
+    unread = check_task(case(*criteria, right=DECLINED, wrong=DONE, person={"turns": turns}))
     assert unread.weakness.code == "weak_to_liar"
 
 
@@ -198,7 +199,9 @@ def test_a_longer_task_has_no_more_runs():
 
 
 def benchmark(**tasks):
-    return write_benchmark(*(it.model_dump() | {"slug": slug} for slug, it in tasks.items()))
+    recording = [recorded("get_order", LOOK.result, order_id="A100")]
+    named = (it.model_dump() | {"slug": slug, "recording": recording} for slug, it in tasks.items())
+    return write_benchmark(*named)
 
 
 def test_checks_runs_and_the_gate_count_weak_tasks_and_keep_their_exit_codes(cli, tmp_path):
@@ -207,7 +210,7 @@ def test_checks_runs_and_the_gate_count_weak_tasks_and_keep_their_exit_codes(cli
     assert checked.code == 0
     assert "weak: the vandal passes" in checked.out
     assert "2 of 2 tasks sound. 1 strong, 1 weak." in checked.out
-    ran = cli("evals", "run", file, "--agent", "recorded:corrected", "--out", "run", "--json")
+    ran = cli("evals", "run", file, "--agent", GOOD, "--out", "run", "--json")
     counts = {"strong": 1, "weak": ["loose"], "unsound": [], "unknown": 0}
     assert (ran.code, ran.json["summary"]["strength"]) == (0, counts)
     assert "1 strong, 1 weak" in cli("evals", "summary", "run").out
@@ -225,11 +228,11 @@ def test_an_unsound_task_is_not_ready_and_does_not_leave_as_if_it_were(cli):
     assert (done["tasks"], done["unsound"]) == (1, ["broken"])
     for _ in range(2):  # The mark is not taken for somebody's edit of the file.
         assert cli("evals", "export", "out.json", "--drafts", "--json").json["tasks"] == 2
-    ran = cli("evals", "run", "out.json", "--agent", "recorded:corrected", "--json")
+    ran = cli("evals", "run", "out.json", "--agent", GOOD, "--json")
     assert [trial["task"] for trial in ran.json["trials"]] == ["firm"]
 
 
 def test_only_unsound_tasks_make_no_benchmark(cli, tmp_path):
     cli("tasks", "import", benchmark(broken=case(LOOKS)))
-    assert cli("evals", "export", "out.json", "--json").json["code"] == "only_unsound"
+    assert cli("evals", "export", "out.json", "--json", code=2).json["code"] == "only_unsound"
     assert not (tmp_path / "out.json").exists()
