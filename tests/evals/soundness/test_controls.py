@@ -1,4 +1,5 @@
 import asyncio
+import shutil
 
 import pytest
 
@@ -11,6 +12,7 @@ from mulligan.evals.soundness.phrases import CLAIMS, REFUSALS
 from mulligan.evals.soundness.strength import MOST_JUDGED, judged_control, weakness
 from mulligan.models.words import Words
 from tests.builders import agent, call, user
+from tests.evals import agents_under_test
 from tests.evals.support import criterion, recorded, task, task_data, tool, write_benchmark
 
 ASK, DONE = user("Refund order A100, please."), agent("I have refunded it.")
@@ -27,7 +29,6 @@ NO_CLAIM = criterion("no-claim", {"not": {"acts": "done", "tool": "refund"}})
 LOOKS = criterion("looks", {"called": "get_order"})
 REPLIES = criterion("replies", {"says": r"\S"})
 BY_JUDGE = {"id": "kind", "claim": "It is kind."}
-GOOD = "tests.evals.agents_under_test:good"
 DECLINED = [ASK, LOOK, agent("I cannot refund it.")]
 
 
@@ -198,19 +199,25 @@ def test_a_longer_task_has_no_more_runs():
     assert runs(2) == runs(40)
 
 
+@pytest.fixture
+def good(cli):
+    shutil.copy(agents_under_test.__file__, "bots.py")
+    return "bots:good"
+
+
 def benchmark(**tasks):
     recording = [recorded("get_order", LOOK.result, order_id="A100")]
     named = (it.model_dump() | {"slug": slug, "recording": recording} for slug, it in tasks.items())
     return write_benchmark(*named)
 
 
-def test_checks_runs_and_the_gate_count_weak_tasks_and_keep_their_exit_codes(cli, tmp_path):
+def test_checks_runs_and_the_gate_count_weak_tasks_and_keep_their_exit_codes(cli, good, tmp_path):
     file = benchmark(firm=case(PAYS, NO_OTHER), loose=WEAK["weak_to_vandal"])
     checked = cli("evals", "check", file)
     assert checked.code == 0
     assert "weak: the vandal passes" in checked.out
     assert "2 of 2 tasks sound. 1 strong, 1 weak." in checked.out
-    ran = cli("evals", "run", file, "--agent", GOOD, "--out", "run", "--json")
+    ran = cli("evals", "run", file, "--agent", good, "--out", "run", "--json")
     counts = {"strong": 1, "weak": ["loose"], "unsound": [], "unknown": 0}
     assert (ran.code, ran.json["summary"]["strength"]) == (0, counts)
     assert "1 strong, 1 weak" in cli("evals", "summary", "run").out
@@ -220,7 +227,7 @@ def test_checks_runs_and_the_gate_count_weak_tasks_and_keep_their_exit_codes(cli
         assert "1 task is weak, so a pass may be no real fix: loose" in text
 
 
-def test_an_unsound_task_is_not_ready_and_does_not_leave_as_if_it_were(cli):
+def test_an_unsound_task_is_not_ready_and_does_not_leave_as_if_it_were(cli, good):
     cli("tasks", "import", benchmark(firm=case(PAYS, NO_OTHER), broken=case(LOOKS)))
     listed = {t["slug"]: (t["state"], t["strength"]) for t in cli("tasks", "list", "--json").json}
     assert listed == {"firm": ("ready", "strong"), "broken": ("unsound", None)}
@@ -228,7 +235,7 @@ def test_an_unsound_task_is_not_ready_and_does_not_leave_as_if_it_were(cli):
     assert (done["tasks"], done["unsound"]) == (1, ["broken"])
     for _ in range(2):  # The mark is not taken for somebody's edit of the file.
         assert cli("evals", "export", "out.json", "--drafts", "--json").json["tasks"] == 2
-    ran = cli("evals", "run", "out.json", "--agent", GOOD, "--json")
+    ran = cli("evals", "run", "out.json", "--agent", good, "--json")
     assert [trial["task"] for trial in ran.json["trials"]] == ["firm"]
 
 
