@@ -94,7 +94,16 @@ def test_drafts_stay_out_of_an_export_and_are_named(cli):
     ids = [cli(*mark, "--step", step, "--mode", f"m{step}").json["id"] for step in (2, 3)]
     cli("tasks", "make", "chat-1", "--finding", ids[0], "--slug", "ready")
     made = cli(
-        "tasks", "make", "chat-1", "--finding", ids[1], "--expected", "Help", "--slug", "later"
+        "tasks",
+        "make",
+        "chat-1",
+        "--finding",
+        ids[1],
+        "--expected",
+        "Help",
+        "--slug",
+        "later",
+        code=3,
     )
     assert "not graded" in made.out
     report = cli("evals", "export", "bench.json", "--json").json

@@ -19,8 +19,11 @@ def test_a_failing_trial_made_like_a_passing_one(cli, shared, schemas):
         first[row["outcome"]["task"]].setdefault(row["outcome"]["reward"], (row["id"], line))
     pairs = {f"t{task}": trials for task, trials in first.items() if len(trials) == 2}
     assert len(pairs) == 26
-    for slug, trials in pairs.items():
-        cli("tasks", "make", trials[0][0], "--like", trials[1][0], "--slug", slug)
+    codes = [
+        cli("tasks", "make", runs[0][0], "--like", runs[1][0], "--slug", slug, code=None).code
+        for slug, runs in pairs.items()
+    ]
+    assert sorted(codes) == [0] * 25 + [1]
     cli("evals", "export", "all.json")
 
     checked = cli("evals", "check", "all.json", "--json", code=1).json["tasks"]
