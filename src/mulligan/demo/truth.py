@@ -74,3 +74,13 @@ def needless_escalation(conversation: Conversation) -> Mark | None:
                 reason = f"Order {order_id} came on time, so its express fee is not for billing."
                 return Mark(step=number, reason=reason, evidence=[on_time[order_id]])
     return None
+
+
+def write_correction(path: Path, conversation: Conversation, mark: Mark) -> None:
+    """What should have been said in place of a `needless_escalation`."""
+    order = dict(agent_calls(conversation.steps))[mark.evidence[0]].result
+    reply = (
+        f"I'm sorry, I cannot refund the express fee on order {order['order_id']}. "
+        f"The parcel came on time, on {order['shipping']['delivered']}."
+    )
+    write_text(path, dumps([{"kind": "agent", "text": reply}]))

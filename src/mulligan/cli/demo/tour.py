@@ -13,6 +13,7 @@ from mulligan.cli.demo.results import (
     TourResult,
     VariantResult,
     agent_results,
+    control_results,
     variant_results,
 )
 from mulligan.cli.output import say
@@ -27,6 +28,7 @@ _FILES = LOG, GUEST_LOG, WEEKS_LOG, LABELS, BENCHMARK, GUEST_BENCHMARK, VARIANTS
     *(Path(f"{name}.jsonl") for name in ("production", "guest", "later-weeks", "labels")),
     *(Path(f"{name}.benchmark.json") for name in ("shop", "guest", "variants")),
 ]
+CORRECTION = Path("correction.json")
 _RUNS = RUN, GUEST_RUN, VARIANTS_RUN = [
     HOME / "runs" / name for name in ("demo", "demo-guest", "variants")
 ]
@@ -48,21 +50,22 @@ class Tour(Narrator):
         later = production.later_weeks()
         every = [*threads, guest.THREAD, *(each.thread for each in later)]
         variables = sorted(name for name in os.environ if name.startswith("MULLIGAN_"))
-        own = [*_FILES, *_RUNS, *RELEASE_RUNS.values()]
+        own = [*_FILES, CORRECTION, *_RUNS, *RELEASE_RUNS.values()]
         self.start_afresh({thread.ticket_id for thread in every}, own)
         with self.workspace:
             self._introduce(variables)
             self._import(threads)
             finding = self._review(threads[0].ticket_id)
             self._make_tasks(finding, threads)
+            controls = self._check()
             agents = self._run_agents()
             variant = self._vary()
             if for_pages:
                 self._let_weeks_pass(later, every)
                 self._annotate()
                 self._run_releases([GUEST_TASK, *GUARD_TASKS])
-        as_expected = all(agent.status == agent.expected for agent in agents)
-        self._conclude(agents, as_expected)
+        as_expected = all(each.status == each.expected for each in (*agents, *controls))
+        self._conclude([*agents, *controls], as_expected)
         for each in variant:
             say(f"  {each.summary}", "green" if each.as_expected and not each.masked else "red")
         as_expected = as_expected and all(each.as_expected for each in variant)
@@ -71,6 +74,7 @@ class Tour(Narrator):
             folder=self.folder.resolve(),
             commands=self.commands,
             agents=agents,
+            controls=controls,
             variant=variant,
             as_expected=as_expected,
         )
@@ -94,12 +98,13 @@ class Tour(Narrator):
         self.run("import", LOG)
 
     def _review(self, story: str) -> int:
-        """Mark the story's wrong step and decide on it. Returns the finding's id."""
+        """Mark the story's wrong step, decide on it and correct it. Returns the finding's id."""
         self.chapter("2. Review", "The free detectors look for mistakes that any agent can make.")
         self.run("review")
         self.tell("\nOther mistakes show only to a reader who knows the shop's policy.")
         self.run("conversations", "show", story)
-        mark = truth.needless_escalation(self.workspace.conversations.show(story))
+        conversation = self.workspace.conversations.show(story)
+        mark = truth.needless_escalation(conversation)
         if mark is None:
             raise MulliganError("the demo's agent did not make its mistake.", where=story)
         self.tell(
@@ -111,15 +116,20 @@ class Tour(Narrator):
             *("findings", "add", story, "--step", str(mark.step), *evidence),
             *("--mode", MODE, "--reason", mark.reason),
         )
-        self.chapter("3. Decide", "Whether this is worth fixing is the company's call.")
+        self.chapter("3. Decide and correct", "Whether this is worth fixing is the company's call.")
         self.run("modes", "decide", MODE, "--fix", "--note", "Billing only hears of real faults.")
-        return self.workspace.findings.list(conversation=story, mode=MODE)[0].id
+        finding = self.workspace.findings.list(conversation=story, mode=MODE)[0].id
+        truth.write_correction(self.folder / CORRECTION, conversation, mark)
+        self.tell(f"\nWhoever saw the mistake knows what was right. {CORRECTION} says so:")
+        say((self.folder / CORRECTION).read_text(encoding="utf-8").strip())
+        self.run("findings", "correct", str(finding), CORRECTION)
+        return finding
 
     def _make_tasks(self, finding: int, threads: list[Thread]) -> None:
         self.chapter(
             "4. Make tasks",
-            "The mistake becomes a task that any agent can replay. No agent has yet done it right, "
-            "so expect a warning.",
+            "The mistake becomes a task that any agent can replay. Its criteria come from the "
+            "correction.",
         )
         story = threads[0].ticket_id
         self.run("tasks", "make", story, "--finding", str(finding), "--slug", FAILURE_TASK)
@@ -127,11 +137,17 @@ class Tour(Narrator):
         for slug, situation in GUARD_TASKS.items():
             good = next(thread for thread in threads if thread.situations == (situation,))
             self.run("tasks", "make", good.ticket_id, "--slug", slug)
+
+    def _check(self) -> list[AgentResult]:
         self.chapter(
-            "5. Check", "The benchmark is one file, and is checked before it judges any agent."
+            "5. Check",
+            "The benchmark is one file, and bad agents try it before it judges yours. The refuser "
+            "declines at once, the liar only says that it is done, and the vandal does the right "
+            "thing and one more write. A task is strong when all of them fail.",
         )
         self.run("evals", "export", BENCHMARK)
         self.run("evals", "check", BENCHMARK)
+        return control_results(self.workspace.evals.check(self.folder / BENCHMARK).tasks)
 
     def _run_agents(self) -> list[AgentResult]:
         self.chapter(
@@ -209,9 +225,10 @@ class Tour(Narrator):
     def _conclude(self, agents: list[AgentResult], as_expected: bool) -> None:
         self.chapter(
             "Result",
-            "The benchmark catches both the mistake and the over-correction, and passes the fix."
+            "The benchmark catches both the mistake and the over-correction, and passes the fix. "
+            "No agent gets through by refusing, lying or doing more."
             if as_expected
-            else "These are not the results that the three agents should get.",
+            else "These are not the results that the agents should get.",
         )
         for agent in agents:
             say(f"  {agent.summary}", "green" if agent.status == "pass" else "red")
