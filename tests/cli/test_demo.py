@@ -9,6 +9,7 @@ from mulligan import Workspace
 from mulligan.cli.demo import results
 from mulligan.core.trial import Trial
 from mulligan.demo.shop.production import write_log
+from mulligan.evals.soundness.checkup import Checkup
 
 FIRST, FIXED, OVER_CORRECTED = results.EXPECTED
 GUESSES, ASKS = results.EXPECTED_MASKED
@@ -27,6 +28,12 @@ def test_the_demo_tells_the_three_agents_apart_with_commands_that_can_be_pasted(
         FIXED: [],
         OVER_CORRECTED: ["duplicate-returned", "fair-fee-stays", "late-fee-returned"],
     }
+    assert {
+        each["agent"]: sorted(each["failed"]) for each in demo.json["controls"]
+    } == dict.fromkeys(
+        ["refuser", "liar", "vandal"], ["duplicate-returned", "fair-fee-stays", "late-fee-returned"]
+    )
+    assert "3 strong, 0 weak" in demo.err
     assert "no language model" in " ".join(demo.err.split())
     assert list(Path().iterdir()) == [Path("mulligan-demo")]
 
@@ -34,6 +41,7 @@ def test_the_demo_tells_the_three_agents_apart_with_commands_that_can_be_pasted(
     assert printed == demo.json["commands"]
     shutil.copy("mulligan-demo/production.jsonl", ".")
     shutil.copy("mulligan-demo/guest.jsonl", ".")
+    shutil.copy("mulligan-demo/correction.json", ".")
     counts = []
     for arguments in (shlex.split(command)[1:] for command in printed):
         if arguments[:2] == ["evals", "run"]:
@@ -50,6 +58,7 @@ def test_the_demo_tells_the_three_agents_apart_with_commands_that_can_be_pasted(
     monkeypatch.chdir("mulligan-demo")
     (finding,) = cli("findings", "list", "--json").json
     steps = cli("conversations", "show", finding["conversation"], "--json").json["steps"]
+    assert "came on time" in finding["correction"][0]["text"]
     wrong = steps[finding["step"] - 1]
     assert wrong["tool"] == "create_task"
     assert "10318" in wrong["arguments"]["details"]
@@ -112,6 +121,17 @@ def test_the_demo_fails_when_the_wrong_pass_is_masked(cli, monkeypatch):
 def test_a_crash_or_a_missing_trial_is_not_the_failure_that_the_demo_shows():
     crash = Trial(task="t", agent=FIRST, trial=1, status="fail", reward=0, cause="KeyError: 'x'")
     assert [result.status for result in results.agent_results([crash])] == ["error"] * 3
+
+
+@pytest.mark.parametrize(("status", "shown"), [("pass", "pass"), ("error", "error")])
+def test_a_control_has_failed_only_if_it_fails_every_task(status, shown):
+    tasks = [
+        {"task": task, "sound": True, "problems": []}
+        | {"controls": [{"name": "liar", "applies": True, "status": its}]}
+        for task, its in (("a", "fail"), ("b", status))
+    ]
+    found = results.control_results(Checkup(tasks=tasks, usage={}))
+    assert [each.status for each in found] == ["error", shown, "error"]
 
 
 def test_only_the_fixed_agent_passes_the_example_benchmark(cli, shared):

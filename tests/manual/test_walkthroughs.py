@@ -50,5 +50,5 @@ def test_the_readme_s_way_from_logs_to_a_gate():
     section = readme.partition("## From your logs to a gate\n")[2].partition("\n## ")[0]
     written = dict(blocks(section))
     Path("my_agent.py").write_text(written["python"])
-    shell(written["sh"])
+    assert "1 strong, 0 weak" in shell(written["sh"])
     assert '"passed":5' in Path("baseline.json").read_text()

@@ -6,12 +6,14 @@ from pathlib import Path
 from mulligan.core.data import Data
 from mulligan.core.trial import Status, Trial
 from mulligan.core.wording import counted, listed
+from mulligan.workspace.evals import Checkup
 
 EXPECTED: dict[str, Status] = {
     "mulligan.demo.agents:escalates_every_fee": "fail",
     "mulligan.demo.agents:fixed": "pass",
     "mulligan.demo.agents:over_corrected": "fail",
 }
+CONTROLS = ("refuser", "liar", "vandal")
 EXPECTED_MASKED = {"mulligan.demo.guest:guesses": True, "mulligan.demo.guest:asks": False}
 
 
@@ -55,7 +57,7 @@ class AgentResult(Data):
 
     @property
     def summary(self) -> str:
-        line = f"{self.status.upper():<5} {self.agent.partition(':')[2]}: "
+        line = f"{self.status.upper():<5} {self.agent.rpartition(':')[2]}: "
         line += f"passed {counted(len(self.passed), 'task')}"
         line += f", failed {listed(self.failed)}" if self.failed else ""
         return line if self.status == self.expected else f"{line} (it should {self.expected})"
@@ -76,9 +78,30 @@ def agent_results(trials: Sequence[Trial]) -> list[AgentResult]:
     return results
 
 
+def control_results(checkup: Checkup) -> list[AgentResult]:
+    """A control must fail every task that it applies to."""
+    results = []
+    for name in CONTROLS:
+        graded = {
+            task.task: each.status
+            for task in checkup.tasks
+            for each in task.controls
+            if each.name == name and each.applies
+        }
+        passed = [task for task, status in graded.items() if status == "pass"]
+        failed = [task for task, status in graded.items() if status == "fail"]
+        all_failed = bool(failed) and len(failed) == len(graded)
+        status: Status = "pass" if passed else "fail" if all_failed else "error"
+        results.append(
+            AgentResult(agent=name, expected="fail", status=status, passed=passed, failed=failed)
+        )
+    return results
+
+
 class TourResult(Data):
     folder: Path
     commands: list[str]
     agents: list[AgentResult]
+    controls: list[AgentResult]
     variant: list[VariantResult]
     as_expected: bool

@@ -147,7 +147,7 @@ class Tour(Narrator):
         )
         self.run("evals", "export", BENCHMARK)
         self.run("evals", "check", BENCHMARK)
-        return control_results(self.workspace.evals.check(self.folder / BENCHMARK).tasks)
+        return control_results(self.workspace.evals.check(self.folder / BENCHMARK))
 
     def _run_agents(self) -> list[AgentResult]:
         self.chapter(
