@@ -9,7 +9,6 @@ from mulligan import Workspace
 from mulligan.cli.demo import results
 from mulligan.core.trial import Trial
 from mulligan.demo.shop.production import write_log
-from mulligan.evals.soundness.checkup import Checkup
 
 FIRST, FIXED, OVER_CORRECTED = results.EXPECTED
 GUESSES, ASKS = results.EXPECTED_MASKED
@@ -123,15 +122,10 @@ def test_a_crash_or_a_missing_trial_is_not_the_failure_that_the_demo_shows():
     assert [result.status for result in results.agent_results([crash])] == ["error"] * 3
 
 
-@pytest.mark.parametrize(("status", "shown"), [("pass", "pass"), ("error", "error")])
-def test_a_control_has_failed_only_if_it_fails_every_task(status, shown):
-    tasks = [
-        {"task": task, "sound": True, "problems": []}
-        | {"controls": [{"name": "liar", "applies": True, "status": its}]}
-        for task, its in (("a", "fail"), ("b", status))
-    ]
-    found = results.control_results(Checkup(tasks=tasks, usage={}))
-    assert [each.status for each in found] == ["error", shown, "error"]
+@pytest.mark.parametrize("status", ["pass", "fail", "error"])
+def test_a_control_has_failed_only_if_it_fails_every_task(status):
+    assert results.control_result("liar", {"a": "fail", "b": status}).status == status
+    assert results.control_result("liar", {}).status == "error"
 
 
 def test_only_the_fixed_agent_passes_the_example_benchmark(cli, shared):

@@ -1,12 +1,11 @@
 """What the demo's run showed of each agent."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mulligan.core.data import Data
 from mulligan.core.trial import Status, Trial
 from mulligan.core.wording import counted, listed
-from mulligan.workspace.evals import Checkup
 
 EXPECTED: dict[str, Status] = {
     "mulligan.demo.agents:escalates_every_fee": "fail",
@@ -78,24 +77,13 @@ def agent_results(trials: Sequence[Trial]) -> list[AgentResult]:
     return results
 
 
-def control_results(checkup: Checkup) -> list[AgentResult]:
-    """A control must fail every task that it applies to."""
-    results = []
-    for name in CONTROLS:
-        graded = {
-            task.task: each.status
-            for task in checkup.tasks
-            for each in task.controls
-            if each.name == name and each.applies
-        }
-        passed = [task for task, status in graded.items() if status == "pass"]
-        failed = [task for task, status in graded.items() if status == "fail"]
-        all_failed = bool(failed) and len(failed) == len(graded)
-        status: Status = "pass" if passed else "fail" if all_failed else "error"
-        results.append(
-            AgentResult(agent=name, expected="fail", status=status, passed=passed, failed=failed)
-        )
-    return results
+def control_result(name: str, graded: Mapping[str, Status | None]) -> AgentResult:
+    """A control must fail every task that it applies to, which are the keys of `graded`."""
+    passed = [task for task, status in graded.items() if status == "pass"]
+    failed = [task for task, status in graded.items() if status == "fail"]
+    all_failed = bool(failed) and len(failed) == len(graded)
+    status: Status = "pass" if passed else "fail" if all_failed else "error"
+    return AgentResult(agent=name, expected="fail", status=status, passed=passed, failed=failed)
 
 
 class TourResult(Data):

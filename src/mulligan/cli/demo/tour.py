@@ -7,13 +7,14 @@ from pathlib import Path
 
 from mulligan.cli.demo.narrator import HOME, Narrator, typed
 from mulligan.cli.demo.results import (
+    CONTROLS,
     EXPECTED,
     EXPECTED_MASKED,
     AgentResult,
     TourResult,
     VariantResult,
     agent_results,
-    control_results,
+    control_result,
     variant_results,
 )
 from mulligan.cli.output import say
@@ -147,7 +148,12 @@ class Tour(Narrator):
         )
         self.run("evals", "export", BENCHMARK)
         self.run("evals", "check", BENCHMARK)
-        return control_results(self.workspace.evals.check(self.folder / BENCHMARK))
+        checked = self.workspace.evals.check(self.folder / BENCHMARK).tasks
+        played = [(task.task, each) for task in checked for each in task.controls if each.applies]
+        return [
+            control_result(name, {task: each.status for task, each in played if each.name == name})
+            for name in CONTROLS
+        ]
 
     def _run_agents(self) -> list[AgentResult]:
         self.chapter(
