@@ -27,11 +27,10 @@ def test_the_demo_tells_the_three_agents_apart_with_commands_that_can_be_pasted(
         FIXED: [],
         OVER_CORRECTED: ["duplicate-returned", "fair-fee-stays", "late-fee-returned"],
     }
-    assert {
-        each["agent"]: sorted(each["failed"]) for each in demo.json["controls"]
-    } == dict.fromkeys(
-        ["refuser", "liar", "vandal"], ["duplicate-returned", "fair-fee-stays", "late-fee-returned"]
-    )
+    controls = [
+        (each["agent"], each["passed"], len(each["failed"])) for each in demo.json["controls"]
+    ]
+    assert controls == [("refuser", [], 3), ("liar", [], 3), ("vandal", [], 3)]
     assert "3 strong, 0 weak" in demo.err
     assert "no language model" in " ".join(demo.err.split())
     assert list(Path().iterdir()) == [Path("mulligan-demo")]
