@@ -153,8 +153,8 @@ def _print_check(soundness: "Soundness", task: "Task") -> None:
     say(f"  {task.draft}")
     if not task.criteria:
         say(
-            "  It needs a criterion: mark a wrong call with `findings add`, give --like with a "
-            "conversation that did it right, or --expected and a judge"
+            "  It needs a criterion: say what should have happened with `findings correct`, mark a "
+            "wrong call with `findings add`, or give --like, or --expected and a judge"
         )
 
 

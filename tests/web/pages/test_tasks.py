@@ -5,7 +5,7 @@ import pytest
 
 from mulligan.evals.soundness.check import check_task
 from mulligan.workspace.tasks import checks as task_checks
-from tests.evals.support import criterion, recorded, task_data
+from tests.evals.support import criterion, recorded, task_data, write_benchmark
 from tests.web.pages.task_support import fields_of, fill, send, store
 from tests.web.visitor import visible_text
 
@@ -30,6 +30,18 @@ def test_a_finding_becomes_the_same_task_as_on_the_command_line(cli, client):
     from_page = cli("tasks", "show", slug, "--json").json
     cli("tasks", "make", "--finding", 1, "--like", "good", "--expected", "Refund the fee only.")
     assert cli("tasks", "show", slug, "--json").json == from_page
+
+
+def test_pages_show_what_is_weak_and_never_call_an_unsound_task_ready(cli, client):
+    idle_passes = [criterion("none", {"not": {"called": "refund"}})]
+    tasks = task_data(slug="unproven"), task_data(slug="broken", criteria=idle_passes)
+    cli("tasks", "import", write_benchmark(*tasks))
+    weak = visible_text(client.get("/task?slug=unproven").text)
+    assert "This task is weak. No run is known to pass it. Add a reference that passes." in weak
+    assert "ready" not in visible_text(client.get("/task?slug=broken").text).split()
+    assert "1 task is weak" in visible_text(client.get("/tasks").text)
+    assert "1 of 2 tasks" in visible_text(client.get("/tasks?state=ready").text)
+    assert [task["slug"] for task in client.get("/benchmark.json").json()["tasks"]] == ["unproven"]
 
 
 @pytest.mark.slow
