@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import ceil
 
 from mulligan.core.checks import Called, Check, walk
 from mulligan.core.checks.decision import Checker
 from mulligan.core.conversation import CallStep, Step, UserStep, agent_calls
 from mulligan.core.conversation.speech import person_steps
 from mulligan.core.task import Reference, Task
+
+_MOST_WRITES_LEFT_OUT = 20
+"""Each costs a whole grading, so a run with more has an even sample of them tried."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,8 @@ def _without_writes(task: Task, index: int, reference: Reference) -> Iterator[Mu
             continue
         if tool.changes_records or number in asked_for:
             repeats.setdefault(call.signature, []).append(number)
-    for (name, _), numbers in repeats.items():
+    every = ceil(len(repeats) / _MOST_WRITES_LEFT_OUT) or 1
+    for (name, _), numbers in list(repeats.items())[::every]:
         rest = [step for number, step in enumerate(steps, start=1) if number not in numbers]
         change = f"without its call of {name} at step {numbers[0]}"
         yield Mutant(index, change, [rest], must_fail=not asked_for.isdisjoint(numbers))
