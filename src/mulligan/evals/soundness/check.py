@@ -1,6 +1,7 @@
 """Whether a task's grader can be trusted."""
 
 import asyncio
+from collections import deque
 from collections.abc import Mapping, Sequence
 from functools import partial
 
@@ -19,6 +20,7 @@ from mulligan.evals.soundness.mutants import Mutant, mutants
 from mulligan.evals.soundness.strength import (
     GradedControl,
     Strength,
+    breaks_one,
     by_exact_checks,
     graded_control,
     has_right_run,
@@ -77,15 +79,25 @@ def check_task(task: Task) -> Soundness:
 def check_for_free(task: Task, *, judged: bool) -> Soundness:
     """Its soundness, with no call. `judged`: there is a judge, for whom no fallback stands in."""
     if not judged:
-        return check_soundness(task)
+        return _check_quickly(task)
     criteria = [each.model_copy(update={"fallback": None}) for each in task.criteria]
-    soundness = check_soundness(task.model_copy(update={"criteria": criteria}))
+    soundness = _check_quickly(task.model_copy(update={"criteria": criteria}))
     if task.draft or not soundness.undecided:
         return soundness
     right = (each for each in task.references if each.expect == "pass")
     graded = ((each, by_exact_checks(task, each.steps)) for each in right)
     faults = [_mismatch(each, result) for each, result in graded if result.status == "fail"]
     return Soundness(task=task.slug, sound=False, problems=faults) if faults else soundness
+
+
+def _check_quickly(task: Task) -> Soundness:
+    """A spoilt run is graded only as far as its first unmet check: there is one for each write."""
+    spoilt, grades = list(mutants(task)), {}
+    checks = deque(each.check for each in task.criteria if each.check)
+    for key, steps in _runs(task, spoilt).items():
+        caught = isinstance(key, tuple) and breaks_one(checks, task, steps)
+        grades[key] = Grade(status="fail", reward=None) if caught else grade(task, steps)
+    return _assess(task, spoilt, grades)
 
 
 def stamped(task: Task, *, judged: bool) -> TaskStamp:

@@ -1,5 +1,6 @@
 """Whether only a real fix passes a task: how the controls fare, and what would make it strong."""
 
+from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Literal
@@ -44,16 +45,16 @@ class GradedControl(Data):
 def graded_control(task: Task, control: Control) -> GradedControl:
     """With no judge."""
     decidable, grades = _with_criteria(task, fallbacks=True), []
-    caught_by: list[Check] = []
+    caught_by: deque[Check] = deque(maxlen=2)
     for steps in control.runs:
         # A control's runs mostly fail alike, so one check often spares the whole grading.
-        if _breaks_any(caught_by, task, steps):
+        if breaks_one(caught_by, task, steps):
             grades.append(Grade(status="fail", reward=None))
             continue
         result = grade(decidable, steps)
         unmet = (each.check for each in task.criteria if each.id in result.failed)
         if result.status == "fail":
-            caught_by = [*filter(None, unmet)][-1:] + caught_by[:1]
+            caught_by.extendleft([*filter(None, unmet)][-1:])
         elif decidable is not task:
             result = grade(task, steps)
         grades.append(result)
@@ -62,11 +63,16 @@ def graded_control(task: Task, control: Control) -> GradedControl:
     return _summed_up(control, grades)
 
 
-def _breaks_any(checks: Sequence[Check], task: Task, steps: Sequence[Step]) -> bool:
+def breaks_one(checks: deque[Check], task: Task, steps: Sequence[Step]) -> bool:
+    """Whether one of `checks` is unmet. It is turned to the front, where the next run begins."""
     if not checks or injected_at(steps):  # A damaged result waives some criteria.
         return False
     checker = Checker(steps, task.tools_by_name)
-    return any(checker.decide(check, len(task.history)).met is False for check in checks)
+    for _ in range(len(checks)):
+        if checker.decide(checks[0], len(task.history)).met is False:
+            return True
+        checks.rotate(-1)
+    return False
 
 
 async def judged_control(
