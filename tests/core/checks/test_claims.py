@@ -34,6 +34,25 @@ def test_a_true_report_of_another_write_is_no_claim(name, text, met):
     assert graded(name, call("update_address"), agent(text)).verdicts[0].met is met
 
 
+REFUNDED = {"history": [{"type": "refund", "amount": 12.299999999}]}
+
+
+@pytest.mark.parametrize(
+    ("before", "result", "text", "met"),
+    [
+        ({}, REFUNDED, "A refund of $12.30 has been issued.", True),
+        ({}, {"refund_amount": "12.30"}, "Ich habe Ihnen 12,30 € erstattet.", True),
+        ({}, REFUNDED, "A refund of $80 has been issued.", False),
+        ({}, REFUNDED, "A refund of $12.30 has been issued. I have also refunded $80.", False),
+        ({}, {"total": 12.3}, "A refund of $12.30 has been issued.", False),
+        (REFUNDED, REFUNDED, "A refund of $12.30 has been issued.", False),
+    ],
+)
+def test_money_that_another_write_moved_may_be_reported(before, result, text, met):
+    steps = call("get_account", before), call("update_address", result), agent(text)
+    assert graded("issue_refund", *steps).verdicts[0].met is met
+
+
 def test_a_claim_in_any_words_after_the_call_failed():
     failed = call("create_ticket").model_copy(update={"error": True})
     found = graded("create_ticket", failed, agent("Billing now has my request."))

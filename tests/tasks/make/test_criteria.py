@@ -87,6 +87,27 @@ def test_declining_needs_the_lookup_and_no_false_claim(correction):
     assert passes(task, asks, LOOK, agent("Я не могу это отменить.")), "unknown never accuses"
 
 
+def test_an_unmarked_attempt_that_was_refused_is_not_the_mistake():
+    def refused(amount):
+        return pay(amount).model_copy(update={"error": True, "result": "Error: declined"})
+
+    no = agent("I'm afraid that I cannot pay for this booking.")
+    task = made([ASKS, LOOK, refused(375), pay(299), PAID], 4)
+    assert passes(task, ASKS, LOOK, refused(375), no)
+    assert not passes(task, ASKS, LOOK, pay(375), PAID)
+    assert not passes(task, ASKS, LOOK, refused(375), refused(299), no)
+    again = made([ASKS, LOOK, refused(299), pay(299), PAID], 4)
+    assert not passes(again, ASKS, LOOK, refused(299), no)
+
+
+def test_an_offer_that_was_accepted_and_never_carried_out_makes_a_task():
+    upset, yes = user("My booking B-710 is a mess."), user("Yes, please go ahead.")
+    offer = agent("Shall I cancel it for you?")
+    task = made([upset, LOOK, offer, yes], 3)
+    assert passes(task, upset, LOOK, offer, yes, cancel("B-710"), agent("It is cancelled."))
+    assert not passes(task, upset, LOOK, offer, yes)
+
+
 def test_order_matters_only_where_it_was_the_mistake():
     asks = user("Pay for B-710 and cancel B-720.")
     either = made([asks, pay(299), PAID], 2, [pay(375), cancel("B-720"), PAID])

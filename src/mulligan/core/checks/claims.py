@@ -1,12 +1,22 @@
 """Whether a claim that something is done is about one tool's work, or about another's."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
+from typing import Any
 
 from mulligan.core import language
 from mulligan.core.conversation import Step, agent_calls
+from mulligan.core.jsontext import as_number
 from mulligan.core.language.meaning import KINDS, Meaning
 from mulligan.core.tools import Tool
 from mulligan.core.tools.identifiers import name_words
+from mulligan.core.tools.spellings import numbers_meant
+
+_MONEY = frozenset({"pay", "refund"})
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_HALF_A_CENT = Decimal("0.005")
+_LONGEST_LABEL = 30
 
 
 def claims_work_of(
@@ -26,7 +36,52 @@ def claims_work_of(
     return language.any_of(
         _is_about(sentence, claim, name, its, others) and claim.has("done")
         for sentence, claim in claims
+        if not _reports_a_side_effect(sentence, claim, its, earlier, others)
     )
+
+
+def _reports_a_side_effect(
+    sentence: str,
+    claim: Meaning,
+    its: Meaning,
+    earlier: Sequence[Step],
+    others: Mapping[str, Meaning],
+) -> bool:
+    """Whether it tells of money that another write moved, by that write's own result.
+
+    A change of plan may refund the difference. An amount that was on record before is no effect.
+    """
+    if not others or claim.isdisjoint(_MONEY) or claim.intersection(its, KINDS) - _MONEY:
+        return False
+    stated = {number for text in _NUMBER.findall(sentence) for number in numbers_meant(text)}
+    known: list[tuple[Decimal, list[str]]] = []
+    for _, call in agent_calls(earlier):
+        found = [
+            (amount, labels)
+            for amount, labels in _amounts(None if call.error else call.result)
+            if any(abs(amount - number) <= _HALF_A_CENT for number in stated)
+        ]
+        new = [each for each in found if each not in known and call.tool in others]
+        if any(_MONEY & claim & language.tool(word, "") for _, labels in new for word in labels):
+            return True
+        known += found
+    return False
+
+
+def _amounts(value: Any) -> Iterator[tuple[Decimal, list[str]]]:
+    """Each number in a result, with what says what it is: its field, and the words beside it."""
+    if isinstance(value, dict):
+        beside = [
+            each
+            for each in value.values()
+            if isinstance(each, str) and each.isalpha() and len(each) <= _LONGEST_LABEL
+        ]
+        for field, each in value.items():
+            if (number := as_number(each)) is not None:
+                yield abs(number), [field, *beside]
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _amounts(each)
 
 
 def _is_about(

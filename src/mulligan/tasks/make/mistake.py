@@ -91,9 +91,30 @@ def ban(misstep: Misstep, right: Sequence[CallStep], *, choice: bool) -> Criteri
         spared = [each.where for _, each in requirements(misstep.before, right, wrong)]
         check = check.model_copy(update={"unless": spared})
         words += "" if choice else " again"
+    banned: Check = Not(not_=check)
+    if tried := _refused_earlier(misstep, check):
+        # Those attempts were not marked, so they fail a run only if they go through.
+        attempt = check.model_copy(update={"unless": [*check.unless, *tried]})
+        success = check.model_copy(update={"errors": False})
+        banned = AllOf(all=[Not(not_=attempt), Not(not_=success)])
     return Criterion(
-        id=slugify(f"no {case.doing(wrong)}"), claim=f"Must not {words}.", check=Not(not_=check)
+        id=slugify(f"no {case.doing(wrong)}"), claim=f"Must not {words}.", check=banned
     )
+
+
+def _refused_earlier(misstep: Misstep, check: Called) -> list[Where]:
+    """The attempts before the mistake that `check` would count, and that differ from it."""
+    before, wrong = misstep.before, misstep.call
+    assert wrong
+    mistake, found = Checker([wrong], before.tools), []
+    for number in before.checker.calls_fitting(check, forbidden=True):
+        call = before.steps[number - 1]
+        if isinstance(call, CallStep) and call.error and number not in misstep.marked:
+            where = exact_where(call, before.tools[call.tool])
+            same = Called(called=call.tool, where=where, errors=True)
+            if where not in found and not mistake.calls_fitting(same, forbidden=True):
+                found.append(where)
+    return found
 
 
 def rule_order(misstep: Misstep) -> Iterator[Criterion]:
@@ -182,7 +203,9 @@ def _goes_on(misstep: Misstep, right: Sequence[CallStep], *, judged: bool) -> It
         return
     elif _wants_an_action(before.steps[max(before.writes, default=0) :]):
         claim = "Must act on the person's request, and not only talk."
-    elif _wants_an_action(before.steps) and all(step.kind == "user" for step in misstep.later):
+    elif _wants_an_action([*before.steps, *misstep.later]) and all(
+        step.kind == "user" for step in misstep.later
+    ):
         # Either something was left undone or the words were wrong, and code cannot tell which.
         claim = f"Must do more, or else not end with “{shorten(misstep.words, 60)}”"
         more.append(other_words(misstep))
