@@ -105,7 +105,7 @@ def test_another_trials_lookups_get_their_true_results(cli, shared):
     first = {
         r["task"]: r["id"] for r in cli("conversations", "list", "--json").json if not r["trial"]
     }
-    cli("tasks", "make", *first.values())
+    cli("tasks", "make", *first.values(), code=3)  # Some are drafts.
     cli("evals", "export", "bench.json", "--drafts")
     tasks = {task.source.conversation: task for task in load_benchmark(Path("bench.json"))}
     last = [run for run in mulligan.read(file) if run.outcome.trial == 3]

@@ -26,8 +26,8 @@ def test_a_failing_trial_made_like_a_passing_one(cli, shared, schemas):
     assert sorted(codes) == [0] * 25 + [1]
     cli("evals", "export", "all.json")
 
-    checked = cli("evals", "check", "all.json", "--json", code=1).json["tasks"]
-    assert sum(task["sound"] for task in checked) == 25
+    checked = cli("evals", "check", "all.json", "--json").json["tasks"]
+    assert [task["sound"] for task in checked] == [True] * 25, "the unsound one is not exported"
     assert all(task["sound"] != bool(task["problems"]) for task in checked)
     tasks = {task.slug: task for task in load_benchmark(Path("all.json"))}
     for slug in (task["task"] for task in checked if task["sound"]):
