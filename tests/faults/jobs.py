@@ -18,7 +18,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from benchmarks.corpus import conversation_id, write_corpus
+from benchmarks.corpus import write_corpus
+from mulligan import Workspace
 from mulligan.cli import run
 from mulligan.core.jsontext import digest, dumps
 from mulligan.evals.run.folder import RunFolder
@@ -102,8 +103,10 @@ def _reviewed(data, size):
 
 
 def _chosen(data, size):
-    _reviewed(data, size)
-    return [conversation_id(number + 1) for number in range(size)]
+    """Conversations that went well, since a draft would make the command exit 3."""
+    _reviewed(data, 4 * size)
+    with Workspace() as workspace:
+        return [each.id for each in workspace.conversations.list() if each.reward == 1][:size]
 
 
 def _benchmarked(data, size):

@@ -84,6 +84,8 @@ def test_a_released_workspace_goes_to_postgres_and_back(cli, monkeypatch, postgr
     last = mark(cli, "gone")["id"]
     cli("conversations", "delete", "gone")
     cli("modes", "merge", *(mode["name"] for mode in cli("modes", "list", "--json").json[-2:]))
+    Path("right.json").write_text('[{"kind": "agent", "text": "The fee stays."}]')
+    cli("findings", "correct", 1, "right.json")
     before, hits, url = everything(), found(cli, "order"), postgres.new_url()
     assert hits
     assert all(before.values())

@@ -191,10 +191,10 @@ def correct(
     as_json: Json = False,
 ) -> None:
     """Say what should have happened from a finding's step on. Its tasks are graded by that."""
-    theirs = workspace().findings
-    before = theirs.mistake(id).lead.correction
+
+    before = workspace().findings.mistake(id).lead.correction
     reopen = asking_to_reopen(as_json)
-    found = result(theirs.correct(**given(command), reopen=reopen, quiet=as_json))
+    found = result(workspace().findings.correct(**given(command), reopen=reopen, quiet=as_json))
     if not found.correction:
         say(f"Finding {id} has no correction now.")
         return
