@@ -265,6 +265,7 @@ def test_an_earlier_hash_holds_only_while_the_task_plays_the_same():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+@pytest.mark.sqlite
 def test_an_old_baseline_matches_after_a_typo_is_fixed(cli, release):
     unpack(release)
     [accepted] = json.loads(Path("baseline.json").read_text())["agents"].values()
