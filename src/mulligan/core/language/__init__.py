@@ -168,7 +168,9 @@ def is_error(result: Any) -> bool | None:
 
 def tool(name: str, description: str = "") -> Meaning:
     """Whether a tool only does a `read`, and else which kinds of action it takes."""
-    return _reader.get().read("tool", (name, description))[0]
+    reader = _reader.get()
+    read = _remembered_tools if reader is BUILT_IN else reader.read
+    return read("tool", (name, description))[0]
 
 
 def _read(subject: Subject, text: str) -> Meaning:
@@ -186,3 +188,4 @@ def _whole(reader: WordReader, subject: Subject, text: str) -> Meaning:
 
 
 _remembered = lru_cache(maxsize=512)(partial(_whole, BUILT_IN))
+_remembered_tools = lru_cache(maxsize=4096)(BUILT_IN.read)

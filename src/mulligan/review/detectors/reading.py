@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
-from functools import lru_cache
 
 from mulligan.core import language
 from mulligan.core.conversation import CallStep, Conversation, Step, agent_calls
@@ -44,12 +43,7 @@ def if_they_write(mark: Mark, tools: Iterable[Tool]) -> Mark | Undecided:
 
 def action_of(tool: Tool) -> Meaning:
     """The kinds of action that it takes."""
-    if language.current_reader() is language.BUILT_IN:
-        return _built_in_action(tool.name, tool.description)
     return language.tool(tool.name, tool.description)
-
-
-_built_in_action = lru_cache(maxsize=4096)(language.tool)
 
 
 class Reading:
