@@ -235,6 +235,7 @@ NOT_TIMED = {
     "in_background": _PLUMBING,
     "made_store": _PLUMBING,
     "intake": _PLUMBING,
+    **dict.fromkeys(("sign_ins.begin", "sign_ins.holds", "sign_ins.end"), _PLUMBING),
     "POST /upload": "It only calls uploads.receive, which has a line.",
     **dict.fromkeys(
         ("POST /upload/mapping", "uploads.try_mapping", "uploads.accept"),

@@ -33,6 +33,8 @@ IGNORED_SIGNS = "ignored signs"
 """The kinds of misreading that no stored conversation is marked with."""
 ACCEPTED_MAPPINGS = "accepted mappings"
 """Lists those that people have read an upload by."""
+SIGN_INS = "sign-ins"
+"""Lists the browsers that are signed in to the web app."""
 REDACTION_KEY = "redaction key"
 
 

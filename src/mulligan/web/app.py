@@ -72,4 +72,4 @@ def create_app(site: Site, intake: Intake, token: str | None = None) -> ASGIApp:
     for suffix, media_type in _STATIC_TYPES.items():
         mimetypes.add_type(media_type, suffix)
     app.mount("/static", StaticFiles(directory=STATIC, packages=[("mulligan.report", "static")]))
-    return Guard(app, token, refusals.turned_away)
+    return Guard(app, site, token, refusals.turned_away)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from mulligan.workspace.logs.uploads import Uploads
     from mulligan.workspace.modes import Modes
     from mulligan.workspace.rules import Rules
+    from mulligan.workspace.sign_ins import SignIns
     from mulligan.workspace.tasks import Tasks
     from mulligan.workspace.tasks.corrections import Correcting
     from mulligan.workspace.tools import Tools
@@ -48,3 +49,4 @@ class Workspace(Logs, Reviews, Annotation, Watching, Health):
     tasks: "Tasks" = _noun("tasks", "Tasks")
     evals: "Evals" = _noun("evals", "Evals")
     diagnose: "Diagnoses" = _noun("diagnose", "Diagnoses")
+    sign_ins: "SignIns" = _noun("sign_ins", "SignIns")

@@ -3,16 +3,21 @@
 import hmac
 from collections.abc import Awaitable, Callable
 from ipaddress import ip_address
+from typing import TypeVar
 from urllib.parse import urlsplit
 
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from mulligan.core.errors import Unavailable
 from mulligan.web.server import otlp
-from mulligan.web.site import FORM_TOKEN, site_of
+from mulligan.web.site import FORM_TOKEN, Site, site_of
+
+T = TypeVar("T")
 
 SIGN_IN, SIGN_OUT = "/sign-in", "/sign-out"
 # All that the sign-in page needs, and nothing of the workspace.
@@ -50,10 +55,12 @@ class Guard:
     def __init__(
         self,
         app: ASGIApp,
+        site: Site,
         token: str | None,
         refuse: Callable[[Request, HTTPException], Awaitable[Response]],
     ) -> None:
         self._app = app
+        self._site = site
         self._token = token
         self._refuse = refuse
 
@@ -64,16 +71,16 @@ class Guard:
             await send(message)
 
         answer = self._app
-        if scope["type"] != "lifespan" and (objection := self._objection(Request(scope))):
+        if scope["type"] != "lifespan" and (objection := await self._objection(Request(scope))):
             answer = await self._refuse(Request(scope, receive), objection)
         await answer(scope, receive, send_confined)
 
-    def _objection(self, request: Request) -> HTTPException | None:
-        if objection := self._stranger(request):
+    async def _objection(self, request: Request) -> HTTPException | None:
+        if objection := await self._stranger(request):
             return objection
         return None if otlp.is_addressed(request) else _form_size_objection(request)
 
-    def _stranger(self, request: Request) -> HTTPException | None:
+    async def _stranger(self, request: Request) -> HTTPException | None:
         headers = request.headers
         host = headers.get("host", "").lower()
         origin = headers.get("origin")
@@ -83,15 +90,22 @@ class Guard:
         if not (is_own or is_vouched_for):
             return HTTPException(403, "Requests from another site's pages are refused.")
         if self._token:
-            if request.scope["path"] in _WITHOUT_TOKEN or has_token(request, self._token):
-                return None
-            advice = "Send the server's token in the header Authorization: Bearer TOKEN."
-            return HTTPException(401, advice, {"WWW-Authenticate": "Bearer"})
+            return await self._unadmitted(request, self._token)
         # A site can point its own name at 127.0.0.1, and its pages then pass the test of Origin.
         if not is_loopback(_name_in(host)):
             advice = "Call this server as localhost or 127.0.0.1, or start it with a token."
             return HTTPException(403, advice)
         return None
+
+    async def _unadmitted(self, request: Request, token: str) -> HTTPException | None:
+        is_open = request.scope["path"] in _WITHOUT_TOKEN
+        try:
+            if is_open or await is_admitted(request, token, self._site):
+                return None
+        except HTTPException as objection:
+            return objection
+        advice = "Send the server's token in the header Authorization: Bearer TOKEN."
+        return HTTPException(401, advice, {"WWW-Authenticate": "Bearer"})
 
 
 def _form_size_objection(request: Request) -> HTTPException | None:
@@ -125,22 +139,31 @@ def same(given: bytes, secret: str) -> bool:
     return hmac.compare_digest(given, secret.encode(errors="surrogateescape"))
 
 
-def pass_for(token: str) -> str:
-    """What a signed-in browser holds. It does not give the token away, and ends with it."""
-    return hmac.new(token.encode(errors="surrogateescape"), b"signed in", "sha256").hexdigest()
+def pass_key(token: str, held: str) -> str:
+    """What the store knows a cookie by. It gives neither away, and ends with the token."""
+    secret = token.encode(errors="surrogateescape")
+    return hmac.new(secret, held.encode(errors="replace"), "sha256").hexdigest()
 
 
 def pass_cookie(token: str) -> str:
     """Cookies know no ports, so two servers on one host need two names."""
-    return f"mulligan_{pass_for(token)[:6]}"
+    return f"mulligan_{pass_key(token, 'signed in')[:6]}"
 
 
-def has_token(request: Request, token: str) -> bool:
+async def is_admitted(request: Request, token: str, site: Site) -> bool:
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer" and same(given.strip().encode("latin-1"), token):
         return True
-    held = request.cookies.get(pass_cookie(token), "")
-    return same(held.encode(errors="replace"), pass_for(token))
+    if not (held := request.cookies.get(pass_cookie(token))):
+        return False
+    return await ask_store(site.workspace.sign_ins.holds, pass_key(token, held))
+
+
+async def ask_store(method: Callable[..., T], *arguments: object) -> T:
+    try:
+        return await run_in_threadpool(method, *arguments)
+    except Unavailable as error:  # Its own words name the store, and are not for a stranger.
+        raise HTTPException(503, "The store is not available. Try again in a moment.") from error
 
 
 def _name_in(host: str) -> str:

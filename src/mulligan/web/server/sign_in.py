@@ -1,7 +1,9 @@
 """A browser cannot send a bearer token, so it trades the token for a cookie."""
 
 import re
+import secrets
 from collections.abc import Sequence
+from datetime import timedelta
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
@@ -13,14 +15,15 @@ from mulligan.web.server.access import (
     MOST_FIELDS,
     SIGN_IN,
     SIGN_OUT,
-    has_token,
+    ask_store,
+    is_admitted,
     pass_cookie,
-    pass_for,
+    pass_key,
     same,
 )
-from mulligan.web.site import FORM_TOKEN, Text, go, page
+from mulligan.web.site import FORM_TOKEN, Here, Site, Text, go, page
 
-_DAYS_SIGNED_IN = 30
+_SIGNED_IN_FOR = timedelta(days=30)
 # Browsers read "//host" and "/\host" as another site, and skip tabs and line ends.
 _OWN_PAGE = re.compile(r"/(?!/)[^\\\s]*")
 _HELD = "held."
@@ -43,14 +46,15 @@ def router(server_token: str | None) -> APIRouter:
     routes = APIRouter()
 
     @routes.get(SIGN_IN)
-    def sign_in_page(request: Request) -> Response:
-        return _form(200) if server_token and not has_token(request, server_token) else go("/")
+    async def sign_in_page(request: Request, site: Here) -> Response:
+        is_in = not server_token or await is_admitted(request, server_token, site)
+        return go("/") if is_in else _form(200)
 
     if not server_token:
         return routes
 
     @routes.post(SIGN_IN)
-    async def sign_in(request: Request, token: Text = "", then: Text = "/") -> Response:
+    async def sign_in(request: Request, site: Here, token: Text = "", then: Text = "/") -> Response:
         fields = await _fields(request)
         held = [(k.removeprefix(_HELD), v) for k, v in fields if k.startswith(_HELD)]
         if not same(token.strip().encode(errors="replace"), server_token):
@@ -59,8 +63,8 @@ def router(server_token: str | None) -> APIRouter:
         response = page(request, "held.html", then=then, held=held) if held else go(then)
         response.set_cookie(
             pass_cookie(server_token),
-            pass_for(server_token),
-            max_age=_DAYS_SIGNED_IN * 24 * 3600,
+            await ask_store(_new_pass, request, site, server_token),
+            max_age=int(_SIGNED_IN_FOR.total_seconds()),
             httponly=True,
             samesite="lax",
             secure=request.headers.get("origin", "").startswith("https:"),
@@ -68,13 +72,26 @@ def router(server_token: str | None) -> APIRouter:
         return response
 
     @routes.post(SIGN_OUT)
-    def sign_out() -> Response:
+    async def sign_out(request: Request, site: Here) -> Response:
+        await ask_store(_end_pass, request, site, server_token)
         response = go(SIGN_IN)
         response.delete_cookie(pass_cookie(server_token))
         response.headers["Clear-Site-Data"] = '"cache"'  # Or Back would show conversations.
         return response
 
     return routes
+
+
+def _new_pass(request: Request, site: Site, token: str) -> str:
+    _end_pass(request, site, token)  # Once its cookie is replaced, no sign-out could reach it.
+    new = secrets.token_urlsafe()
+    site.workspace.sign_ins.begin(pass_key(token, new), _SIGNED_IN_FOR)
+    return new
+
+
+def _end_pass(request: Request, site: Site, token: str) -> None:
+    if held := request.cookies.get(pass_cookie(token)):
+        site.workspace.sign_ins.end(pass_key(token, held))
 
 
 def _is_small_text(headers: Headers) -> bool:
