@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, bindparam, case, func, select
 
@@ -23,6 +23,7 @@ from mulligan.core.findings import (
     joined,
     mistakes,
 )
+from mulligan.core.wording import listed
 from mulligan.store.conversations.batches import changed_since
 from mulligan.store.corrections import (
     add_correction,
@@ -42,6 +43,7 @@ from mulligan.store.filing import (
 from mulligan.store.modes.rows import ensure_mode, find_id, mode_id
 from mulligan.store.readings import WHOLE_REVIEW, Read, file_readings, reopen_reading
 from mulligan.store.tables import conversations, corrections, findings, modes, reviews
+from mulligan.store.tasks import StoredTasks
 
 _LARGEST_ID = 2**31 - 1
 _FILED_AT_ONCE = 500
@@ -185,29 +187,63 @@ class StoredFindings(Queries):
         self,
         id: int,
         number: int,
-        said: Statement,
-        evidence: Sequence[int],
+        mark: Mark,
+        chosen: Wrong | None,
         mode: FailureMode,
         version: str | None = None,
     ) -> Finding:
-        """Put `said` in place of one statement of people's finding. The others go where it goes."""
+        """Put `mark` in place of one statement of people's finding.
+
+        The other statements follow it to another mode, and not to another step.
+        """
         with self._database.writing() as connection:
             self._refuse_stale(id, version)
             found = self.get(id)
             if found.by != PERSON or found.dismissed or number not in range(len(found.said)):
                 raise MulliganError("only a person's mark that stands can be edited.")
-            statements = [*found.said[:number], said, *found.said[number + 1 :]]
+            said = Statement(reason=mark.reason, wrong=chosen)
+            before, after = found.said[:number], found.said[number + 1 :]
             old = connection.execute(select(findings).where(findings.c.id == id)).mappings().one()
-            new = {
-                "mode": (target := ensure_mode(connection, mode)),
-                "reason": "\n".join(dict.fromkeys(each.reason for each in statements)),
-                "evidence": list(evidence),
-                "wrong": next(iter(choices(statements)), mode.wrong),
-                "statements": [each.model_dump() for each in statements],
-            }
-            carry_corrections(connection, old, target)
-            id = file_finding(connection, {**old, **new})
+            target = ensure_mode(connection, mode)
+            if mark.step == found.step:
+                carry_corrections(connection, old, target)
+                row = {**old, "mode": target, "evidence": mark.evidence}
+                row |= _stating([*before, said, *after], mode.wrong)
+            else:
+                row = finding_row(found.conversation, mark, mode, target, PERSON)
+                row |= _stating([said], mode.wrong)
+                if before or after:
+                    usual = connection.scalar(
+                        select(modes.c.wrong).where(modes.c.id == old["mode"])
+                    )
+                    connection.execute(update_finding(id), _stating([*before, *after], usual))
+                else:
+                    self._refuse_to_strand(found)
+                    row |= {"id": id, "severity": found.severity, "at_fault": found.at_fault}
+            id = file_finding(connection, row)
         return self.get(id)
+
+    def _refuse_to_strand(self, found: Finding) -> None:
+        """A correction begins at its step and a task tests it, so neither can follow a move."""
+        is_shared = len(self.mistake(found.id).findings) > 1
+        if found.correction and (found.correction_by == PERSON or not is_shared):
+            raise MulliganError(
+                f"this mark has a correction, which begins at {found.place} and cannot move.",
+                advice="Take the correction back first, or keep it and mark the other step too.",
+                code="mark_is_corrected",
+            )
+        made = [
+            f'"{task.title or task.slug}"'
+            for task in StoredTasks(self._database).of_conversation(found.conversation)
+            if task.source and task.source.step == found.step and not task.retired
+            if task.source.finding == found.id or task.failure_mode == found.mode
+        ]
+        if made:
+            raise MulliganError(
+                f"{found.place} would still be tested by {listed(made)}, made from this mark.",
+                advice="Retire that first, or keep it and mark the other step too.",
+                code="mark_has_tasks",
+            )
 
     def correct(self, id: int, steps: Sequence[Step], by: str, expected: str = "") -> Finding:
         """Give a finding's mistake a correction. The one that it had is kept beneath."""
@@ -415,6 +451,17 @@ class StoredFindings(Queries):
             .order_by(conversations.c.number, findings.c.step, findings.c.id)
         )
         return [Finding(**row._asdict()) for row in self._database.rows(query)]
+
+
+def _stating(said: Sequence[Statement], usual: Wrong | None) -> dict[str, Any]:
+    """The columns that follow from people's statements."""
+    if not choices(said):  # Whoever overruled the others has taken that back.
+        said = [each.model_copy(update={"overruled": False}) for each in said]
+    return {
+        "reason": "\n".join(dict.fromkeys(each.reason for each in said)),
+        "wrong": next(iter(choices(said)), usual),
+        "statements": [each.model_dump() for each in said],
+    }
 
 
 def _its_correction(connection: Connection, id: int) -> ColumnElement[bool]:

@@ -15,7 +15,6 @@ from mulligan.core.findings import (
     Finding,
     Mark,
     Mistake,
-    Statement,
     VoidFinding,
     Wrong,
     decisive_first,
@@ -146,17 +145,20 @@ class Findings(Noun):
         reason: str,
         evidence: Sequence[int] = (),
         wrong: Wrong | None = None,
+        step: int | None = None,
         statement: Natural = 0,
         version: str | None = None,
     ) -> Finding:
-        """Rewrite a person's mark. Where several people gave a reason, the others' stay."""
+        """Rewrite a person's mark. Where several people gave a reason, the others' stay.
+
+        With `step` it moves there, unless that would leave a correction or a task behind.
+        """
         store = self._home.store
         found = store.findings.get(id)
         read = store.conversations.get(found.conversation)
-        mark = _checked_mark(read, found.step, mode, reason, evidence)
+        mark = _checked_mark(read, found.step if step is None else step, mode, reason, evidence)
         known = store.modes.find(mode) or FailureMode(name=mode, wrong=wrong or found.wrong)
-        said = Statement(reason=mark.reason, wrong=wrong)
-        return store.findings.revise(id, statement, said, mark.evidence, known, version)
+        return store.findings.revise(id, statement, mark, wrong, known, version)
 
     def correct(
         self,

@@ -146,6 +146,27 @@ def test_a_mark_is_edited_and_a_colleagues_reason_is_not_lost(desk, url, tab):
     )
 
 
+def test_a_mark_moves_to_another_step_once_no_correction_hangs_on_it(desk, url, tab):
+    made = desk.findings.add("lamp", step=3, mode="Vague", reason="No date", evidence=[1])
+    desk.findings.correct(made.id, [{"kind": "agent", "text": "It comes on Monday."}])
+    tab.goto(f"{url}/conversation?id=lamp")
+    tab.get_by_role("link", name="Edit this mark").click()
+    tab.get_by_label("The wrong step").select_option(label="2 · Call: get_parcel")
+    tab.get_by_label("Reason").fill("Asked for no date")
+    tab.get_by_role("button", name="Save the mark").click()
+    expect(tab.get_by_role("alert")).to_contain_text("Take the correction back first")
+    expect(tab.get_by_label("The wrong step")).to_have_value("2")
+
+    desk.findings.correct(made.id, undo=True)
+    tab.get_by_role("button", name="Save the mark").click()
+    expect(tab.get_by_role("alert")).to_contain_text("someone else changed")
+    tab.get_by_role("button", name="Save the mark").click()
+    expect(tab.get_by_role("status")).to_have_text("The mark is moved to step 2.")
+    expect(tab.locator(".turn:has(#step-2)")).to_contain_text("Asked for no date")
+    [now] = desk.findings.list(mode="Vague")
+    assert (now.id, now.step, now.evidence) == (made.id, 2, [1])
+
+
 def test_a_double_click_on_a_slow_line_sends_a_form_once(desk, url, tab):
     posts = []
     tab.on("request", lambda request: request.method == "POST" and posts.append(request.url))
@@ -236,6 +257,8 @@ def test_typed_text_outlasts_the_sign_in_and_a_person_can_sign_out(desk, serving
         tab.get_by_role("button", name="Send it now").click()
         expect(tab.get_by_role("status")).to_contain_text("is dismissed")
 
+        copied = tab.context.cookies()
         tab.get_by_role("button", name="Sign out").click()
         expect(tab.get_by_label("Token")).to_be_visible()
+        tab.context.add_cookies(copied)
         assert tab.goto(f"{served.url}/conversations").status == 401

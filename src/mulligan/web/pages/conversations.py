@@ -86,6 +86,8 @@ class Marking:
     """With `statement`, the mark that is being edited."""
     statement: Annotated[int, Form(ge=0)] = 0
     version: Version = None
+    move_to: Annotated[int | None, Form()] = None
+    """The step that an edited mark is to be on. The form stays under `step` until then."""
 
     @classmethod
     def editing(cls, mistake: Mistake, statement: int) -> "Marking":
@@ -192,6 +194,7 @@ def edit_mark(
             reason=typed.reason,
             evidence=typed.evidence_steps(),
             wrong=typed.wrong,
+            step=typed.move_to,
             statement=typed.statement,
             version=typed.version,
         )
@@ -199,11 +202,13 @@ def edit_mark(
         now = mistakes(findings.list(conversation=id, all=True))
         same = next((each for each in now if each.own and each.own.id == typed.finding), None)
         if not same:  # It is gone, so what was typed becomes a new mark.
-            typed = replace(typed, finding=None)
+            typed = replace(typed, finding=None, step=typed.move_to or typed.step)
         elif isinstance(error, ChangedMeanwhile):  # They now see it, and may write over it.
-            typed = replace(typed, version=same.version)
+            chosen = None if typed.move_to == typed.step else typed.move_to
+            typed = replace(typed, version=same.version, step=same.lead.step, move_to=chosen)
         return _show(request, site, search, id, typed, error)
-    return _back_to(site, search, finding, "The mark is saved.")
+    done = "saved" if finding.step == typed.step else f"moved to step {finding.step}"
+    return _back_to(site, search, finding, f"The mark is {done}.")
 
 
 @router.post("/conversation/confirm")
@@ -305,6 +310,7 @@ def _show(
         links=[link for link in read.links if _WEB_ADDRESS.fullmatch(link)],
         marking=marking,
         problem=error.problem if error else "",
+        advice=error.advice if error else "",
         mode_names=workspace.modes.names() if marking else [],
         wrongs=WRONGS,
         **dict(workspace.findings.follow_up(read.id)),
