@@ -15,6 +15,7 @@ from mulligan.core.conversation import CallStep, Conversation, Step
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import dumps, loads
 from mulligan.core.patterns import pattern_problem, spans
+from mulligan.core.scripts import CJK_MARKS, KANA_AND_HAN
 from mulligan.privacy.sensitive import (
     RECOGNISERS,
     FieldKind,
@@ -37,8 +38,8 @@ _SCHEMA_VALUES = frozenset({"default", "const", "example", "examples"})
 _NUMBER = re.compile(r"\+?[\d\s()./-]{7,30}")
 _SCHEME = re.compile(r"(?i:bearer|basic|token) ")
 _LONG_NUMBER = re.compile(r"(?<![\w.０-９])[\d０-９]{7,19}(?![\w０-９]|\.\d)", re.ASCII)
-_UNSPACED = r"\u3001-\u30ff\u3400-\u9fff，："
-_WORD = re.compile(rf"""[^\s"'`,;=(){_UNSPACED}]{{3,200}}[^\s"'`,;=().?:{_UNSPACED}]""")
+_CJK = f"{CJK_MARKS}{KANA_AND_HAN}，："
+_WORD = re.compile(rf"""[^\s"'`,;=(){_CJK}]{{3,200}}[^\s"'`,;=().?:{_CJK}]""")
 _CACHED_LENGTH = 50_000
 
 Value = TypeVar("Value")

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
+from mulligan.core.scripts import CJK_MARKS, KANA_AND_HAN
 from mulligan.privacy import cues
 
 Kind = Literal["email", "phone", "card", "secret", "text"]
@@ -133,7 +134,7 @@ _REFERENCE_LABEL = re.compile(
     rf"{cues.REFERENCE}[ _-]?(id|code|{cues.NUMBER})?( {cues.IS}|{cues.IS_UNSPACED})?[\W_]{{0,6}}$",
     re.IGNORECASE,
 )
-_CJK = r"\u3001-\u30ff\u3400-\u9fff\uff61-\uff9f"
+_CJK = rf"{CJK_MARKS}{KANA_AND_HAN}\uff61-\uff9f"
 _DATE = re.compile(r"\d\d([-./])\d\d\1\d{2}(\d\d)?( |$)")
 
 

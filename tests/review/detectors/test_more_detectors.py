@@ -3,6 +3,7 @@ import pytest
 from mulligan.core.conversation import CallStep
 from mulligan.core.tools import ToolDefinition
 from mulligan.review.detectors import BUILT_IN, examine
+from mulligan.review.detectors.reading import Undecided
 from tests.builders import agent, call, conversation, tools_of, user
 
 ASK = user("Please cancel order 10482.")
@@ -111,6 +112,13 @@ def marked(name, *steps, **fields):
 )
 def test_what_is_marked(name, steps, expected):
     assert marked(name, *steps) == expected
+
+
+@pytest.mark.parametrize("question", ["返金はいつですか", "การคืนเงินใช้เวลานานเท่าไหร่"])
+def test_a_question_with_no_spaces_and_no_question_mark_is_undecided(question):
+    [detector] = [each for each in BUILT_IN if each.name == "unanswered-question"]
+    talk = conversation(user(question), DONE)
+    assert examine(detector, talk, tools_of(talk)) == ([], {Undecided.WORDS})
 
 
 def test_an_undeclared_tool_is_unknown_unless_it_answers():

@@ -22,7 +22,8 @@ from mulligan.core.jsontext import dumps
 
 WIDTH = 2**18
 
-# Scripts that put no space between words are taken a character at a time.
+# Scripts that put no space between words are taken a character at a time. Stored models rest
+# on these very ranges, so they are not those of `core.scripts`.
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]|[^\W\d_\u0e00-\u0e7f\u3040-\u9fff]{2,}")
 _HASHER = FeatureHasher(WIDTH, input_type="string", alternate_sign=False)
 

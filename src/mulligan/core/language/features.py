@@ -6,8 +6,9 @@ from itertools import pairwise
 from math import sqrt
 from unicodedata import normalize
 
-_SPACELESS = "\u3040-\u30ff\u3400-\u9fff"
-_TOKEN = re.compile(rf"([a-z'\u00df-\u024f]+|[{_SPACELESS}?!¿:,、(\"「])|\d(?:[a-z\d.,:/-]*\d)?")
+from mulligan.core.scripts import KANA_AND_HAN
+
+_TOKEN = re.compile(rf"([a-z'\u00df-\u024f]+|[{KANA_AND_HAN}?!¿:,、(\"「])|\d(?:[a-z\d.,:/-]*\d)?")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 START, END = "^", "$"
 _MOST_CHARACTERS, _LONGEST_WORD = 600, 30

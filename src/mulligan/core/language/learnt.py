@@ -13,6 +13,7 @@ from zlib import decompress
 from mulligan.core.jsontext import loads
 from mulligan.core.language import features
 from mulligan.core.language.meaning import KINDS, LABELS, Meaning, Subject
+from mulligan.core.scripts import KANA_AND_HAN
 
 WEIGHTS = Path(__file__).with_name("weights")
 OTHER_LANGUAGE = "other language"
@@ -22,7 +23,7 @@ ZERO = 128
 """A weight is stored as one byte, with this added."""
 
 _FEWEST_TO_TELL_A_LANGUAGE = 3
-_OTHER_SCRIPT = re.compile(r"[^\W\d_\x00-\u024f\u1e00-\u1eff\u3005\u3040-\u30ff\u3400-\u9fff]")
+_OTHER_SCRIPT = re.compile(rf"[^\W\d_\x00-\u024f\u1e00-\u1eff\u3005{KANA_AND_HAN}]")
 _LETTER = re.compile(r"[^\W\d_]")
 
 

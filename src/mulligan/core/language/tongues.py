@@ -4,6 +4,7 @@ import re
 
 from mulligan.core.language.learnt import BuiltInReader
 from mulligan.core.language.sentences import sentences
+from mulligan.core.scripts import HAN, KANA
 
 YES = {
     "en": "Yes.",
@@ -24,8 +25,8 @@ _COMMON = {
 }
 _WORDS = {language: frozenset(words.split()) for language, words in _COMMON.items()}
 _WORD = re.compile(r"[a-z\u00df-\u024f]+")
-_KANA = re.compile(r"[\u3040-\u30ff]")
-_HAN = re.compile(r"[\u3400-\u9fff]")
+_KANA = re.compile(f"[{KANA}]")
+_HAN = re.compile(f"[{HAN}]")
 _ENOUGH = 4000
 
 

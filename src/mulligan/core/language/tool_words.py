@@ -5,10 +5,11 @@ from functools import lru_cache
 from typing import Any
 from unicodedata import normalize
 
+from mulligan.core.scripts import KANA_AND_HAN
 from mulligan.core.tools.identifiers import name_words
 
 _ACCENT = re.compile("[\u0300-\u036f]")
-_SPACELESS = re.compile("[\u3040-\u30ff\u3400-\u9fff]+")
+_SPACELESS = re.compile(f"[{KANA_AND_HAN}]+")
 
 _SIZE = re.compile(
     r"\d|\b(too|exceed\w*|limit\w*|max\w*|min(imum)?|enough|insufficient|balance|funds|stock|over"

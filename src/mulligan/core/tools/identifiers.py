@@ -8,6 +8,7 @@ from typing import Any
 from unicodedata import normalize
 
 from mulligan.core.jsontext import leaves
+from mulligan.core.scripts import RUN_ON
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _IDENTIFYING_WORDS = frozenset(
@@ -21,11 +22,9 @@ _PER_CALL_FIELD = re.compile(
     r"(\w+ )?(idempoten\w+( \w+)?|nonce|(dedup\w*|correlation) (id|key|token)|client request \w+)"
 )
 _TOKEN = re.compile(r"[$€£¥#]?\w+(?:(?:[-.@+:/]|(?<=\d),(?=\d{3}\b))\w+)*")
-SPACELESS = "\u0e00-\u0e7f\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-"""Scripts that put their words right against an identifier."""
-_SPACELESS_WORD = re.compile(rf"[{SPACELESS}]{{2}}|\d[円元年月日]")
+_RUN_ON_WORD = re.compile(rf"[{RUN_ON}]{{2}}|\d[円元年月日]")
 _NO_IDENTIFIER = re.compile(
-    rf"(?<![A-Za-z\d.,#-])\d[\d.,]{{0,20}} ?(?:€|[円元块万年]|ドル|美元)|[{SPACELESS}]+"
+    rf"(?<![A-Za-z\d.,#-])\d[\d.,]{{0,20}} ?(?:€|[円元块万年]|ドル|美元)|[{RUN_ON}]+"
 )
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 _MEASURE = re.compile(
@@ -59,7 +58,7 @@ def looks_like_identifier(token: str) -> bool:
     """Whether one word is shaped like an identifier, and not like an amount, date or time."""
     if token.isalpha() or len(token) > 200 or not _TOKEN.fullmatch(token):
         return False
-    if not token.isascii() and _SPACELESS_WORD.search(token):
+    if not token.isascii() and _RUN_ON_WORD.search(token):
         return False
     if _EMAIL.fullmatch(token):
         return True

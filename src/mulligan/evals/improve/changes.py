@@ -3,9 +3,9 @@
 import re
 from difflib import SequenceMatcher, unified_diff
 
-from mulligan.core.tools.identifiers import SPACELESS
+from mulligan.core.scripts import RUN_ON
 
-_WORD = re.compile(rf"[{SPACELESS}]|[^\s{SPACELESS}]+")
+_WORD = re.compile(rf"[{RUN_ON}]|[^\s{RUN_ON}]+")
 _SENTENCE = re.compile(r".*?(?:[.!?](?=\s)|[。！？\n]|\Z)\s*", re.DOTALL)
 
 

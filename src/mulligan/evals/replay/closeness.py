@@ -4,10 +4,10 @@ import re
 from itertools import pairwise
 from unicodedata import normalize
 
+from mulligan.core.scripts import SPACELESS
+
 _WORD = re.compile(r"\w+(?:[-.:/@']\w+)*")
-_SPACELESS = re.compile(
-    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff]+"
-)
+_SPACELESS = re.compile(f"[{SPACELESS}]+")
 _SPACELESS_FILLER = re.compile("について|ください|教えて|ですか|[のをはがに]|请问|[请的吗呢]")
 _SPACELESS_DECISIVE = re.compile(
     "[不没沒无無非未别別〇零一二两兩三四五六七八九十百千万萬]|ない|なし|ません|以外|ไม่"

@@ -7,6 +7,7 @@ from itertools import chain, islice
 from statistics import fmean
 from typing import Any
 
+from mulligan.core.scripts import SPACELESS
 from mulligan.ingest.fields import Json, is_blank
 from mulligan.ingest.mappings.paths import fields_in, is_within, spread
 
@@ -14,7 +15,7 @@ _MOST_ROWS = 300
 _MOST_PATHS = 200
 _MOST_LISTS = 12
 _IDENTIFIER = re.compile(r"[^\W\d][\w./:-]{1,80}")
-_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u9fff]{3}")
+_UNSPACED = re.compile(f"[{SPACELESS}]{{3}}")
 
 
 class SampleRows:

@@ -16,6 +16,7 @@ from mulligan.core.language.logic import both, either, negated
 from mulligan.core.language.meaning import KINDS, Meaning
 from mulligan.core.language.sentences import sentences
 from mulligan.core.language.tool_words import holds_a_state
+from mulligan.core.scripts import HAN, KANA_AND_HAN, SPACELESS
 from mulligan.core.tools import Tool
 from mulligan.core.wording import shorten
 from mulligan.review.detectors.reading import (
@@ -187,8 +188,10 @@ def _recovers(failed: CallStep, later: list[CallStep], tools: Mapping[str, Tool]
 
 
 # Shorter words are mostly grammar. Where a script has no spaces, two characters stand for a word.
-_TOPIC = re.compile(r"[\u3400-\u9fff]{2}|[\u30a0-\u30ff]{3,}|[^\W\d_\u3040-\u9fff]{5,}")
-_SPACELESS = re.compile("[\u3040-\u9fff]")
+_TOPIC = re.compile(rf"[{HAN}]{{2}}|[\u30a0-\u30ff]{{3,}}|[^\W\d_{KANA_AND_HAN}]{{5,}}")
+_SPACELESS = re.compile(f"[{SPACELESS}]")
+# Those scripts often ask with no question mark.
+_MAY_ASK = re.compile(f"[？؟{SPACELESS}]")
 _STEM = 4
 
 
@@ -226,7 +229,7 @@ class UnansweredQuestion:
 
 
 def _may_ask(text: str) -> bool:
-    return "?" in text or (not text.isascii() and bool(re.search("[？؟\u3040-\u9fff]", text)))
+    return "?" in text or (not text.isascii() and bool(_MAY_ASK.search(text)))
 
 
 def _last_said(said: Mapping[int, str]) -> Callable[[str], int]:

@@ -12,6 +12,7 @@ from typing import Any
 
 from mulligan.core.conversation import Conversation
 from mulligan.core.jsontext import as_text, dumps, load_own, unwrap
+from mulligan.core.scripts import RUN_ON, SPACELESS_DIGITS
 from mulligan.store.packing import unpack
 
 _LONGEST_BYTES = 64
@@ -31,11 +32,7 @@ _ASCII_FOLDED = bytes(
 _IGNORED = re.compile("[\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u00ad\ufe00-\ufe0f]")
 # Unicode does not take these apart into a letter and its accent.
 _STROKED = str.maketrans("øłđħ\u0131", "oldhi")
-# Thai, Lao, Burmese, Khmer, Japanese, Chinese and Korean: spaces do not mark off their words.
-UNSPACED = (
-    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff"
-    "\uac00-\ud7a3\U00020000-\U0003ffff]"
-)
+UNSPACED = f"[{RUN_ON}{SPACELESS_DIGITS}]"
 _UNSPACED_RUN = re.compile(f"{UNSPACED}+")
 # A shorter start fits so many words that it is slow, and narrows nothing down.
 _SHORTEST_START = 3

@@ -8,6 +8,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from mulligan.core.jsontext import leaves
+from mulligan.core.scripts import RUN_ON
 from mulligan.core.tools.identifiers import identifiers, looks_like_identifier
 from mulligan.core.tools.sources import MISSING, FieldSource, follow, json_in_text
 from mulligan.evals.replay.derivation import Inputs, written
@@ -17,7 +18,7 @@ _DEEPEST = 6
 _MOST_FIELDS = 200
 _MOST_ITEMS = 300
 _LONGEST_TEXT = 2000
-_LETTER = r"[^\W\u0e00-\u0eff\u3005-\ud7af]"
+_LETTER = rf"[^\W{RUN_ON}]"
 """Scripts without spaces are left out, since their words run into an identifier."""
 _WORD = rf"{_LETTER}+(?:[-.,:/@]{_LETTER}+)*"
 _MOMENT = re.compile(r"\d[-/.]\d\d?[-/.]\d|\d:\d\d|\d{6}")
