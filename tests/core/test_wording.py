@@ -1,10 +1,15 @@
 from mulligan.core.statistics import Estimate
-from mulligan.core.wording import percent
+from mulligan.core.wording import dollars, percent
 
 
 def test_a_share_is_never_rounded_to_none_or_to_all():
     shown = [percent(share) for share in (0, 0.0004, 0.125, 0.9996, 1)]
     assert shown == ["0%", "<0.1%", "12.5%", ">99.9%", "100%"]
+
+
+def test_a_cost_is_never_rounded_to_nothing():
+    shown = [dollars(amount) for amount in (0, 0.00003, 0.01234, 0.5, 1200.004)]
+    assert shown == ["$0.00", "$0.00003", "$0.0123", "$0.50", "$1,200.00"]
 
 
 def test_an_estimate_is_never_rounded_to_all():

@@ -315,7 +315,7 @@ def test_the_budget_expects_answers_as_long_as_the_estimate_does(review):
 def test_a_price_of_nothing_is_not_called_unknown(cli, review):
     Path("mulligan.toml").write_text('[prices."gpt-4.1"]\ninput = 0\noutput = 0\n')
     said = cli("review", "--model", CHAT, "--batch", FOLDER, code=3).out
-    assert "At the batch price that is about $0.0000." in said
+    assert "At the batch price that is about $0.00." in said
 
 
 def test_a_waiting_review_does_not_say_that_it_found_nothing(cli, review):

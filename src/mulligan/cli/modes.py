@@ -9,7 +9,7 @@ import typer
 from mulligan.cli.options import Budget, given
 from mulligan.cli.output import Exit, Json, following, result, say, table, warn, worded
 from mulligan.cli.surroundings import workspace
-from mulligan.core.wording import counted, listed, percent, shorten
+from mulligan.core.wording import counted, dollars, listed, percent, shorten
 
 if TYPE_CHECKING:
     from mulligan.workspace.modes import Rate
@@ -207,7 +207,7 @@ def discover(
 
 
 def _show_estimate(estimate: "DiscoveryEstimate") -> None:
-    price = "an unknown price" if estimate.cost is None else f"about ${estimate.cost:.4f}"
+    price = "an unknown price" if estimate.cost is None else f"about {dollars(estimate.cost)}"
     say(f"Findings to group: {estimate.findings:,}. Calls: about {estimate.calls:,}, at {price}.")
 
 

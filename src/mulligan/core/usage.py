@@ -1,7 +1,7 @@
 """What model calls used, and what they cost."""
 
 from mulligan.core.data import Data, optional
-from mulligan.core.wording import counted
+from mulligan.core.wording import counted, dollars
 
 
 class Usage(Data):
@@ -38,6 +38,5 @@ class Usage(Data):
     def describe_cost(self) -> str:
         if self._nothing_known:
             return "cost unknown"
-        dollars = f"${self.known_cost:.{2 if self.known_cost >= 1 else 4}f}"
         unknown = f" and {counted(self.unpriced, 'call')} of unknown price"
-        return dollars + unknown * bool(self.unpriced)
+        return dollars(self.known_cost) + unknown * bool(self.unpriced)

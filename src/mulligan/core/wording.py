@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from math import floor, log10
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
@@ -14,6 +15,13 @@ def percent(share: float) -> str:
     if 0 < share < 0.0005 or 0.9995 <= share < 1:
         return "<0.1%" if share < 0.5 else ">99.9%"
     return f"{share:.1%}".replace(".0%", "%")
+
+
+def dollars(amount: float) -> str:
+    """`$1,200.00`, `$0.50`, `$0.0123`. Never rounded to nothing, which would mean free."""
+    if amount >= 1 or amount == round(amount, 2):
+        return f"${amount:,.2f}"
+    return f"${amount:.{max(4, -floor(log10(abs(amount))))}f}"
 
 
 def shorten(text: str, width: int = 80) -> str:

@@ -7,6 +7,7 @@ from typing import Literal, Self
 
 from mulligan.core.data import Data, optional
 from mulligan.core.progress import Note
+from mulligan.core.wording import dollars
 from mulligan.models.names import resolve
 from mulligan.settings import Settings
 
@@ -51,10 +52,7 @@ class Dollars(Data):
         return Dollars(least=self.least + other.least, most=self.most + other.most)
 
     def __str__(self) -> str:
-        places = 2 if self.most >= 1 else 4
-        return " to ".join(
-            dict.fromkeys(f"${each:,.{places}f}" for each in (self.least, self.most))
-        )
+        return " to ".join(dict.fromkeys(map(dollars, (self.least, self.most))))
 
 
 class ModelForecast(Data):
@@ -117,16 +115,16 @@ class Forecaster:
 
         calls = Bounds(least=ceil(len(fewest) * low), most=len(most) * high)
         tokens = Bounds(least=ceil(size(fewest) * low), most=size(most) * high)
-        dollars = Dollars(least=cost(fewest) * low, most=cost(most) * high)
+        price = Dollars(least=cost(fewest) * low, most=cost(most) * high)
         if earlier := self._lines.get((role, model)):
             calls, tokens = calls + earlier.calls, tokens + earlier.tokens
-            dollars += earlier.cost or Dollars()
+            price += earlier.cost or Dollars()
         self._lines[role, model] = ModelForecast(
             role=role,
             model=model,
             calls=calls,
             tokens=tokens,
-            cost=dollars if tariff.known else None,
+            cost=price if tariff.known else None,
         )
 
     def result(self, tasks: int, trials: Bounds | None = None) -> DryRun:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import dumps
 from mulligan.core.usage import Usage
+from mulligan.core.wording import dollars
 from mulligan.models.errors import BudgetSpent
 from mulligan.models.journal import ReplyJournal
 
@@ -46,6 +47,6 @@ class Account:
         if self.budget is None:
             return
         if self.usage.known_cost >= self.budget:
-            raise BudgetSpent(f"the budget of ${self.budget:g} is spent")
+            raise BudgetSpent(f"the budget of {dollars(self.budget)} is spent")
         if self.usage.unpriced:
             raise BudgetSpent("a server did not report its tokens, so the budget cannot be kept")

@@ -10,7 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from mulligan.core import wording
 from mulligan.core.jsontext import dumps, unwrap, well_formed
-from mulligan.core.wording import counted, listed, shorten
+from mulligan.core.wording import counted, dollars, listed, shorten
 from mulligan.report.drawing import draw, trace
 from mulligan.report.tables import with_cell_labels
 from mulligan.report.wording import against, details, headline
@@ -62,6 +62,7 @@ def environment(folder: Path) -> Environment:
     jinja.globals.update(against=against, headline=headline, details=details)
     jinja.filters.update(
         counted=counted,
+        dollars=dollars,
         listed=listed,
         number=_number,
         percent=percent,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from mulligan.core.data import Data, optional
 from mulligan.core.findings import Sample
 from mulligan.core.usage import Usage
+from mulligan.core.wording import dollars
 from mulligan.models.batch.report import BatchReport
 
 
@@ -39,10 +40,9 @@ class Forecast:
             return "price unknown"
         likely = self.cost + (self.cost_of_joining or 0)
         most = likely + (self.cost_of_asking_again or 0)
-        places = 2 if likely >= 1 else 4
         joining = " with the joining of modes" * (likely > self.cost)
-        mending = f", or up to ${most:.{places}f} if every answer needs mending"
-        return f"about ${likely:.{places}f}{joining}{mending * (most > likely)}"
+        mending = f", or up to {dollars(most)} if every answer needs mending"
+        return f"about {dollars(likely)}{joining}{mending * (most > likely)}"
 
 
 @dataclass

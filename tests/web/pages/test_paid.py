@@ -110,7 +110,7 @@ def test_a_models_review_becomes_a_finding_and_a_decision_that_waits(server, cli
 def test_the_reader_reads_for_the_detectors_only_once_paid_for(server, client):
     name_models("reader")
     estimate = client.submit("/review")
-    assert "reads the words: $0.0000 to $" in visible_text(estimate.text)
+    assert "reads the words: $0.00 to $" in visible_text(estimate.text)
     assert "Estimate: $" in client.submit("/actions/diagnose").text
     assert not server.requests
     assert "read the words: $" in visible_text(pay(client, estimate).text)

@@ -16,7 +16,7 @@ from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import digest
 from mulligan.core.scores import THRESHOLD, Scored
 from mulligan.core.usage import Usage
-from mulligan.core.wording import counted, percent
+from mulligan.core.wording import counted, dollars, percent
 
 FEWEST_CONVERSATIONS = 20
 FEWEST_OF_A_KIND = 5
@@ -158,7 +158,7 @@ class CascadePlan(Data):
     def lines(self) -> list[str]:
         upper = "up" if self.high > 1 else f"to under {self.high:g}"
         band = f"for scores from {self.low:g} {upper}" if self.low < self.high else "for nothing"
-        cost = "cost unknown" if self.cost is None else f"${self.cost:,.4f} still to pay"
+        cost = "cost unknown" if self.cost is None else f"{dollars(self.cost)} still to pay"
         lines = [
             f"{self.cheap} goes first, and {self.strong} is asked {band}.",
             f"Expected: {percent(self.share)} of conversations sent on, {cost}.",
@@ -170,14 +170,14 @@ class CascadePlan(Data):
         ]
         if self.cost_per_10k is not None and self.strong_cost_per_10k is not None:
             lines.append(
-                f"10,000 new conversations would cost ${self.cost_per_10k:,.2f}, "
-                f"and ${self.strong_cost_per_10k:,.2f} with {self.strong} alone."
+                f"10,000 new conversations would cost {dollars(self.cost_per_10k)}, "
+                f"and {dollars(self.strong_cost_per_10k)} with {self.strong} alone."
             )
         if self.recall is not None and self.expected.recall < self.recall:
             within = " within the budget" * (self.budget is not None)
             lines.append(f"The target recall of {percent(self.recall)} is not expected{within}.")
         if self.budget is not None and self.cost is not None and self.cost > self.budget:
-            lines.append(f"The budget of ${self.budget:g} is not expected to cover it all.")
+            lines.append(f"The budget of {dollars(self.budget)} is not expected to cover it all.")
         if self.suspects:
             lines.append(
                 f"{self.suspects:,} were picked, not drawn at random, so the corpus may differ."

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from mulligan.cli.annotate.narrow import narrow_table, prose
 from mulligan.cli.output import say
-from mulligan.core.wording import counted, shorten
+from mulligan.core.wording import counted, dollars, shorten
 
 if TYPE_CHECKING:
     from mulligan.workspace.annotators import Confusion, Scoreboard
@@ -23,7 +23,7 @@ def show_ranking(board: "Scoreboard") -> None:
                 each.name + " *" * bool(each.without),
                 with_interval(each, "f1"),
                 board.places_of(each.tied_with) or "-",
-                "unknown" if each.cost_per_10k is None else f"${each.cost_per_10k:,.2f}",
+                "unknown" if each.cost_per_10k is None else dollars(each.cost_per_10k),
                 {True: "yes", False: "no", None: "-"}[each.frontier],
             )
             for each in board.annotators

@@ -9,7 +9,7 @@ from mulligan.cli.options import RandomSample, given
 from mulligan.cli.output import Json, result, say, table, warn
 from mulligan.cli.surroundings import workspace
 from mulligan.core.errors import BadOption
-from mulligan.core.wording import counted
+from mulligan.core.wording import counted, dollars
 
 
 def import_scores(
@@ -41,7 +41,7 @@ def import_scores(
     table(
         ("annotator", "conversations", "cost per 10,000"),
         (
-            (each.name, each.conversations, "unknown" if cost is None else f"${cost:,.2f}")
+            (each.name, each.conversations, "unknown" if cost is None else dollars(cost))
             for each in report.annotators
             for cost in [each.cost_per_10k]
         ),
@@ -57,8 +57,8 @@ def import_scores(
 
 
 def _price(written: str) -> tuple[str, float]:
-    name, _, dollars = written.rpartition("=")
+    name, _, amount = written.rpartition("=")
     try:
-        return name.strip(), float(dollars.strip().removeprefix("$"))
+        return name.strip(), float(amount.strip().removeprefix("$"))
     except ValueError:
         raise BadOption(f'"{written}" is not like small=0.002.', where="price") from None
