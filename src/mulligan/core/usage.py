@@ -1,5 +1,7 @@
 """What model calls used, and what they cost."""
 
+from dataclasses import dataclass, field
+
 from mulligan.core.data import Data, optional
 from mulligan.core.wording import counted, dollars
 
@@ -40,3 +42,18 @@ class Usage(Data):
             return "cost unknown"
         unknown = f" and {counted(self.unpriced, 'call')} of unknown price"
         return dollars(self.known_cost) + unknown * bool(self.unpriced)
+
+
+@dataclass
+class Purse:
+    """A budget in US dollars, if there is one, and all that has been used of it."""
+
+    budget: float | None = None
+    usage: Usage = field(default_factory=Usage)
+
+    @property
+    def left(self) -> float | None:
+        """After a call of unknown cost, nobody can say that anything is left."""
+        if self.budget is None:
+            return None
+        return 0 if self.usage.unpriced else max(0, self.budget - self.usage.known_cost)

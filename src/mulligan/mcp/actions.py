@@ -15,7 +15,7 @@ from mulligan.core.task import Split
 from mulligan.core.usage import Usage
 from mulligan.files import read_text
 from mulligan.mcp.benchmarks import GateVerdict, RunLine, TrialLine
-from mulligan.mcp.grants import Grants, Purse
+from mulligan.mcp.grants import Grants, PaidJobs
 from mulligan.mcp.production import ConversationId, FindingDetail
 from mulligan.mcp.results import ToolResult, Untrusted
 from mulligan.workspace import Workspace
@@ -76,7 +76,7 @@ class ActionTools:
     workspace: Workspace
     shelf: RunShelf
     grants: Grants
-    purse: Purse
+    jobs: PaidJobs
 
     def mark_step(
         self,
@@ -108,7 +108,7 @@ class ActionTools:
 
     def make_task(self, finding: int) -> TaskMade:
         """Make a replayable task of a finding. Correct it first, or the task may be weak."""
-        with self.purse.job() as job:
+        with self.jobs.next() as job:
             made = self.workspace.tasks.make(
                 finding=finding, budget=job.budget, progress=job.progress
             )
@@ -135,7 +135,7 @@ class ActionTools:
 
     def review_sample(self, sample: Annotated[int, Field(ge=1)] = 20) -> SampleReviewed:
         """Have the settings' reviewer look for mistakes in a random sample. It costs money."""
-        with self.purse.job() as job:
+        with self.jobs.next() as job:
             report = self.workspace.review(
                 only="models", sample=sample, budget=job.budget, progress=job.progress
             ).models
@@ -165,7 +165,7 @@ class ActionTools:
         assert grants.benchmark
         if agent is not None and agent not in grants.agents:
             raise BadOption("the person did not name this agent.", where="agent", code="ungranted")
-        with self.purse.job() as job:
+        with self.jobs.next() as job:
             _follow(job.progress, context)
             ended = self.workspace.evals.run(
                 grants.benchmark,
@@ -193,7 +193,7 @@ class ActionTools:
     def _bill(self, usage: Usage, notes: list[Any], *, stopped: bool = False) -> dict[str, Any]:
         return {
             "cost": usage.known_cost,
-            "budget_left": self.purse.left,
+            "budget_left": self.jobs.purse.left,
             "unfinished": f"It stopped for want of a budget. {MORE_BUDGET}" if stopped else None,
             "notes": masked([*map(str, notes)]),
         }

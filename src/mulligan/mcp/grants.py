@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mulligan.core.progress import Note, Progress
-from mulligan.core.usage import Usage
+from mulligan.core.usage import Purse, Usage
 
 
 @dataclass(frozen=True)
@@ -24,26 +24,24 @@ class Grants:
 
 @dataclass
 class PaidJob:
-    budget: float
+    budget: float | None
     progress: Progress
     notes: list[Note]
     usage: Usage | None = None
 
 
 @dataclass
-class Purse:
-    left: float
+class PaidJobs:
+    purse: Purse
     _turn: threading.Lock = field(default_factory=threading.Lock)
 
     @contextmanager
-    def job(self) -> Iterator[PaidJob]:
+    def next(self) -> Iterator[PaidJob]:
         """Jobs take turns, or each would be given all that is left. One that breaks still pays."""
         with self._turn:
             notes: list[Note] = []
-            job = PaidJob(self.left, Progress(on_note=notes.append), notes)
+            job = PaidJob(self.purse.left, Progress(on_note=notes.append), notes)
             try:
                 yield job
             finally:
-                usage = job.usage or job.progress.status().usage or Usage()
-                # After a call of unknown cost, nobody can say that anything is left.
-                self.left = 0 if usage.unpriced else max(0, self.left - usage.known_cost)
+                self.purse.usage += job.usage or job.progress.status().usage or Usage()

@@ -11,10 +11,11 @@ from mcp_types import CallToolResult, TextContent, ToolAnnotations
 
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import dumps, loads, well_formed
+from mulligan.core.usage import Purse
 from mulligan.files import file_error
 from mulligan.mcp.actions import MORE_BUDGET, ActionTools
 from mulligan.mcp.benchmarks import BenchmarkTools
-from mulligan.mcp.grants import Grants, Purse
+from mulligan.mcp.grants import Grants, PaidJobs
 from mulligan.mcp.production import ProductionTools
 from mulligan.mcp.results import MOST_BYTES, ToolResult, fitted
 from mulligan.mcp.status import StatusTools
@@ -53,7 +54,7 @@ def create_server(workspace: Workspace, grants: Grants) -> MCPServer:
             code="store_is_old",
         )
     shelf = workspace.evals.shelf([workspace.path / "runs", *grants.runs])
-    actions = ActionTools(workspace, shelf, grants, Purse(grants.budget or 0))
+    actions = ActionTools(workspace, shelf, grants, PaidJobs(Purse(grants.budget or 0)))
     server = MCPServer(
         "mulligan", version=version("mulligan"), instructions=_INSTRUCTIONS, log_level="WARNING"
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from mulligan.core.errors import MulliganError
 from mulligan.core.jsontext import dumps
-from mulligan.core.usage import Usage
+from mulligan.core.usage import Purse, Usage
 from mulligan.core.wording import dollars
 from mulligan.models.errors import BudgetSpent
 from mulligan.models.journal import ReplyJournal
@@ -18,12 +18,8 @@ class Meter:
     journal: ReplyJournal | None = None
 
 
-@dataclass
-class Account:
-    """All that one job has used."""
-
-    budget: float | None = None
-    usage: Usage = field(default_factory=Usage)
+class Account(Purse):
+    """One job's purse, which each of its calls is checked against and charged to."""
 
     def charge(self, used: Usage, meter: Meter) -> None:
         self.usage += used

@@ -150,6 +150,12 @@ def test_a_search_stopped_by_its_budget_or_its_model_resumes_and_uses_are_counte
     assert "held_out_worn" in [note.code for note in again.notes]
 
 
+def test_a_search_stops_when_a_server_hides_what_it_has_spent(search):
+    text = json.dumps({"instructions": f"{ORIGINAL}Hm."})
+    found = search(Reply(text, input_tokens=0, output_tokens=0), rounds=3, budget=1000)
+    assert (found.exit_code, found.usage.unpriced, len(search.server.requests)) == (3, 1, 1)
+
+
 def test_an_agent_that_never_reads_the_instructions_costs_no_proposal(search):
     found = search(FIX, agent=deaf)
     assert (found.kept, found.ignores_instructions, search.server.requests) == (False, True, [])

@@ -13,7 +13,7 @@ from mulligan.core.progress import Note, Progress, Status
 from mulligan.core.task import Task
 from mulligan.core.tools.identifiers import text_identifiers
 from mulligan.core.trial import Trial
-from mulligan.core.usage import Usage
+from mulligan.core.usage import Purse
 from mulligan.core.wording import some
 from mulligan.evals.benchmark.file import load_benchmark, select
 from mulligan.evals.gate.suspects import MOST_TRIALS
@@ -21,7 +21,7 @@ from mulligan.evals.improve import changes
 from mulligan.evals.improve.particulars import Particulars
 from mulligan.evals.improve.proof import UNFINISHED, FixProof
 from mulligan.evals.improve.proposer import BRIEF, case_of, open_proposer, prompt_for, remembering
-from mulligan.evals.improve.rehearsals import Finish, Rehearsal, Rehearsals, SearchBudget
+from mulligan.evals.improve.rehearsals import Finish, Rehearsal, Rehearsals
 from mulligan.evals.improve.result import Improvement
 from mulligan.evals.improve.search import CASES_A_ROUND, MOST_TRIMS, PromptSearch
 from mulligan.evals.run.folder import SEARCH, RunFolder
@@ -62,7 +62,7 @@ def improve(
 ) -> Improvement:
     """`notes_on` gives the company's notes on those of some failure modes that have one."""
     original, train, held_out = _inputs(order, settings, progress)
-    purse = SearchBudget(order.request.budget, Usage())
+    purse = Purse(order.request.budget)
     folder = _folder(order, settings, original, [*train, *held_out])
     propose = remembering(open_proposer(order.model, settings, purse, finish), folder)
 

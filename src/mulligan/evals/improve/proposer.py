@@ -12,8 +12,9 @@ from mulligan.core.errors import MulliganError, describe
 from mulligan.core.jsontext import digest
 from mulligan.core.task import Task
 from mulligan.core.trial import Trial
+from mulligan.core.usage import Purse
 from mulligan.core.wording import shorten
-from mulligan.evals.improve.rehearsals import Finish, SearchBudget
+from mulligan.evals.improve.rehearsals import Finish
 from mulligan.files import read_text, write_text
 from mulligan.models.hub import Models
 from mulligan.models.model import Meter
@@ -94,7 +95,7 @@ def prompt_for(request: Mapping[str, Any]) -> str:
     return "\n\n".join(f"<{name}>\n{quoted(part)}\n</{name}>" for name, part in request.items())
 
 
-def open_proposer(name: str, settings: Settings, purse: SearchBudget, finish: Finish) -> Propose:
+def open_proposer(name: str, settings: Settings, purse: Purse, finish: Finish) -> Propose:
     """One that cannot be called is refused here, before any trial is paid for."""
     if not is_model(name, settings) and ":" in name:
         return _of_function(name, load_plugin(name))

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from mulligan.core.jsontext import digest
 from mulligan.core.progress import Note, Progress
 from mulligan.core.run import Run
-from mulligan.core.usage import Usage
+from mulligan.core.usage import Purse, Usage
 from mulligan.evals.run.job import RunRequest, run_job
 from mulligan.models.errors import BudgetSpent
 from mulligan.settings import Settings
@@ -30,23 +30,13 @@ class Rehearse(Protocol):
         """Trials with these instructions; `against` a baseline, with the gate's reruns."""
 
 
-@dataclass
-class SearchBudget:
-    budget: float | None
-    usage: Usage
-
-    @property
-    def left(self) -> float | None:
-        return None if self.budget is None else max(0, self.budget - self.usage.known_cost)
-
-
 class Rehearsals:
     def __init__(
         self,
         request: RunRequest,
         settings: Settings,
         folder: Path,
-        purse: SearchBudget,
+        purse: Purse,
         progress: Progress,
         finish: Finish,
     ) -> None:
