@@ -15,6 +15,7 @@ from mulligan.cli import (
     diagnose,
     doctor,
     evals,
+    findings,
     ingest,
     modes,
     review,
@@ -31,7 +32,7 @@ from mulligan.core.errors import MulliganError
 if TYPE_CHECKING:
     from mulligan.workspace import Workspace
 
-_GROUPS = (ingest, review, rules, modes, annotate, tasks, evals, diagnose)
+_GROUPS = (ingest, review, findings, rules, modes, annotate, tasks, evals, diagnose)
 REMEDIES = {code: remedy for group in _GROUPS for code, remedy in group.REMEDIES.items()}
 
 app = typer.Typer(
