@@ -205,7 +205,7 @@ def _packed(data: bytes, name: str, packing: str, chance: random.Random) -> byte
 def use_log(path: Path) -> bool:
     """True if anything was read."""
     settings = Settings()
-    with store_of([path], strict=False) as store:
+    with store_of([path], settings.misread, strict=False) as store:
         review(store, store.tools.catalogue(settings.tools), detectors(settings, hints=True))
         ids = [json.loads(dumps(conversation))["id"] for conversation in store.conversations]
         for order in map(Order, ids[:1]):

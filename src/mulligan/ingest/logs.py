@@ -21,7 +21,7 @@ from mulligan.ingest.importer import Importer
 from mulligan.ingest.mappings.reader import MappedReader
 from mulligan.ingest.reader import Reader
 from mulligan.ingest.report import Imported
-from mulligan.settings import Settings, load_settings
+from mulligan.settings import Misread, Settings, load_settings
 from mulligan.store import Store, scratch_store
 
 
@@ -38,15 +38,17 @@ def read(
     """
     settings = load_settings()
     own = [partial(MappedReader, _mapping(mapping, settings))] if mapping is not None else []
-    with _imported(paths, strict, own, Settings(misread=settings.misread)) as (store, report):
+    with _imported(paths, strict, own, settings.misread) as (store, report):
         _warn(report)
         yield from store.conversations
 
 
 @contextmanager
-def store_of(paths: Iterable[str | Path], *, strict: bool = True) -> Iterator[Store]:
+def store_of(
+    paths: Iterable[str | Path], misread: Misread, *, strict: bool = True
+) -> Iterator[Store]:
     """Some logs in a store that is thrown away."""
-    with _imported(paths, strict, [], Settings(misread=load_settings().misread)) as (store, _):
+    with _imported(paths, strict, [], misread) as (store, _):
         yield store
 
 
@@ -65,11 +67,11 @@ def _imported(
     paths: Iterable[str | Path],
     strict: bool,
     own: Sequence[Callable[[], Reader]],
-    settings: Settings,
+    misread: Misread,
 ) -> Iterator[tuple[Store, Imported]]:
     # The last record may extend the first conversation, so they wait on disk and not in memory.
     with scratch_store() as store:
-        importer = Importer(store, settings)
+        importer = Importer(store, Settings(misread=misread))
         importer.add(all_read(recognise(paths, own, Counter())))
         importer.assemble()
         if strict and (rejected := importer.report.rejected):

@@ -5,6 +5,7 @@ import pytest
 
 import mulligan
 from mulligan.ingest.logs import store_of
+from mulligan.settings import Misread
 from tests.ingest.traces.writers import Written, otlp
 
 ORDER = {"name": "get_order", "arguments": {"id": 7}, "result": {"tracking": "ZX81"}}
@@ -37,7 +38,7 @@ def written(*rows, name="log.jsonl"):
 
 
 def misread(*rows):
-    with store_of([written(*rows)], strict=False) as store:
+    with store_of([written(*rows)], Misread(), strict=False) as store:
         return {c.id: [each.kind for each in c.misread] for c in store.conversations}
 
 
@@ -92,14 +93,15 @@ def test_what_only_resembles_a_misreading_is_none():
 
 def test_no_shared_format_is_misread(shared):
     files = json.loads((shared / "formats/MANIFEST.json").read_text())["files"]
-    with store_of(shared / "formats" / file["file"] for file in files) as store:
+    with store_of([shared / "formats" / file["file"] for file in files], Misread()) as store:
         assert [c.misread for c in store.conversations if c.misread] == []
 
 
 @pytest.mark.slow
 def test_no_real_run_is_misread(shared):
     names = ("tau1-runs/gpt*", "agentrx/tau_dataset*", "who-and-when/*/", "tau2-runs/*.json")
-    with store_of(path for name in names for path in (shared / "data").glob(name)) as store:
+    paths = [path for name in names for path in (shared / "data").glob(name)]
+    with store_of(paths, Misread()) as store:
         assert store.conversations.count() > 1000
         assert [c.misread for c in store.conversations if c.misread] == []
 

@@ -28,6 +28,15 @@ def test_a_false_alarm_is_cleared_by_a_setting_and_comes_back_without_it(kind):
         assert marks() == [left]
 
 
+@pytest.mark.parametrize(("own", "folders"), [(["call"], []), ([], ["call"])])
+def test_logs_that_are_not_imported_are_read_with_the_workspaces_own_settings(own, folders):
+    settings(f"[misread]\nignore = {json.dumps(folders)}")
+    Path("other.toml").write_text(f"[misread]\nignore = {json.dumps(own)}", encoding="utf-8")
+    log = written(LOST | {"task_id": "t", "reward": 1})
+    found = Workspace(settings="other.toml").diagnose.efficiency(log)
+    assert ("incomplete log" in found.left_out) == (not own)
+
+
 def test_a_misread_conversation_is_not_judged(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "unused")
     rule = 'name = "Curt"\ndefinition = "Too short."\nrequire = "size(text) > 99"'

@@ -8,6 +8,7 @@ import pytest
 
 from mulligan.core.conversation import CallStep
 from mulligan.ingest.logs import store_of
+from mulligan.settings import Misread
 from tests.builders import agent, user
 from tests.ingest.accounting.strange_logs import SHAPES, Style
 
@@ -30,7 +31,7 @@ def silently_wrong(shape, seed):
     chance = Random(f"{shape.__name__} {seed}")
     steps, style = known_steps(chance), Style(chance)
     Path("log.jsonl").write_text("".join(json.dumps(row) + "\n" for row in shape(steps, style)))
-    with store_of(["log.jsonl"], strict=False) as store:
+    with store_of(["log.jsonl"], Misread(), strict=False) as store:
         return [c for c in store.conversations if c.steps != steps and not (c.misread or c.gaps)]
 
 

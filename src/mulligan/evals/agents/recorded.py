@@ -11,6 +11,7 @@ from mulligan.evals.agents.protocol import Agent, TakeTurn
 from mulligan.evals.replay.episode import Episode
 from mulligan.ingest.logs import store_of
 from mulligan.privacy.secrets import steps_as_in
+from mulligan.settings import Misread
 
 
 class RecordedAgent(Agent):
@@ -24,7 +25,7 @@ class RecordedAgent(Agent):
     @classmethod
     def load(cls, written: str) -> "RecordedAgent":
         file, _, id = written.removeprefix("recorded:").partition("#")
-        with store_of([file], strict=False) as log:
+        with store_of([file], Misread(), strict=False) as log:
             logged = [c for c in log.conversations if c.id.startswith(id)]
         found = [c for c in logged if c.id == id] or logged
         if len(found) != 1:

@@ -21,6 +21,7 @@ from mulligan.ingest.labels.formats import Label, LabelReader
 from mulligan.ingest.logs import store_of
 from mulligan.records import files_in
 from mulligan.records.record import Notice, Record, Rejected
+from mulligan.settings import Misread
 from mulligan.store import Store
 
 ONLY_FAILURES = (
@@ -174,5 +175,5 @@ def _filed(
 
 
 def _conversations_in(log: str | Path) -> list[Conversation]:
-    with store_of([log]) as store:
+    with store_of([log], Misread()) as store:
         return list(store.conversations)

@@ -345,7 +345,8 @@ class Diagnoses(Noun):
 
     @contextmanager
     def _conversations(self, logs: Sequence[Path]) -> Iterator[Store]:
-        with store_of(logs) if logs else nullcontext(self._home.store) as store:
+        misread = self._home.settings.misread
+        with store_of(logs, misread) if logs else nullcontext(self._home.store) as store:
             if not store.conversations.count():
                 raise MulliganError(
                     "there are no conversations.",

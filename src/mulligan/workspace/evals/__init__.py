@@ -230,7 +230,7 @@ class Evals(Noun):
         else:
             from mulligan.ingest.logs import store_of
 
-            with store_of([path]) as logs:
+            with store_of([path], self._home.settings.misread) as logs:
                 summary = summarise_conversations(logs.conversations)
         if not summary.agents:
             raise MulliganError(
