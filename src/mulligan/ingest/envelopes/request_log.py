@@ -7,11 +7,10 @@ from typing import Any
 from mulligan.core.conversation.overlap import step_key
 from mulligan.ingest.accounting.leftovers import Audit
 from mulligan.ingest.accounting.records import accounted
-from mulligan.ingest.dialects import with_tagged_calls
 from mulligan.ingest.envelopes.rows import Envelope, about, conversation_of, with_metadata
 from mulligan.ingest.envelopes.shelf import Shelf
 from mulligan.ingest.fields import Json, cell, fields_of, first
-from mulligan.ingest.messages.bodies import Body, request_of, response_of
+from mulligan.ingest.messages.bodies import Body, answering, request_of, response_of
 from mulligan.ingest.messages.events import Event, Said, steps_of
 from mulligan.ingest.reader import Item, alone
 from mulligan.records.record import Notice, Record, Unreadable
@@ -64,18 +63,18 @@ class RequestLog:
         sent = cell(first(row, *_WRAPPERS, *_BATCH_WRAPPERS, *_INPUTS))
         answered = cell(first(row, *_RESPONSES, *([] if "messages" in row else ["result"])))
         request, response = _request(row, sent), response_of(answered)
-        if problems := request.problems + response.problems:
-            raise Unreadable(problems[0])
-        facts = _facts(row, sent, request, response)
+        reply = answering(request, response)
+        if reply.problems:
+            raise Unreadable(reply.problems[0])
+        facts = _facts(row, sent, request, reply)
         if answered and response == Body() and not _is_failure(answered):
             facts.gaps = ["truncated"]
             yield Notice(
                 f"{record.file}: some responses are in no known format, and were left out."
             )
         place = Record(None, record.file, record.where)
-        previous = request.previous or response.previous
-        reply = with_tagged_calls(response.events, request.events)
-        exchange = _Exchange(place, _both(request.events, reply), facts, previous)
+        previous = reply.previous
+        exchange = _Exchange(place, _both(request.events, reply.events), facts, previous)
         if previous or (facts.id and isinstance(sent, str)):  # The record is not kept.
             audit = Audit(steps_of(exchange.events), facts.tools).look(record.value, record.where)
             facts.misread = [each for each in audit.leftovers() if each.kind == "call"][:1]
@@ -149,7 +148,7 @@ def _facts(row: Json, sent: Any, request: Body, response: Body) -> Envelope:
     return Envelope(
         instructions=request.instructions or own.instructions or response.instructions,
         tools=request.tools or own.tools or response.tools,
-        model=response.model or request.model,
+        model=response.model,
         started=own.started or request.time or response.time,
     ).filled_from(own)
 

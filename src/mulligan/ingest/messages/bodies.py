@@ -2,14 +2,14 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
 from mulligan.core.conversation.times import parse_time
 from mulligan.core.jsontext import loads, unwrap
 from mulligan.core.tools import ToolDefinition
-from mulligan.ingest.dialects import events_and_problems, is_message
+from mulligan.ingest.dialects import events_and_problems, is_message, with_tagged_calls
 from mulligan.ingest.dialects.openai import is_definition
 from mulligan.ingest.dialects.parts import known_pieces, text_of
 from mulligan.ingest.fields import by_plain_name, first
@@ -63,6 +63,17 @@ def request_of(value: Any) -> Body:
 def response_of(value: Any) -> Body:
     """What a model answered. Anything that is not recognised gives an empty body."""
     return _safely(value, "assistant")
+
+
+def answering(request: Body, response: Body) -> Body:
+    """The response, with what only its request tells: above all, whether its tags are calls."""
+    return replace(
+        response,
+        events=with_tagged_calls(response.events, request.events),
+        model=response.model or request.model,
+        previous=request.previous or response.previous,
+        problems=request.problems + response.problems,
+    )
 
 
 def _safely(value: Any, role: str) -> Body:

@@ -6,9 +6,8 @@ from typing import Any
 
 from mulligan.core.conversation import Gap
 from mulligan.core.jsontext import as_text, unwrap
-from mulligan.ingest.dialects import with_tagged_calls
 from mulligan.ingest.fields import has, mapping
-from mulligan.ingest.messages.bodies import JSON_START, Body, request_of, response_of
+from mulligan.ingest.messages.bodies import JSON_START, Body, answering, request_of, response_of
 from mulligan.ingest.messages.events import Event, Requested, Said, instructions_of
 from mulligan.ingest.traces import react
 from mulligan.ingest.traces.spans import Span
@@ -63,15 +62,16 @@ def response_in(span: Span, value: Any) -> Body:
 
 def fill_model(span: Span, request: Body, response: Body) -> None:
     span.kind = "model"
-    span.input, span.output = request.events, with_tagged_calls(response.events, request.events)
+    response = answering(request, response)
+    span.input, span.output = request.events, response.events
     span.instructions = request.instructions or response.instructions or span.instructions
     if react.is_taught(span.instructions or instructions_of(span.input)):
         span.input = react.events_in(span.input, is_history=True)
         span.output = react.events_in(span.output, is_history=False)
     span.tools = request.tools or span.tools or response.tools
-    span.model = span.model or response.model or request.model
-    span.continues = span.continues or bool(request.previous or response.previous)
-    if request.problems or response.problems:
+    span.model = span.model or response.model
+    span.continues = span.continues or bool(response.previous)
+    if response.problems:
         add_gap(span, "truncated")
     if not has_content([*span.input, *span.output]):
         span.input, span.output = [], []
