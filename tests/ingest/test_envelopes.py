@@ -252,7 +252,18 @@ def test_adk_passes_over_partial_and_empty_events():
     note = {"author": "shop", "content": {"role": "user", "parts": [{"text": "For context:"}]}}
     events += [{"author": "shop", "actions": {}}, note, done | {"partial": True}, done]
     [found] = items(log({"id": "s", "appName": "shop", "events": events}), object)
-    assert (found.id, found.steps) == ("s", STEPS)
+    assert (found.id, found.steps, found.misread) == ("s", STEPS, [])
+
+
+@pytest.mark.parametrize("author", ["user.", "user_1", "", "Kunde"])
+@pytest.mark.parametrize("in_rows", [False, True])
+def test_adk_words_of_an_unknown_author_are_counted_as_misread(author, in_rows):
+    opening, *rest = adk_events(STEPS)
+    events = [opening | {"author": author}, *rest]
+    [found] = items(log(*events) if in_rows else log({"id": "s", "events": events}), object)
+    assert [str(each) for each in found.misread] == [
+        f'a message became no step (an event whose author is "{author}")'
+    ]
 
 
 def test_an_inspect_archive_gives_a_conversation_for_each_epoch():

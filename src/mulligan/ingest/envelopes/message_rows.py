@@ -14,7 +14,7 @@ from mulligan.ingest.envelopes.rows import (
     with_metadata,
     written_time,
 )
-from mulligan.ingest.envelopes.sessions import adk_messages, is_adk_event
+from mulligan.ingest.envelopes.sessions import adk_messages, is_adk_event, unattributed_words
 from mulligan.ingest.envelopes.sheets import TWO_ORDERS, Sheet, is_time
 from mulligan.ingest.envelopes.shelf import Gatherer
 from mulligan.ingest.fields import Json, cell, fields_of, first, name_of
@@ -123,6 +123,7 @@ def _read_rows(conversation: str, records: list[Record], sheet: Sheet) -> Iterat
         yield replace(places[number - 1].rejected(problem), code=code)
         facts.gaps = ["truncated"]
     facts.model = facts.model or model_of(messages)
+    facts.misread = unattributed_words([r.value for r, _ in rows if is_adk_event(r.value)])
     if len(problems) <= _MOST_UNREAD * len(messages):
         yield from conversation_of(events, facts, records[0].file)
 

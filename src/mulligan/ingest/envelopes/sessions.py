@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from mulligan.core.conversation import Conversation
+from mulligan.core.conversation import Conversation, Misreading
 from mulligan.core.conversation.times import parse_time
 from mulligan.core.jsontext import unwrap
+from mulligan.core.wording import shorten
 from mulligan.ingest.dialects import events_of, is_message
 from mulligan.ingest.envelopes.branches import branches, lost_writes
 from mulligan.ingest.envelopes.rows import Envelope, conversation_of, time_in
@@ -78,7 +79,7 @@ class AdkSession:
             started=time_in(rows[0]),
         )
         kept, annulled = branches(rows, _invocation, _rewound_to)
-        facts.misread = lost_writes(adk_messages(annulled))
+        facts.misread = lost_writes(adk_messages(annulled)) + unattributed_words(kept)
         return conversation_of(events_of(adk_messages(kept)), facts, record.file)
 
 
@@ -111,6 +112,18 @@ def adk_messages(events: list[Any]) -> list[Any]:
             parts = [part for part in parts if not fields_of(part).get("text")]
         messages.append({"role": "user" if by_person else "model", "content": parts})
     return messages
+
+
+def unattributed_words(events: list[Any]) -> list[Misreading]:
+    """Words in the person's role are an agent's note only if that agent is seen to speak."""
+    sent = [(row.get("author"), fields_of(row.get("content"))) for row in map(fields_of, events)]
+    known = {"user", *(role_name(who) for who, content in sent if content.get("role") != "user")}
+    return [
+        Misreading(kind="message", where=f'an event whose author is "{shorten(str(who), 40)}"')
+        for who, content in sent
+        if role_name(who) not in known
+        and any(fields_of(part).get("text") for part in content.get("parts") or [])
+    ][:1]
 
 
 class AtifTrajectory:
