@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from mulligan.core.errors import BadOption, MulliganError
 from mulligan.core.progress import Note, Progress
 from mulligan.workspace.home import Home, batch_round, finish
-from mulligan.workspace.parameters import Amount, Count, Share
+from mulligan.workspace.parameters import Amount, Count, Names, Share
 
 if TYPE_CHECKING:
     from mulligan.annotate.corpus import AnnotateReport
@@ -19,6 +19,7 @@ class Annotation(Home):
         *,
         unsure_to: str | None = None,
         recall: Share | None = None,
+        reviewer: Names = (),
         reviewed: bool = False,
         dry_run: bool = False,
         budget: Amount | None = None,
@@ -47,6 +48,8 @@ class Annotation(Home):
             )
         if recall is not None and not unsure_to:
             raise BadOption("it is a cascade's target, so it needs a cascade.", where="recall")
+        if reviewer and not unsure_to:
+            raise BadOption("it chooses a cascade's labels, so it needs one.", where="reviewer")
         named = [each.removesuffix(LOGPROBS) for each in (name, unsure_to or "")]
         if batch is not None and not any(is_model(each, self.settings) for each in named):
             raise BadOption("it needs an annotator that is a provider's model.", where="batch")
@@ -66,7 +69,7 @@ class Annotation(Home):
                 chosen, plan = stages[0], None
                 if unsure_to:
                     chosen, plan = plan_cascade(
-                        chosen, stages[1], setup, recall=recall, budget=budget
+                        chosen, stages[1], setup, recall=recall, budget=budget, reviewers=reviewer
                     )
                     follower.on_result(plan)
                 job = corpus.CorpusJob(setup, chosen, reviewed=reviewed)

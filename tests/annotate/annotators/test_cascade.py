@@ -1,4 +1,5 @@
 import asyncio
+import math
 import random
 
 import pytest
@@ -12,6 +13,8 @@ from mulligan.annotate.annotators.cascade import (
     cross_validate,
     plan_cascade,
 )
+from mulligan.annotate.thresholds import rescaled, save_threshold
+from mulligan.core.findings import FailureMode, Mark, Review
 from mulligan.core.scores import Scored
 from mulligan.core.usage import Usage
 from tests.annotate.labelled import labelled_setup
@@ -127,3 +130,51 @@ def test_rates_warn_that_the_strong_annotator_saw_no_random_sample(world, cli):
     world.run()
     assert "no random sample" in cli("modes", "list", "--annotator", "strong").err
     assert "no random sample" not in cli("modes", "list", "--annotator", "cheap > strong").err
+
+
+def test_saved_thresholds_decide_in_the_plan_and_in_the_scores(world):
+    store = world.setup.store
+    world.strong.name, world.strong.scores = "shy", [0, 0.1, 0.2, 0.2]
+    for each in store.conversations:
+        store.scores.save("shy", 1, "1", [(each, asyncio.run(world.strong.score([each]))[0])])
+    edition = world.start()[0].edition
+    save_threshold(store, "cheap", 1, 0.3)
+    save_threshold(store, "shy", 1, 0.2)
+    cascade, plan = world.start()
+    assert cascade.edition != edition
+    assert (plan.cheap_alone.recall, plan.strong_alone.f1, plan.expected.f1) == (1, 1, 1)
+    assert plan.thresholds == {"cheap": {"Rude": 0.3}, "shy": {"Rude": 0.2}}
+    assert 'cheap: "Rude" 0.3' in "".join(plan.lines())
+    scored = world.run()[1]
+    assert [scored[str(n)].scores[1] >= 0.5 for n in range(40, 44)] == PRESENT
+    assert {each.scores[1] for each in store.scores.of("cheap", 1)} == set(CHEAP)
+
+
+@pytest.mark.parametrize("threshold", [1e-9, 0.3, 0.5, 0.7, 1])
+def test_rescaling_keeps_each_side_of_the_threshold(threshold):
+    below = math.nextafter(threshold, 0)
+    assert 0 == rescaled(0, threshold) < rescaled(below, threshold) < 0.5
+    assert 0.5 <= rescaled(threshold, threshold) <= rescaled(1, threshold) == 1
+
+
+def test_the_plan_leaves_out_the_labels_of_its_own_models(world, cli):
+    def labelled_by(by, present):
+        for n in range(40):
+            review = Review(conversation=str(n), by=by, steps=1, sample="random")
+            marks = [(Mark(step=1, reason="wrong"), FailureMode(name="Rude"))] * present[n % 4]
+            world.setup.store.findings.file_review(review, marks)
+
+    labelled_by("labels:test", [False, False, False, True])
+    labelled_by("model:openai:strong", PRESENT)
+    plan = world.start()[1]
+    assert (plan.strong_alone.precision, plan.cheap_alone.f1, plan.share) == (0.5, 1, 0)
+    assert "Left out: the labels of model:openai:strong." in plan.lines()
+
+    for n in range(40):
+        stopped = Review(conversation=str(n), by="labels:test", steps=1, failure="Stopped.")
+        world.setup.store.findings.file_review(stopped, [])
+    command = "annotate", "--with", "cheap", "--unsure-to", "strong", "--dry-run"
+    assert "--reviewer model:openai:strong" in cli(*command, code=2).err
+    named = cli(*command, "--reviewer", "openai:strong").out
+    assert "strong alone: recall 100%, precision 100%" in named
+    assert "agreement, not accuracy" in named

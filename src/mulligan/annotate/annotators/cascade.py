@@ -2,21 +2,24 @@
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
 from mulligan.annotate.annotator import Annotator, Setup, scores_by
-from mulligan.annotate.labels import labels_for, merged_score
+from mulligan.annotate.labels import TaxonomyLabels, joined_label, labels_for, merged_score
 from mulligan.annotate.prices import price_of
+from mulligan.annotate.scoreboard.reviewers import is_own
+from mulligan.annotate.thresholds import rescaled, saved_thresholds
 from mulligan.core.conversation import Conversation
 from mulligan.core.data import Data
 from mulligan.core.errors import MulliganError
+from mulligan.core.findings import PERSON
 from mulligan.core.jsontext import digest
 from mulligan.core.scores import THRESHOLD, Scored
 from mulligan.core.usage import Usage
-from mulligan.core.wording import counted, dollars, percent
+from mulligan.core.wording import counted, dollars, listed, percent
 
 FEWEST_CONVERSATIONS = 20
 FEWEST_OF_A_KIND = 5
@@ -154,6 +157,12 @@ class CascadePlan(Data):
     strong_alone: Quality
     recall: float | None
     budget: float | None
+    thresholds: dict[str, dict[str, float]]
+    """The saved ones, by annotator and mode. Scores are rescaled to put each at 0.5."""
+    own_reviewers: list[str]
+    """The reviewers that are one of its two annotators."""
+    own_labels: bool
+    """Whether their labels count."""
 
     def lines(self) -> list[str]:
         upper = "up" if self.high > 1 else f"to under {self.high:g}"
@@ -168,6 +177,15 @@ class CascadePlan(Data):
             f"  {self.cheap} alone: {self.cheap_alone}",
             f"  {self.strong} alone: {self.strong_alone}",
         ]
+        for name, saved in self.thresholds.items():
+            each = listed(f'"{mode}" {at:g}' for mode, at in saved.items())
+            lines.append(f"Saved thresholds, which stand at {THRESHOLD} above, of {name}: {each}.")
+        if own := listed(self.own_reviewers):
+            lines.append(
+                f"The labels of {own} are its own, so these figures show agreement, not accuracy."
+                if self.own_labels
+                else f"Left out: the labels of {own}."
+            )
         if self.cost_per_10k is not None and self.strong_cost_per_10k is not None:
             lines.append(
                 f"10,000 new conversations would cost {dollars(self.cost_per_10k)}, "
@@ -186,12 +204,23 @@ class CascadePlan(Data):
 
 
 class _Stage:
-    """An annotator whose scores are stored under its own name, and never bought twice."""
+    """An annotator whose scores are stored under its own name, and never bought twice.
+
+    What it hands on is rescaled, so that both stages and all modes have one threshold.
+    """
 
     def __init__(self, annotator: Annotator, setup: Setup) -> None:
         self.annotator, self._scores = annotator, setup.store.scores
         self._key = (annotator.name, setup.taxonomy.version, annotator.edition)
-        self.stored = {each.conversation: each for each in self._scores.of(*self._key[:2])}
+        saved, parts = saved_thresholds(setup.store), setup.store.modes.parts()
+        self.thresholds = {
+            part: saved[annotator.name, mode]
+            for mode, own in sorted(parts.items())
+            if (annotator.name, mode) in saved
+            for part in sorted(own & setup.taxonomy.modes.keys())
+        }
+        stored = self._scores.of(*self._key[:2])
+        self.stored = {each.conversation: self._rescaled(each) for each in stored}
         self.price = price_of(setup.store, annotator.name, self.stored.values())
         self.pending = self._scores.count_pending(*self._key)
         if self.pending + len(self.stored) > setup.store.conversations.count():
@@ -213,15 +242,21 @@ class _Stage:
         if new := [each for each in conversations if each.id not in answers]:
             scored = list(zip(new, await scores_by(self.annotator, new), strict=True))
             self._scores.save(*self._key, scored)
-            answers |= {each.id: answer for each, answer in scored}
+            answers |= {each.id: self._rescaled(answer) for each, answer in scored}
         return answers
+
+    def _rescaled(self, scored: Scored) -> Scored:
+        at = self.thresholds
+        moved = {mode: rescaled(s, at[mode]) for mode, s in scored.scores.items() if mode in at}
+        return scored.model_copy(update={"scores": scored.scores | moved}) if moved else scored
 
 
 class Cascade:
     def __init__(self, cheap: _Stage, strong: _Stage, band: Band) -> None:
         first, second = cheap.annotator, strong.annotator
         self.name = f"{first.name} > {second.name}"
-        self.edition = digest(first.edition, second.edition, list(band))
+        saved = [[n, *at] for n, it in enumerate([cheap, strong]) for at in it.thresholds.items()]
+        self.edition = digest(first.edition, second.edition, list(band), *saved)
         self.batch = min(first.batch, second.batch)
         self._cheap, self._strong, self._band = cheap, strong, band
 
@@ -249,16 +284,35 @@ class Cascade:
 
 
 def plan_cascade(
-    cheap: Annotator, strong: Annotator, setup: Setup, *, recall: float | None, budget: float | None
+    cheap: Annotator,
+    strong: Annotator,
+    setup: Setup,
+    *,
+    recall: float | None,
+    budget: float | None,
+    reviewers: Sequence[str] = (),
 ) -> tuple[Annotator, CascadePlan]:
-    """The cascade and what to expect of it. Nothing is spent yet."""
+    """The cascade and what to expect of it. Nothing is spent yet.
+
+    Labels that either annotator's own model made count only if it is among `reviewers`.
+    """
     first, second = _Stage(cheap, setup), _Stage(strong, setup)
     if cheap.name == strong.name:
         raise MulliganError("a cascade needs two different annotators.")
-    cases, suspects = _cases(first, second, setup)
+    found = labels_for(setup.store, setup.taxonomy, reviewers, as_frozen=True)
+    authors = {by for labels in found.conversations.values() for by in labels.authors} - {PERSON}
+    own = sorted(by for by in authors if is_own(cheap.name, by) or is_own(strong.name, by))
+    cases, suspects = _cases(first, second, found, without=() if reviewers else own)
     present = [label.present for case in cases for label in case.labels]
-    rarer = min(present.count(True), present.count(False))
-    if len(cases) < FEWEST_CONVERSATIONS or rarer < FEWEST_OF_A_KIND:
+    if not _are_enough(cases):
+        if _are_enough(_cases(first, second, found, without=())[0]):
+            raise MulliganError(
+                f"too few labels are left to plan a cascade on without those of {listed(own)}, "
+                "which are its own and would flatter it.",
+                advice="Have another model or people label some, or name that reviewer.",
+                code="cascade_on_own_labels",
+                reviewer=own[0],
+            )
         raise MulliganError(
             f"a cascade is planned on {FEWEST_CONVERSATIONS} or more reviewed conversations that "
             f"both annotators have scored, with {FEWEST_OF_A_KIND} labels of each kind. There are "
@@ -301,21 +355,41 @@ def plan_cascade(
         strong_alone=BandTally().add(cases, EVERYTHING).quality,
         recall=recall,
         budget=budget,
+        thresholds={
+            stage.annotator.name: {
+                name: stage.thresholds[ids[0]]
+                for name, ids in found.modes.items()
+                if ids[0] in stage.thresholds
+            }
+            for stage in (first, second)
+            if stage.thresholds
+        },
+        own_reviewers=own,
+        own_labels=bool(own and reviewers),
     )
     return Cascade(first, second, band), plan
 
 
-def _cases(first: _Stage, second: _Stage, setup: Setup) -> tuple[list[CascadeCase], int]:
+def _are_enough(cases: Sequence[CascadeCase]) -> bool:
+    present = [label.present for case in cases for label in case.labels]
+    rarer = min(present.count(True), present.count(False))
+    return len(cases) >= FEWEST_CONVERSATIONS and rarer >= FEWEST_OF_A_KIND
+
+
+def _cases(
+    first: _Stage, second: _Stage, found: TaxonomyLabels, without: Collection[str]
+) -> tuple[list[CascadeCase], int]:
     """The reviewed conversations that both have scored, and how many of them were picked."""
     cases, suspects = [], 0
-    found = labels_for(setup.store, setup.taxonomy, as_frozen=True)
     for id, labels in sorted(found.conversations.items()):
         if id in first.stored and id in second.stored:
             cheap, strong = first.stored[id].scores, second.stored[id].scores
             shared = [
                 ScoredLabel(present, one, other)
                 for ids in found.modes.values()
-                if (present := labels.of(ids[0])) is not None
+                for votes in [labels.votes[ids[0]]]
+                for others in [{by: said for by, said in votes.items() if by not in without}]
+                if (present := joined_label(others, "union")) is not None
                 if (one := merged_score(cheap, ids)) is not None
                 if (other := merged_score(strong, ids)) is not None
             ]

@@ -44,11 +44,11 @@ def own_reviewers(table: ScoreTable) -> dict[str, frozenset[str]]:
     """For each annotator, the reviewers that are its own model."""
     reviewers = {by for row in table.rows for by in row.votes} - {PERSON}
     return {
-        name: frozenset(by for by in reviewers if _is_same(name, by)) for name in table.annotators
+        name: frozenset(by for by in reviewers if is_own(name, by)) for name in table.annotators
     }
 
 
-def _is_same(annotator: str, reviewer: str) -> bool:
+def is_own(annotator: str, reviewer: str) -> bool:
     """A cascade is each of its parts, and a model is the same from any provider, at any effort."""
     annotator = annotator.replace(IMPORTED, "")
     named = reviewer.removeprefix("model:").removeprefix("labels:").casefold()

@@ -26,6 +26,8 @@ REMEDIES = {
     "too_little_for_a_cascade": "Label some with: mulligan review\n"
     "Then run: mulligan annotate --with {cheap}\n"
     "and: mulligan annotate --with {strong} --budget DOLLARS",
+    "cascade_on_own_labels": "Have another model label some: mulligan review --model MODEL\n"
+    "Or plan on agreement with that one: add --reviewer {reviewer}",
     "cascade_price_unknown": "Leave out --budget, and name a target with --recall.",
     "nothing_to_label": "Run: mulligan import PATH",
     "scores_without_logs": "Import their logs first: mulligan import PATH\n"
@@ -52,6 +54,10 @@ def annotate(
     ] = None,
     recall: Annotated[
         float | None, typer.Option(min=0, max=1, help="With --unsure-to: the recall to aim for.")
+    ] = None,
+    reviewer: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="With --unsure-to: whose labels count. Repeatable."),
     ] = None,
     reviewed: Annotated[
         bool, typer.Option("--reviewed", help="Only reviewed conversations, to try it out.")
