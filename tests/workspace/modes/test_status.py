@@ -211,6 +211,41 @@ def test_a_fix_by_version_holds_for_later_versions(workspace, timed):
     assert status(workspace).standing == "back again"
 
 
+@pytest.mark.parametrize("still_fixed", [0, 70])
+def test_a_rollback_brings_a_mode_back_until_the_fix_is_out_again(workspace, cli, still_fixed):
+    week(workspace, 0, 28, version="v9")
+    week(workspace, 1, 0, version="v10", size=140)
+    workspace.modes.shipped(MODE, version="v10")
+    week(workspace, 2, 0, version="v10", size=still_fixed)
+    again = week(workspace, 2, 28, version="v9")
+    assert "Older versions are in use again since 2026-03-16" in cli("status", code=1).out
+    mode = status(workspace)
+    assert (mode.since_fix.before.read, mode.since_fix.returned.now.marked) == (70, 28)
+    assert set(mode.standing_conversations) & {each.id for each in again}
+    week(workspace, 3, 0, version="v10", size=140)
+    cli("status")
+    assert status(workspace).since_fix.verdict == "better"
+
+
+def test_a_rollback_brings_back_a_mode_that_has_no_rate(workspace):
+    weeks = [week(workspace, n, 0, by=None, version=v) for n, v in enumerate(["9", "10", "9"])]
+    for made in weeks[0], weeks[2]:
+        workspace.findings.add(made[0].id, step=2, mode=MODE, reason="r")
+    workspace.modes.shipped(MODE, version="10")
+    assert status(workspace).standing_conversations == [weeks[2][0].id]
+
+
+@pytest.mark.parametrize("fixed_of_140", [[7, 70, 133], [14, 14, 14], [140, 133, 133]])
+def test_a_rollout_a_canary_and_stragglers_are_no_rollback(workspace, fixed_of_140):
+    week(workspace, 0, 28, version="v9")
+    for number, size in enumerate(fixed_of_140, start=1):
+        week(workspace, number, 0, version="v10", size=size)
+        week(workspace, number, (140 - size) * 2 // 5, version="v9", size=140 - size)
+    workspace.modes.shipped(MODE, version="v10")
+    fix = status(workspace).since_fix
+    assert (fix.rolled_back, fix.verdict, fix.since.marked) == (None, "better", 0)
+
+
 def test_a_fix_divides_its_day_and_follows_a_merge(workspace):
     week(workspace, 0, 28)
     workspace.modes.shipped(MODE, at="2026-03-02T02:30+02:00")

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import UTC, date, datetime, time
 from typing import Literal
 
 from mulligan.core.data import Data
@@ -19,6 +19,8 @@ from mulligan.workspace.modes.shifts import FixVerdict, Marked, rise, verdict
 _DAYS_BEFORE = 28
 _RECENT_DAYS = 7
 _NAMED = 5
+_LEAST_ROLLBACK = 0.1
+"""Of all conversations. Less may be the ebb and flow of people who have not yet upgraded."""
 
 Side = Literal["before", "since"] | None
 
@@ -62,6 +64,8 @@ class SinceFix(Data):
     since: MeasuredRate | None
     returned: RateRise | None
     """With one, the verdict is on the rate that it rose to, and not on the average."""
+    rolled_back: date | None
+    """The day from which older versions are in use again, and count as since the fix."""
     unread: int
     """Conversations since the fix that the rate leaves out."""
     unplaced: int
@@ -114,9 +118,9 @@ def survey(
         for each in (each for each in modes if each.mode.is_raised):
             own, since_fix, latest = measured.get(each.id, []), None, list[Sighting]()
             if fix := fixes.get(each.id):
-                sides = _Sides(fix, census, versions)
+                sides = _Sides(fix, census, versions, everything)
                 since_fix = _since_fix(each.mode, fix, own, sides, everything)
-                latest = census.latest_marked(each.id, _NAMED, fix.at, sides.fixed_versions)
+                latest = sides.latest_marked(each.id)
             elif named is None or each.id in named:
                 latest = census.latest_marked(each.id, _NAMED, None, None)
             found[each.id] = _production(own, since_fix, latest, marked[each.id])
@@ -149,18 +153,43 @@ class _Versions:
 class _Sides:
     """Tells on which side of a fix a cohort is."""
 
-    def __init__(self, fix: Shipment, census: Census, versions: _Versions) -> None:
+    def __init__(
+        self, fix: Shipment, census: Census, versions: _Versions, every: Counter[Cohort]
+    ) -> None:
         self.fixed_versions = versions.from_on(fix.version) if fix.version else None
         self.order = versions.number
         self._cuts = census.cuts.index(fix.at) + 1 if fix.at else 0
         self._first = versions.first.get(fix.version or "")
+        self._census, self._at = census, fix.at
+        self.rolled_back = self._rollback(every)
 
     def __call__(self, cohort: Cohort) -> Side:
         if self.fixed_versions is None:
             return ("since" if cohort.cuts >= self._cuts else "before") if cohort.day else None
         if cohort.version:
-            return "since" if cohort.version in self.fixed_versions else "before"
+            again = cohort.day and self.rolled_back and cohort.day >= self.rolled_back
+            return "since" if again or cohort.version in self.fixed_versions else "before"
         return "before" if cohort.day and self._first and cohort.day < self._first.date() else None
+
+    def latest_marked(self, mode: int) -> list[Sighting]:
+        """Of those since the fix."""
+        start = datetime.combine(self.rolled_back, time.min, UTC) if self.rolled_back else None
+        again = self._census.latest_marked(mode, _NAMED, start, self.order) if start else []
+        return again or self._census.latest_marked(mode, _NAMED, self._at, self.fixed_versions)
+
+    def _rollback(self, every: Counter[Cohort]) -> date | None:
+        """When older versions regained the share that they now have. In a rollout it only falls."""
+        if not (self.fixed_versions and self._first):
+            return None
+        older: dict[date, list[Marked]] = defaultdict(list)
+        for (day, _, version), count in every.items():
+            if version and day and day >= self._first.date():
+                older[day].append(Marked(count * (version not in self.fixed_versions), count))
+        days = sorted(older)
+        if not (found := rise([Marked.total(older[day]) for day in days], over="lowest")):
+            return None
+        then, now = found.low.total.share, found.high.total.share
+        return days[found.high.start] if now == 1 or now - then >= _LEAST_ROLLBACK else None
 
 
 @dataclass(frozen=True)
@@ -264,14 +293,17 @@ def _since_fix(
         said, reason = "unknown", "The mode was redefined after the fix, so the reviews differ."
     else:
         reason = _left_out(series, came)
+    if day := sides.rolled_back:
+        reason = f"Older versions are in use again since {day}, and count from then on. {reason}"
     return SinceFix(
         shipped=fix,
         verdict=said,
-        reason=reason,
+        reason=reason.rstrip(),
         method=series.gauge.method if series else None,
         before=MeasuredRate.of(*before),
         since=MeasuredRate.of(*since),
         returned=returned,
+        rolled_back=sides.rolled_back,
         unread=came.total() - Marked.total(since).read,
         unplaced=sum(count for cohort, count in every.items() if sides(cohort) is None),
     )

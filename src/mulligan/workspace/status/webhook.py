@@ -73,6 +73,7 @@ def _alerts(mode: ModeStatus) -> dict[str, str]:
     else:
         risen = fix.returned if fix else mode.rising
         cause = _figures(risen) if risen else "it was seen in production"
+        cause += ", after a rollback" if fix and fix.rolled_back else ""
     return dict.fromkeys(alerts, "") | {"back": f"is back again: {cause}"}
 
 
