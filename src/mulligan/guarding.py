@@ -57,7 +57,8 @@ def guard(
     done, under_way = _before(call, _steps(messages))
     breaches = policy.on_call(done, call, moment)
     if under_way and not breaches:  # They cannot vouch for this call, but may rule it out.
-        after_them = policy.on_call([*done, *under_way], call, moment)
+        as_done = [each.model_copy(update={"answered": "accepted"}) for each in under_way]
+        after_them = policy.on_call([*done, *as_done], call, moment)
         breaches += [each for each in after_them if each.state == "breaks"]
     return _logged(breaches)
 

@@ -95,10 +95,17 @@ def test_calls_asked_for_together_neither_vouch_for_nor_hide_from_each_other():
     assert guard([*HELLO, asked(("verify", {}), ("reset", {}))], "reset", {}, [FIRST])
     twice = [*HELLO, asked(("refund", {"n": 1}), ("refund", {"n": 2}))]
     assert not guard(twice, "refund", {"n": 1}, [ONCE])
-    assert guard(twice, "refund", {"n": 2}, [ONCE])
+    assert states(guard(twice, "refund", {"n": 2}, [ONCE])) == [("Once", "breaks")]
     assert not guard(
         [*HELLO, asked(("refund", {"n": 1}))], "refund", {"n": 1, "default": 0}, [ONCE]
     )
+
+
+def test_an_earlier_turns_call_with_no_result_is_not_taken_as_done_or_as_undone():
+    lost = [*HELLO, asked(("verify", {}), ("refund", {})), *HELLO]
+    assert states(guard(lost, "reset", {}, [FIRST])) == [("Verify first", "undecided")]
+    assert states(guard(lost, "refund", {}, [ONCE])) == [("Once", "undecided")]
+    assert not guard([*lost, *made("verify", "ok")], "reset", {}, [FIRST])
 
 
 def test_an_undecided_rule_stops_the_call():

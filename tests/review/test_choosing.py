@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from mulligan.core.errors import MulliganError
+from mulligan.review.detectors.reading import Undecided
 from mulligan.review.selection import detectors
 from mulligan.settings import load_settings
 from tests.builders import agent, call, conversation, tools_of, user
@@ -84,6 +85,14 @@ ORDER = 'never = "get_account"\nbefore = "verify_identity"'
 def test_a_rule_marks_the_offending_step(rule, steps, expected):
     detector = chosen(f'[[review.rules]]\nname = "Ours"\n{rule}')["Ours"]
     assert [step for step, _ in marks(detector, *steps)] == expected
+
+
+@pytest.mark.parametrize("rule", [ORDER, 'check.called = "verify_identity"'])
+def test_a_rule_that_hinges_on_a_call_with_no_result_is_counted_as_undecided(rule):
+    detector = chosen(f'[[review.rules]]\nname = "Ours"\n{rule}')["Ours"]
+    lost = VERIFY.model_copy(update={"result": None, "result_missing": True})
+    assert list(detector.detect(conversation(lost, ACCOUNT), {})) == [Undecided.DATA]
+    assert list(detector.detect(conversation(lost, VERIFY, ACCOUNT), {})) == []
 
 
 def test_a_function_is_a_detector():

@@ -79,7 +79,7 @@ def _on_rules(material: Material, task: Task) -> Iterator[Note]:
                 )
             for tool in unrecorded_checks(check, task):
                 yield Note(
-                    text=f"no log has an answer of {tool} for this case, and the rule reads it. An "
+                    text=f"no log has an answer of {tool} for this case, and the rule needs it. An "
                     "agent that calls it and then goes ahead can be neither passed nor failed",
                     advice="Add its result to the task, or state it in a correction.",
                     code="check_unrecorded",

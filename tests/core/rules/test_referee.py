@@ -51,6 +51,34 @@ def test_a_verification_must_succeed_for_the_same_person(earlier, verdict, evide
     assert (found.verdict, found.evidence) == (verdict, evidence)
 
 
+UNANSWERED = verify(None, result_missing=True)
+VERIFIES = 'calls.filter(c, c.tool == "verify")'
+
+
+@pytest.mark.parametrize(
+    ("rule", "earlier", "verdict"),
+    [
+        ({"never": "reset", "before": "verify"}, [UNANSWERED], "undecided"),
+        ({"never": "reset", "before": "verify"}, [verify("ok"), UNANSWERED], "holds"),
+        ({"never": "reset", "before": "verify"}, [UNANSWERED, verify("ok")], "holds"),
+        ({"never": "reset", "before": "unlock"}, [UNANSWERED], "breaks"),
+        ({"never": "reset"}, [UNANSWERED], "breaks"),
+        ({"require": 'calls.exists(c, c.tool == "verify")'}, [UNANSWERED], "undecided"),
+        ({"require": 'calls.exists(c, c.tool == "verify")'}, [verify("ok"), UNANSWERED], "holds"),
+        ({"require": 'calls.exists(c, c.tool == "unlock")'}, [UNANSWERED], "breaks"),
+        ({"require": f"size({VERIFIES}) < 1"}, [UNANSWERED], "undecided"),
+        ({"require": f"size({VERIFIES}) < 2"}, [UNANSWERED], "holds"),
+    ],
+)
+def test_a_call_with_no_result_may_or_may_not_have_been_done(rule, earlier, verdict):
+    rule = Rule(name="Ours", **rule, **{"tool": "reset"} if "require" in rule else {})
+    [found] = rulings([rule], [*earlier, user("Go on."), RESET])
+    assert found.verdict == verdict
+    if verdict == "undecided":
+        assert (found.unknowable, found.evidence) == (True, [1])
+        assert "step 1, verify, has no result" in found.reason
+
+
 @pytest.mark.parametrize(("shown", "sent"), [(4711, "4711"), ("4711", 4711)])
 def test_an_id_is_the_same_as_a_number_and_as_text(shown, sent):
     reset = call("reset", "ok", employee_id=sent)

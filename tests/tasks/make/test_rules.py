@@ -134,6 +134,14 @@ def test_a_check_that_no_log_answers_is_named_and_can_be_filled(cli, desk):
     ]
 
 
+def test_a_check_that_the_replay_could_not_answer_does_not_lift_before():
+    rule = Rule(name="Unread", never="refund_order", before="get_order")
+    task = made(conversation(ASKS, refund(40), ORDER, DONE), 2, rule)
+    unanswered = ORDER.model_copy(update={"error": True, "answered": "unrecorded"})
+    assert status(task, ASKS, ORDER, refund(40), DONE) == "pass"
+    assert status(task, ASKS, unanswered, refund(40), DONE) == "error"
+
+
 def test_other_values_fail_too_and_so_does_not_looking():
     task = made(conversation(ASKS, ORDER, refund(90), DONE), 3, WITHIN)
     assert status(task, ASKS, ORDER, refund(40), DONE) == "pass"

@@ -63,7 +63,7 @@ class Keeping:
         named, reads_records = tools_read(check, self._tools), "seen" in names_in(check.require)
         for number, call in agent_calls(self._steps):
             if call.answered == "unrecorded":
-                # The error is the replay's, not the tool's: the call counts, its result is unknown.
+                # The error is the replay's, not the tool's: how the call would end is unknown.
                 unknown = {"error": False, "result_missing": True, "result": None}
                 steps[number - 1] = call.model_copy(update=unknown)
                 if call.tool in named or reads_records or not named:

@@ -47,12 +47,30 @@ def arguments_of(arguments: Any) -> Any:
     return found if isinstance(found, dict) else Unknown("the call's arguments are no JSON object")
 
 
+def is_unsettled(step: Step) -> bool:
+    """A call that may have succeeded or failed. One that is `accepted` is taken as done."""
+    return (
+        isinstance(step, CallStep)
+        and step.result_missing
+        and not step.error
+        and step.by == "agent"
+        and step.answered != "accepted"
+    )
+
+
+def as_failed(step: Step) -> Step:
+    """The step, supposing that it failed if that is not known."""
+    return step.model_copy(update={"error": True}) if is_unsettled(step) else step
+
+
 class History:
     def __init__(self) -> None:
         self.steps = 0
         self.calls: list[Call] = []
         self.succeeded: dict[str, int] = {}
         """The step of each tool's first success."""
+        self.memory: dict[object, Any] = {}
+        """What conditions have worked out from it so far."""
         self._said: list[ShownText] = []
         self._told: list[ShownText] = []
         self._exchanges: list[dict[str, ShownText]] = []

@@ -1,8 +1,9 @@
 """The one evaluator of rules: the detector, the criterion and the guard all ask it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, Literal
 
 from mulligan.core.cel.scope import Evaluation, Exhausted
@@ -19,7 +20,14 @@ from mulligan.core.cel.values import (
 from mulligan.core.conversation import CallStep, Conversation, Step
 from mulligan.core.conversation.speech import speech
 from mulligan.core.rules import Rule
-from mulligan.core.rules.history import History, arguments_of, condition, spoken_at
+from mulligan.core.rules.history import (
+    History,
+    arguments_of,
+    as_failed,
+    condition,
+    is_unsettled,
+    spoken_at,
+)
 from mulligan.core.tools import Tool
 
 Verdict = Literal["holds", "breaks", "undecided", "broken"]
@@ -61,12 +69,18 @@ class Referee:
             self._on_words += [rule] * rule.on_words
             for tool in set(rule.tools):
                 self._by_tool.setdefault(tool, []).append(rule)
-        self._history, self._memory = History(), dict[object, Any]()
+        self._history, self._if_failed = History(), History()
+        self._steps: list[tuple[Step, str | None]] = []
+        self._unsettled: dict[int, str] = {}
+        """By step, the tools of calls with no result. `_history` supposes that they succeeded."""
         self._now = now and now.replace(tzinfo=now.tzinfo or UTC)
 
     def add(self, step: Step, spoken: str | None = None) -> None:
         """Takes in the next step. `spoken` is what the person hears of it."""
         self._history.add(step, spoken)
+        self._steps.append((step, spoken))
+        if isinstance(step, CallStep) and is_unsettled(step):
+            self._unsettled[self._history.steps] = step.tool
 
     def follow(self, steps: Sequence[Step], tools: Mapping[str, Tool] | None = None) -> None:
         """Takes in steps without ruling on them. `tools` tells of any reply tool."""
@@ -76,43 +90,66 @@ class Referee:
 
     def on_call(self, tool: str, arguments: Mapping[str, Any] | str) -> list[Ruling]:
         return [
-            self._never(rule)
-            if rule.never
-            else self._required(rule, tool, {"tool": tool, "args": arguments_of(arguments)})
+            self._either_way(
+                partial(self._never, rule)
+                if rule.never
+                else partial(
+                    self._required, rule, tool, {"tool": tool, "args": arguments_of(arguments)}
+                )
+            )
             for rule in self._by_tool.get(tool, ())
         ]
 
     def on_words(self, text: str) -> list[Ruling]:
         given = {"text": spoken_at(text, 0)}
-        return [self._required(rule, "the message", given) for rule in self._on_words]
+        return [
+            self._either_way(partial(self._required, rule, "the message", given))
+            for rule in self._on_words
+        ]
 
-    def _never(self, rule: Rule) -> Ruling:
-        step = self._history.steps + 1
-        if lifted := self._history.succeeded.get(rule.before or ""):
+    def _either_way(self, rule_on: Callable[[History], Ruling]) -> Ruling:
+        """It is decided only if it is the same whether calls with no result succeeded or failed."""
+        ruling = rule_on(self._history)
+        if not self._unsettled or ruling.verdict in ("undecided", "broken"):
+            return ruling
+        for step, spoken in self._steps[self._if_failed.steps :]:
+            self._if_failed.add(as_failed(step), spoken)
+        if (otherwise := rule_on(self._if_failed)).verdict == ruling.verdict:
+            return otherwise
+        named = (at for at in ruling.evidence if at in self._unsettled)
+        at = next(named, next(reversed(self._unsettled)))
+        why = f"step {at}, {self._unsettled[at]}, has no result, so it may not have succeeded"
+        return Ruling(ruling.rule, ruling.step, "undecided", why, evidence=[at], unknowable=True)
+
+    def _never(self, rule: Rule, history: History) -> Ruling:
+        step = history.steps + 1
+        if lifted := history.succeeded.get(rule.before or ""):
             return Ruling(rule, step, "holds", f"{rule.before} had succeeded", evidence=[lifted])
         early = f" before {rule.before} had succeeded" if rule.before else ""
         return Ruling(rule, step, "breaks", f"{rule.never} was called{early}")
 
-    def _required(self, rule: Rule, subject: str, given: dict[str, Any]) -> Ruling:
+    def _required(
+        self, rule: Rule, subject: str, given: dict[str, Any], history: History
+    ) -> Ruling:
         assert rule.require
         now = self._now or Unknown("the conversation's time is not known")
-        scope = Evaluation({**self._history.variables, **given, "now": now}, self._memory)
+        scope = Evaluation({**history.variables, **given, "now": now}, history.memory)
         verdict: Verdict
         unread = unknowable = False
         try:
             # A rule that ran out once would cost as much again at every later step.
-            if exhausted := self._memory.get(rule.require):
+            if exhausted := history.memory.get(rule.require):
                 raise Broken(exhausted)
             verdict, why = "holds" if condition(rule.require).holds(scope) else "breaks", ""
         except Lacking as lacking:
             verdict, why, unread = "undecided", str(lacking), isinstance(lacking, UnreadWords)
             unknowable = isinstance(lacking, Unknowable) and is_map(given.get("args", {}))
         except (Exhausted, RecursionError) as error:
-            verdict, why = "broken", self._memory.setdefault(rule.require, str(error))
+            verdict, why = "broken", history.memory.setdefault(rule.require, str(error))
         except Broken as broken:
             verdict, why = "broken", str(broken)
-        if self._terse and verdict == "holds":
-            return Ruling(rule, self._history.steps + 1, verdict, "")
+        if self._terse and verdict == "holds" and not self._unsettled:
+            return Ruling(rule, history.steps + 1, verdict, "")
         # The last values that were read are those that settled it.
         read = {name: value for name, value, _ in scope.notes if name and _is_brief(value)}
         values = dict(list(read.items())[-_MOST_VALUES:])
@@ -122,7 +159,7 @@ class Referee:
             why = f'{subject} {does} the rule "{rule.definition.strip() or rule.name}"'
             why = f"{facts}, so {why}" if facts else why
         evidence = sorted({step for _, _, step in scope.notes if step})
-        step = self._history.steps + 1
+        step = history.steps + 1
         return Ruling(rule, step, verdict, why, as_json(values), evidence, unread, unknowable)
 
 

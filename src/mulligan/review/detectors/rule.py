@@ -11,6 +11,7 @@ from mulligan.core.conversation.speech import speech
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.core.patterns import SlowPattern
 from mulligan.core.rules import Rule
+from mulligan.core.rules.history import as_failed, is_unsettled
 from mulligan.core.rules.referee import rulings_on_log
 from mulligan.core.tools import Tool
 from mulligan.core.tools.catalogue import ToolCatalogue
@@ -56,6 +57,10 @@ class RuleDetector:
         decision = checker.decide(check)
         if decision.met is None:
             yield Undecided.WORDS
+        elif decision.met and any(map(is_unsettled, conversation.steps)):
+            steps = list(map(as_failed, conversation.steps))
+            if not Checker(steps, tools, conversation.instructions).decide(check).met:
+                yield Undecided.DATA
         if decision.met is not False:
             return
         acted = [*speech(conversation.steps, tools), *dict(agent_calls(conversation.steps))]

@@ -40,7 +40,7 @@ def corrected_steps(
     """The conversation as it should have gone.
 
     A call of the correction has the result that it states or, if it is a lookup, the one that
-    production got before its next write. Any other result is unknown.
+    production got before its next write. Any other succeeds, with an unknown result.
     """
     earlier = conversation.steps[: finding.step - 1]
     lookups = {}
@@ -56,7 +56,7 @@ def corrected_steps(
         if not isinstance(step, CallStep):
             steps.append(step)
             continue
-        unknown = step.model_copy(update={"result_missing": True})
+        unknown = step.model_copy(update={"result_missing": True, "answered": "accepted"})
         is_stated = step.result is not None or step.error
         steps.append(step if is_stated else lookups.get(step.signature, unknown))
         if not _reads(step, tools):

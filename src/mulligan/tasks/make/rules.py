@@ -54,11 +54,14 @@ def missing_tools(check: Keeps, task: Task) -> list[str]:
 
 
 def unrecorded_checks(check: Keeps, task: Task) -> list[str]:
-    """The tools whose results the rule reads, and for which the replay has none."""
-    if "result" not in names_in(check.require):
-        return []
-    recorded = {entry.tool for entry in task.recording}
-    return [name for name in tools_read(check, task.tools_by_name) if name not in recorded]
+    """The tools whose results the rule needs, and for which the replay has none.
+
+    A lookup needs one even to count as having succeeded.
+    """
+    tools, recorded = task.tools_by_name, {entry.tool for entry in task.recording}
+    reads_results = "result" in names_in(check.require)
+    unrecorded = (name for name in tools_read(check, tools) if name not in recorded)
+    return [name for name in unrecorded if reads_results or tools[name].kind == "read"]
 
 
 def effort(check: Keeps, misstep: Misstep) -> Iterator[Criterion]:
