@@ -1,3 +1,4 @@
+from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from mulligan.demo import truth
 from mulligan.demo.shop.production import later_weeks
 from mulligan.evals.run.folder import RunFolder
 from tests.stores import open_store
+from tests.web.visitor import Visitor
 
 
 def test_each_email_of_the_later_weeks_is_answered_from_its_own_weeks_orders():
@@ -58,11 +60,13 @@ def test_the_served_demo_fills_a_workspace_of_its_own(cli, monkeypatch, tmp_path
     annotators = cli("annotators", "score", "--json").json["annotators"]
     assert [0 < each["f1"] < 1 for each in annotators] == [True] * 4
     assert [each["name"][-4:] for each in annotators if each["frontier"]] == ["both"]
-    fixes = {m["name"]: m["since_fix"] for m in cli("status", "--json").json["modes"]}
-    assert {name: fix["verdict"] for name, fix in fixes.items() if fix} == {
-        truth.FAIR_FEE.name: "better",
-        truth.DUE_REFUND.name: "better",
+    fixed = [mode for mode in cli("status", "--json", code=1).json["modes"] if mode["since_fix"]]
+    assert {mode["name"]: (mode["standing"], mode["since_fix"]["verdict"]) for mode in fixed} == {
+        truth.FAIR_FEE.name: ("passing", "better"),
+        truth.DUE_REFUND.name: ("back again", "worse"),
     }
+    with ExitStack() as stack:
+        assert f"{truth.DUE_REFUND.name} is back again." in Visitor(stack).text_of("/")
     runs = [f".mulligan/runs/release-{version}" for version in ("1.0", "1.1")]
     assert cli("evals", "compare", *runs, "--json", code=None).json["regressed"]
     variants = RunFolder(Path(".mulligan/runs/variants")).load().trials

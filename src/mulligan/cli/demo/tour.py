@@ -191,7 +191,7 @@ class Tour(Narrator):
         production.write_weeks_log(self.folder / WEEKS_LOG, later)
         self.chapter(
             "8. Weeks pass",
-            f"{counted(len(RELEASE_RUNS), 'release')} of the agent answer "
+            f"{counted(len(RELEASE_RUNS), 'release')} of the agent and a rollback answer "
             f"{len(later):,} more threads, and billing's queue is down now and then.",
         )
         self.run("import", WEEKS_LOG)
@@ -241,7 +241,8 @@ class Tour(Narrator):
         self.chapter(
             "11. Watch",
             "Release 1.1 stopped sending fair fees to billing, and 1.2 withholding refunds. "
-            "Once each is marked as shipped, its mode's rate is compared before and since.",
+            "Once each is marked as shipped, its mode's rate is compared before and since. "
+            f"In the last week {production.ROLLBACK} went back to 1.1's agent, with no run.",
         )
         self.run("modes", "shipped", MODE, "--version", "1.1")
         self.run("modes", "shipped", truth.DUE_REFUND.name, "--version", "1.2")

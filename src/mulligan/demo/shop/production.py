@@ -61,11 +61,13 @@ def write_log(path: Path) -> None:
 
 
 RELEASES: dict[str, Agent] = {"1.0": escalates_every_fee, "1.1": over_corrected, "1.2": hasty}
+ROLLBACK = "1.3"
+"""It has 1.1's agent again, and went out without a run."""
 FIXED_VERSION = "2.0"
 # For each week: its release, and the chance that billing's queue is down for a thread.
 _WEEKS = (
     *(("1.0", 0.0), ("1.0", 0.1), ("1.0", 0.1), ("1.1", 0.0), ("1.1", 0.0)),
-    *(("1.2", 0.2), ("1.2", 0.35), ("1.2", 0.5)),
+    *(("1.2", 0.35), ("1.2", 0.5), (ROLLBACK, 0.0)),
 )
 _FIRST_MONDAY = datetime(2026, 3, 23, 9, 30, tzinfo=UTC)
 _THREADS_A_WEEK = 30
@@ -87,7 +89,7 @@ def later_weeks() -> list[Served]:
             received = _FIRST_MONDAY + timedelta(weeks=week, minutes=211 * position)
             thread = add_thread(shop, _FIRST_NUMBER + len(served), templates, received)
             shop.queue_is_down = chance.random() < outages
-            log = serve(RELEASES[version], shop, thread)
+            log = serve(RELEASES["1.1" if version == ROLLBACK else version], shop, thread)
             served.append(Served(thread, log | {"version": version}))
     return served
 
