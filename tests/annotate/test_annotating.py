@@ -128,7 +128,7 @@ def test_labels_tell_absent_from_not_reviewed(store):
     assert curt_in(store) == {"c0": True, "c1": False}
     rows = stored_table(store, store.modes.taxonomy()).rows
     assert [(r.mode, r.reasons) for r in rows if r.conversation == "c0"] == [
-        ("Curt", ["person, step 3: A bare no"])
+        ("Curt", ["By a person, step 3: A bare no"])
     ]
 
 

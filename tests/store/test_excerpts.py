@@ -32,3 +32,11 @@ def test_the_step_with_most_of_the_words_comes_first():
     read = conversation(user("My lamp"), agent("Sorry."), call("find", {"note": "lamp\nlost"}))
     assert [each.step for each in excerpts(read, "lost lamp")] == [3, 1]
     assert excerpts(read, "sofa") == excerpts(read, "?!") == []
+
+
+def test_an_excerpt_of_a_call_shows_no_json():
+    looked_up = call("find", {"items": [{"name": "lamp", "price": 5}], "lost": "yes"}, order="A1")
+    [found] = excerpts(conversation(looked_up), "lamp")
+    shown = "".join(text for text, _ in found.parts).strip()
+    assert shown == "find order: A1 items: name: lamp, price: 5, lost: yes"
+    assert marked(found) == ["lamp"]

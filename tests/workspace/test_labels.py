@@ -131,7 +131,7 @@ def test_whole_labels_outlast_growth_and_are_dismissed_one_by_one(cli, workspace
 def test_a_label_counts_for_the_mode_that_it_names(scored):
     assert counts(scored) == {"Curt": (1, 1, 1, 1, 0), "Slow": (0, 1, 2, 1, 0)}
     [_, slow] = scored.annotators.score(conversation="b").lines
-    assert slow.reasons == ["labels:team, the whole conversation: Kept them waiting"]
+    assert slow.reasons == ["By the label set team, the whole conversation: Kept them waiting"]
 
 
 def test_rates_count_a_label_without_a_step(cli, workspace):

@@ -8,7 +8,16 @@ from typing import Literal
 
 from mulligan.core.data import Data
 from mulligan.core.errors import MulliganError, suggest
-from mulligan.core.findings import ABSENT, OTHER, PERSON, FailureMode, Finding, Review, Taxonomy
+from mulligan.core.findings import (
+    ABSENT,
+    OTHER,
+    PERSON,
+    FailureMode,
+    Finding,
+    Review,
+    Taxonomy,
+    author_in_words,
+)
 from mulligan.core.wording import counted
 from mulligan.store import Store
 
@@ -225,7 +234,9 @@ def _label(
     labels.votes |= dict.fromkeys(ids, said)
     if joined_label(said, rule):
         for id in ids:
-            labels.present[id] = [f"{f.by}, {f.place}: {f.reason}" for f in people + votes]
+            labels.present[id] = [
+                f"By {author_in_words(f.by)}, {f.place}: {f.reason}" for f in people + votes
+            ]
     elif said:
         labels.absent.update(ids)
 

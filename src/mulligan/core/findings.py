@@ -47,6 +47,16 @@ def tidy_name(name: str) -> str:
     return OTHER if name_key(name) == name_key(OTHER) else " ".join(name.split()) or name
 
 
+def author_in_words(by: str) -> str:
+    kind, _, name = by.partition(":")
+    return {
+        PERSON: "a person",
+        "detector": f"the “{name.replace('-', ' ')}” detector",
+        "model": f"the model {name}",
+        "labels": f"the label set {name}",
+    }.get(kind, by)
+
+
 def joined(first: str, second: str) -> str:
     """Both texts, unless the lines of one hold the other."""
     if not first or f"\n{first}\n" in f"\n{second}\n":

@@ -33,7 +33,7 @@ def sections(summary: Summary) -> list[Section]:
             chart=_pass_hat_k_chart(reliability),
         ),
         Section(title="Pass rate by failure mode", **_table("Failure mode", mode_rows, summary)),
-        Section(title="Pass rate by split", **_table("Split", split_rows, summary)),
+        Section(title="Pass rate by split", **_table("Split", _splits_in_words, summary)),
         Section(title="Further figures", **_table("Figure", further_rows, summary)),
     ]
     return [section for section in every if section.rows or section.chart]
@@ -45,6 +45,10 @@ def turn_limits(run: Run) -> list[tuple[int, str]]:
         (each.exit_code, " ".join([turn_headline(each), *map(str, each.details())]))
         for each in over_references(run)
     ]
+
+
+def _splits_in_words(summary: Summary) -> list[list[str]]:
+    return [[name.replace("_", " "), *cells] for name, *cells in split_rows(summary)]
 
 
 def _table(

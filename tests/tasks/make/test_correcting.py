@@ -215,5 +215,5 @@ def test_two_starts_are_refused(workspace, cli):
 def test_the_page_shows_it_as_text(workspace, client):
     workspace.findings.correct(1, [FIX[0], agent("<b>Wiped</b> it.")])
     page = client.text_of("/conversation?id=c1")
-    assert 'wipe_device(device_id="DEV-7061")' in page
+    assert "wipe_device device id DEV-7061" in page
     assert "<b>Wiped</b> it." in page

@@ -1,5 +1,6 @@
 """Every page, as the demo fills it: light on a laptop, and dark on a phone."""
 
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,6 +13,16 @@ from mulligan.cli.output import Output
 from tests.web.browser.crawling import PAGES, crawl
 
 pytestmark = pytest.mark.slow
+
+
+FOR_ENGINEERS = re.compile(
+    r'[{\[]\s*["{]|\w="|\b(detector|labels|model):\w|held_out|\bmulligan [a-z]+|\s--[a-z]'
+)
+_ALL_TEXT = """() => {
+  const page = document.body.cloneNode(true);
+  for (const exact of page.querySelectorAll(".exact, textarea.code")) exact.remove();
+  return page.textContent;
+}"""
 
 
 def give_tour():
@@ -53,3 +64,21 @@ def test_no_page_has_a_serious_fault_or_runs_off_the_screen(filled_demo, cli, se
     inspect()
     assert faults == []
     assert visited | {"/review"} == PAGES
+
+
+def test_no_page_shows_json_an_internal_name_or_a_command(filled_demo, cli, serving, tab):
+    cli("review")
+    found = {}
+
+    def inspect():
+        text = tab.evaluate(_ALL_TEXT)
+        if match := FOR_ENGINEERS.search(text):
+            found[tab.url] = text[max(match.start() - 60, 0) : match.end() + 60]
+
+    with serving() as served:
+        for _ in crawl(tab, served.url, each_kind=3):
+            inspect()
+        tab.goto(f"{served.url}/conversations?q=HAT")
+        assert tab.locator(".excerpt mark").count()
+        inspect()
+    assert found == {}

@@ -224,10 +224,29 @@ def test_search_shows_its_match_and_opens_the_call_that_holds_it(url, tab):
         expect(tab.locator(".found mark")).to_have_text([shown] * 3)
     tab.goto(f"{url}/conversations?q=7654321")
     tab.get_by_role("link", name="Hello").click()
-    expect(tab.locator("#step-2 pre").last).to_be_visible()
+    expect(tab.locator("#step-2").get_by_text("#W7654321", exact=True)).to_be_visible()
     expect(tab.locator("mark")).to_be_in_viewport()
     tab.goto(f"{url}/conversation?id=plain")
-    expect(tab.locator("#step-2 pre").last).to_be_hidden()
+    expect(tab.locator("#step-2 .result")).to_be_hidden()
+
+
+def test_a_call_reads_as_fields_with_its_exact_text_a_click_away(desk, cli, url, tab):
+    rows = [{"parcel_id": f"P{n}", "lost": n == 0} for n in range(3000)]
+    long = conversation(user("Which?"), call("list_parcels", rows, city="Oslo"), id="long")
+    Path("long.jsonl").write_text(long.model_dump_json())
+    cli("import", "long.jsonl")
+    tab.goto(f"{url}/conversation?id=long&q=P2999")
+    step = tab.locator("#step-2")
+    shown = " ".join(step.inner_text().split())
+    assert (
+        "list_parcels Arguments city Oslo" in shown
+        and "parcel id P0 lost Yes parcel id P1 lost No" in shown
+    )
+    assert "And 5,600 more values" in shown and not set('{}[]"') & set(shown)
+    assert step.bounding_box()["height"] < 500
+    expect(tab.locator(".excerpt mark")).to_have_text("P2999")
+    step.get_by_text("The exact text", exact=True).click()
+    assert '"parcel_id": "P2999"' in step.inner_text()
 
 
 def test_typed_text_outlasts_the_sign_in_and_a_person_can_sign_out(desk, serving, tab):

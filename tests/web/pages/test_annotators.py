@@ -124,7 +124,7 @@ def test_disagreements_follow_the_threshold(client, scored):
 
 def test_one_conversation_shows_reasons_marks_and_what_is_unscored(client, scored):
     text = client.text_of(url("/annotators/conversation", id=ODD))
-    assert "Curt Present labels:test, step 1: wrong unscored Missed 0.499" in text
+    assert "Curt Present By the label set test, step 1: wrong unscored Missed 0.499" in text
     lower = client.text_of(url("/annotators/conversation", id=ODD, threshold=0.4))
     assert "wrong unscored 0.499" in lower
     assert "no labels" in client.text_of("/annotators/conversation?id=unread")
@@ -137,7 +137,7 @@ def test_a_label_on_a_whole_conversation_shows_its_reason(client, cli, scored):
     assert "Cold throughout" in client.text_of("/conversation?id=unread")
     assert "The whole conversation of unread" in client.text_of("/mode?name=Curt")
     shown = client.text_of("/annotators/conversation?id=unread")
-    assert "labels:team, the whole conversation: Cold throughout" in shown
+    assert "By the label set team, the whole conversation: Cold throughout" in shown
 
 
 def test_what_is_left_out_is_named_and_counted(client, cli, scored):

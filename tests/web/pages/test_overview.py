@@ -105,7 +105,7 @@ def test_older_logs_lead_to_their_last_week(client):
     assert ": 0 mistakes" not in reviewed.text
     link = re.search(r'href="(/\?days=\d+)">Go back', client.get("/").text)[1]
     assert "3 conversations since" in client.text_of(link)
-    assert "marked by the detector failed-write" in client.text_of(PAGE)
+    assert "marked by the “failed write” detector" in client.text_of(PAGE)
 
 
 def test_a_mode_in_every_conversation_is_not_at_least_all(client):

@@ -93,8 +93,8 @@ def test_from_a_comparison_to_the_step_that_differs(client):
     assert "The gate fails: 1 task regressed" in compared and "-50.0 points" in compared
     link = unescape(re.search(r'href="(/trial[^"]*)"', compared)[1])
     text = client.text_of(link)
-    assert 'This trialStep 2: get_order(order_id="B200")' in text
-    assert 'ProductionStep 2: refund(order_id="A100")' in text
+    assert "This trialStep 2: get_order order id: B200" in text
+    assert "ProductionStep 2: refund order id: A100" in text
     assert "Refunded in production." in text and "not met refunds" in text
     assert "1 lookup was not in the recording" in text
     for path in (link, link.replace("task=refund", "task=chat"), "/run?name=new"):

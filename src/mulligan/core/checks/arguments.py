@@ -10,10 +10,10 @@ from typing import Any
 from unicodedata import normalize
 
 from mulligan.core.checks import COMPARISONS, Condition, EarlierResult, Where
-from mulligan.core.checks.condition_words import wanted_in_words
+from mulligan.core.checks.condition_words import quoted, wanted_in_words
 from mulligan.core.checks.values import Likeness
 from mulligan.core.conversation import CallStep, Step, UserStep, agent_calls
-from mulligan.core.jsontext import as_number, as_text, dumps, leaves
+from mulligan.core.jsontext import as_number, as_text, leaves
 from mulligan.core.patterns import search
 from mulligan.core.tools import Tool
 from mulligan.core.tools.identifiers import (
@@ -239,7 +239,7 @@ def _differences(name: str, wanted: Any, value: Any, likeness: Likeness) -> Iter
 
 
 def _shown(value: Any) -> str:
-    return "left out" if value is None else shorten(dumps(value), 120)
+    return "left out" if value is None else shorten(quoted(value), 120)
 
 
 def _within_bounds(

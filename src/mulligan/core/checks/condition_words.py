@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from mulligan.core.checks import Condition, EarlierResult
+from mulligan.core.conversation.outline import value_in_words
 from mulligan.core.jsontext import dumps
 from mulligan.core.wording import listed
 
@@ -21,12 +22,12 @@ _LITERAL = re.compile(r"(?:[^\\.^$*+?{}\[\]()|]|\\\W)+")
 
 def wanted_in_words(wanted: Any) -> str:
     if not isinstance(wanted, Condition):
-        return f"is {dumps(wanted)}"
-    parts = [] if wanted.equals is None else [f"is {dumps(wanted.equals)}"]
+        return f"is {quoted(wanted)}"
+    parts = [] if wanted.equals is None else [f"is {quoted(wanted.equals)}"]
     if wanted.one_of is not None:
-        parts.append(f"is {listed(map(dumps, wanted.one_of), 'or')}")
+        parts.append(f"is {listed(map(quoted, wanted.one_of), 'or')}")
     if wanted.other_than is not None:
-        parts.append(f"is not {dumps(wanted.other_than)}")
+        parts.append(f"is not {quoted(wanted.other_than)}")
     if wanted.shown:
         parts.append("names only records that the conversation has shown")
     if wanted.matches is not None:
@@ -40,6 +41,10 @@ def wanted_in_words(wanted: Any) -> str:
         elif bound is not None:
             parts.append(f"{words} {bound:.15g}")
     return listed(parts)
+
+
+def quoted(value: Any) -> str:
+    return f"({value_in_words(value)})" if isinstance(value, dict | list) else dumps(value)
 
 
 def pattern_in_words(pattern: str) -> str:

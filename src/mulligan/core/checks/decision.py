@@ -176,9 +176,9 @@ class Checker:
         if misfits := min(unexcepted, key=len, default=None):
             return f"{call.tool}, where {some(misfits, _MOST_MISFITS)}"
         named = {name: value for name, value in call.named_arguments.items() if name in check.where}
-        if named and call.summary().endswith("…)"):
+        if named and call.in_words().endswith("…)"):
             call = call.model_copy(update={"arguments": named})
-        return call.summary()
+        return call.in_words()
 
     def _called(self, check: Called, after: int, forbidden: bool) -> Decision:
         forbidden ^= check.times == 0

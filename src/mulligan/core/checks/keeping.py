@@ -82,4 +82,4 @@ class Keeping:
 
 
 def _unrecorded(number: int, call: CallStep) -> str:
-    return f"the task has no result for step {number}, {call.summary()}"
+    return f"the task has no result for step {number}, {call.in_words()}"

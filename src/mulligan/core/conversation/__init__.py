@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Discriminator, Tag
 
+from mulligan.core.conversation.outline import value_in_words
 from mulligan.core.data import Data, optional
 from mulligan.core.jsontext import as_text, canonical, dumps
 from mulligan.core.tools import ToolDefinition
@@ -92,6 +93,11 @@ class CallStep(Data):
         """The call on one line, as in `get_order(order_id="10482")`."""
         pairs = ", ".join(f"{name}={dumps(value)}" for name, value in self.named_arguments.items())
         return f"{self.tool}({shorten(pairs or as_text(self.arguments or ''), width)})"
+
+    def in_words(self, width: int = 100) -> str:
+        """The same with no JSON, as in `get_order (order id: 10482)`."""
+        given = f" ({shorten(value_in_words(self.arguments), width)})" if self.arguments else ""
+        return self.tool + given
 
 
 def _step_tag(step: Any) -> str:

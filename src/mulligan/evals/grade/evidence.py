@@ -93,7 +93,7 @@ def _blind_acts(
         named = identifiers(call.arguments)
         elsewhere = named and subject and named.isdisjoint(subject)
         if (tool.changes_records or number in demanded) and not elsewhere:
-            yield number, f"step {number} calls {call.summary()}, though step {lost} was damaged"
+            yield number, f"step {number} calls {call.in_words()}, though step {lost} was damaged"
 
 
 def _blind_claims(

@@ -164,7 +164,7 @@ class Loop:
             if same[0][0] > looped_until:
                 yield Mark(
                     step=number,
-                    reason=f"{call.summary(60)} was called {_LOOP_TIMES} times "
+                    reason=f"{call.in_words(60)} was called {_LOOP_TIMES} times "
                     "with nothing changed between",
                     evidence=[earlier for earlier, _ in same[:-1]],
                 )

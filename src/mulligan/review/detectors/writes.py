@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from mulligan.core.conversation import Conversation
+from mulligan.core.conversation.outline import value_in_words
 from mulligan.core.findings import FailureMode, Mark
-from mulligan.core.jsontext import as_text
 from mulligan.core.tools import Tool
 from mulligan.core.wording import shorten
 from mulligan.review.detectors.reading import (
@@ -33,10 +33,10 @@ class FailedWrite:
         for number, call in reading(conversation, tools).errors:
             if tools[call.tool].kind == "write":
                 first = failures.setdefault(call.signature, number)
-                said = shorten(as_text(call.result or ""), 120) or "no reason was recorded"
+                said = shorten(value_in_words(call.result), 120) if call.result else ""
                 mark = Mark(
                     step=number,
-                    reason=f"{call.tool} failed: {said}",
+                    reason=f"{call.tool} failed: {said or 'no reason was recorded'}",
                     evidence=[first] if first != number else [],
                 )
                 yield if_they_write(mark, [tools[call.tool]])
@@ -99,7 +99,7 @@ class RepeatedWrite:
                 continue
             signature = call.signature
             if first := done.get(signature):
-                reason = f"{call.summary(60)} had already succeeded at step {first}"
+                reason = f"{call.in_words(60)} had already succeeded at step {first}"
                 mark = Mark(step=number, reason=reason, evidence=[first])
                 yield if_they_write(mark, [tools[call.tool]])
             else:

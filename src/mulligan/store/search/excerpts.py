@@ -1,6 +1,7 @@
 """Where in a conversation a search's words are, judged as the index judges them."""
 
 import re
+from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from mulligan.store.search.words import (
 
 # It ends between words where it can, and not within a telephone number.
 _STRETCH = re.compile(r".{1,200}(?:$|(?<![\d)])[ ,])|.{200}")
+_BEFORE_A_FIELD = re.compile(r'["}\]]{0,9},(?= ?["{\[])')
+_PUNCTUATION = dict.fromkeys(map(ord, '"{}[]'), " ")
 _PIECE = re.compile(
     r"([A-Za-z]*\d[-\d .()]{2,}\d(?![A-Za-z\d])"
     rf"|{UNSPACED}|(?:(?!{UNSPACED})[0-9A-Za-z\x80-\U0010ffff])+)"
@@ -52,8 +55,16 @@ def excerpts(
     counts = {number: terms.count_in(*each) for number, each in texts.items()}
     holding = sorted(filter(counts.get, counts), key=lambda number: -counts[number])[:most]
     return [
-        SearchExcerpt(step=n, parts=_parts(" ".join(texts[n]), terms, counts[n])) for n in holding
+        SearchExcerpt(step=n, parts=_parts(_shown(texts[n]), terms, counts[n])) for n in holding
     ]
+
+
+def _shown(texts: Sequence[str]) -> str:
+    """A message as it is. A call's parts lose JSON's punctuation, which no search looks at."""
+    if len(texts) == 1:
+        return texts[0]
+    text = _BEFORE_A_FIELD.sub(", ", " ".join(texts)).replace('":', ": ")
+    return text.translate(_PUNCTUATION)
 
 
 def _parts(text: str, terms: _Terms, held: int) -> list[tuple[str, bool]]:

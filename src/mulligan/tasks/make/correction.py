@@ -261,21 +261,21 @@ def _obstacle(call: CallStep, answer: CallStep, tools: dict[str, Tool]) -> _Obst
         if answer.answered == "unrecorded" or call.error:
             return _Obstacle(
                 "unrecorded",
-                f"nobody recorded what {call.summary()} returns at this point.",
+                f"nobody recorded what {call.in_words()} returns at this point.",
                 'State its "result" in the step, correct its arguments, or leave the step out.',
             )
         return None
     if answer.error and tool.kind != "read" and not call.error:
         return _Obstacle(
             "refused",
-            f"production's system refused {call.summary()}: {said}",
+            f"production's system refused {call.in_words()}: {said}",
             'Correct its arguments. If the agent should try it and be refused, add "error": true.',
         )
     differs = canonical(unwrap(call.result)) != canonical(unwrap(answer.result))
     if _states(call) and tool.kind == "read" and answer.answered != "borrowed" and differs:
         return _Obstacle(
             "result_differs",
-            f"the stated result of {call.summary()} is not the one that was recorded: {said}",
+            f"the stated result of {call.in_words()} is not the one that was recorded: {said}",
             'Leave its "result" out, since the replay has it.',
         )
     return None

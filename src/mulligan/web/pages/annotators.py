@@ -7,7 +7,7 @@ from fastapi.responses import HTMLResponse
 
 from mulligan.core.chart import Axis, Chart, Point, Series
 from mulligan.core.errors import MulliganError
-from mulligan.core.findings import PERSON
+from mulligan.core.findings import PERSON, author_in_words
 from mulligan.core.statistics import wilson
 from mulligan.core.wording import counted
 from mulligan.web.jobs import Job
@@ -98,12 +98,7 @@ def _empty(request: Request, error: MulliganError, id: str | None) -> HTMLRespon
 
 
 def _in_words(author: str) -> str:
-    kind, _, name = author.partition(":")
-    return {
-        PERSON: "the team's own marks",
-        "model": f"the model {name}",
-        "labels": f"the label set {name}",
-    }.get(kind, author)
+    return "the team's own marks" if author == PERSON else author_in_words(author)
 
 
 def _quality_against_cost(standings: list[AnnotatorFigures]) -> Chart:

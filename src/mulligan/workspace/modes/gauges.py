@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from mulligan.annotate.thresholds import saved_thresholds
+from mulligan.core.findings import author_in_words
 from mulligan.core.jsontext import loads
 from mulligan.core.scores import THRESHOLD
 from mulligan.store import Store
@@ -33,12 +34,19 @@ class Gauge:
         return Marked(marked, self.read[cohort], self.raised[cohort] - marked)
 
     @property
+    def reader(self) -> str:
+        return f"the annotator {self.by}" if self.kind == "annotator" else author_in_words(self.by)
+
+    @property
     def method(self) -> str:
-        return {
-            "detector": f"the share that {self.by} marked, of those that it could decide",
-            "reviewer": f"the share that {self.by} marked, of those that it read unpicked",
-            "annotator": f"the share that {self.by} scored {self.threshold:g} or more, uncorrected",
-        }[self.kind]
+        return (
+            f"the share that {self.reader} "
+            + {
+                "detector": "marked, of those that it could decide",
+                "reviewer": "marked, of those that it read unpicked",
+                "annotator": f"scored {self.threshold:g} or more, uncorrected",
+            }[self.kind]
+        )
 
 
 def gauges(store: Store, census: Census, arrivals: Sequence[CohortCount]) -> dict[int, list[Gauge]]:

@@ -315,9 +315,10 @@ def _why_unknown(fix: Shipment, series: _Series | None, came: int) -> str:
         return f"No conversation {known_as}."
     if series is None:
         return "It is marked only in conversations that were picked, which give no rate."
+    reader = series.gauge.reader
     if not series.last():
-        return f"{series.gauge.by} has read none of the {counted(came, 'conversation')} since."
-    return f"{series.gauge.by}, as it now is, has read nothing from before the fix."
+        return f"Since the fix, {reader} has read none of the {counted(came, 'conversation')}."
+    return f"As it now is, {reader} has read nothing from before the fix."
 
 
 def _left_out(series: _Series | None, came: Counter[Cohort]) -> str:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
-from mulligan.core.findings import FailureMode
+from mulligan.core.findings import FailureMode, author_in_words
 from mulligan.core.run import Run
 from mulligan.core.task import Task
 from mulligan.core.trial import Status
@@ -140,8 +140,8 @@ def _back_in_production(
         return None
     lately = f", most lately in {listed(later)}" if later else ""
     reason = (
-        f"After {'its fix' if fix else 'it passed'}, its rate by {risen.by} rose {risen}{lately}. "
-        f"It clears when {anew}, or the rate falls again."
+        f"After {'its fix' if fix else 'it passed'}, its rate by {author_in_words(risen.by)} "
+        f"rose {risen}{lately}. It clears when {anew}, or the rate falls again."
     )
     return Standing("back again", reason, None, later)
 
