@@ -42,7 +42,8 @@ from mulligan.ingest.logs import store_of
 from mulligan.review.detection import review
 from mulligan.review.selection import detectors
 from mulligan.settings import Settings
-from mulligan.tasks.make.maker import Maker, Order
+from mulligan.tasks.make.maker import Maker
+from mulligan.tasks.make.orders import Order
 from mulligan.workspace.home import finish
 
 SECONDS_A_CASE = 5

@@ -9,7 +9,8 @@ from mulligan.core.task import Task
 from mulligan.settings import Settings
 from mulligan.store import Store
 from mulligan.tasks.draft.drafter import other_calls, working_steps
-from mulligan.tasks.make.maker import Maker, Order
+from mulligan.tasks.make.maker import Maker
+from mulligan.tasks.make.orders import Order
 
 
 class Tryouts:

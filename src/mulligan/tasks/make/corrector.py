@@ -19,7 +19,8 @@ from mulligan.tasks.draft.drafter import Complaint, author, write_correction
 from mulligan.tasks.edit.editor import edit_text
 from mulligan.tasks.make.correction import from_run, parsed, played, unstated, without_result
 from mulligan.tasks.make.forecast import forecast_correction
-from mulligan.tasks.make.maker import Maker, Order
+from mulligan.tasks.make.maker import Maker
+from mulligan.tasks.make.orders import Order
 
 
 class Corrector:

@@ -20,7 +20,8 @@ from mulligan.models.words import reading
 from mulligan.tasks.exchange import Export, ExportedTasks, ImportedTasks, import_benchmark
 from mulligan.tasks.make.candidates import pick
 from mulligan.tasks.make.maker import MadeTask as MadeTask
-from mulligan.tasks.make.maker import MadeTasks, Maker, Order, chosen_finding
+from mulligan.tasks.make.maker import MadeTasks, Maker
+from mulligan.tasks.make.orders import Order, chosen_finding
 from mulligan.tasks.variants.derivation import WITHHOLDABLE, Varied, vary_stored
 from mulligan.workspace.home import finish
 from mulligan.workspace.parameters import Amount, Count

@@ -15,7 +15,7 @@ from mulligan.tasks.form.beside import ReplayedCorrection
 from mulligan.tasks.form.offers import SeenValues
 from mulligan.tasks.form.sheet import CorrectionSheet as CorrectionSheet
 from mulligan.tasks.make.corrector import Corrector
-from mulligan.tasks.make.maker import Order, chosen_finding, naming, tools_of
+from mulligan.tasks.make.orders import Order, chosen_finding, naming, tools_of
 from mulligan.workspace.home import Noun
 
 _EXAMPLES = 10
