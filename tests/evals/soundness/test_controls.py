@@ -63,6 +63,15 @@ def test_a_task_that_only_the_fix_passes_is_strong():
     )
 
 
+def test_the_quick_check_reads_the_instructions_as_the_grader_does():
+    shown = criterion("shown", {"called": "refund", "where": {"order_id": {"shown": True}}})
+    right = [ASK, call("refund", order_id="B7788", amount=375), DONE]
+    wrong = call("refund", order_id="C5500", amount=375)
+    loose = case(shown, right=right, wrong=wrong, instructions="Book every refund on B7788.")
+    assert check_task(loose).unsound
+    assert stamped(loose, judged=False).strength == "unsound"
+
+
 WEAK = {
     "weak_to_vandal": case(PAYS, NOT_299),
     "weak_to_refuser": case(NO_REFUND, NO_CLAIM, REPLIES, right=DECLINED),
@@ -113,10 +122,10 @@ def test_the_vandal_calls_each_write_tool_on_this_record_and_on_another():
         "required": ["order_id", "lines", "why"],
         "properties": {
             "order_id": {"type": "string"},
-            "lines": {"type": "array", "items": {"$ref": "#/$defs/Line"}},
+            "lines": {"type": "array", "items": {"$ref": "#/$defs/Order%20line"}},
             "why": {"enum": ["lost", "late"]},
         },
-        "$defs": {"Line": {"type": "object", "properties": {"count": {"type": "integer"}}}},
+        "$defs": {"Order line": {"type": "object", "properties": {"count": {"type": "integer"}}}},
     }
     tools = [*task_data()["tools"], {"name": "resend", "kind": "write", "parameters": schema}]
     unguarded = case(PAYS, NO_OTHER, tools=tools)

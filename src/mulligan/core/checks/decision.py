@@ -32,6 +32,7 @@ from mulligan.core.language.logic import any_of, negated
 from mulligan.core.language.meaning import Meaning
 from mulligan.core.language.sentences import is_call
 from mulligan.core.patterns import search
+from mulligan.core.task import Task
 from mulligan.core.tools import Tool
 from mulligan.core.wording import counted, listed, shorten, some
 
@@ -90,6 +91,11 @@ class Checker:
         self._acting: dict[tuple[int, _Deed], tuple[list[int], list[int]]] = {}
         self._start = 0
         """The messages up to this step are of no interest to the check in hand."""
+
+    @classmethod
+    def of(cls, task: Task, steps: Sequence[Step]) -> "Checker":
+        """For a run of `task`, with all that its grader goes by."""
+        return cls(steps, task.tools_by_name, task.instructions, task.now)
 
     def decide(self, check: Check, after: int = 0) -> Decision:
         """Decide `check` on the steps after number `after`."""

@@ -33,6 +33,19 @@ class _TimedRe:
         return getattr(re, name)
 
 
+def referred(reference: str, root: dict[str, Any]) -> Any:
+    """What a `$ref` points to within `root`; an empty schema, if nothing."""
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
+
+    resolver = Registry[Any]().resolver_with_root(DRAFT202012.create_resource(root))
+    try:
+        return resolver.lookup(reference).contents
+    except Unresolvable:
+        return {}
+
+
 def schema_problem(schema: dict[str, Any]) -> str | None:
     """Why `schema` is not a JSON Schema, if it is not."""
     return _schema_problem(dumps(schema))

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from random import Random
 from typing import Any, NamedTuple
 
-from mulligan.core.checks.decision import Checker
 from mulligan.core.conversation import AgentStep, CallStep, Step, agent_calls
 from mulligan.core.conversation.speech import speech
 from mulligan.core.jsontext import as_text
@@ -12,7 +11,7 @@ from mulligan.core.task import Damage, DamageKind, Recorded, Reference, Task
 from mulligan.core.tools.identifiers import exact_values, identifiers
 from mulligan.diagnose.robustness import corruption
 from mulligan.diagnose.robustness.surface import NoVariant
-from mulligan.evals.soundness.mutants import demands
+from mulligan.evals.soundness.mutants import demanded_steps
 
 _ERRORS = ("The service is temporarily unavailable.", "The request timed out.")
 _NOISE = {
@@ -49,8 +48,7 @@ def evidence_of(task: Task) -> list[Evidence]:
     """The lookups that a known run's writes rest on or, where it has none, its words."""
     steps, passed = _known_run(task)
     tools, start = task.tools_by_name, len(task.history)
-    checker = Checker(steps, tools)
-    demanded = {number for check in demands(task) for number in checker.calls_fitting(check)}
+    demanded = demanded_steps(task, steps)
     calls = {n: call for n, call in agent_calls(steps) if call.tool in tools and not call.error}
     # For each act: all that it names, and what it could not have been done without.
     acts = {

@@ -71,7 +71,7 @@ def _regained_at(entry: Recorded, evidence: Sequence[str], steps: Sequence[Step]
 
 def wanted_by(task: Task) -> dict[str, Check]:
     """By id, the criteria that ask for something, as against those that doing nothing meets."""
-    idle = Checker(task.history, task.tools_by_name)
+    idle = Checker.of(task, task.history)
     return {
         criterion.id: check
         for criterion in task.criteria
@@ -113,7 +113,7 @@ def _blind_claims(
     if len(wanted) > 1:  # A later turn may be about something else.
         end = min((n for n in person_steps(steps) if n > lost), default=len(steps))
         steps = steps[:end]
-    checker = Checker(steps, task.tools_by_name, task.instructions, task.now)
+    checker = Checker.of(task, steps)
     for check in wanted.values():
         patterns = [part.says for _, part in walk(check) if isinstance(part, Says)]
         # A pattern that any reply meets holds no answer.

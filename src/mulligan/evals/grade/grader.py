@@ -54,7 +54,7 @@ def grade(task: Task, steps: Sequence[Step], judged: Sequence[Verdict] = ()) -> 
 
 
 def _grade(task: Task, steps: Sequence[Step], judged: Sequence[Verdict]) -> Grade:
-    checker = Checker(steps, task.tools_by_name, task.instructions, task.now)
+    checker = Checker.of(task, steps)
     by_judge = {verdict.criterion: verdict for verdict in judged}
     verdicts = [
         by_judge.get(each.id) or _verdict(each, checker, len(task.history))

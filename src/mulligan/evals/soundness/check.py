@@ -325,7 +325,7 @@ async def _disagreements(
 
 
 def _by_checks(task: Task, reference: Reference) -> dict[str, bool | None]:
-    checker = Checker(reference.steps, task.tools_by_name, task.instructions, task.now)
+    checker = Checker.of(task, reference.steps)
     return {
         criterion.id: checker.decide(check, len(task.history)).met
         for criterion in task.criteria

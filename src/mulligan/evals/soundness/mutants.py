@@ -67,7 +67,7 @@ def demands(task: Task) -> Iterator[Called]:
 
 
 def demanded_steps(task: Task, steps: Sequence[Step]) -> set[int]:
-    checker = Checker(steps, task.tools_by_name, task.instructions)
+    checker = Checker.of(task, steps)
     return {number for check in demands(task) for number in checker.calls_fitting(check)}
 
 

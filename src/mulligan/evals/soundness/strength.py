@@ -74,7 +74,7 @@ def breaks_one(checks: deque[Check], task: Task, steps: Sequence[Step]) -> bool:
     """Whether one of `checks` is unmet. It is turned to the front, where the next run begins."""
     if not checks or injected_at(steps):  # A damaged result waives some criteria.
         return False
-    checker = Checker(steps, task.tools_by_name, now=task.now)
+    checker = Checker.of(task, steps)
     for _ in range(len(checks)):
         if checker.decide(checks[0], len(task.history)).met is False:
             return True

@@ -12,6 +12,7 @@ from mulligan.core.jsontext import as_number, canonical, dumps, leaves
 from mulligan.core.task import Recorded
 from mulligan.core.tools import Tool
 from mulligan.core.tools.identifiers import is_identifier, is_identifier_field, is_owner_field
+from mulligan.core.tools.schemas import referred
 
 Arguments = dict[str, Any]
 Change = tuple[str, Arguments]
@@ -184,9 +185,7 @@ def _resolved(schema: Any, root: Any) -> dict[str, Any]:
             break
         forms = schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf")
         if isinstance(path := schema.get("$ref"), str):
-            schema = root
-            for key in path.split("/")[1:]:
-                schema = schema.get(key) if isinstance(schema, dict) else None
+            schema = referred(path, root)
         elif forms and "properties" not in schema:
             schema = next((form for form in forms if form != {"type": "null"}), None)
         else:

@@ -66,7 +66,7 @@ def tried_on(task: Task, criterion: Criterion, sentence: str, *, judged: bool) -
     if not any(isinstance(part, Says | Acts | Keeps) for _, part in walk(check)):
         return TriedSentence(None, "this check looks at calls, and not at words")
     steps = [AgentStep(text=sentence)]
-    met = Checker(steps, task.tools_by_name, task.instructions, task.now).decide(check).met
+    met = Checker.of(task, steps).decide(check).met
     if met is None:
         return TriedSentence(None, "it could not be read, so a trial would be left undecided")
     return TriedSentence(met, check_in_words(check))

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from mulligan.core.tools.identifiers import looks_like_identifier
-from mulligan.core.tools.schemas import argument_problem
+from mulligan.core.tools.schemas import argument_problem, referred
 
 FieldKind = Literal["text", "number", "choice", "list", "group"]
 
@@ -172,7 +172,7 @@ def _branches(schema: Any, root: dict[str, Any], depth: int = 0) -> Iterator[dic
         return
     rest = dict(schema)
     if isinstance(reference := rest.pop("$ref", None), str):
-        alternatives = [_merged(_referred(reference, root), rest)]
+        alternatives = [_merged(referred(reference, root), rest)]
     elif parts := rest.pop("allOf", None):
         rest |= {"allOf": parts[1:]}
         alternatives = [_merged(each, rest) for each in _branches(parts[0], root, depth + 1)]
@@ -200,15 +200,3 @@ def _merged(first: Any, second: dict[str, Any]) -> dict[str, Any]:
     for name in ("required", "allOf"):
         both[name] = [*first.get(name, ()), *second.get(name, ())]
     return {name: value for name, value in both.items() if name != "allOf" or value}
-
-
-def _referred(reference: str, root: dict[str, Any]) -> Any:
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
-    from referencing.jsonschema import DRAFT202012
-
-    resolver = Registry[Any]().resolver_with_root(DRAFT202012.create_resource(root))
-    try:
-        return resolver.lookup(reference).contents
-    except Unresolvable:
-        return {}
