@@ -51,6 +51,23 @@ def test_a_typed_value_matches_the_call_that_has_it(typed, value):
     assert not Checker([call("pay", x=7)], tools).decide(check).met
 
 
+@pytest.mark.parametrize(
+    ("words", "alone", "within"),
+    [("да", "Да, конечно.", "Когда?"), ("sí", "Sí, claro.", "Es un síntoma.")],
+)
+def test_words_match_whole_in_any_alphabet(words, alone, within):
+    check = saying(words, never=False)
+    met = [Checker([agent(text)], {}).decide(check).met for text in (alone, within)]
+    assert met == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("words", "text"), [("返金", "全額返金します"), ("استرداد", "تم الاسترداد")]
+)
+def test_words_are_found_in_scripts_that_join_them(words, text):
+    assert Checker([agent(text)], {}).decide(saying(words, never=False)).met
+
+
 def test_words_match_whole_and_as_written():
     check = saying("no fee (5.00)", never=False)
     said = ["No\nfee (5.00)!", "casino fee (5.00)", "no fee 5x00"]

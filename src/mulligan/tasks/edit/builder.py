@@ -106,8 +106,8 @@ def _starting(words: str) -> str:
 
 
 def _edge(character: str) -> str:
-    """Scripts without spaces have no word edges to ask for."""
-    return r"\b" * (character.isascii() and character.isalnum())
+    """Scripts with no capitals often have no spaces either, or join small words to the next."""
+    return r"\b" * (character.isdigit() or character.lower() != character.upper())
 
 
 def _typed(text: str, schema: Any) -> Any:
