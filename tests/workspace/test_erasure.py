@@ -236,6 +236,16 @@ def test_a_task_that_is_only_deleted_leaves_the_benchmark(cli, shop):
     assert 'no task is named "own"' in cli("tasks", "delete", "own", code=2).err
 
 
+def test_deleting_a_task_spares_the_kept_edit_of_one_whose_slug_begins_alike(cli, shop):
+    start, edits = "x" * 40, Path(".mulligan/edits")
+    edits.mkdir()
+    for conversation, mark in ((ZED, "aaaaaa"), ("bob", "bbbbbb")):
+        cli("tasks", "make", conversation, "--slug", f"{start}-{mark}")
+        (edits / f"{start}-{mark}.json").write_text(f'{{"slug": "{start}-{mark}", "title": "Half')
+    cli("tasks", "delete", f"{start}-aaaaaa")
+    assert [path.name for path in edits.iterdir()] == [f"{start}-bbbbbb.json"]
+
+
 def test_an_import_skips_them_until_it_is_asked_and_so_does_a_copy(cli, shop, monkeypatch):
     cli("conversations", "delete", ZED)
     later = log(chat("Zebulonq", "10000", ZED), chat("Zebulonq", "77", ZED), name="later.jsonl")

@@ -114,8 +114,11 @@ def erase_task(home: Home, slug: str) -> DeletedTask:
     if store.eraser.ids_among(task.conversations):  # It may have been judged since.
         forget_worded_answers(home.path)
     _rewrite_copies(home, lambda tasks: [each for each in tasks if not is_it(each)])
+    others = store.tasks.stamps().keys() - doomed
     for each in doomed:
-        _remove(_kept_edits(home, each))
+        # A file's name has only the start of a long slug, which another task may share.
+        edits = _kept_edits(home, each)
+        _remove(path for path in edits if _names_any(path, doomed) or not _names_any(path, others))
         store.eraser.erase_task(each)
     return DeletedTask(
         deleted=slug,
