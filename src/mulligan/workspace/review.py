@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from mulligan.core.errors import BadOption, MulliganError
 from mulligan.core.progress import Note, Progress
+from mulligan.core.usage import Purse
 from mulligan.core.wording import counted
 from mulligan.models.batch.report import BatchReport as BatchReport
 from mulligan.models.forecast import ModelForecast as ModelForecast
@@ -76,8 +77,8 @@ class Reviews(Home):
                 else:
                     done = self._detect(store, chosen, again, workers, cluster, progress)
                 _pass_on(done, chosen, progress)
-            if done.reader and budget is not None:
-                budget = max(0, budget - done.reader.usage.known_cost)
+            if done.reader:
+                budget = Purse(budget, done.reader.usage).left
             if models:
                 from mulligan.models.batch.folder import BatchFolder
                 from mulligan.review.model.review import ModelReview

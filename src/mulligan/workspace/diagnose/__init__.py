@@ -19,6 +19,7 @@ from mulligan.core.progress import Note, Progress, Status
 from mulligan.core.run import Run
 from mulligan.core.task import Split, Task
 from mulligan.core.trial import Trial
+from mulligan.core.usage import Purse
 from mulligan.core.wording import counted, listed
 from mulligan.diagnose import bfcl
 from mulligan.diagnose.actions.conversations import ActionsResult as ActionsResult
@@ -198,8 +199,7 @@ class Diagnoses(Noun):
             async with reading(self._home.settings, how.get("reader"), budget) as words:
                 work = partial(derive, chosen, channels, seed, scripted=not played)
                 variants = await words.settled(work)
-            if budget:  # The run gets what is left.
-                how["budget"] = max(0, budget - words.meter.usage.known_cost)
+            how["budget"] = Purse(budget, words.meter.usage).left
             unread.extend(words.notes)
             return variants
 
