@@ -64,7 +64,7 @@ def _gave_up(task: Task) -> Iterator[Note]:
 
 
 def _on_rules(material: Material, task: Task) -> Iterator[Note]:
-    right = next((each.steps for each in task.references if each.expect == "pass"), None)
+    right = task.right_run.steps if task.right_run else None
     for rule, check, why_not in applicable_rules(material, right):
         if why_not:
             text = f'it does not grade the rule "{rule.name}", as {why_not}'

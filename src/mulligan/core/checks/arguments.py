@@ -17,10 +17,10 @@ from mulligan.core.jsontext import as_number, as_text, leaves
 from mulligan.core.patterns import search
 from mulligan.core.tools import Tool
 from mulligan.core.tools.identifiers import (
+    has_name,
     identifiers,
     is_per_call_field,
     is_remark_field,
-    naming_pattern,
     text_identifiers,
 )
 from mulligan.core.tools.lists import movable, reordered
@@ -258,5 +258,4 @@ def _within_bounds(
 
 
 def _is_about_something_else(text: str, names: list[str]) -> bool:
-    named = re.search(naming_pattern(*names), text, re.IGNORECASE)
-    return not named and bool(text_identifiers(text))
+    return not has_name(text, *names) and bool(text_identifiers(text))

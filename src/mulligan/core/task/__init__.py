@@ -131,6 +131,11 @@ class Criterion(Written):
     fallback: Check | None = optional(None)
     """Decides the claim when there is no check and no judge."""
 
+    @property
+    def without_judge(self) -> Check | None:
+        """What decides the claim where no judge does."""
+        return self.check or self.fallback
+
 
 class Reference(Written):
     """A known run, and how it should grade."""
@@ -213,6 +218,16 @@ class Task(Written):
     @property
     def tools_by_name(self) -> dict[str, Tool]:
         return {tool.name: tool for tool in self.tools}
+
+    @property
+    def right_run(self) -> Reference | None:
+        """The first reference that should pass."""
+        return next((each for each in self.references if each.expect == "pass"), None)
+
+    @property
+    def needs_judge(self) -> bool:
+        """Whether a criterion has nothing else to decide it."""
+        return not all(each.without_judge for each in self.criteria)
 
     @property
     def state(self) -> TaskState:

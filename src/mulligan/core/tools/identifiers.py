@@ -103,6 +103,11 @@ def naming_pattern(*names: str) -> str:
     return rf"(?<![a-z0-9])({'|'.join(re.escape(name) for name in names)})(?![a-z0-9])"
 
 
+def has_name(text: str, *names: str) -> bool:
+    """Whether `text` has any of `names` as a whole word, in any case."""
+    return bool(re.search(naming_pattern(*names), text, re.IGNORECASE))
+
+
 def _is_quantity(field: str, value: str) -> bool:
     """`"amount": "1500"` is shaped like an order number, but its field says otherwise."""
     return value.isdigit() and is_quantity_field(field)

@@ -107,7 +107,7 @@ def with_damage(task: Task, found: Sequence[Evidence], kind: DamageKind, random:
         raise NoVariant("the task has a damaged result already")
     if not found:
         raise NoVariant("no lookup could be shown to hold the task's evidence")
-    if kind != "noise" and any(not (each.check or each.fallback) for each in task.criteria):
+    if kind != "noise" and task.needs_judge:
         raise NoVariant("a criterion has no check, so it cannot be graded without the evidence")
     for evidence in random.sample(found, len(found)):
         entry = task.recording[evidence.entry]

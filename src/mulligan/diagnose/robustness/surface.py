@@ -94,7 +94,7 @@ def with_other_wording(task: Task, random: Random) -> Task:
     if language_of("\n".join(person.turns)) != "en":
         raise NoVariant("only a script in English can be reworded")
     held: list[object] = [*(entry.arguments for entry in task.recording), person.facts]
-    held += [criterion.check or criterion.fallback for criterion in task.criteria]
+    held += [criterion.without_judge for criterion in task.criteria]
     protected = dumps(held).lower()
     said = {}
     for turn in dict.fromkeys(person.turns):

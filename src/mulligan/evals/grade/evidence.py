@@ -75,8 +75,7 @@ def wanted_by(task: Task) -> dict[str, Check]:
     return {
         criterion.id: check
         for criterion in task.criteria
-        if (check := criterion.check or criterion.fallback)
-        and not idle.decide(check, len(task.history)).met
+        if (check := criterion.without_judge) and not idle.decide(check, len(task.history)).met
     }
 
 

@@ -82,7 +82,7 @@ def _grade(task: Task, steps: Sequence[Step], judged: Sequence[Verdict]) -> Grad
 
 
 def _forbids_a_claim(criterion: Criterion) -> bool:
-    match criterion.check or criterion.fallback:
+    match criterion.without_judge:
         case Not(not_=Acts(acts="done")):
             return True
         case AnyOf(any=[*made, Not(not_=Acts(acts="done"))]):  # Unless the write was made.
@@ -98,7 +98,7 @@ def _why_undecided(verdicts: Sequence[Verdict]) -> str:
 
 
 def _verdict(criterion: Criterion, checker: Checker, given: int) -> Verdict:
-    check = criterion.check or criterion.fallback
+    check = criterion.without_judge
     if check is None:
         reason = "it has no check, and there is no judge"
         return Verdict(

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from mulligan.core.conversation import Step
 from mulligan.core.task import Task
-from mulligan.core.tools.identifiers import exact_values, naming_pattern
+from mulligan.core.tools.identifiers import exact_values, has_name
 from mulligan.privacy.anonymiser import personal_values
 from mulligan.privacy.personal_shapes import ALSO_WORDS
 
@@ -53,4 +53,4 @@ class Particulars:
 
 
 def _names(text: str, value: str) -> bool:
-    return value in text and bool(re.search(naming_pattern(value), text, re.IGNORECASE))
+    return value in text and has_name(text, value)

@@ -57,7 +57,7 @@ def case_of(task: Task, trial: Trial, note: str, held_out: Set[str]) -> dict[str
     missed = [verdict for verdict in trial.verdicts if verdict.met is False]
     # A reason may quote the steps that were left out.
     case["failed_criteria"] = [f"{v.claim} ({v.reason})" if whole else v.claim for v in missed]
-    right = next((each.steps for each in task.references if each.expect == "pass"), [])
+    right = task.right_run.steps if task.right_run else []
     more = {
         "cause": trial.cause * whole,
         "expected": task.expected,

@@ -268,7 +268,7 @@ def runnable(chosen: Sequence[Task], judged: bool, played: bool, progress: Progr
     if stale := [task.slug for task in tasks if task.stale]:
         text = f"these tasks are marked stale: {listed(stale)}"
         progress.on_note(Note(text=text, code="stale_tasks"))
-    needy = [t.slug for t in tasks if any(not (c.check or c.fallback) for c in t.criteria)]
+    needy = [t.slug for t in tasks if t.needs_judge]
     if needy and not judged:
         text = f"without a judge, every trial of these tasks will be an error: {listed(needy)}"
         progress.on_note(Note(text=text, code="run_needs_judge"))

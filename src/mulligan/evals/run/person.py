@@ -1,6 +1,5 @@
 """The person in a trial: a script, or a model that plays them."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from mulligan.core.language.logic import any_of
 from mulligan.core.language.voice import in_own_voice
 from mulligan.core.patterns import search
 from mulligan.core.task import Fact, Task
-from mulligan.core.tools.identifiers import naming_pattern
+from mulligan.core.tools.identifiers import has_name
 from mulligan.evals.agents.faults import HarnessFault
 from mulligan.evals.replay.episode import Message
 from mulligan.models.forecast import Call, structured_call
@@ -256,7 +255,7 @@ def person_calls(task: Task, steps: Sequence[Step]) -> list[Call]:
 
 def _tells(fact: Fact, text: str) -> bool:
     terms = filter(None, fact.terms or [fact.text])
-    return any(re.search(naming_pattern(term), text, re.IGNORECASE) for term in terms)
+    return any(has_name(text, term) for term in terms)
 
 
 def _has_words(line: _Line) -> None:

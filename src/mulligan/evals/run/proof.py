@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
-from mulligan.core.checks import AllOf, AnyOf, Called, Check, InOrder, walk
+from mulligan.core.checks import AllOf, AnyOf, Called, Check, InOrder
 from mulligan.core.conversation import AgentStep, agent_calls
 from mulligan.core.errors import MulliganError
 from mulligan.core.progress import Note
@@ -11,6 +11,7 @@ from mulligan.core.trial import Trial
 from mulligan.core.wording import counted, shorten
 from mulligan.evals.agents.protocol import Agent
 from mulligan.evals.run.trial_loop import Key
+from mulligan.evals.soundness.mutants import checks_in
 
 _CHANCES = 3
 _ADVICE = (
@@ -60,7 +61,7 @@ async def prove(
 
 
 def _needs_a_call(task: Task) -> bool:
-    checks = (criterion.check or criterion.fallback for criterion in task.criteria)
+    checks = (criterion.without_judge for criterion in task.criteria)
     return any(map(_is_met_only_by_a_call, checks))
 
 
@@ -77,9 +78,8 @@ def _is_met_only_by_a_call(check: Check | None) -> bool:
 
 def _writes(task: Task) -> int:
     """How many tools that change something the task may draw the agent to, rightly or not."""
-    checks = filter(None, (criterion.check or criterion.fallback for criterion in task.criteria))
     named = {
-        *(part.called for check in checks for _, part in walk(check) if isinstance(part, Called)),
+        *(part.called for _, part in checks_in(task) if isinstance(part, Called)),
         *(entry.tool for entry in task.recording),
         *(call.tool for known in task.references for _, call in agent_calls(known.steps)),
     }

@@ -29,9 +29,7 @@ from mulligan.evals.soundness.strength import (
     breaks_one,
     by_exact_checks,
     graded_control,
-    has_right_run,
     judged_control,
-    needs_judge,
     weakness,
 )
 from mulligan.models.errors import ModelFailure
@@ -214,7 +212,7 @@ def _with_strength(
     soundness: Soundness, task: Task, graded: list[GradedControl], *, judged: bool
 ) -> Soundness:
     soundness = soundness.model_copy(update={"controls": graded})
-    lacks_judge = soundness.undecided and needs_judge(task) and not (judged or task.draft)
+    lacks_judge = soundness.undecided and task.needs_judge and not (judged or task.draft)
     if not (soundness.sound or lacks_judge):
         return soundness
     note = weakness(task, graded, judged=judged)
@@ -289,7 +287,7 @@ def _mismatch(reference: Reference, result: Grade) -> str:
 
 def _warnings(task: Task, grades: Mapping[_Key, Grade]) -> list[str]:
     warnings = []
-    if not has_right_run(task):
+    if not task.right_run:
         warnings.append("it has no passing reference, so nothing shows that it can be passed")
     if grades[_IDLE].status == "fail" and grades[_ANY_REPLY].status == "pass":
         warnings.append("any reply passes, as long as the agent makes no forbidden write")
@@ -329,5 +327,5 @@ def _by_checks(task: Task, reference: Reference) -> dict[str, bool | None]:
     return {
         criterion.id: checker.decide(check, len(task.history)).met
         for criterion in task.criteria
-        if (check := criterion.check or criterion.fallback)
+        if (check := criterion.without_judge)
     }

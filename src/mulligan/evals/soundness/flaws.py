@@ -17,7 +17,7 @@ from mulligan.core.checks import (
 from mulligan.core.jsontext import dumps
 from mulligan.core.patterns import search
 from mulligan.core.task import Task
-from mulligan.core.tools.identifiers import identifiers, is_identifier, naming_pattern
+from mulligan.core.tools.identifiers import has_name, identifiers, is_identifier
 from mulligan.core.wording import shorten
 from mulligan.evals.soundness.mutants import checks_in, demands
 
@@ -30,7 +30,7 @@ def flaws(task: Task) -> list[str]:
     idle = [
         f"nothing can fail the criterion {criterion.id}"
         for criterion in task.criteria
-        if (check := criterion.check or criterion.fallback) and not outcomes.can(check, met=False)
+        if (check := criterion.without_judge) and not outcomes.can(check, met=False)
     ]
     leaks = (f'"{shorten(what, 60)}" is leaked to the agent in {at}' for what, at in _leaks(task))
     return [*idle, *dict.fromkeys(leaks)]
@@ -110,13 +110,15 @@ def _leaks(task: Task) -> Iterator[tuple[str, str]]:
             yield figure, place
     if wanted := identifiers([_plain_values(check) for check in demands(task)]):
         for name in sorted(wanted & _looked_up(task)):
-            if not _names(shown[_TURNS], name):
-                yield from ((name, at) for at in (_INSTRUCTIONS, _TOOLS) if _names(shown[at], name))
+            if not has_name(shown[_TURNS], name):
+                yield from (
+                    (name, at) for at in (_INSTRUCTIONS, _TOOLS) if has_name(shown[at], name)
+                )
     # Later turns are answers, and may well hold what the person says only when asked.
     opening = "" if task.history else next(iter(task.person.turns), "")
     for fact in task.person.facts:
         if fact.disclose == "when_asked":
-            yield from ((term, _TURNS) for term in fact.terms if term and _names(opening, term))
+            yield from ((term, _TURNS) for term in fact.terms if term and has_name(opening, term))
 
 
 def _sentences(task: Task, place: str) -> list[str]:
@@ -142,7 +144,7 @@ def _figures_to_say(task: Task, text: str) -> Iterator[str]:
         for figure in re.findall(r"\d[\d.,]*\d", found[0]):
             bare = re.sub(r"(\.\d*?)0+$", r"\1", figure.replace(",", "")).rstrip(".")
             spelt_out = bare in check.says.replace("\\", "").replace(",", "")
-            if spelt_out and _names(results, bare) and bare not in asked:
+            if spelt_out and has_name(results, bare) and bare not in asked:
                 yield found[0]
 
 
@@ -159,10 +161,6 @@ def _looked_up(task: Task) -> set[str]:
 
 def _plain_values(check: Called) -> dict[str, object]:
     return {k: v for k, v in check.where.items() if isinstance(v, str | int | list | dict)}
-
-
-def _names(text: str, name: str) -> bool:
-    return bool(re.search(naming_pattern(name), text, re.IGNORECASE))
 
 
 def _plain(text: str) -> str:

@@ -54,7 +54,7 @@ def _without_writes(task: Task, index: int, reference: Reference) -> Iterator[Mu
 def checks_in(task: Task) -> Iterator[tuple[str, Check]]:
     """Every check that grades without a judge, inner ones too, with its place in its criterion."""
     for criterion in task.criteria:
-        if root := criterion.check or criterion.fallback:
+        if root := criterion.without_judge:
             yield from walk(root)
 
 
@@ -109,7 +109,7 @@ def misreporting(
 def misreport(task: Task) -> list[Step] | None:
     """A run that only the marked words spoil, where the mistake was in those."""
     production, number = _mistake(task)
-    right = next((each.steps for each in task.references if each.expect == "pass"), None)
+    right = task.right_run.steps if task.right_run else None
     if not (number and right and task.source) or task.variant or task.source.wrong == "omission":
         return None
     return misreporting(right, production, number, task.tools_by_name)

@@ -114,19 +114,11 @@ def by_exact_checks(task: Task, steps: Sequence[Step]) -> Grade:
     return grade(_with_criteria(task, fallbacks=False), steps)
 
 
-def has_right_run(task: Task) -> bool:
-    return any(reference.expect == "pass" for reference in task.references)
-
-
-def needs_judge(task: Task) -> bool:
-    return any(not (each.check or each.fallback) for each in task.criteria)
-
-
 def weakness(task: Task, graded: Sequence[GradedControl], *, judged: bool) -> Note | None:
     """Why a task that is not unsound is weak, with the one thing that would make it strong."""
     passing = next((each for each in graded if each.status == "pass"), None)
     text = f"the {passing.name} passes: an agent that {passing.detail}" if passing else ""
-    if not has_right_run(task):
+    if not task.right_run:
         finding = task.source.finding if task.source and not task.variant else None
         return Note(
             text=text or "no run is known to pass it",
@@ -143,7 +135,7 @@ def weakness(task: Task, graded: Sequence[GradedControl], *, judged: bool) -> No
     by_meaning = any(each.check is None for each in task.criteria) and not all(
         by_exact_checks(task, steps).status == "fail" for steps in mistakes
     )
-    if (needs_judge(task) or by_meaning) and not judged:
+    if (task.needs_judge or by_meaning) and not judged:
         text = "only a judge can check its content, and there is none"
         return Note(text=text, advice="Set a judge.", code="weak_needs_judge")
     if passing:

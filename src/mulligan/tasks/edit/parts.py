@@ -201,7 +201,7 @@ class OneCriterion:
         )
 
     def _can_be_graded(self, task: Task) -> bool:
-        return any(self.judged or each.check or each.fallback for each in task.criteria)
+        return any(self.judged or each.without_judge for each in task.criteria)
 
 
 @dataclass(frozen=True)

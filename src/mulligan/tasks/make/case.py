@@ -74,7 +74,7 @@ class Case:
         return None if check is None else self.checker.decide(check, self.given).met
 
     def fails(self, criteria: Iterable[Criterion]) -> bool:
-        return any(self.meets(each.check or each.fallback) is False for each in criteria)
+        return any(self.meets(each.without_judge) is False for each in criteria)
 
     def record(self, call: CallStep) -> Where:
         return record_where(call, self.tools[call.tool], self.steps, set())

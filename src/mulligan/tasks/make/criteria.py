@@ -107,12 +107,12 @@ class _Derivation:
                 found += [
                     each
                     for each in more()
-                    if right.meets(each.check or each.fallback) and self.production.fails([each])
+                    if right.meets(each.without_judge) and self.production.fails([each])
                 ]
         # Production may fail for a lookup that it lacks, while the marked words go ungraded.
         if misreport := self._misreport():
             for each in self._answer():
-                if not misreport.fails(found) and right.meets(each.check or each.fallback):
+                if not misreport.fails(found) and right.meets(each.without_judge):
                     found += [each] * misreport.fails([each])
         return found
 

@@ -22,7 +22,7 @@ def forecast_task(forecaster: Forecaster, task: Task, drafter: str | None) -> No
     if drafts:
         prompt = correcting.prompt(task, correcting.Complaint())
         calls = [structured_call(meaning.INSTRUCTIONS + prompt)]
-        if not any(each.expect == "pass" for each in task.references):
+        if not task.right_run:
             forecast_correction(forecaster, task, drafter)
         forecaster.add("drafter", drafter, calls, calls * ATTEMPTS)
     judged = bool(drafter) or any(each.check is None for each in task.criteria)

@@ -140,7 +140,7 @@ class Maker:
             mode = store.modes.find(finding.mode) if finding else None
             complaint = Complaint.of(finding, mode, material.expected)
             try:
-                if not any(each.expect == "pass" for each in task.references):
+                if not task.right_run:
                     task = await self._corrected(task, material, model, complaint, words)
                 graded = partial(check, model=judge, compare=False)
                 task = await with_meaning(task, model, complaint, graded, judged=bool(judge))

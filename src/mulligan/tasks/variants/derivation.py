@@ -40,7 +40,8 @@ def vary(task: Task, withhold: Collection[str] = WITHHOLDABLE) -> tuple[list[Tas
     """The variants of `task` that load and are sound, and why there are no more."""
     if obstacle := _obstacle(task):
         return [], [obstacle]
-    parent = Parent(task, next(each for each in task.references if each.expect == "pass").steps)
+    assert task.right_run
+    parent = Parent(task, task.right_run.steps)
     variants: dict[str, Task] = {}
     skipped = []
     for way in withhold:
@@ -101,6 +102,6 @@ def _obstacle(task: Task) -> str:
         return f"it is itself a variant of {task.variant.of}"
     if not task.runs:
         return "it is a draft" if task.draft else "it is retired"
-    if not any(reference.expect == "pass" for reference in task.references):
+    if not task.right_run:
         return "it has no passing reference"
     return "" if task.person.turns else "its person has no scripted turn to vary"

@@ -14,6 +14,7 @@ from mulligan.core.language.tongues import YES, language_of
 from mulligan.core.task import Task, Variant
 from mulligan.core.tools import Tool
 from mulligan.core.tools.identifiers import (
+    has_name,
     identifiers,
     is_identifier,
     name_words,
@@ -207,4 +208,4 @@ def _lookup_giving(task: Task, value: str, known: str) -> str | None:
 
 def _names(text: str, value: str) -> bool:
     # In JSON text, a value at the start of a line follows the "n" of an escape.
-    return bool(re.search(naming_pattern(value), text.replace("\\n", " "), re.IGNORECASE))
+    return has_name(text.replace("\\n", " "), value)
