@@ -1,6 +1,6 @@
 """What a run set out to do, and the trials that it has so far."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -11,7 +11,7 @@ from mulligan.core.data import Data, optional
 from mulligan.core.errors import MulliganError, suggest
 from mulligan.core.findings import name_key, tidy_name
 from mulligan.core.task import Split, Task
-from mulligan.core.trial import Trial
+from mulligan.core.trial import Status, Trial
 
 TrialsBy = Literal["user", "default", "gate"]
 
@@ -140,6 +140,14 @@ class Run:
             )
         plan = self.plan.model_copy(update={"agents": {agent: self.plan.agents[agent]}})
         return replace(self, plan=plan, trials=[t for t in self.trials if t.agent == agent])
+
+    def tally(self, *, reruns: bool) -> dict[tuple[str, str], Counter[Status]]:
+        """How trials ended, by task and agent."""
+        counts: dict[tuple[str, str], Counter[Status]] = defaultdict(Counter)
+        for trial in self.trials:
+            if reruns or not trial.rerun:
+                counts[trial.task, trial.agent][trial.status] += 1
+        return counts
 
     def by_task(self) -> dict[tuple[str, str], list[Trial]]:
         """The trials of each task and agent; none, for any other key."""

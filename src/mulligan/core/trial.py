@@ -42,6 +42,11 @@ class Grade(Data):
     def failed(self) -> list[str]:
         return [verdict.criterion for verdict in self.verdicts if verdict.met is False]
 
+    @property
+    def passed_in_doubt(self) -> bool:
+        """It passed with a criterion that could not be decided."""
+        return self.status == "pass" and any(verdict.met is None for verdict in self.verdicts)
+
 
 Masking = Literal["called_withheld", "made_up_value", "asked_for_something_else", "no_gold_action"]
 """Why a pass is masked."""

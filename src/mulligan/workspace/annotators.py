@@ -26,7 +26,7 @@ from mulligan.core.data import Data
 from mulligan.core.errors import BadOption, MulliganError
 from mulligan.core.scores import THRESHOLD
 from mulligan.workspace.home import Home, Noun
-from mulligan.workspace.parameters import Names, Paths, Share, several
+from mulligan.workspace.parameters import Names, Paths, Share, printable_name, several
 
 
 class Thresholds(Data):
@@ -112,8 +112,7 @@ class Annotators(Noun):
 
         `prices` are US dollars a conversation. With `random`, the labels correct rates.
         """
-        if name is not None and not (name.strip() and name.isprintable()):
-            raise BadOption("it needs a name in printable characters.", where="name")
+        name = printable_name(name)
         for annotator, price in (prices or {}).items():
             if not 0 <= price < inf:
                 raise MulliganError(f'the price of "{annotator}" must be 0 or more US dollars.')
@@ -121,7 +120,7 @@ class Annotators(Noun):
         if conversation is not None:
             conversation = store.conversations.get(conversation).id
         saved = read_saved(paths, conversation, prices)
-        return import_scores(store, saved, name and name.strip(), random=random)
+        return import_scores(store, saved, name, random=random)
 
     def threshold(
         self,

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from mulligan.core.errors import BadOption, MulliganError
+from mulligan.core.errors import MulliganError
 from mulligan.ingest.labels.importer import LabelReport, import_labels
 from mulligan.review.label_scores import Measurement, measure
 from mulligan.workspace.home import Noun
-from mulligan.workspace.parameters import Names, Paths, several
+from mulligan.workspace.parameters import Names, Paths, printable_name, several
 
 
 class Labels(Noun):
@@ -23,17 +23,14 @@ class Labels(Noun):
         Only with `random`, which says that their conversations were drawn so, do they enter a rate.
         """
         paths, store = several(files), self._home.store
-        if name is not None and not (name.strip() and name.isprintable()):
-            raise BadOption("it needs a name in printable characters.", where="name")
+        name = printable_name(name)
         if not store.conversations.count():
             raise MulliganError(
                 "there are no conversations to label.",
                 advice="Import the logs first.",
                 code="nothing_to_label",
             )
-        report = import_labels(
-            store, paths, name and name.strip(), Path(runs) if runs else None, random=random
-        )
+        report = import_labels(store, paths, name, Path(runs) if runs else None, random=random)
         if not report.conversations and not report.rejected:
             raise MulliganError("there are no labels in it.", where=", ".join(map(str, paths)))
         return report

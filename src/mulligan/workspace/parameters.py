@@ -49,6 +49,13 @@ def several(given: object) -> list[Any]:
     )
 
 
+def printable_name(name: str | None) -> str | None:
+    """The parameter `name`, without spaces around it."""
+    if name is not None and not (name.strip() and name.isprintable()):
+        raise BadOption("it needs a name in printable characters.", where="name")
+    return name and name.strip()
+
+
 def _checking(method: Callable[..., Any]) -> Callable[..., Any]:
     # Not `validate_call`, which would import every result's stage to read the return annotation.
     @wraps(method)

@@ -63,7 +63,7 @@ class Baseline(Data):
     @classmethod
     def of(cls, run: Run, source: str = "") -> "Baseline":
         # Reruns were chosen for having failed, so they would bias the counts.
-        counts, trials = tally(run, reruns=False), run.by_task()
+        counts, trials = run.tally(reruns=False), run.by_task()
         agents: dict[str, dict[str, Accepted]] = {name: {} for name in run.plan.agents}
         for name, tasks in agents.items():
             means = mean_turns(run, name)

@@ -11,7 +11,7 @@ from mulligan.core.statistics import (
     paired_p_value,
 )
 from mulligan.core.wording import counted, some
-from mulligan.evals.gate.baseline import Baseline, tally
+from mulligan.evals.gate.baseline import Baseline
 from mulligan.evals.gate.excess_turns import ExcessTurns, excess_turns
 from mulligan.evals.gate.holds import Hold, holds
 from mulligan.evals.gate.sequential import LEVEL, evidence, looks
@@ -129,7 +129,7 @@ def _compare(baseline: Baseline, run: Run, agent: str, of_a_fix: bool) -> AgentC
     ungraded = [slug for slug in shared if slug not in by_task and slug not in changed]
     never_passed = {slug: after for slug, (before, after) in by_task.items() if not before.passed}
 
-    counts = tally(run, reruns=False)
+    counts = run.tally(reruns=False)
     errored = sum(trial.status == "error" for trial in run.trials if trial.agent == agent)
     not_run = sum(max(0, plan.trials - counts[slug, agent].total()) for slug in stamps)
     new = [slug for slug in stamps if slug not in accepted]

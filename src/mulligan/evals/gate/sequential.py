@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from mulligan.core.run import Run, TrialsBy
 from mulligan.core.statistics import paired_p_value
-from mulligan.evals.gate.baseline import Accepted, Baseline, tally
+from mulligan.evals.gate.baseline import Accepted, Baseline
 from mulligan.evals.gate.holds import holds, rise_in_doubt
 from mulligan.evals.gate.suspects import MOST_TRIALS, paired, suspects_among
 
@@ -68,7 +68,7 @@ def looks(run: Run) -> int:
 
 def _lacking(run: Run, agent: str) -> Counter[str]:
     """How many of its planned trials each task has yet to play."""
-    counts, planned = tally(run, reruns=False), run.plan.trials
+    counts, planned = run.tally(reruns=False), run.plan.trials
     return +Counter({t.slug: planned - counts[t.slug, agent].total() for t in run.plan.tasks})
 
 

@@ -43,7 +43,6 @@ def slips_of(trials: Iterable[Trial]) -> Slips:
 
 def _counted(trial: Trial) -> dict[Slip, int]:
     action, answered = trial.action, trial.answered if trial.steps else {}
-    undecided = trial.status == "pass" and any(each.met is None for each in trial.verdicts)
     return {
         "masked_passes": bool(action and action.masked),
         "missed_gold_actions": bool(action and action.recalled is False),
@@ -52,5 +51,5 @@ def _counted(trial: Trial) -> dict[Slip, int]:
         "invalid_calls": answered.get("invalid", 0),
         "ungraded_writes": len(trial.ungraded_writes),
         "unrecorded_lookups": answered.get("unrecorded", 0),
-        "unread_replies": undecided or bool(action and action.recalled is None),
+        "unread_replies": trial.passed_in_doubt or bool(action and action.recalled is None),
     }

@@ -8,7 +8,7 @@ from mulligan.core.data import Data
 from mulligan.core.run import Run
 from mulligan.core.statistics import Pair, Score, fisher_drop
 from mulligan.core.wording import counted
-from mulligan.evals.gate.baseline import Accepted, score, tally
+from mulligan.evals.gate.baseline import Accepted, score
 
 MOST_TRIALS = 20
 _LEVEL = 0.05
@@ -111,7 +111,7 @@ def _advice(needed: int | None, *, can_rerun: bool) -> str:
 
 
 def paired(accepted: dict[str, Accepted], run: Run, agent: str) -> dict[str, Pair]:
-    counts = tally(run, reruns=False)
+    counts = run.tally(reruns=False)
     pairs = {}
     for task in run.plan.tasks:
         before, after = accepted.get(task.slug), score(counts[task.slug, agent])
@@ -121,7 +121,7 @@ def paired(accepted: dict[str, Accepted], run: Run, agent: str) -> dict[str, Pai
 
 
 def suspects_among(pairs: dict[str, Pair], run: Run, agent: str) -> list[Suspect]:
-    counts = tally(run, reruns=True)
+    counts = run.tally(reruns=True)
     now = {slug: score(counts[slug, agent]) for slug in pairs}
     flaky = {slug for slug, (before, _) in pairs.items() if before.mixed or now[slug].mixed}
     suspects, chosen = [], run.plan.trials_by == "gate"

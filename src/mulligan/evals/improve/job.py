@@ -138,7 +138,7 @@ def _inputs(
     request = order.request
     original = changes.tidy(read_text(order.instructions))
     _refuse_to_overwrite(order)
-    judge, person = request.judge or settings.models.judge, request.person or settings.models.person
+    judge, person, _ = request.roles(settings)
     drafts = Progress(lambda note: note.code == "drafts_not_run" and progress.on_note(note))
     tasks = runnable(select(load_benchmark(request.benchmark)), bool(judge), bool(person), drafts)
     if not (held_out := [task for task in tasks if task.split == "held_out"]):

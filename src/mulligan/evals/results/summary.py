@@ -231,9 +231,7 @@ def _figures(tasks: list[TaskStamp], every: list[Trial], planned: int | None) ->
         "stopped_by": dict(Counter(rule for call in stopped for rule in rules_behind(call))),
         "strayed": [f"{t.task} {t.agent} #{t.trial}" for t in trials if strayed_far(t)],
         "unread": sum(trial.unread for trial in trials),
-        "undecided_claims": sum(
-            t.status == "pass" and any(v.met is None for v in t.verdicts) for t in trials
-        ),
+        "undecided_claims": sum(t.passed_in_doubt for t in trials),
         "passes_with_invalid_calls": sum(
             t.status == "pass" and t.answered["invalid"] > 0 for t in trials
         ),

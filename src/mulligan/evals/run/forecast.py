@@ -39,8 +39,7 @@ def forecast_run(
 
     A job of several runs says how many trials a task gets, and brings what else it spends.
     """
-    judge, person = request.judge or settings.models.judge, request.person or settings.models.person
-    reader = request.reader or settings.models.reader
+    judge, person, reader = request.roles(settings)
     chosen = select(load_benchmark(request.benchmark), request.tasks, request.split)
     tasks = runnable(chosen, bool(judge), bool(person), progress)
     if request.guard:
@@ -53,7 +52,7 @@ def forecast_run(
     done = Counter(
         (t.task, t.agent) for t in (earlier.trials if earlier else ()) if t.status != "error"
     )
-    agents = list({a if isinstance(a, str) else id(a): a for a in request.agents}.values())
+    agents = request.distinct_agents
     names = list(earlier.plan.agents) if earlier else []
 
     forecaster, trials = forecaster or Forecaster(settings), Bounds()

@@ -62,6 +62,15 @@ class RunRequest(Data, extra="ignore"):
     cluster: str | None
     """A Dask scheduler's address."""
 
+    @property
+    def distinct_agents(self) -> list[AgentChoice]:
+        return list({a if isinstance(a, str) else id(a): a for a in self.agents}.values())
+
+    def roles(self, settings: Settings) -> tuple[str | None, str | None, str | None]:
+        """The judge, the person and the reader: those that were named, or else those set."""
+        usual = settings.models
+        return self.judge or usual.judge, self.person or usual.person, self.reader or usual.reader
+
 
 class RunResult(Data):
     """True when a release may go ahead, so that `assert mulligan.run(…)` is a gate."""
@@ -136,7 +145,7 @@ class RunResult(Data):
 
 
 async def run_job(request: RunRequest, settings: Settings, progress: Progress) -> RunResult:
-    judge, person = request.judge or settings.models.judge, request.person or settings.models.person
+    judge, person, reader = request.roles(settings)
     in_file = load_benchmark(request.benchmark)
     retired = [task.slug for task in in_file if task.retired]
     chosen = select(in_file, request.tasks, request.split)
@@ -149,7 +158,7 @@ async def run_job(request: RunRequest, settings: Settings, progress: Progress) -
         folder = (RunFolder.latest if request.resume else RunFolder.fresh)(settings.home)
     async with AsyncExitStack() as stack:
         models = await stack.enter_async_context(Models(settings, budget=request.budget))
-        words = await Words.open(models, request.reader or settings.models.reader)
+        words = await Words.open(models, reader)
         harness = Harness(
             settings.limits,
             judge=await models.open(judge, cache=True) if judge else None,
@@ -161,7 +170,7 @@ async def run_job(request: RunRequest, settings: Settings, progress: Progress) -
             guard=rules,
         )
         agents: dict[str, Agent] = {}
-        for choice in {a if isinstance(a, str) else id(a): a for a in request.agents}.values():
+        for choice in request.distinct_agents:
             agent = await start_agent(choice, tasks, models, settings, names_of(request.live))
             stack.push_async_callback(agent.close)
             if agents.setdefault(agent.name, agent) is not agent:

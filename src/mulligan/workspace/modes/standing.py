@@ -4,7 +4,7 @@ A mode is back when a run fails the tasks that had passed, or when production sh
 its fix. Where its rate is measured, that takes a rise in the rate. Where not, one mark is enough.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -13,7 +13,6 @@ from typing import Literal
 from mulligan.core.findings import FailureMode, author_in_words
 from mulligan.core.run import Run
 from mulligan.core.task import Task
-from mulligan.core.trial import Status
 from mulligan.core.wording import counted, listed
 from mulligan.evals.soundness.check import check_for_free
 from mulligan.workspace.modes.production import Production
@@ -77,16 +76,12 @@ class Showing:
 
 
 def showings(name: str, run: Run) -> list[Showing]:
-    plan = run.plan
-    counts: dict[tuple[str, str], Counter[Status]] = defaultdict(Counter)
-    for trial in run.trials:
-        if not trial.rerun:
-            counts[trial.agent, trial.task][trial.status] += 1
+    plan, counts = run.plan, run.tally(reruns=False)
     found = []
     for agent, build in plan.agents.items():
         passed: dict[str, bool] = {}
         for task in plan.tasks:
-            count = counts[agent, task.slug]
+            count = counts[task.slug, agent]
             if count["fail"] or count["pass"] >= plan.trials:
                 for hash in task.hashes:
                     passed[hash] = not count["fail"] and passed.get(hash, True)
