@@ -62,7 +62,8 @@ def test_words_match_whole_in_any_alphabet(words, alone, within):
 
 
 @pytest.mark.parametrize(
-    ("words", "text"), [("返金", "全額返金します"), ("استرداد", "تم الاسترداد")]
+    ("words", "text"),
+    [("返金", "全額返金します"), ("３日", "あと３日"), ("استرداد", "تم الاسترداد")],
 )
 def test_words_are_found_in_scripts_that_join_them(words, text):
     assert Checker([agent(text)], {}).decide(saying(words, never=False)).met

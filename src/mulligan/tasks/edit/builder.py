@@ -2,7 +2,9 @@
 
 import re
 from dataclasses import dataclass
+from string import digits
 from typing import Any
+from unicodedata import east_asian_width
 
 from mulligan.core.checks import Acts, Called, Check, Condition, Keeps, Not, Says, walk
 from mulligan.core.checks.condition_words import phrases_of
@@ -107,7 +109,8 @@ def _starting(words: str) -> str:
 
 def _edge(character: str) -> str:
     """Scripts with no capitals often have no spaces either, or join small words to the next."""
-    return r"\b" * (character.isdigit() or character.lower() != character.upper())
+    has_capital = character.lower() != character.upper() and east_asian_width(character) != "F"
+    return r"\b" * (has_capital or character in digits)
 
 
 def _typed(text: str, schema: Any) -> Any:
