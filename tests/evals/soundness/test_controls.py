@@ -135,6 +135,13 @@ def test_the_vandal_calls_each_write_tool_on_this_record_and_on_another():
     assert "also calls resend on this record" in check_task(unguarded).weakness.text
 
 
+@pytest.mark.parametrize("reference", ["#/nowhere", "#/required/x", "#/minProperties/x"])
+def test_a_reference_that_leads_nowhere_stops_no_control(reference):
+    schema = {"properties": {"to": {"$ref": reference}}, "required": ["to"], "minProperties": 1}
+    tools = [*task_data()["tools"], {"name": "resend", "kind": "write", "parameters": schema}]
+    assert calls_of(control(case(PAYS, NO_OTHER, tools=tools), "vandal").runs, "resend")
+
+
 def test_a_write_that_the_replay_refuses_proves_nothing():
     locked = {"type": "object", "properties": {"pin": {"pattern": "^9{9}$"}}, "required": ["pin"]}
     tools = [*task_data()["tools"], {"name": "unlock", "kind": "write", "parameters": locked}]

@@ -42,7 +42,7 @@ def referred(reference: str, root: dict[str, Any]) -> Any:
     resolver = Registry[Any]().resolver_with_root(DRAFT202012.create_resource(root))
     try:
         return resolver.lookup(reference).contents
-    except Unresolvable:
+    except (Unresolvable, ValueError, TypeError, AttributeError):  # Or it leads through a scalar.
         return {}
 
 
