@@ -36,7 +36,7 @@ from mulligan.tasks.exchange import anonymised
 from mulligan.tasks.make.forecast import forecast_task
 from mulligan.tasks.make.lookups import Library
 from mulligan.tasks.make.material import Material, make_task, ungraded_task
-from mulligan.tasks.make.orders import Gatherer, Order
+from mulligan.tasks.make.orders import MaterialFinder, Order
 from mulligan.tasks.notes import notes_on_grading, notes_on_material
 
 _MOST_LENDERS = 5000
@@ -84,7 +84,7 @@ class Maker:
     ) -> None:
         self._store, self._settings, self._orders, self._days = store, settings, orders, borrow_days
         self._catalogue = store.tools.catalogue(settings.tools)
-        self._material = Gatherer(store, settings, self._catalogue).material
+        self._material = MaterialFinder(store, settings, self._catalogue).material
         self._stage = "Gathering the recorded calls"
 
     async def make(

@@ -45,7 +45,7 @@ class Order:
     instead_of: Task | None = None
 
 
-class Gatherer:
+class MaterialFinder:
     def __init__(self, store: Store, settings: Settings, catalogue: ToolCatalogue) -> None:
         self._store, self._settings, self._catalogue = store, settings, catalogue
         self._learner = Learner(catalogue, partial(naming, store))
