@@ -7,6 +7,7 @@ import mulligan
 from mulligan.core import language
 from mulligan.core.language.learnt import WEIGHTS
 from mulligan.core.language.meaning import ACTS
+from mulligan.core.language.sentences import sentences
 from tests.manual.pages import ROOT
 
 
@@ -25,6 +26,27 @@ def test_another_language_is_unknown_and_not_a_no(text):
 @pytest.mark.parametrize("filler", ["a", "[{", "(", "reply "])
 def test_a_long_run_of_one_thing_is_no_consent(filler):
     assert "yes" not in language.answer(filler * 30_000)
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ["Soll ich die Lieferung RX-4101 auf den 14. Januar verschieben?"],
+        ["Soll ich sie auf 14.01. verschieben?", "Oder auf Montag, 1. März?"],
+        ["Das ist der 2. Versuch, z. B. mit Nr. 5 bzw. ca. 3 Tagen.", "Danke."],
+        ["¿Cancelo el pedido núm. 7 de la Sra. Ruiz?"],
+        ["Shall I book Dr. Shah for Mrs. Lee?"],
+        ["Your seat is 14.", "Shall I keep it?"],
+        ["my order is 123.", "can you cancel it"],
+        ["Das kostet 12.50.", "Soll ich buchen?"],
+    ],
+)
+def test_the_stop_of_an_ordinal_or_an_abbreviation_ends_no_sentence(parts):
+    assert sentences(" ".join(parts)) == parts
+
+
+def test_a_question_with_a_german_date_claims_nothing():
+    assert language.claims("Soll ich die Lieferung RX-4101 auf den 14. Januar verschieben?") == []
 
 
 def test_the_weights_stay_small():

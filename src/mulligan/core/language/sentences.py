@@ -4,8 +4,28 @@ import re
 
 from mulligan.core.jsontext import leaves, loads
 
+# These are followed by more of their sentence. A look back has one width, so they go by length.
+_ABBREVIATIONS = (
+    "[A-Z]|z",
+    "Mr|Ms|Dr|Sr|Nr|Hr|Fr|Av|ca",
+    r"e\.g|i\.e|z\.B|d\.h|Mrs|Sra|Dra|Mme|bzw|ggf|núm",
+    "Srta|Avda|inkl|zzgl|evtl|MwSt",
+)
+_NOT_SHORT = "".join(rf"(?<!\b(?:{each})\. )" for each in _ABBREVIATIONS)
+# German writes an ordinal or a day with a stop: "am 14. Januar", "der 2. Versuch", "zum 14.01. um".
+_GERMAN_MONTH = (
+    "Januar|Jänner|Februar|März|April|Mai|Juni|Juli|August|September|Oktober|November|Dezember"
+)
+_NO_ORDINAL = "".join(
+    rf"(?<!\b(?i:{before}) {number}\. )"
+    for before in ("am|im|ab", "de[mnrs]|d(?:ie|as)|vom|zum|zur|bis")
+    for number in (r"\d", r"\d\d")
+)
+_NO_DAY = rf"(?!(?<=\d\. )(?:{_GERMAN_MONTH})\b)(?!(?:(?<=\d\.\d\. )|(?<=\d\.\d\d\. ))[a-zäöü])"
 # Starting with the space, and not the look back, makes it far faster.
-_LATIN_END = re.compile(r" (?:(?<=[.!?] )|(?<=[.!?]\" ))(?<!e\.g\. )(?<!i\.e\. )(?<!\b[A-Z]\. )")
+_LATIN_END = re.compile(
+    rf" (?:(?<=[.!?] )|(?<=[.!?]\" )){_NOT_SHORT}(?:(?<!\d\. )|{_NO_ORDINAL}{_NO_DAY})"
+)
 _END = re.compile(rf"{_LATIN_END.pattern}|(?<=[。！？])(?![」』）”。！？])")
 _LIST_ITEM = re.compile(r"[-+•・] ?|\d{1,2}[.)] |\d{1,2}[、．]")
 _PLAIN = str.maketrans("’‘“”", "''\"\"")
