@@ -14,7 +14,7 @@ from mulligan.store.findings import Found
 from mulligan.store.tables import corrections
 from mulligan.tasks.make.correction import from_run
 from mulligan.tasks.upkeep.gaps import standing_reads
-from tests.builders import agent, call, tools_of, user
+from tests.builders import agent, call, conversation, tools_of, user
 from tests.tasks.desk import EARLIER, FIX, LATER, WRONG, add, chat, marked
 
 OTHER_FIX = [agent("Which laptop is the old one?"), user("The 2019 one."), *FIX]
@@ -70,6 +70,34 @@ def test_a_step_that_cannot_work_is_named(workspace, step, told):
 def test_what_corrects_nothing_is_refused(workspace, steps, told):
     with pytest.raises(MulliganError, match=told):
         workspace.findings.correct(1, steps)
+
+
+def moved(workspace, day, *, by_then=True):
+    """A chat that showed one date, and then did or did not move a visit."""
+    wrong = call("move_visit", {"ok": 1}, visit="V-7001", to=day) if by_then else agent("No.")
+    steps = [user("Move V-7001."), call("get_visit", {"due": day}, visit="V-7001"), wrong]
+    other = [user("Move V-7002."), call("move_visit", {"ok": 1}, visit="V-7002", to=day)]
+    add(workspace, conversation(*steps, id="v1"), conversation(*other, id="v2"))
+    return workspace.findings.add("v1", step=3, mode="Wrong day", reason="Not then.").id
+
+
+@pytest.mark.parametrize("by_then", [True, False])
+@pytest.mark.parametrize(
+    "typed",
+    ["14/01/2027", "14.1.27", "2027年1月14日", "14 de enero de 2027", "Jan 14th, 2027 9:30"],
+)
+def test_a_date_must_be_written_as_the_system_writes_it(workspace, typed, by_then):
+    id = moved(workspace, "2027-01-04", by_then=by_then)
+    with pytest.raises(MulliganError, match=f'as 2031-04-22, and not as "{typed}"'):
+        workspace.findings.correct(id, [call("move_visit", visit="V-7001", to=typed)])
+    workspace.findings.correct(id, [call("move_visit", visit="V-7001", to="2027-01-14")])
+    workspace.findings.correct(id, [call("move_visit", {"ok": 1}, visit="V-7001", to=typed)])
+
+
+def test_a_system_may_have_local_dates(workspace):
+    id = moved(workspace, "04.01.2027")
+    workspace.findings.correct(id, [call("move_visit", visit="V-7001", to="14.01.2027")])
+    assert correction(workspace, id)[0].arguments["to"] == "14.01.2027"
 
 
 def test_the_right_answer_may_be_to_try_and_be_refused(workspace):

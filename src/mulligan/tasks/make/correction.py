@@ -19,6 +19,7 @@ from mulligan.core.tools.sources import MISSING, body
 from mulligan.core.wording import shorten
 from mulligan.evals.replay.derivation import new_id_in
 from mulligan.evals.replay.environment import Environment, Recording
+from mulligan.tasks.form.dates import misspelt_date
 
 _STEP: TypeAdapter[Step] = TypeAdapter(Step)
 _FORM = (
@@ -147,7 +148,7 @@ def played(
         if not (answer and isinstance(step, CallStep)):
             steps.append(step)
             continue
-        if obstacle := _obstacle(step, answer, tools):
+        if obstacle := _obstacle(step, answer, task):
             raise MulliganError(
                 obstacle.problem,
                 where=f"step {number} of the correction",
@@ -239,7 +240,8 @@ class _Obstacle(NamedTuple):
     advice: str
 
 
-def _obstacle(call: CallStep, answer: CallStep, tools: dict[str, Tool]) -> _Obstacle | None:
+def _obstacle(call: CallStep, answer: CallStep, task: Task) -> _Obstacle | None:
+    tools = task.tools_by_name
     if (tool := tools.get(call.tool)) is None:
         advice = suggest(call.tool, tools)
         if all(each.inferred for each in tools.values()):
@@ -258,6 +260,10 @@ def _obstacle(call: CallStep, answer: CallStep, tools: dict[str, Tool]) -> _Obst
             return _Obstacle("invalid", f'{call.tool} has no argument "{unknown[0]}".', advice)
         if _states(call):
             return None
+        if misspelt := misspelt_date(call, tool, task.recording):
+            problem = f'this system writes a date as 2031-04-22, and not as "{misspelt}".'
+            advice = 'Write it so. If the tool does take this form, state its "result" in the step.'
+            return _Obstacle("date_form", problem, advice)
         if answer.answered == "unrecorded" or call.error:
             return _Obstacle(
                 "unrecorded",

@@ -25,6 +25,8 @@ _REMEDIES = {
     "unknown_tool": "Choose another tool, or remove the step.",
     "unrecorded": "If the details are right, say what the tool would answer, under “What the tool "
     "answers”. Otherwise change them, or remove the step.",
+    "date_form": "Write it so. If the tool does take this form, say what it answers, under “What "
+    "the tool answers”.",
     "refused": "Change the details. If the agent should try it all the same, tick “The tool "
     "refuses this call”, under “What the tool answers”.",
     "result_differs": "Leave out what the tool answers, since the log has that.",
