@@ -11,13 +11,14 @@ from mulligan.core.errors import ChangedMeanwhile, MulliganError, suggest
 from mulligan.core.jsontext import dumps, load_own
 from mulligan.core.task import MODE_IS_FINE, Recorded, Task, Version
 from mulligan.core.task.borrowing import LookupStretch, common_lookups, joined, parted
-from mulligan.store.bookmarks import read_bookmark, write_bookmark
+from mulligan.store.bookmarks import Bookmarks, read_bookmark, write_bookmark
 from mulligan.store.database import Queries
 from mulligan.store.modes.rows import ModeNames
 from mulligan.store.packing import pack, unpack
 from mulligan.store.tables import bookmarks, lookups, tasks
 
 _BATCH = 2000
+_HISTORY = "task "
 
 
 class TaskHistory(Data):
@@ -31,6 +32,8 @@ class TaskHistory(Data):
     """`versions` goes back to its first."""
     files: dict[str, Version] = {}
     """By path: its stored version when it was last exported there, or imported from there."""
+    anonymised: dict[str, str] = {}
+    """By the identity of each anonymised form that went out, the identity that it had here."""
 
 
 class StoredTasks(Queries):
@@ -70,6 +73,11 @@ class StoredTasks(Queries):
     def history(self, slug: str) -> TaskHistory:
         with self._database.reading() as connection:
             return _history(connection, slug)
+
+    def anonymised_forms(self) -> dict[str, dict[str, str]]:
+        """By slug, each history's `anonymised`, where it has any."""
+        kept = Bookmarks(self._database).under(_HISTORY)
+        return {slug: forms for slug, each in kept.items() if (forms := each.get("anonymised"))}
 
     def is_as_made(self, task: Task) -> bool:
         """Whether it is known that nobody has changed or retired the stored `task`."""
@@ -112,6 +120,9 @@ class StoredTasks(Queries):
                 history = _history(connection, slug)
                 files = history.files | {file: stored.version()}
                 history = history.model_copy(update={"files": files})
+                if filed.anonymised and filed is not stored:
+                    forms = history.anonymised | {filed.identity(): stored.identity()}
+                    history = history.model_copy(update={"anonymised": forms})
                 _remember(connection, slug, history, stored, filed)
 
     def _select(self, *conditions: ColumnElement[bool]) -> Iterator[Task]:
@@ -146,7 +157,7 @@ def remove_task(connection: Connection, slug: str) -> list[Version]:
     stored = _read(connection, ModeNames(connection), tasks.c.slug == slug)
     versions = [*_history(connection, slug).versions, *(task.version() for task in stored)]
     connection.execute(tasks.delete().where(tasks.c.slug == slug))
-    connection.execute(bookmarks.delete().where(bookmarks.c.name == f"task {slug}"))
+    connection.execute(bookmarks.delete().where(bookmarks.c.name == _HISTORY + slug))
     _drop_unused_lookups(connection)
     return versions
 
@@ -239,7 +250,7 @@ def _row(connection: Connection, task: Task) -> dict[str, object]:
 
 
 def _history(connection: Connection, slug: str) -> TaskHistory:
-    kept = read_bookmark(connection, f"task {slug}")
+    kept = read_bookmark(connection, _HISTORY + slug)
     history, names = TaskHistory.model_validate(kept or {}), ModeNames(connection)
 
     def now(version: Version) -> Version:
@@ -250,9 +261,10 @@ def _history(connection: Connection, slug: str) -> TaskHistory:
         versions=list(map(now, history.versions)),
         whole=history.whole,
         files={file: now(version) for file, version in history.files.items()},
+        anonymised=history.anonymised,
     )
 
 
 def _remember(connection: Connection, slug: str, history: TaskHistory, *seen: Task) -> None:
     versions = list(dict.fromkeys([*history.versions, *(task.version() for task in seen)]))
-    write_bookmark(connection, f"task {slug}", dict(history) | {"versions": versions})
+    write_bookmark(connection, _HISTORY + slug, dict(history) | {"versions": versions})

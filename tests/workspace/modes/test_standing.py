@@ -1,4 +1,5 @@
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,7 @@ from mulligan.store.modes.census import Sighting
 from mulligan.workspace.modes.production import Production
 from mulligan.workspace.modes.standing import Cover, showings, standing
 from tests.evals.support import criterion, task
+from tests.tasks import desk
 
 FIX = FailureMode(name="Overpays", decision="fix")
 A, B = task(slug="a"), task(slug="b", instructions="Be kind.")
@@ -117,3 +119,26 @@ def test_with_no_rate_a_later_mark_brings_it_back_until_a_newer_run_passes():
 def test_a_failed_run_is_named_with_what_clears_it():
     reason = stands(run(1, x="PP PP"), run(2, x="PP PF")).reason
     assert "x failed in run run-2. It clears when a newer run passes its 2 tasks." in reason
+
+
+def test_a_run_of_the_anonymised_download_counts_until_its_task_changes():
+    with desk.marked() as workspace:
+        workspace.findings.correct(1, desk.FIX)
+        workspace.modes.decide("Guess", fix=True)
+        [made] = workspace.tasks.make(finding=1)
+        workspace.store.tasks.replace([(made.task, named(made.task, "Serve nq@quist.test."))])
+        Path("sent.json").write_text(workspace.tasks.export_text(anonymise=True))
+        assert "quist" not in Path("sent.json").read_text()
+        assert workspace.evals.run("sent.json", wipes_once, trials=1)
+        assert workspace.modes.show("Guess").standing == "passing"
+        [stored] = workspace.store.tasks
+        workspace.store.tasks.replace([(stored, named(stored, "Serve anyone."))])
+        assert workspace.modes.show("Guess").standing == "covered by tasks"
+
+
+def wipes_once(messages, tools):
+    return desk.fixed(messages, tools) if len(messages) == 1 else "That one is wiped."
+
+
+def named(task, instructions):
+    return task.model_copy(update={"instructions": instructions})

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -163,7 +163,8 @@ class Counts:
         rows = sizes.conversations + sizes.scores + sum(each.findings for each in modes)
         patience, glance = (PATIENCE, PATIENCE) if rows <= SMALL else (0, _GLANCE)
 
-        stamp = (sizes.tasks, sizes.task_bytes)
+        judge = self._home.settings.models.judge
+        stamp = (sizes.tasks, sizes.task_bytes, store.tasks.anonymised_forms(), judge)
         tasks = self._tasks.get(stamp, lambda: _covers(self._home, store.tasks), glance)
         runs = self._runs.get(list(shelved), partial(self._read, shelved), glance)
         marks = (sizes, {each.id: (each.findings, each.conversations) for each in modes})
@@ -237,8 +238,15 @@ class Counts:
 
 
 def _covers(home: Home, tasks: Iterable[Task]) -> list[Cover]:
-    judged = bool(home.settings.models.judge)
-    return [Cover.of(masked_task(task), judged=judged) for task in tasks]  # As it is exported.
+    judged, forms = bool(home.settings.models.judge), home.store.tasks.anonymised_forms()
+
+    def as_exported(task: Task) -> Cover:
+        cover, sent = Cover.of(masked_task(task), judged=judged), forms.get(task.slug, {})
+        identity = task.identity() if sent else None
+        anonymised = (hash for hash, of in sent.items() if of == identity)
+        return replace(cover, aliases=[*anonymised, *cover.aliases])
+
+    return list(map(as_exported, tasks))
 
 
 def _by_mode(tasks: Iterable[Cover], names: ModeNames) -> dict[int | None, list[Cover]]:
