@@ -167,6 +167,15 @@ def test_another_edition_or_an_undecided_reading_is_no_improvement(workspace):
         assert status(workspace).since_fix.verdict == verdict
 
 
+def test_a_fix_that_few_earlier_logs_cannot_judge_says_that_it_is_still_marked(workspace):
+    week(workspace, 0, 8, size=32)
+    workspace.modes.shipped(MODE, at=FIXED)
+    week(workspace, 1, 32, size=128)
+    fix = status(workspace).since_fix
+    assert fix.verdict == "inconclusive"
+    assert fix.reason.startswith("It is still marked in 32 conversations. Only 32 were read before")
+
+
 def test_dismissing_or_redefining_is_no_improvement(workspace):
     fixed(workspace)
     week(workspace, 1, 20)

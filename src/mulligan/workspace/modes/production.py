@@ -292,7 +292,8 @@ def _since_fix(
     elif series and series.gauge.kind == "reviewer" and fix.meaning != mode.meaning:
         said, reason = "unknown", "The mode was redefined after the fix, so the reviews differ."
     else:
-        reason = _left_out(series, came)
+        open_because = _too_few_before(before, judged) if said == "inconclusive" else ""
+        reason = f"{open_because} {_left_out(series, came)}".strip()
     if day := sides.rolled_back:
         reason = f"Older versions are in use again since {day}, and count from then on. {reason}"
     return SinceFix(
@@ -319,6 +320,17 @@ def _why_unknown(fix: Shipment, series: _Series | None, came: int) -> str:
     if not series.last():
         return f"Since the fix, {reader} has read none of the {counted(came, 'conversation')}."
     return f"As it now is, {reader} has read nothing from before the fix."
+
+
+def _too_few_before(before: Sequence[Marked], since: Sequence[Marked]) -> str:
+    """Waiting then settles little, and a fix that did nothing must not look as if it were young."""
+    old, new = Marked.total(before), Marked.total(since)
+    if old.read >= new.read or not new.marked:
+        return ""
+    return (
+        f"It is still marked in {counted(new.marked, 'conversation')}. Only {old.read:,} were read "
+        "before the fix, so earlier logs would settle more than later ones."
+    )
 
 
 def _left_out(series: _Series | None, came: Counter[Cohort]) -> str:
