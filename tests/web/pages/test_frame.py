@@ -76,3 +76,10 @@ def test_no_page_names_a_command():
     templates = list(Path(web.__file__).parent.glob("templates/**/*.html"))
     naming = [each.name for each in templates if re.search("mulligan [a-z]", each.read_text())]
     assert templates and naming == []
+
+
+def test_no_two_optional_sentences_run_together():
+    """A line that ends in a tag loses its line end, unless the tag ends in `+%}`."""
+    glued = re.compile(r"[.?!](</a>)?(\{% end\w+ %\})+\n *\{% (if|for) [^%]*%\}(\w|\{\{|<a )")
+    templates = Path(web.__file__).parents[1].glob("*/templates/**/*.html")
+    assert [each.name for each in templates if glued.search(each.read_text())] == []

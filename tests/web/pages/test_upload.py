@@ -114,6 +114,13 @@ def test_a_mapping_is_previewed_adjusted_accepted_and_offered_again(client, held
     assert mapping_form(upload(client, {"next.jsonl": desk(12)}))[1] == swapped
 
 
+def test_records_that_a_mapping_read_are_not_called_unread(client, held):
+    said = visible_text(
+        accept(client, upload(client, {"a.jsonl": chats(), "b.jsonl": desk()})).text
+    )
+    assert "Conversations added 6" in said and "needs a mapping" not in said
+
+
 def test_a_role_past_the_preview_leaves_the_file_waiting_and_can_be_named(client, held):
     late = json.dumps({"sid": "s199", "ev": "ping", "p": {"words": "alive"}}).encode()
     first = accept(client, upload(client, {"desk.jsonl": desk(count=200) + b"\n" + late}))
