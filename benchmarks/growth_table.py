@@ -234,6 +234,7 @@ NOT_TIMED = {
     "close": _PLUMBING,
     "in_background": _PLUMBING,
     "made_store": _PLUMBING,
+    "reread_settings": _PLUMBING,
     "intake": _PLUMBING,
     **dict.fromkeys(("sign_ins.begin", "sign_ins.holds", "sign_ins.end"), _PLUMBING),
     "POST /upload": "It only calls uploads.receive, which has a line.",

@@ -27,7 +27,7 @@ from mulligan.web.pages import (
 from mulligan.web.rendering import STATIC
 from mulligan.web.server import otlp, refusals, sign_in
 from mulligan.web.server.access import Guard, check_form_token
-from mulligan.web.site import Site
+from mulligan.web.site import Here, Site
 from mulligan.workspace.intake import Intake
 
 PAGES = [
@@ -50,6 +50,10 @@ PAGES = [
 _STATIC_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
+def _follow_settings(site: Here) -> None:
+    site.workspace.reread_settings()
+
+
 def create_app(site: Site, intake: Intake, token: str | None = None) -> ASGIApp:
     app = FastAPI(
         openapi_url=None,
@@ -66,8 +70,9 @@ def create_app(site: Site, intake: Intake, token: str | None = None) -> ASGIApp:
     app.exception_handler(Exception)(refusals.fault)
     app.include_router(otlp.router(intake))
     app.include_router(sign_in.router(token))
+    before_each_page = [Depends(check_form_token), Depends(_follow_settings)]
     for router in PAGES:
-        app.include_router(router, dependencies=[Depends(check_form_token)])
+        app.include_router(router, dependencies=before_each_page)
     # Windows takes these from its registry, and a browser refuses a script sent as text/plain.
     for suffix, media_type in _STATIC_TYPES.items():
         mimetypes.add_type(media_type, suffix)

@@ -6,11 +6,11 @@ import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from mulligan.core.errors import MulliganError
+from mulligan.files import read_text
 from mulligan.settings import (
     SETTINGS_FILE,
     STORE_FILE,
@@ -52,6 +52,7 @@ class Home(Checked):
             if isinstance(settings, Settings)
             else Path(settings or SETTINGS_FILE).absolute()
         )
+        self._settings_read: tuple[object, Settings] | None = None
         self._store: Store | None = None
         self._empty_store: Store | None = None
         self._opening = threading.Lock()
@@ -92,12 +93,20 @@ class Home(Checked):
             thread.start()
         return thread
 
-    @cached_property
+    @property
     def settings(self) -> Settings:
+        """As they were last read, so that an edit of the file changes no job halfway."""
+        return self._settings_read[1] if self._settings_read else self.reread_settings()
+
+    def reread_settings(self) -> Settings:
+        """Take up an edit of the file. One that is refused leaves the settings as they were."""
         given = self._settings
-        if isinstance(given, Path):
-            given = load_settings(given, required=self._settings_named)
-        return given.model_copy(update={"home": self.path})
+        text = read_text(given) if isinstance(given, Path) and given.exists() else None
+        if self._settings_read is None or self._settings_read[0] != text:
+            if isinstance(given, Path):
+                given = load_settings(given, required=self._settings_named)
+            self._settings_read = text, given.model_copy(update={"home": self.path})
+        return self._settings_read[1]
 
     @property
     def settings_file(self) -> Path:

@@ -64,10 +64,7 @@ class Rules(Noun):
         """Every rule and draft, with what it marks as that was last counted in the background."""
         home, store = self._home, self._home.store
         drafts = {condition(each.rule): each for each in stored_drafts(store)}
-        accepted = {key for key, each in drafts.items() if each.standing == "accepted"}
-        if accepted - set(map(condition, home.settings.review.rules)):
-            vars(home).pop("settings", None)  # Another process may have accepted it.
-        active = home.settings.review.rules
+        active = home.reread_settings().review.rules
         entries = [RuleEntry(r, "accepted", drafts.pop(condition(r), None), None) for r in active]
         for each in drafts.values():  # One that was taken out of the settings is no rule now.
             standing = "rejected" if each.standing == "accepted" else each.standing
@@ -156,7 +153,7 @@ class Rules(Noun):
                     raise MulliganError(problem, where=str(path), advice="Rename that one first.")
             if new:
                 add_rules(path, new)
-                vars(self._home).pop("settings", None)  # So they are read again.
+                self._home.reread_settings()
             return _decided(drafts, places, "accepted")
 
     def reject(self, names: Names) -> list[Draft]:

@@ -37,6 +37,16 @@ def test_a_rule_of_the_settings_is_shown_in_words_with_what_it_marks(cli, client
     assert "/conversation?id=bad#step-3" in client.get("/rules").text
 
 
+def test_an_edit_of_the_settings_counts_at_once_and_a_broken_one_is_named(cli, client):
+    fill(cli)
+    assert "Unchecked" not in client.text_of("/rules")
+    Path("mulligan.toml").write_text('[[review.rules]]\nname = "Unchecked"\nnever = "refund_order')
+    assert "mulligan.toml: this is not valid TOML" in visible_text(client.submit("/review").text)
+    Path("mulligan.toml").write_text(Path("mulligan.toml").read_text() + '"')
+    client.submit("/review")
+    assert len(client.site.workspace.findings.list(mode="Unchecked")) == 2
+
+
 @pytest.mark.slow
 def test_rules_are_drafted_under_a_budget_then_accepted_and_rejected(drafter, cli, client):
     estimate = client.submit("/rules/draft", policy=POLICY)

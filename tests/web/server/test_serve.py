@@ -66,6 +66,19 @@ def test_a_token_from_the_environment_and_redaction(monkeypatch):
     assert steps[0][1].startswith("Please cancel") and "pat@example.com" not in steps[0][1]
 
 
+@pytest.mark.slow
+def test_redaction_that_is_turned_on_meanwhile_covers_the_next_spans():
+    with server_process() as (_, url):
+        Path("mulligan.toml").write_text("redact.enabled = true")
+        assert post(url, finished_spans()).status_code == 200
+        Path("mulligan.toml").write_text("redact.enabled = tr")
+        assert post(url, finished_spans()).status_code == 200
+    with open_store() as store:
+        Importer(store, Settings()).assemble()
+    said = [steps[0][1] for steps in stored_steps()]
+    assert said and all("redacted.example" in each for each in said)
+
+
 def test_a_port_in_use_is_explained(cli):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mulligan.core.conversation.mapping import LogMapping
-from mulligan.core.errors import BadOption
+from mulligan.core.errors import BadOption, MulliganError
 from mulligan.core.progress import Progress, Status
 from mulligan.workspace.home import Home
 from mulligan.workspace.parameters import Count, Paths, several
@@ -95,8 +95,16 @@ class Logs(Home):
         from mulligan.ingest.importer import Importer
         from mulligan.workspace.intake import Intake
 
-        settings, store = self.settings, self.made_store()
-        return Intake(lambda: Importer(store, settings, redact=redact), progress or Progress())
+        def importer() -> Importer:
+            try:
+                self.reread_settings()
+            except MulliganError as error:  # A slip in an edit must not lose production's spans.
+                intake.warn(f"spans are stored by the earlier settings. {error}")
+            return Importer(store, self.settings, redact=redact)
+
+        self.reread_settings()
+        store, intake = self.made_store(), Intake(importer, progress or Progress())
+        return intake
 
     def copy(self, target: str | Path) -> "Copied":
         """Copy the store, all or nothing, to an empty database's URL or a workspace's folder."""
