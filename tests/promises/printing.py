@@ -16,7 +16,7 @@ from tests.commands import commands
 from tests.evals.support import task_data
 from tests.models.server import ModelServer
 from tests.promises.stored import unpack
-from tests.promises.write_release import MODE, scripted_reviewer
+from tests.promises.write_release import MODE, scripted_model
 
 NOT_SCRIPTED = {
     ("diagnose", "probe"): "It needs a model's weights.",
@@ -173,20 +173,13 @@ def script():
         yield max((name for name in known if name == tuple(words[: len(name)])), key=len), words
 
 
-def _scripted(request):
-    if "CEL" not in request.instructions:
-        return scripted_reviewer(request)
-    rule = {"name": "Unseen", "sentence": "Look an order up first.", "tools": []}
-    return json.dumps({"rules": [rule | {"require": "size(text) < 5000"}]})
-
-
 def json_lines():
     unpack(Path(__file__).with_name("0.1.0"))
     write_inputs()
     others = {name: value for name, value in os.environ.items() if not name.startswith("MULLIGAN_")}
     editor = {"VISUAL": f'"{sys.executable}" -c pass'}
     with (
-        ModelServer(_scripted) as server,
+        ModelServer(scripted_model) as server,
         mock.patch.dict(os.environ, others | server.environment | editor, clear=True),
     ):
         for name, words in script():

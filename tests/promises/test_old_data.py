@@ -13,7 +13,7 @@ from mulligan.evals.replay.environment import Environment, Recording
 from mulligan.evals.run.folder import RunFolder
 from mulligan.store.tables import metadata
 from tests.promises.stored import RELEASES, STORE, unpack, unzipped
-from tests.promises.write_release import BENCHMARK, MODE, OLD_NAME
+from tests.promises.write_release import BENCHMARK, FOLDER, MODE, OLD_NAME
 
 REWORDED = {
     "The reference has": "The labels have",
@@ -24,9 +24,17 @@ REWORDED = {
 }
 
 
-@pytest.fixture(autouse=True, params=RELEASES, ids=lambda folder: folder.name)
-def release(request, empty_folder):
-    unpack(request.param)
+@pytest.fixture(
+    autouse=True,
+    params=[
+        *(pytest.param(folder, id=folder.name) for folder in RELEASES),
+        pytest.param(None, id="next", marks=pytest.mark.slow),
+    ],
+)
+def release(request, empty_folder, monkeypatch):
+    Path(FOLDER.name).mkdir()  # A run is named with the folder that it is in.
+    monkeypatch.chdir(FOLDER.name)
+    unpack(request.param or request.getfixturevalue("next_release"))
 
 
 def without_new_fields(now, then):
@@ -59,7 +67,11 @@ def test_commands_print_what_the_release_printed(cli):
         """Those releases kept a mode's old name in tasks and runs, and called labels otherwise."""
         if fields.get("failure_mode") == OLD_NAME:
             fields["failure_mode"] = MODE
-        if "over_baseline" in fields and (mean := fields["mean"]) and mean["low"] == mean["high"]:
+        if (
+            "over_baseline" in fields
+            and (mean := fields["mean"])
+            and mean.get("low", 0) == mean.get("high")
+        ):
             fields["mean"] = {"value": mean["value"]}  # Their excess turns could have no width.
         if "warnings" in fields:
             for was, is_now in REWORDED.items():
