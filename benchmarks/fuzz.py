@@ -1,13 +1,14 @@
-"""Feed damaged logs and benchmarks to Mulligan for half an hour of CPU.
+"""Feed damaged files to Mulligan for half an hour of CPU.
 
 A case is a sample file with one to three seeded mutations. Half of the logs are then put in
 containers (CSV, Parquet, other encodings, gzip, Zstandard, zip), whose bytes may be damaged too.
 A log is imported, reviewed, exported, and made into a task. A benchmark is checked and written out
-again. Any exception but MulliganError is a fault, and so is a case that takes very long. Each kind
-of fault leaves its input in the current folder, and a seed gives the same cases each time. It needs
-POSIX and the `parquet` extra.
+again. A home-grown log is read by the mapping that is proposed for it. Mappings, rules, labels and
+scores are put to use in a small workspace. Any exception but MulliganError is a fault, and so is a
+case that takes very long. Each kind of fault leaves its input in the current folder, and a seed
+gives the same cases each time. It needs POSIX and the `dev` extra.
 
-Usage: python benchmarks/fuzz.py SHARED_FOLDER [CPU_SECONDS] [SEED]
+Usage: python benchmarks/fuzz.py SHARED_FOLDER [CPU_SECONDS] [SEED] [KIND ...]
 """
 
 import asyncio
@@ -16,15 +17,18 @@ import gzip
 import io
 import json
 import random
+import re
+import shutil
 import signal
 import sys
 import time
+import tomllib
 import traceback
 import zipfile
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import count
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -33,6 +37,9 @@ import pyarrow
 import pyarrow.parquet
 import zstandard
 
+sys.path.insert(0, str(ROOT := Path(__file__).resolve().parents[1]))  # The tests have samples.
+
+from mulligan import Workspace
 from mulligan.core.errors import MulliganError, describe
 from mulligan.core.jsontext import dumps
 from mulligan.core.progress import Progress
@@ -45,9 +52,11 @@ from mulligan.settings import Settings
 from mulligan.tasks.make.maker import Maker
 from mulligan.tasks.make.orders import Order
 from mulligan.workspace.home import finish
+from tests.ingest.mappings import homegrown, invented
+from tests.ingest.test_transcripts import LOGS
 
 SECONDS_A_CASE = 5
-MOST_ITEMS = 12
+MOST_ITEMS = 24
 _DEEP = "<deep {}>"
 _DEPTHS = (60, 120, 190, 250, 5000)
 _NUMBERS = [0, -1, 2**31, 2**63, -(2**63) - 1, 10**30, 10**400, 1e308, -1e308, 5e-324, -0.0, 0.5]
@@ -66,6 +75,27 @@ _ROWS = [
     ("c2", 1, "2026-02-01T10:00:00Z", "user", "Where is my parcel?", None, None),
 ]
 _ENCODINGS = ("utf-8", "utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")
+_PIECE = re.compile(r"</?\w+>|\w+|\s+|.")
+_WRITTEN = {
+    "forms.toml": """[[review.rules]]
+name = "Early"
+never = "reset_password"
+before = "verify_identity"
+[[review.rules]]
+name = "Order"
+check.in_order = [{called = "verify_identity", where = {code = {gt = 5}}}, {says = "reset"}]
+""",
+    "labels.csv": "conversation,step,reason,mode,at_fault\n"
+    "synthetic-0,2,Too short,Curt,agent\nsynthetic-1,,Late,Slow,tool\nsynthetic-2,,,,\n",
+    "long.csv": "conversation,mode,reference: a,ref_b,annotator,score (%),cost\n"
+    + "".join(f"synthetic-{n // 2},Curt,yes,no,j{n % 2},{n}5,$0.01\n" for n in range(8)),
+    "printed.md": "| Failure mode | Reference | small | large |\n|---|---|---|---|\n"
+    "| Curt | Present | 0.37 · Missed | 0.90 |\n| F1 | | 0.000 | 1.000 |\n",
+}
+
+Damage = Callable[[Path, random.Random], tuple[str, bytes]]
+Use = Callable[[Path, Path], bool]
+"""It takes a case and its sample, and says whether anything was left to use."""
 
 
 class TooSlow(BaseException):
@@ -91,6 +121,8 @@ def mutate(value: Any, chance: random.Random) -> None:
         with suppress(ValueError, RecursionError):  # Traces hold JSON in strings.
             mutate(inner := json.loads(old), chance)
             holder[key] = text_of(inner)
+    elif isinstance(old, str) and len(old) > 8 and chance.random() < 0.4:
+        holder[key] = reworded(old, chance)
     elif roll < 0.12:
         del holder[key]
     elif roll < 0.27:
@@ -107,6 +139,14 @@ def mutate(value: Any, chance: random.Random) -> None:
         alike = _TEXTS if isinstance(old, str) else _NUMBERS if type(old) in (int, float) else None
         odd = alike if alike and roll < 0.7 else chance.choice(_ODD)
         holder[key] = json.loads(json.dumps(chance.choice(odd)))
+
+
+def reworded(text: str, chance: random.Random) -> str:
+    """Some texts have a grammar: tags, paths, conditions. A few of their pieces are replaced."""
+    pieces = _PIECE.findall(text)
+    at, odd = chance.randrange(len(pieces)), [*_TEXTS, *map(str, _NUMBERS)]
+    pieces[at : at + chance.randrange(4)] = [chance.choice(chance.choice([pieces, pieces, odd]))]
+    return "".join(pieces)
 
 
 def _name(key: str | int) -> str:
@@ -128,8 +168,15 @@ def mutated(values: list[Any], chance: random.Random) -> list[Any]:
 
 def values_of(sample: Path) -> list[Any]:
     data = sample.read_bytes()
-    lines = data.splitlines()[:MOST_ITEMS] if sample.suffix == ".jsonl" else [data]
-    return [json.loads(line) for line in lines if line.strip()]
+    if sample.suffix == ".toml":
+        return [tomllib.loads(data.decode())]
+    if sample.suffix == ".csv":
+        text = data.decode("utf-8-sig")
+        delimiter = max(",;\t|", key=text.partition("\n")[0].count)
+        return list(csv.DictReader(io.StringIO(text), delimiter=delimiter))
+    with suppress(ValueError):
+        return [json.loads(data)]
+    return [json.loads(line) for line in data.splitlines()[:MOST_ITEMS] if line.strip()]
 
 
 def scratched(data: bytes, chance: random.Random) -> bytes:
@@ -142,9 +189,30 @@ def scratched(data: bytes, chance: random.Random) -> bytes:
 
 def damaged(sample: Path, chance: random.Random) -> tuple[str, bytes]:
     """A file's suffix and its bytes."""
-    if sample.suffix not in (".json", ".jsonl") or chance.random() < 0.05:
-        return sample.suffix, scratched(sample.read_bytes(), chance)
-    return sample.suffix, "\n".join(map(text_of, mutated(values_of(sample), chance))).encode()
+    if sample.suffix not in (".json", ".jsonl", ".csv", ".toml") or chance.random() < 0.05:
+        text = reworded(sample.read_text(errors="replace"), chance).encode(errors="replace")
+        return sample.suffix, chance.choice([text, scratched(sample.read_bytes(), chance)])
+    values = mutated(values_of(sample), chance)
+    if sample.suffix == ".csv":
+        return ".csv", _saved(values, ".csv", chance)
+    if sample.suffix == ".toml":
+        pairs = (pair for each in values if isinstance(each, dict) for pair in each.items())
+        return ".toml", "\n".join(map(_toml_pair, pairs)).encode(errors="replace")
+    return sample.suffix, "\n".join(map(text_of, values)).encode()
+
+
+def _toml_pair(pair: tuple[str, Any]) -> str:
+    return " = ".join(map(_toml, pair))
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{{', '.join(map(_toml_pair, value.items()))}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
+    if deep := next((depth for depth in _DEPTHS if value == _DEEP.format(depth)), 0):
+        return "{not = " * deep + "{}" + "}" * deep
+    return repr(value) if isinstance(value, float) else text_of("" if value is None else value)
 
 
 def contained(sample: Path, chance: random.Random) -> tuple[str, bytes]:
@@ -203,8 +271,7 @@ def _packed(data: bytes, name: str, packing: str, chance: random.Random) -> byte
     return file.getvalue()
 
 
-def use_log(path: Path) -> bool:
-    """True if anything was read."""
+def use_log(path: Path, _: Path) -> bool:
     settings = Settings()
     with store_of([path], settings.misread, strict=False) as store:
         review(store, store.tools.catalogue(settings.tools), detectors(settings, hints=True))
@@ -216,43 +283,138 @@ def use_log(path: Path) -> bool:
     return bool(ids)
 
 
-def use_benchmark(path: Path) -> bool:
+def use_benchmark(path: Path, _: Path) -> bool:
     tasks = load_benchmark(path)
     dumps(asyncio.run(check_tasks(tasks, Settings(), None, None)))
     return bool(benchmark_text(tasks))
+
+
+@contextmanager
+def workspace_like(start: Path, settings: Path | None = None) -> Iterator[Workspace]:
+    with TemporaryDirectory() as folder:
+        shutil.copytree(start, folder, dirs_exist_ok=True)
+        with Workspace(folder, settings=settings) as workspace:
+            yield workspace
+
+
+def use_home_grown(start: Path, path: Path, _: Path) -> bool:
+    with workspace_like(start) as workspace:
+        report = workspace.import_logs(path, workers=1)
+        dumps(report)
+        for preview in report.previews:
+            dumps(workspace.import_logs(path, mapping=preview.mapping, workers=1))
+        return bool(report.previews)
+
+
+def use_mapping(start: Path, path: Path, sample: Path) -> bool:
+    with workspace_like(start, path) as workspace:
+        before = workspace.store.conversations.count()
+        for name in workspace.settings.mappings:
+            for dry_run in (True, False):
+                log = sample.with_suffix("")
+                dumps(workspace.import_logs(log, mapping=name, dry_run=dry_run, workers=1))
+        return workspace.store.conversations.count() > before
+
+
+def use_rules(start: Path, path: Path, _: Path) -> bool:
+    with workspace_like(start, path) as workspace:
+        return bool(dumps(workspace.rules.test()))
+
+
+def use_labels(start: Path, path: Path, _: Path) -> bool:
+    with workspace_like(start) as workspace:
+        dumps(workspace.labels.import_file(path, random=True))
+        dumps(workspace.findings.list())
+        return bool(dumps(workspace.labels.score()))
+
+
+def use_scores(start: Path, path: Path, _: Path) -> bool:
+    with workspace_like(start) as workspace:
+        dumps(workspace.annotators.score(path, export=workspace.path / "again.csv"))
+        with suppress(MulliganError):  # Some are of other conversations.
+            dumps(workspace.annotators.import_file(path, random=True))
+            dumps([workspace.annotators.score(), workspace.modes.list()])
+    return True
+
+
+def kinds_of_case(shared: Path, folder: Path) -> dict[str, tuple[list[Path], Damage, Use]]:
+    """Each with its samples. Those that are no files yet are written to `folder`."""
+
+    def written(name: str, value: Any) -> Path:
+        text = value if isinstance(value, str) else json.dumps(value)
+        (path := folder / name).write_text(text, encoding="utf-8")
+        return path
+
+    def cut(path: Path, items: int, key: str = "") -> Path:
+        if path.suffix != ".json":
+            lines = path.read_text(encoding="utf-8").splitlines(keepends=True)
+            return written(path.name, "".join(lines[:items] + lines[-1:]))
+        whole = json.loads(path.read_bytes())
+        return written(path.name, whole | {key: whole[key][:items]} if key else whole[:items])
+
+    data, saved, own = shared / "data", ROOT / "examples/saved-scores", "general-context"
+    benchmarks = [*shared.glob(f"formats/{own}/*.json"), *shared.glob("examples/*.benchmark.json")]
+    logs = [p for p in shared.glob("formats/*/*") if p.parent.name not in ("licences", own)]
+    transcripts = [written(f"{name}.json", log) for name, log in LOGS.items()]
+    grown = [written(*log()) for log in homegrown.FIRST | homegrown.SET_ASIDE]
+    for log in (*invented.FIRST, *invented.SET_ASIDE, *invented.WRITTEN_LATER):
+        suffix = ".csv" if "sheet" in log.__name__ else ".json"
+        grown.append(written(log.__name__ + suffix, log()))
+    typed = {name: written(name, text) for name, text in _WRITTEN.items()}
+    blamed = data / "who-and-when/Algorithm-Generated/12.json"
+    runs = [
+        data / f"tau2-runs/{name}.json"
+        for name in ("airline_gpt-4.1", "retail_gpt-4.1", "telecom_gpt-4o")
+    ]
+    with Workspace(start := folder / "workspace") as workspace:
+        known = [cut(saved / "logs.jsonl", 25), cut(data / "agentrx/tau_dataset_failed.json", 3)]
+        known += [blamed, shared / "cases/small-desk/failed_verification.jsonl"]
+        workspace.import_logs([*known, *(cut(run, 2, "simulations") for run in runs)], workers=1)
+        workspace.review(workers=1)
+        mappings = [
+            written(
+                f"{log.name}.toml", _toml_pair(("mappings", {"own": each.mapping.model_dump()}))
+            )
+            for log in grown
+            for each in workspace.import_logs(log, dry_run=True, workers=1).previews
+        ]
+    rules = [*ROOT.glob("examples/rules/*.toml"), typed["forms.toml"]]
+    labels = [typed["labels.csv"], blamed, cut(data / "agentrx/tau_ground_truth.json", 3)]
+    scores = [cut(saved / "scores.csv", 50), shared / "examples/annotator-scores.csv"]
+    scores += [typed["long.csv"], typed["printed.md"]]
+    scores.append(cut(data / "tau2-judges/airline_gpt-4o_quick_triage.json", 2, "entries"))
+    return {
+        "logs": (logs, damaged, use_log),
+        "containers": (logs, contained, use_log),
+        "benchmarks": (benchmarks, damaged, use_benchmark),
+        "transcripts": (transcripts, damaged, use_log),
+        "home-grown": (grown, damaged, partial(use_home_grown, start)),
+        "mappings": (mappings, damaged, partial(use_mapping, start)),
+        "rules": (rules, damaged, partial(use_rules, start)),
+        "labels": (labels, damaged, partial(use_labels, start)),
+        "scores": (scores, damaged, partial(use_scores, start)),
+    }
 
 
 def _too_slow(*_: object) -> None:
     raise TooSlow(f"over {SECONDS_A_CASE} s of CPU")
 
 
-def main(shared: Path, seconds: float = 1800, seed: float = 0) -> bool:
-    """True if no fault was found."""
-    own = shared / "formats/general-context"
-    benchmarks = sorted([*own.glob("*.json"), *shared.glob("examples/*.benchmark.json")])
-    logs = sorted(
-        path
-        for path in shared.glob("formats/*/*")
-        if path.parent.name not in ("licences", own.name)
-    )
-    kinds = [
-        ("logs", logs, damaged, use_log),
-        ("logs in containers", logs, contained, use_log),
-        # A benchmark takes a fraction of a log's time.
-        *[("benchmarks", benchmarks, damaged, use_benchmark)] * 2,
-    ]
+def main(shared: Path, seconds: float = 1800, seed: float = 0, *only: str) -> bool:
+    """True if no fault was found. Each kind of case gets the same share of the time."""
     tried, usable, faults = Counter[str](), Counter[str](), Counter[str]()
     signal.signal(signal.SIGPROF, _too_slow)
-    began, minutes = time.process_time(), 0
     with TemporaryDirectory() as folder:
-        for number in count():
-            if (spent := time.process_time() - began) > seconds:
-                break
+        kinds = kinds_of_case(shared, Path(folder))
+        used, minutes = dict.fromkeys(only or kinds, 0.0), 0
+        while (spent := sum(used.values())) < seconds:
             if spent // 60 > minutes:
                 minutes += 1
                 print(f"{minutes} min: {tried.total():,} tried", file=sys.stderr, flush=True)
-            chance = random.Random(f"{seed:g} {number}")
-            kind, samples, damage, use = kinds[number % len(kinds)]
+            kind, began = min(used, key=used.__getitem__), time.process_time()
+            name = f"fuzz-{seed:g}-{kind}-{tried[kind]}"
+            chance, (samples, damage, use) = random.Random(name), kinds[kind]
+            samples.sort()
             weights = [min(1, 20_000 / path.stat().st_size) for path in samples]
             [sample] = chance.choices(samples, weights)
             suffix, data = damage(sample, chance)
@@ -261,15 +423,16 @@ def main(shared: Path, seconds: float = 1800, seed: float = 0) -> bool:
             tried[kind] += 1
             signal.setitimer(signal.ITIMER_PROF, SECONDS_A_CASE)
             try:
-                usable[kind] += use(case)
+                usable[kind] += use(case, sample)
             except MulliganError:
                 pass
             except (Exception, TooSlow) as error:
-                _note(error, case, f"fuzz-{seed:g}-{number}{suffix}", faults)
+                _note(error, case, f"{name}-{sample.stem}{suffix}", faults)
             finally:
                 signal.setitimer(signal.ITIMER_PROF, 0)
+            used[kind] += time.process_time() - began
     for kind in tried:
-        print(f"{tried[kind]:,} {kind} tried, of which {usable[kind]:,} were still usable.")
+        print(f"{kind}: {tried[kind]:,} tried, of which {usable[kind]:,} were still usable.")
     print(f"In {spent:,.0f} s of CPU, {faults.total()} cases showed {len(faults)} kinds of fault.")
     return not faults
 
@@ -285,4 +448,4 @@ def _note(error: BaseException, case: Path, name: str, faults: Counter[str]) -> 
 
 
 if __name__ == "__main__":
-    sys.exit(not main(Path(sys.argv[1]), *map(float, sys.argv[2:])))
+    sys.exit(not main(Path(sys.argv[1]), *map(float, sys.argv[2:4]), *sys.argv[4:]))

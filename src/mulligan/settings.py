@@ -189,6 +189,8 @@ def _read_settings(path: Path) -> Settings:
         raise MulliganError(
             f"this is not valid TOML: {error}.", where=str(path), advice=advice
         ) from None
+    except RecursionError:
+        raise MulliganError("it is nested too deeply.", where=str(path), advice=advice) from None
     except ValidationError as error:
         raise refusal(problems(error), where=str(path), advice=advice) from None
 

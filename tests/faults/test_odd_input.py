@@ -51,3 +51,15 @@ def test_such_a_schema_in_a_log_is_passed_over(cli):
 
 def test_a_number_that_overflows_the_validator_is_not_called_wrong():
     assert argument_problem({"properties": {"a": {"multipleOf": 0.5}}}, {"a": 10**400}) is None
+
+
+def test_settings_that_are_nested_too_deeply_are_refused(cli):
+    Path("mulligan.toml").write_text("a = " + "[" * 5000 + "]" * 5000)
+    assert "mulligan.toml: it is nested too deeply" in cli("rules", "test", code=2).err
+
+
+def test_a_column_of_scores_with_no_heading_is_left_out_aloud(cli):
+    Path("t.md").write_text("| mode | reference | | large |\n|-|-|-|-|\n| Curt | 1 | 0.3 | 0.9 |\n")
+    board = cli("annotators", "score", "t.md", "--json").json
+    assert [each["name"] for each in board["annotators"]] == ["large"]
+    assert "t.md: a column was left out, as it has no heading." in board["warnings"]

@@ -220,7 +220,9 @@ class _Reading:
         for heading in columns.others:
             cells = [cell for r in records if not is_blank(cell := r.value.get(heading))]
             prose = cells and all(number_in(unmarked(cell)[0]) is None for cell in cells)
-            if not prose and not _NO_ANNOTATOR.fullmatch(folded(heading)):
+            if not text_in(heading) and cells and not prose:
+                self.warnings.append(f"{file}: a column was left out, as it has no heading.")
+            elif not prose and text_in(heading) and not _NO_ANNOTATOR.fullmatch(folded(heading)):
                 found[heading] = _PERCENT.sub("", text_in(heading)) or heading
             elif cells:
                 where = f'{file}: the column "{heading}"'
