@@ -14,12 +14,13 @@ from mulligan.core.errors import MulliganError
 from mulligan.core.findings import FailureMode, Mark
 from mulligan.store import Store
 from mulligan.store.backends.places import named_place
+from mulligan.store.conversations import rows
 from mulligan.store.conversations.writer import Writer
 from mulligan.store.database import Database
 from mulligan.store.packing import compress, pack
 from mulligan.store.search.queries import Query
 from mulligan.store.search.word_index import WordIndex, word_table
-from mulligan.store.search.words import stored_words, words_of
+from mulligan.store.search.words import each_once, stored_words, words_of
 from mulligan.store.tables import conversations
 from tests.builders import agent, call, conversation, user
 from tests.stores import open_store, rehearsal_store
@@ -192,6 +193,17 @@ _VALUES = st.recursive(
 def test_the_index_forgets_the_very_words_that_it_was_given(value):
     new = conversation(call("look", value, given=value), tags=["vip"])
     assert set(words_of(new).split()) == set(stored_words(pack(new)).split())
+
+
+def test_a_conversation_that_was_indexed_without_repeats_can_be_forgotten(monkeypatch):
+    old, new = conversation(user("again " * 50)), conversation(user("once"))
+    with open_store(create=True) as store:
+        with monkeypatch.context() as earlier:
+            earlier.setattr(rows, "words_of", lambda each: each_once(words_of(each)))
+            add(store, old)
+        with store.writer() as writer:
+            writer.update(old, new)
+        assert (ids(store, "again"), ids(store, "once")) == ([], [new.id])
 
 
 @given(st.text())

@@ -6,7 +6,7 @@ from itertools import islice
 import sqlalchemy as sa
 
 from mulligan.core.errors import MulliganError
-from mulligan.store.search.words import spellings, stored_words, whole_and_start
+from mulligan.store.search.words import each_once, spellings, stored_words, whole_and_start
 from mulligan.store.tables import conversations
 
 TABLE = "conversation_words"
@@ -37,7 +37,8 @@ class _Fts5:
 
     def remove(self, number: int, body: bytes) -> None:
         delete = f"INSERT INTO {TABLE} ({TABLE}, rowid, words) VALUES ('delete', ?, ?)"
-        self._execute(delete, (number, stored_words(body)))
+        # FTS5 refuses to lose more words than it was given, which may have been without repeats.
+        self._execute(delete, (number, each_once(stored_words(body))))
 
     def rewrite(self) -> None:
         """Leave no trace of the words that were removed."""
@@ -65,9 +66,10 @@ class _Vectors:
 
     def add(self, rows: Sequence[tuple[int, str]]) -> None:
         vector = "array_to_tsvector(array_remove(string_to_array(%s, ' '), ''))"
+        distinct = [(number, each_once(words)) for number, words in rows]
         parts = [
             (number, len(words) > _VECTOR_CHARACTERS, part)
-            for number, words in rows
+            for number, words in distinct
             for part in _parts(words)
         ]
         self._execute(f"INSERT INTO {TABLE} VALUES (%s, %s, {vector})", parts)

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from mulligan.core.conversation import Conversation
@@ -59,7 +60,7 @@ def whole_and_start(words: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]
 
 
 def words_of(conversation: Conversation) -> str:
-    """Each of its words once, with spaces between."""
+    """Its words, with spaces between. Repeats are left to the index, which drops them faster."""
     return _words([conversation.id, *conversation.tags], map(vars, conversation.steps))
 
 
@@ -83,12 +84,15 @@ def texts_of(step: Mapping[str, Any]) -> Sequence[str]:
 
 def words_of_texts(texts: Iterable[str]) -> str:
     plain = b"\n".join([_plain(text) for text in texts])
-    words = set(_split(plain))
-    words.update(*map(_bare_digits, set(_numbers(plain))))
-    joined = b" ".join(words)
-    if b"x" * _LONGEST_BYTES in joined.translate(_AS_CROSSES):
-        joined = b" ".join([word[:_LONGEST_BYTES] for word in words])
-    return joined.decode(errors="ignore")
+    digits = chain.from_iterable(map(_bare_digits, set(_numbers(plain))))
+    words = b" ".join([plain.translate(_ASCII_FOLDED), *digits])
+    if b"x" * _LONGEST_BYTES in words.translate(_AS_CROSSES):
+        words = b" ".join([word[:_LONGEST_BYTES] for word in words.split()])
+    return words.decode(errors="ignore")
+
+
+def each_once(words: str) -> str:
+    return " ".join(set(words.split()))
 
 
 def _bare_digits(number: bytes) -> list[bytes]:
