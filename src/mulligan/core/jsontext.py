@@ -57,13 +57,14 @@ def dumps(value: Any, *, indent: int | None = None) -> str:
 
 def unwrap(value: Any) -> Any:
     """The object or list that a string holds as JSON, at any depth of quoting; else `value`."""
-    inner = value
+    if not isinstance(inner := value, str):
+        return value
     while isinstance(inner, str) and inner.lstrip()[:1] in ("{", "[", '"'):
         try:
             inner = loads(inner)
         except ValueError:
             break
-    return inner if isinstance(inner, dict | list) else value
+    return inner if isinstance(inner, (dict, list)) else value
 
 
 def python_literal(text: str) -> Any:

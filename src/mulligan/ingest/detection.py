@@ -43,7 +43,7 @@ _STRUCTURE = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Unread:
     """A record whose reader needs no other record, so that any process can read it."""
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from mulligan.core.jsontext import as_number, python_literal, unwrap
@@ -39,6 +39,8 @@ def is_set(flag: Any) -> bool:
 
 def cell(value: Any) -> Any:
     """A value that a table may hold as JSON, or as Python prints it."""
+    if not isinstance(value, str):
+        return value
     value = unwrap(value)
     if isinstance(value, str) and value.startswith(("[{'", "{'", "['")):
         return python_literal(value) or value
@@ -66,22 +68,21 @@ def is_blank(value: Any) -> bool:
 def pick(row: Any, *names: str) -> Any:
     """The first of these fields that is set, under its snake_case or its camelCase name."""
     if isinstance(row, dict):
-        for name in names:
-            for spelling in _spellings(name):
-                if spelling in row and not is_blank(row[spelling]):
-                    return row[spelling]
+        for spelling in _spellings(names):
+            if spelling in row and not is_blank(row[spelling]):
+                return row[spelling]
     return None
 
 
 def has(row: dict[str, Any], *names: str) -> bool:
     """Whether any of these fields is there, even if null."""
-    return any(spelling in row for name in names for spelling in _spellings(name))
+    return not row.keys().isdisjoint(_spellings(names))
 
 
 @cache
-def _spellings(name: str) -> tuple[str, ...]:
-    camel = re.sub(r"_([a-z])", lambda match: match[1].upper(), name)
-    return (name,) if camel == name else (name, camel)
+def _spellings(names: tuple[str, ...]) -> tuple[str, ...]:
+    camel = partial(re.sub, r"_([a-z])", lambda match: match[1].upper())
+    return tuple(dict.fromkeys(each for name in names for each in (name, camel(name))))
 
 
 def label(row: Any, *names: str) -> str | None:

@@ -33,7 +33,7 @@ _UNFIT = (SlowPattern, ValueError, OverflowError)
 _NOT_OF_SPANS = {"sighted", "operation"}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Arrival:
     """A record's conversation, packed as it is stored if it overlaps no other."""
 

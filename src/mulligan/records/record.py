@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)  # With slots too, it would be pickled field by field, in Python.
 class Record:
     """One JSON value from a log, and where it stood."""
 

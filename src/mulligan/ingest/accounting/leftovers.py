@@ -160,8 +160,10 @@ class Audit:
         if content and not (isinstance(content, str) and content in self._said):
             return False
         self._has_begun = True
+        if not (listed := message.get("tool_calls")):
+            return True
         try:
-            calls = [each["function"] for each in message.get("tool_calls") or ()]
+            calls = [each["function"] for each in listed]
             self.calls += [(SeenCall(each["name"] + "", each["arguments"]), path) for each in calls]
         except (TypeError, KeyError):
             return False

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import Any
 
 from mulligan.core.conversation import CallStep, Misreading, Step
@@ -51,7 +50,7 @@ _LONGEST = 20_000
 def misread_steps(steps: Sequence[Step], instructions: str = "") -> Iterator[Misreading]:
     spoken = False
     # A writer that serialises does so every time, and a person who pastes does not.
-    serialises = cache(lambda: all(_is_serialised(s.text) for s in steps if s.kind == "user"))
+    serialises = all(_is_serialised(step.text) for step in steps if step.kind == "user")
     for at, step in enumerate(steps):
         if step.kind == "call":
             ends_turn = at + 1 == len(steps) or steps[at + 1].kind == "user"
@@ -65,7 +64,7 @@ def misread_steps(steps: Sequence[Step], instructions: str = "") -> Iterator[Mis
                 yield Misreading(kind="prompt", where=f"step {at + 1}")
         if "{" in text or "[" in text or "<" in text or "(" in text or "Action:" in text:
             if _has_placeholder(step.kind, text) or (
-                _is_serialised(text) and (step.kind == "agent" or serialises())
+                _is_serialised(text) and (step.kind == "agent" or serialises)
             ):
                 yield Misreading(kind="structure", where=f"step {at + 1}")
             elif (step.kind == "agent" and _was_run(steps, at, text[:_LONGEST])) or (

@@ -58,6 +58,7 @@ _NESTED = (
 _THINKING = re.compile(r"\s*<(think|thinking)>.*?</\1>\s*", re.DOTALL)
 _CONTENT = ("content", "parts", "text", "message", "value", "body", "utterance")
 _CALLS = ("toolcalls", "functioncall")
+_ROLES = ROLES | {name: ROLES[usual] for name, usual in smolagents.ROLES.items()}
 
 
 def is_message(value: Any) -> bool:
@@ -111,16 +112,11 @@ def _as_chat(value: Any) -> Json | None:
 
 
 def _events(message: Json, earlier: list[Event], following: list[Any]) -> list[Event]:
-    name = role_name(message["role"])
-    role = ROLES.get(smolagents.ROLES.get(name, name))
+    role = _ROLES.get(name := role_name(message["role"]))
     if role == "tool":
         return _results(message)
-    if name in transcripts.CALL_ROLES:
-        given = {"tool_calls": message.get("tool_calls") or structured(message.get("content"))}
-        if requested := openai.calls(given):
-            return [*requested]
     if role is None:
-        return _result_by_name(message, earlier)
+        return _calls_by_role(message, name) or _result_by_name(message, earlier)
     if (
         role == "user"
         and tags.awaits_result(earlier)
@@ -132,10 +128,9 @@ def _events(message: Json, earlier: list[Event], following: list[Any]) -> list[E
         if role == "user":
             # What a simulated person says while using a tool goes to the tool, not to the agent.
             return [replace(call, by="user") for call in calls]
-        ids = {call.id for call in calls}  # LangChain has them among the parts too.
-        pieces = [
-            piece for piece in pieces if not (isinstance(piece, Requested) and piece.id in ids)
-        ]
+        if pieces:  # LangChain has the calls among the parts too.
+            ids = {call.id for call in calls}
+            pieces = [p for p in pieces if not (isinstance(p, Requested) and p.id in ids)]
         pieces += calls
     events = _joined(pieces, role)
     if role == "agent":
@@ -214,6 +209,13 @@ def _results(message: Json) -> list[Event]:
             if calls == pieces and all(block.get("type") == "function" for block in blocks):
                 return calls
     return [openai.result(message)]
+
+
+def _calls_by_role(message: Json, role: str) -> list[Event]:
+    if role not in transcripts.CALL_ROLES:
+        return []
+    given = message.get("tool_calls") or structured(message.get("content"))
+    return [*openai.calls({"tool_calls": given})]
 
 
 def _result_by_name(message: Json, earlier: list[Event]) -> list[Event]:

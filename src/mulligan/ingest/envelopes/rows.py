@@ -110,6 +110,8 @@ def _outcome(row: Json) -> Outcome | None:
 
 
 def score_of(value: Any) -> float | str | None:
+    if value is None:
+        return None
     if (number := as_number(int(value) if isinstance(value, bool) else value)) is not None:
         return float(number) if abs(number) < 1e300 else None
     return value if isinstance(value, str) and value else None
@@ -133,7 +135,10 @@ def conversation_of(events: list[Event], facts: Envelope, file: str) -> Iterator
     if strays:
         yield Notice(f"{file}: some tool results answer no call in the log, so they were left out.")
     prompts = dict.fromkeys(filter(None, (facts.instructions, instructions_of(events))))
-    whole = replace(facts, instructions="\n\n".join(prompts))
-    whole.tools = facts.tools or tagged.definitions(whole.instructions)
-    whole.gaps = facts.gaps or (["truncated"] if strays else [])
-    yield Conversation(steps=steps, source=file, **vars(whole))
+    instructions = "\n\n".join(prompts)
+    filled: Json = {
+        "instructions": instructions,
+        "tools": facts.tools or tagged.definitions(instructions),
+        "gaps": facts.gaps or (["truncated"] if strays else []),
+    }
+    yield Conversation(steps=steps, source=file, **vars(facts) | filled)

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter
 
 from mulligan.core.conversation import AgentStep, CallStep, Step, UserStep
 from mulligan.core.jsontext import as_text, python_literal, unwrap
 from mulligan.ingest.failures import error_field
-from mulligan.ingest.fields import is_set
+from mulligan.ingest.fields import Json, is_set
 from mulligan.ingest.messages.content import result_of
 from mulligan.records.record import Unreadable
 
@@ -22,13 +24,14 @@ ROLES: dict[str, Role] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+# Events are never changed. They are not frozen only since that triples the cost of making one.
+@dataclass(slots=True)
 class Said:
     role: Literal["system", "user", "agent"]
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Requested:
     tool: str
     arguments: Any
@@ -36,7 +39,7 @@ class Requested:
     by: Literal["agent", "user", "sub-agent"] = "agent"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Returned:
     result: Any
     id: str | None = None
@@ -48,6 +51,9 @@ class Returned:
 Event = Said | Requested | Returned
 Piece = str | Event
 """An event, or words of whoever sent the message."""
+_STEPS: TypeAdapter[list[Step]] = TypeAdapter(
+    list[Annotated[UserStep | AgentStep | CallStep, Field(discriminator="kind")]]
+)
 
 
 def instructions_of(events: Iterable[Event]) -> str:
@@ -69,23 +75,25 @@ def steps_and_strays(events: Iterable[Event]) -> tuple[list[Step], list[Returned
     """The steps, and the results that answer none of the calls."""
     events = list(events)
     waiting = _Waiting(events)
-    spoken: list[Said | Requested] = []
-    results: dict[int, Returned] = {}
+    steps: list[Json] = []
     strays = []
     for event in events:
-        if isinstance(event, Returned):
-            if (index := waiting.take(event)) is None:
-                strays.append(event)
-            else:
-                results[index] = event
+        if isinstance(event, Said):
+            if event.role != "system" and event.text.strip():
+                if event.role == "user":
+                    waiting.end_round()
+                steps.append({"kind": event.role, "text": event.text})
         elif isinstance(event, Requested):
-            waiting.add(len(spoken), event)
-            spoken.append(event)
-        elif event.role != "system" and event.text.strip():
-            if event.role == "user":
-                waiting.end_round()
-            spoken.append(event)
-    return [_step(event, results.get(index)) for index, event in enumerate(spoken)], strays
+            waiting.add(len(steps), event)
+            steps.append(_unanswered(event))
+        elif (index := waiting.take(event)) is None:
+            strays.append(event)
+        else:
+            result = result_of(event.result)
+            steps[index].update(
+                error_field(result, event.error), result=result, result_missing=False
+            )
+    return _STEPS.validate_python(steps), strays
 
 
 class _Waiting:
@@ -104,7 +112,8 @@ class _Waiting:
     def add(self, index: int, call: Requested) -> None:
         if self._ended:
             # Only its id can still tie a result to a call of an earlier round.
-            self._earlier.update({old.id: at for at, old in self._round.items()})
+            for at, old in self._round.items():
+                self._earlier[old.id] = at
             self._round, self._ended = {}, False
         self._earlier.pop(call.id, None)  # Ids get reused.
         self._round[index] = call
@@ -116,8 +125,9 @@ class _Waiting:
         if result.id in self._shared_ids:
             if result.id in self._earlier:
                 return self._earlier.pop(result.id)
-            same = [(at, call) for at, call in calls if call.id == result.id]
-            fitting = [at for at, call in same if call.tool == result.tool] or [*dict(same)]
+            fitting = [at for at, call in calls if call.id == result.id]
+            if len(fitting) > 1:
+                fitting.sort(key=lambda at: self._round[at].tool != result.tool)
         else:
             fitting = [
                 at
@@ -130,18 +140,14 @@ class _Waiting:
         return fitting[0]
 
 
-def _step(event: Said | Requested, returned: Returned | None) -> Step:
-    if isinstance(event, Said):
-        return UserStep(text=event.text) if event.role == "user" else AgentStep(text=event.text)
-    result = result_of(returned.result) if returned else None
-    return CallStep(
-        tool=event.tool,
-        arguments=parse_arguments(event.arguments),
-        result=result,
-        result_missing=returned is None,
-        by=event.by,
-        **(error_field(result, returned.error) if returned else {}),
-    )
+def _unanswered(call: Requested) -> Json:
+    return {
+        "kind": "call",
+        "tool": call.tool,
+        "arguments": parse_arguments(call.arguments),
+        "result_missing": True,
+        "by": call.by,
+    }
 
 
 def parse_arguments(arguments: Any) -> dict[str, Any] | str:

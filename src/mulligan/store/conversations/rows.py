@@ -42,7 +42,7 @@ class Shared(NamedTuple):
     body: bytes
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Packed:
     """All that storing a conversation takes. Making it needs no store, so any process can."""
 

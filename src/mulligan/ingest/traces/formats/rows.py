@@ -24,13 +24,16 @@ class RowReader:
 
     def rows_in(self, value: Any) -> list[Any]:
         if isinstance(value, dict):
-            lists = (value[key] for key in self.wrappers if isinstance(value.get(key), list))
-            return next(lists, [])
+            for key in self.wrappers:
+                if isinstance(rows := value.get(key), list):
+                    return rows
         return value if isinstance(value, list) else []
 
     def accepts(self, value: Any) -> bool:
-        rows = (value, *self.rows_in(value)[:_ROWS_TRIED])
-        return any(isinstance(row, dict) and self.is_row(row) for row in rows)
+        if isinstance(value, dict) and self.is_row(value):
+            return True
+        rows = self.rows_in(value)[:_ROWS_TRIED]
+        return bool(rows) and any(isinstance(row, dict) and self.is_row(row) for row in rows)
 
     def read(self, record: Record) -> Iterator[Item]:
         value = record.value
