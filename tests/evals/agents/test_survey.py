@@ -8,6 +8,8 @@ import pytest
 
 from mulligan import MulliganError
 from mulligan.evals.agents.function import examined
+from mulligan.evals.agents.survey import walk
+from mulligan.evals.agents.usher import usher
 from mulligan.plugins import load_plugin
 from tests.evals.support import task, tool, write_benchmark
 
@@ -221,3 +223,12 @@ def test_the_doctor_compares_tools_without_importing_the_agent(cli):
     assert "frob (mine.py, line 7)" in found["states"][-1]["detail"]
     assert "mine" not in sys.modules and not Path("ran").exists()
     assert "--benchmark" in cli("doctor", "--agent", "mine:answer", code=2).err
+
+
+def test_a_large_table_of_data_hides_no_function_and_is_mentioned(monkeypatch):
+    monkeypatch.setattr(walk, "_MOST_OBJECTS", 1_500)
+    monkeypatch.setattr(usher, "mentions", set())
+    helper = "def act(name): T[name]['run']()\nT = {'a': {'run': frob}}\n"
+    source = f"{REAL}{helper}PAGES = [[n] for n in range(2_000)]\n{ANSWER}act(PAGES[0])"
+    assert refused(source) == ["frob"]
+    assert ["not searched" in each for each in usher.mentions] == [True]

@@ -43,9 +43,12 @@ from mulligan.evals.agents.survey.source import (
     inside,
     text_of,
 )
+from mulligan.evals.agents.usher import usher
 from mulligan.marked import TOOL_NAME
 
 _MOST_OBJECTS = 500_000
+_BULKY = 1_000
+"""What holds more than this is data, and waits, lest it use up the room before the code."""
 _BODY_ATTRIBUTES = ("func", "coroutine", "fn", "function", "__wrapped__", "_run", "_arun")
 _LOOKS_UP = ("getattr", "getmembers", "methodcaller", "attrgetter", "__getattribute__")
 _ANY = "*"
@@ -98,12 +101,18 @@ class Walk:
         self._entry = getattr(entry, "__name__", None)
         self._seen: dict[Any, Any] = {}
         self._waiting: deque[Callable[[], object]] = deque()
+        self._bulk: deque[Callable[[], object]] = deque()
         self._attributes = {"answer", "tools"}
         self._dormant: dict[str, list[Any]] = defaultdict(list)
         """Methods by their names, and tools' bodies by a call that gets at them, as `func()`."""
         self._reach(agent)
-        while self._waiting:
-            self._waiting.popleft()()
+        while queue := self._waiting or self._bulk:
+            queue.popleft()()
+        if len(self._seen) > _MOST_OBJECTS:
+            usher.mention(
+                f"the agent holds over {_MOST_OBJECTS:,} objects, and the rest were not searched "
+                "for tools that would run for real"
+            )
 
     def unmarked(self) -> Iterator[Unmarked]:
         for found in self._functions.values():
@@ -137,7 +146,8 @@ class Walk:
         if type(value) not in (FunctionType, MethodType, partial, Code):
             alias, gives_tools = "", False
         if gc.is_tracked(value) and self._first(value, alias, gives_tools):
-            self._waiting.append(partial(self._enter, value, alias, gives_tools))
+            queue = self._bulk if len(gc.get_referents(value)) > _BULKY else self._waiting
+            queue.append(partial(self._enter, value, alias, gives_tools))
 
     def _reach_by(self, attribute: str, value: Any) -> None:
         if attribute in self._attributes or (_ANY in self._attributes and "(" not in attribute):
