@@ -90,3 +90,17 @@ def test_an_unreachable_agent_stops_the_run():
             play(start_url, f"http://127.0.0.1:{unused.getsockname()[1]}")
     with pytest.raises(MulliganError, match="not an agent's address"):
         play(start_url, "http://")
+
+
+def test_a_server_that_always_writes_the_errors_field_is_not_failed_for_it():
+    replies = {
+        "null": (200, {"text": "Hello.", "agent_error": None}),
+        "empty": (200, {"text": "Hello.", "agent_error": ""}),
+        "outage": (503, {"text": None, "agent_error": None}),
+        "wordless": (500, {"agent_error": ""}),
+    }
+    with serving(lambda turn: replies[turn["messages"][0]["content"]]) as url:
+        trials = play(start_url, url, saying(*replies), at_once=True)
+    assert [trial.broke == "agent" for trial in trials] == [False, False, False, True]
+    assert [trial.steps[1].text for trial in trials[:2]] == ["Hello.", "Hello."]
+    assert trials[2].status == "error"

@@ -152,8 +152,9 @@ def _fields(response: httpx2.Response) -> dict[str, Any]:
 
 def _reply_text(response: httpx2.Response) -> str:
     fields = _fields(response)
-    if "agent_error" in fields:
-        raise AgentFault(f"the agent broke: {shorten(str(fields['agent_error']), 400)}")
+    # A typed server writes every field, and leaves this one null or empty when all is well.
+    if (why := fields.get("agent_error")) or (why == "" and "text" not in fields):
+        raise AgentFault(f"the agent broke: {shorten(str(why), 400)}")
     if not response.is_success:
         # A bare 500 is as often the provider's fault, passed on, as it is the agent's.
         fault = _Busy(
