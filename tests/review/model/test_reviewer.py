@@ -254,3 +254,11 @@ def test_parts_fit_overlap_and_cover_every_step(sizes):
 
 def test_a_sample_needs_a_model(cli):
     assert "--model" in cli("review", "--sample", 5, code=2).err
+
+
+def test_a_draw_that_fell_short_is_not_what_a_later_one_is_held_to(cli, models):
+    models(lambda request: answer())
+    load(cli, order(1))
+    assert first(cli(*REVIEW, "--sample", 3))["reviewed"] == 1
+    load(cli, *map(order, range(2, 6)))
+    assert cli(*REVIEW, "--sample", 3).json["models"]["drawn"] == 3

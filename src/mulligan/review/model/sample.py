@@ -31,7 +31,7 @@ def draw(
     *,
     remember: bool = True,
 ) -> Draw:
-    """`size` conversations, or all. The same request again gives the same ones."""
+    """`size` conversations, or all. Once that many were drawn, the request gives the same ones."""
     population = store.conversations.count()
 
     def rows() -> Iterator[Listed]:
@@ -56,6 +56,6 @@ def draw(
         return 0 if marked is None else -((row.id in marked) + failed), digest(seed, row.id)
 
     steps = {row.id: row.steps for row in nsmallest(size, rows(), key=place)}
-    if remember:
+    if remember and len(steps) == size:  # One that fell short would cap every later one.
         store.bookmarks.set(bookmark, list(steps))
     return Draw(by, steps, population)
