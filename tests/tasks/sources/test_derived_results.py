@@ -318,3 +318,19 @@ def test_a_record_that_goes_by_a_plain_name_is_not_served_stale():
 def test_one_customers_sentence_is_not_derived():
     said = [({"member_id": "M-100", "n": n}, f"Added {n} for Ann Weber") for n in range(4)]
     assert taught("add_credit", said)["add_credit"].sources is None
+
+
+def test_an_id_is_new_though_the_person_repeats_it_afterwards():
+    definition = ToolDefinition(name="open_ticket", kind="write")
+    chats = [
+        conversation(
+            user("It is broken."),
+            call("open_ticket", {"ticket_id": f"T-{n}04{n}", "topic": topic}, topic=topic),
+            user(f"So my number is T-{n}04{n}?"),
+            id=str(n),
+            tools=[definition],
+        )
+        for n, topic in enumerate(("door", "lamp", "roof"), start=1)
+    ]
+    answer = trial(learnt(chats)).answer("open_ticket", {"topic": "tap"})
+    assert answer.stand_ins == [answer.result.get("ticket_id")]

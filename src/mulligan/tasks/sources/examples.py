@@ -27,7 +27,7 @@ class WriteExample:
     call: ComparableCall
     conversation: str
     said: str
-    """The person's first words."""
+    """The person's first words, as far as they came before it."""
     earlier: Sequence[ComparableCall]
     """The successful calls before it, the nearest first."""
     later: Sequence[ComparableCall]
@@ -113,16 +113,16 @@ def _examples(
 ) -> Iterator[tuple[WriteExample, bool]]:
     done: list[ComparableCall] = []
     writes = []
-    for _, step in agent_calls(conversation.steps):
+    for number, step in agent_calls(conversation.steps):
         call = ComparableCall(catalogue.tool(step.tool), step.named_arguments, step.result)
         is_whole = not step.result_missing and isinstance(step.arguments, dict)
         if is_whole and step.tool == name:
-            writes.append((call, step.error, len(done)))
+            writes.append((call, step.error, len(done), number))
         if not step.error and (is_whole or call.tool.kind != "read"):
             done.append(call)
-    turns = [step.text for step in conversation.steps if isinstance(step, UserStep)]
-    said = "\n".join(turns[:_CALLS_AROUND])
-    for call, error, at in writes:
+    for call, error, at, number in writes:
+        turns = (step.text for step in conversation.steps[:number] if isinstance(step, UserStep))
+        said = "\n".join(islice(turns, _CALLS_AROUND))
         earlier = done[max(0, at - _CALLS_AROUND) : at][::-1]
         later = done[at + 1 : at + _CALLS_AROUND]
         yield WriteExample(call, conversation.id, said, earlier, later), error
