@@ -376,3 +376,15 @@ def test_a_name_is_found_with_no_space_around_it_and_a_number_ungrouped(cli, nam
     cli("modes", "edit", "Rude", "--note", note)
     cli("conversations", "delete", "z")
     assert cli("modes", "show", "Rude", "--json").json["note"] == left
+
+
+@pytest.mark.parametrize("result", [{"by": "Zebulonq"}, {"Zebulonq": {"owner": "Zebulonq"}}])
+def test_a_corrections_result_loses_a_name_wherever_it_stands(cli, shop, result):
+    theirs = chat("Somebody", "10003", "signed", exchange("sign", {}, result))
+    cli("conversations", "delete", ZED)
+    cli("import", log(theirs, name="signed.jsonl"))
+    step = {"kind": "call", "tool": "refund", "arguments": {"order_id": "1"}, "result": result}
+    Path("fix.json").write_text(json.dumps([step]))
+    cli("findings", "correct", 1, "fix.json")
+    assert cli("conversations", "delete", "signed", "--json").json["changed_corrections"] == ["bob"]
+    assert traces_of() == []

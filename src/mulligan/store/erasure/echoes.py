@@ -24,6 +24,8 @@ from mulligan.store.modes.rows import ModeNames, mode_at
 from mulligan.store.tables import bookmarks, corrections, findings, former_names, taxonomies
 from mulligan.store.tasks import rewrite_tasks
 
+STEP_FRAME = "kind", "tool", "by"
+"""A step's own fields that hold nobody's words. In a result, a field so named may."""
 _TEXTS = "name", "category", "definition", "exclusions", "note"
 
 
@@ -90,7 +92,7 @@ def clear_corrections(connection: Connection, words: OwnWords) -> list[str]:
 
     def cleared(value: Any) -> Any:
         if isinstance(value, dict):
-            return {k: v if k in ("kind", "tool", "by") else cleared(v) for k, v in value.items()}
+            return {words.removed(key): cleared(inner) for key, inner in value.items()}
         if isinstance(value, list):
             return list(map(cleared, value))
         if isinstance(value, str | int) and not isinstance(value, bool):
@@ -99,8 +101,9 @@ def clear_corrections(connection: Connection, words: OwnWords) -> list[str]:
 
     changed = set()
     for row in connection.execute(select(corrections)).all():
-        held = {"steps": row.steps, "expected": row.expected}
-        if (clear := cleared(held)) != held:
+        steps = [{k: v if k in STEP_FRAME else cleared(v) for k, v in s.items()} for s in row.steps]
+        clear = {"steps": steps, "expected": cleared(row.expected)}
+        if clear != {"steps": row.steps, "expected": row.expected}:
             connection.execute(corrections.update().where(corrections.c.id == row.id), clear)
             changed.add(row.conversation)
     return sorted(changed)

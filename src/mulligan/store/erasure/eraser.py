@@ -13,6 +13,7 @@ from mulligan.store.bookmarks import FROZEN_LESSONS, LOCAL_ANNOTATOR, REVIEW_DRA
 from mulligan.store.conversations.rows import BY_ID, from_row, unpack_tools
 from mulligan.store.database import Queries
 from mulligan.store.erasure.echoes import (
+    STEP_FRAME,
     Loans,
     clear_corrections,
     clear_drafts,
@@ -184,9 +185,6 @@ def _texts(connection: Connection, id: str) -> Iterator[str]:
     for void in connection.scalars(select(reviews.c.void).filter_by(conversation=id)):
         held += [[each["reason"], each["quote"]] for each in void]
     corrected = select(corrections.c.steps, corrections.c.expected).filter_by(conversation=id)
-    held += map(list, connection.execute(corrected))
-    return (
-        str(leaf)
-        for field, leaf in leaves(held)
-        if leaf and leaf is not True and field not in ("kind", "tool", "by")
-    )
+    for steps, expected in connection.execute(corrected):
+        held += [expected, [v for step in steps for k, v in step.items() if k not in STEP_FRAME]]
+    return (str(leaf) for _, leaf in leaves(held) if leaf and leaf is not True)
