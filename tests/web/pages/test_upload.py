@@ -180,3 +180,10 @@ def test_a_sample_of_each_format_is_read_as_from_its_path(client, shared, tmp_pa
         steps = [each.steps for each in other.store.conversations]
     assert report.added == expected.added > 10 and report.formats == expected.formats
     assert [each.steps for each in stored(client)] == steps
+
+
+def test_a_file_does_not_wait_for_another_whose_name_begins_with_its_own(client, held):
+    late = json.dumps({"sid": "s199", "ev": "ping", "p": {"words": "alive"}}).encode()
+    files = {"desk.json": desk(first=300), "desk.jsonl": desk(count=200) + b"\n" + late}
+    accept(client, upload(client, files))
+    assert held() == ["uploaded/desk.jsonl"]

@@ -136,8 +136,9 @@ class Uploads(Noun):
             with self._home.store.bookmarks.changing_list(ACCEPTED_MAPPINGS) as accepted:
                 lines = mapping.model_dump(mode="json")
                 accepted[:] = [lines, *(each for each in accepted if each != lines)][:_REMEMBERED]
-            misfits = {each.file for each in report.rejected if each.code == "wrong_mapping"}
-            done = [f for f in files if not any(name.startswith(f.name) for name in misfits)]
+            # A member of an archive is named ARCHIVE/MEMBER.
+            misfits = {f"{it.file}/" for it in report.rejected if it.code == "wrong_mapping"}
+            done = [f for f in files if not any(it.startswith(f"{f.name}/") for it in misfits)]
             upload.waiting = [pair for pair in upload.waiting if pair[0] not in done]
             _close(done)
 
