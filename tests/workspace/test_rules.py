@@ -346,3 +346,11 @@ def test_a_draft_that_names_a_deleted_customer_goes(desk, models):
     assert len(desk.rules.draft(model=MODEL).drafts) == 2
     desk.conversations.delete("c77")
     assert [each.rule.name for each in desk.rules.drafts(all=True)] == ["Unverified"]
+
+
+def test_a_check_that_a_missing_result_leaves_open_says_so(workspace):
+    unanswered = call("verify", employee_id="E-1").model_copy(update={"result_missing": True})
+    load(workspace, [conversation(user("Reset E-1."), unanswered, agent("Wait."))])
+    Path("rules.toml").write_text('[[review.rules]]\nname = "B"\ncheck = {called = "verify"}\n')
+    [report] = workspace.rules.test("rules.toml").rules
+    assert [each.reason for each in report.examples["undecided"]] == ["a call's result is missing"]

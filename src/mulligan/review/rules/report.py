@@ -14,6 +14,7 @@ from mulligan.core.rules.referee import Ruling, Verdict, rulings_on_log
 from mulligan.core.statistics import Estimate, wilson
 from mulligan.core.tools import Tool
 from mulligan.core.tools.catalogue import ToolCatalogue
+from mulligan.review.detectors.reading import Undecided
 from mulligan.review.detectors.rule import RuleDetector
 from mulligan.review.rules.hindsight import Hindsight, corrected_steps
 from mulligan.store import Store
@@ -192,7 +193,10 @@ def _checked(rule: Rule, conversation: Conversation, tools: Mapping[str, Tool]) 
         return Ruling(rule, found.step, "breaks", found.reason, evidence=found.evidence)
     if found is None:
         return Ruling(rule, last, "holds", "")
-    return Ruling(rule, last, "undecided", "some words could not be read")
+    why = (
+        "a call's result is missing" if found is Undecided.DATA else "some words could not be read"
+    )
+    return Ruling(rule, last, "undecided", why)
 
 
 def _count(
