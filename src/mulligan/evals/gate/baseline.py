@@ -1,6 +1,6 @@
 """What a later run is held to: each task's counts and hash, and nothing that was said."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from math import inf
 from pathlib import Path
 from typing import Literal, Self
@@ -140,15 +140,6 @@ class Baseline(Data):
 
 def _if_model(reader: str | None) -> str | None:
     return reader if reader and "#" in reader else None
-
-
-def tally(run: Run, *, reruns: bool) -> dict[tuple[str, str], Counter[Status]]:
-    """How trials ended, by task and agent."""
-    counts: dict[tuple[str, str], Counter[Status]] = defaultdict(Counter)
-    for trial in run.trials:
-        if reruns or not trial.rerun:
-            counts[trial.task, trial.agent][trial.status] += 1
-    return counts
 
 
 def score(counts: Counter[Status]) -> Score:
