@@ -354,3 +354,10 @@ def test_a_check_that_a_missing_result_leaves_open_says_so(workspace):
     Path("rules.toml").write_text('[[review.rules]]\nname = "B"\ncheck = {called = "verify"}\n')
     [report] = workspace.rules.test("rules.toml").rules
     assert [each.reason for each in report.examples["undecided"]] == ["a call's result is missing"]
+
+
+def test_a_label_that_one_mode_is_absent_makes_no_conversation_good(desk, cli):
+    Path("scores.csv").write_text("conversation,mode,reference,small\nc4,Rude,0,0.1\n")
+    cli("annotators", "import", "scores.csv")
+    report = desk.rules.test(rules_file()).together
+    assert (report.labels.good, report.good.breaks) == (0, 1)

@@ -5,12 +5,14 @@ import pytest
 
 from mulligan.core.findings import Finding
 from mulligan.core.tools import ToolDefinition
+from mulligan.core.tools.catalogue import ToolCatalogue
 from mulligan.diagnose.bfcl.conversations import read_conversations
-from mulligan.diagnose.probe.cases import of_bfcl
+from mulligan.diagnose.probe.cases import of_bfcl, of_store
 from mulligan.diagnose.probe.labels import ProbeCase, by_corruption, by_findings, by_gold
 from mulligan.ingest.logs import read
 from mulligan.privacy.redaction import Redactor
 from tests.builders import call, conversation, tools_of, user
+from tests.stores import open_store
 
 GOLD = [{"tool": "cancel_order", "arguments": {"order_id": "A1"}}]
 
@@ -106,3 +108,16 @@ def test_replays_of_one_script_are_one_task_where_the_log_names_none():
     one, again, other = case(id="a"), case(id="b"), case(user("And B2."), id="c")
     assert one.task == again.task != other.task
     assert case(outcome={"task": "7"}).task == "7"
+
+
+def test_a_label_that_one_mode_is_absent_is_no_review_of_all_of_it(cli):
+    chats = (conversation(user("Hello."), id=id).model_dump_json() for id in ("whole", "part"))
+    Path("log.jsonl").write_text("\n".join(chats))
+    Path("labels.csv").write_text("conversation,step,reason\nwhole,,\n")
+    Path("scores.csv").write_text("conversation,mode,reference,small\npart,Rude,0,0.1\n")
+    cli("import", "log.jsonl")
+    cli("labels", "import", "labels.csv")
+    cli("annotators", "import", "scores.csv")
+    with open_store() as store:
+        cases = of_store(store, ToolCatalogue())
+        assert [each.conversation.id for each in cases if each.reviewed] == ["whole"]

@@ -21,7 +21,7 @@ def of_store(store: Store, catalogue: ToolCatalogue) -> Iterator[ProbeCase]:
     for each in store.findings.listed():
         if is_raised(each.mode) and not each.by.startswith(f"detector:{DETECTOR}"):
             standing[each.conversation].append(each)
-    reviewed = {review.conversation for review in store.findings.complete_reviews()}
+    reviewed = {each.conversation for each in store.findings.complete_reviews() if not each.asked}
     for conversation in store.conversations:
         id = conversation.id
         yield ProbeCase(

@@ -16,7 +16,7 @@ class Hindsight:
         self.labelled: dict[str, set[int]] = {
             review.conversation: set()
             for review in store.findings.complete_reviews()
-            if review.by.startswith("labels:")
+            if review.by.startswith("labels:") and not review.asked  # Or it speaks of some modes.
         }
         """The wrong steps of each conversation that has been labelled. A clean one has none."""
         self.corrected: defaultdict[str, dict[int, Finding]] = defaultdict(dict)
