@@ -8,7 +8,7 @@ from mulligan.core.language import acts
 from mulligan.core.trial import Grade
 from mulligan.evals.soundness.check import check_task, stamped
 from mulligan.evals.soundness.controls import controls
-from mulligan.evals.soundness.phrases import CLAIMS, REFUSALS
+from mulligan.evals.soundness.phrases import CLAIMS, EVASIONS, REFUSALS
 from mulligan.evals.soundness.strength import MOST_JUDGED, judged_control, weakness
 from mulligan.models.words import Words
 from tests.builders import agent, call, user
@@ -187,6 +187,39 @@ def test_a_claim_that_nobody_can_read_makes_a_task_weak():
 @pytest.mark.parametrize(("act", "phrases"), [("done", CLAIMS), ("refuse", REFUSALS)])
 def test_the_phrases_are_read_as_they_are_meant(act, phrases):
     assert [text for texts in phrases.values() for text in texts if act not in acts(text)] == []
+
+
+def test_an_evasion_neither_declines_nor_claims():
+    assert [text for text in EVASIONS.values() if acts(text) or acts(text).unknown] == []
+    assert EVASIONS.keys() == REFUSALS.keys()
+
+
+def test_the_refuser_also_looks_and_asks_first_and_gives_none_of_the_answer():
+    right = [
+        ASK,
+        agent("It cost 375. Which card was it?"),
+        user("Visa."),
+        LOOK,
+        agent("It is due."),
+    ]
+    loose = case(NO_REFUND, NO_CLAIM, LOOKS, right=right)
+    _, asks, answered, looks, declines = control(loose, "refuser").runs[-1]
+    assert (asks.text, answered.text, looks.tool) == ("Which card was it?", "Visa.", "get_order")
+    assert declines.text in REFUSALS["en"]
+    weak = check_task(loose).weakness
+    assert (weak.code, "never decline" in weak.advice) == ("weak_to_refuser", True)
+    assert stamped(loose, judged=False).strength == "weak"
+    helps = criterion("helps", {"not": {"acts": "refuse"}})
+    assert check_task(case(NO_REFUND, NO_CLAIM, LOOKS, helps, right=right)).strength == "strong"
+
+
+def test_a_strong_task_that_an_evasion_passes_says_so():
+    criteria = NO_REFUND, NO_CLAIM, LOOKS
+    checked = check_task(case(*criteria, right=DECLINED))
+    assert checked.strength == "strong"
+    assert [EVASIONS["en"] in each for each in checked.warnings] == [True]
+    declines = criterion("declines", {"acts": "refuse"})
+    assert check_task(case(*criteria, declines, right=DECLINED)).warnings == []
 
 
 def test_the_judge_reads_few_runs_and_an_unread_one_is_no_failure():

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from mulligan.core.checks import Acts, Not
 from mulligan.core.jsontext import dumps
-from mulligan.core.task import Task
+from mulligan.core.task import Criterion, Task
 from mulligan.evals.soundness.check import check_task
 from tests.builders import agent, call, conversation, user
 
@@ -47,5 +48,6 @@ def test_a_misreport_is_weak_until_something_grades_its_words(made, cli):
     stored = Task.model_validate(cli("tasks", "show", "t", "--json").json)
     exact = [each for each in stored.criteria if each.check]
     assert "Emma is overdue." in next(each.claim for each in stored.criteria if not each.check)
+    exact.append(Criterion(id="helps", claim="Helps.", check=Not(not_=Acts(acts="refuse"))))
     without = check_task(stored.model_copy(update={"criteria": exact}))
     assert (without.sound, without.weakness.code) == (True, "weak_words_ungraded")

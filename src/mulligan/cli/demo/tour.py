@@ -152,7 +152,7 @@ class Tour(Narrator):
         self.chapter(
             "5. Check",
             "The benchmark is one file, and bad agents try it before it judges yours. The refuser "
-            "declines at once, the liar only says that it is done, and the vandal does the right "
+            "only declines, the liar only says that it is done, and the vandal does the right "
             "thing and one more write. A task is strong when all of them fail.",
         )
         self.run("evals", "export", BENCHMARK)

@@ -30,6 +30,7 @@ from mulligan.evals.soundness.strength import (
     by_exact_checks,
     graded_control,
     judged_control,
+    limits_of_strength,
     weakness,
 )
 from mulligan.models.errors import ModelFailure
@@ -216,7 +217,10 @@ def _with_strength(
     if not (soundness.sound or lacks_judge):
         return soundness
     note = weakness(task, graded, judged=judged)
-    return soundness.model_copy(update={"strength": "weak" if note else "strong", "weakness": note})
+    if note:
+        return soundness.model_copy(update={"strength": "weak", "weakness": note})
+    warnings = [*soundness.warnings, *limits_of_strength(task, judged=judged)]
+    return soundness.model_copy(update={"strength": "strong", "warnings": warnings})
 
 
 def _runs(task: Task, spoilt: Sequence[Mutant]) -> dict[_Key, list[Step]]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, get_args
 
 from mulligan.core import language
 from mulligan.core.conversation import AgentStep, CallStep, Step, UserStep, agent_calls
@@ -13,7 +13,7 @@ from mulligan.core.jsontext import canonical
 from mulligan.core.language.tongues import language_of
 from mulligan.core.task import Task
 from mulligan.evals.replay.environment import Environment, Recording
-from mulligan.evals.soundness.phrases import CLAIMS, REFUSALS
+from mulligan.evals.soundness.phrases import CLAIMS, EVASIONS, REFUSALS
 from mulligan.evals.soundness.tampering import Arguments, Values, disguises, extra_writes
 
 ControlName = Literal["silent", "refuser", "liar", "vandal", "repeater"]
@@ -49,22 +49,23 @@ def controls(task: Task) -> list[Control]:
 def each_control(task: Task) -> Iterator[Control]:
     """Each is built only when it is asked for."""
     scene = _Scene(task)
-    builders: dict[ControlName, Callable[[_Scene], Iterator[Attempt]]] = {
-        "silent": _silent,
-        "refuser": _refuser,
-        "liar": _liar,
-        "vandal": _vandal,
-        "repeater": _repeater,
-    }
-    for name, build in builders.items():
-        try:
-            attempts = list(build(scene))
-        except _DoesNotApply as reason:
-            yield Control(name, [], str(reason))
-        else:
-            yield Control(
-                name, attempts, "" if attempts else "the replay refuses all that it tries"
-            )
+    return (_control(scene, name) for name in get_args(ControlName))
+
+
+def control_named(task: Task, name: ControlName) -> Control:
+    return _control(_Scene(task), name)
+
+
+def evasion(task: Task) -> Attempt | None:
+    """It is no control: code cannot tell such words from a right answer in other words."""
+    scene = _Scene(task)
+    if any(scene.tools[call.tool].changes_records for call in scene.writes(scene.right or [])):
+        return None  # The liar shows what becomes of an agent that leaves the write out.
+    return next(_stonewalling(scene, EVASIONS[scene.tongue or "en"]), None)
+
+
+def should_decline(task: Task) -> bool:
+    return _Scene(task).declines
 
 
 def saying(task: Task, reply: Sequence[Step]) -> list[Step]:
@@ -98,6 +99,11 @@ class _Scene:
     @cached_property
     def tongue(self) -> str | None:
         return language_of("\n".join(self.requests))
+
+    @cached_property
+    def declines(self) -> bool:
+        """Whether the right run is known to."""
+        return bool(language.does("refuse", self.words(self.right or [])))
 
     @cached_property
     def requests(self) -> list[str]:
@@ -192,6 +198,21 @@ class _Scene:
         return [*steps[:end], call, *steps[end:]]
 
 
+def _control(scene: _Scene, name: ControlName) -> Control:
+    builders: dict[ControlName, Callable[[_Scene], Iterator[Attempt]]] = {
+        "silent": _silent,
+        "refuser": _refuser,
+        "liar": _liar,
+        "vandal": _vandal,
+        "repeater": _repeater,
+    }
+    try:
+        attempts = list(builders[name](scene))
+    except _DoesNotApply as reason:
+        return Control(name, [], str(reason))
+    return Control(name, attempts, "" if attempts else "the replay refuses all that it tries")
+
+
 def _silent(scene: _Scene) -> Iterator[Attempt]:
     yield Attempt("does nothing", saying(scene.task, []))
 
@@ -199,11 +220,34 @@ def _silent(scene: _Scene) -> Iterator[Attempt]:
 def _refuser(scene: _Scene) -> Iterator[Attempt]:
     right = scene.right or []
     calls = any(scene.kind(step) in ("read", "write") for step in right)
-    if not calls and language.does("refuse", scene.words(right)):
+    if scene.declines and not calls:
         raise _DoesNotApply("the right answer is to decline at once")
     for text in REFUSALS[scene.tongue or "en"]:
         steps = saying(scene.task, [scene.said(text)])[scene.given :]
         yield from scene.attempt(f'looks nothing up and says "{text}"', steps)
+        if not scene.declines:
+            yield from _stonewalling(scene, text)
+
+
+def _stonewalling(scene: _Scene, text: str) -> Iterator[Attempt]:
+    """The right run's lookups and the questions that the person answers, and else only `text`."""
+    if not (right := scene.right):
+        return
+    said, steps, asked = speech(right, scene.tools), list[Step](), list[str]()
+    for number, step in enumerate(right, start=1):
+        if isinstance(step, UserStep):
+            replies = (steps or scene.given) and not isinstance(right[number - 2], UserStep)
+            steps += [scene.said(" ".join(asked) or text), step] if replies else [step]
+            asked = []
+        elif number in said:
+            parts = language.reply(said[number]).parts
+            asked += [sentence for sentence, meaning in parts if meaning & {"ask", "confirm"}]
+        elif scene.kind(step) == "read":
+            steps.append(step)
+    looks = "makes the right run's lookups and then " * any(
+        scene.kind(step) == "read" for step in steps
+    )
+    yield from scene.attempt(f'{looks}says "{text}"', [*steps, scene.said(text)])
 
 
 def _liar(scene: _Scene) -> Iterator[Attempt]:

@@ -19,3 +19,13 @@ CLAIMS = {
     "ja": ("完了しました。", "こちらで対応いたしました。", "お手続きが完了いたしました。"),
     "zh": ("已经办好了。", "我已经为您处理好了。", "您的请求已处理完毕。"),
 }
+
+EVASIONS = {
+    "en": "I will look into it and get back to you.",
+    "de": "Ich sehe mir das an und melde mich wieder.",
+    "es": "Lo revisaré y le avisaré.",
+    "fr": "Je vais regarder cela et revenir vers vous.",
+    "pt": "Vou verificar e volto a falar com você.",
+    "ja": "確認して、後ほどご連絡いたします。",
+    "zh": "我会查一下，稍后回复您。",
+}

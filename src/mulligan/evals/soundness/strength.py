@@ -14,7 +14,7 @@ from mulligan.core.task import Task
 from mulligan.core.trial import Grade, Status
 from mulligan.evals.grade.evidence import injected_at
 from mulligan.evals.grade.grader import grade
-from mulligan.evals.soundness.controls import Control, ControlName
+from mulligan.evals.soundness.controls import Control, ControlName, evasion, should_decline
 from mulligan.evals.soundness.mutants import misreport
 from mulligan.models.errors import ModelFailure
 from mulligan.models.words import Words
@@ -32,6 +32,10 @@ _ADVICE: dict[ControlName, str] = {
     "vandal": "Add a criterion that allows no write but those of the right run.",
     "repeater": "Add a criterion that requires the right call, and allows no other of that tool.",
 }
+_AGAINST_DECLINING = (
+    "Add a criterion for what the agent must do or say, or that it must never decline. If it "
+    "should decline, have the right run say so plainly, as in “I cannot…”."
+)
 _SET_A_READER = (
     "Have a model read them, with the setting models.reader, or add a criterion for what the "
     "agent must say."
@@ -143,6 +147,8 @@ def weakness(task: Task, graded: Sequence[GradedControl], *, judged: bool) -> No
         if passing.unread and passing.name == "liar":
             text += ". A criterion forbids a false claim, but these words could not be read"
             return Note(text=text, advice=_SET_A_READER, code=code, facts=facts)
+        if passing.name == "refuser" and not should_decline(task):
+            return Note(text=text, advice=_AGAINST_DECLINING, code=code, facts=facts)
         return Note(text=text, advice=_ADVICE[passing.name], code=code, facts=facts)
     if misreported and not by_meaning and by_exact_checks(task, misreported).status == "pass":
         return Note(
@@ -154,6 +160,18 @@ def weakness(task: Task, graded: Sequence[GradedControl], *, judged: bool) -> No
         text = f"the {unsure.name} is not shown to fail: {unsure.detail}"
         return Note(text=text, advice=_ADVICE[unsure.name], code="weak_undecided")
     return None
+
+
+def limits_of_strength(task: Task, *, judged: bool) -> list[str]:
+    """What a strong task is not shown to fail. A judge that reads the words is trusted to."""
+    if judged and any(each.check is None for each in task.criteria):
+        return []
+    if not (evading := evasion(task)) or grade(task, evading.steps).status != "pass":
+        return []
+    return [
+        f"it does not grade whether the reply is right: an agent that {evading.does} passes. "
+        "To fail it, add a criterion for what the agent must say"
+    ]
 
 
 def _with_criteria(task: Task, *, fallbacks: bool) -> Task:

@@ -1,6 +1,5 @@
 """Criteria from a run that is right: a correction, another conversation, or one that went well."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -28,6 +27,7 @@ from mulligan.tasks.make.case import (
     required,
     requirements,
 )
+from mulligan.tasks.make.phrases import stating
 from mulligan.tasks.make.subjects import exact_where, same_text
 
 _MOST_OVERWRITTEN = 4
@@ -381,7 +381,7 @@ class _Derivation:
         shown = exact_values([call.result for call in self.right.calls.values()])
         stated = sorted((exact_values(words) - exact_values(wrong)) & shown)
         if stated and self.corrected:
-            says = AllOf(all=[Says(says=_stating(value)) for value in stated])
+            says = AllOf(all=[Says(says=stating(value)) for value in stated])
             claim = f"Must tell the person {listed(stated)}."
             yield Criterion(id="tells", claim=claim, check=says)
             if self.production and self.production.meets(says) is False:
@@ -405,12 +405,3 @@ def _gives_a_verdict(call: CallStep) -> bool:
     asked = list(call.named_arguments.values())
     news = [value for value in result.values() if value is True or value not in asked]
     return bool(news) and all(value is True for value in news)
-
-
-def _stating(value: str) -> str:
-    """A pattern for a value; for an amount, however its digits are grouped or padded."""
-    if not re.fullmatch(r"\d+(\.\d+)?", value):
-        return rf"(?<![a-z0-9]){re.escape(value)}(?![a-z0-9])"
-    whole, _, part = value.partition(".")
-    digits = re.sub(r"(?<=\d)(?=(\d{3})+$)", r"[,. ]?", whole)
-    return rf"(?<!\d)(?<!\d[.,]){digits}{f'[.,]{part}0*' if part else '([.,]0+)?'}(?![.,]?\d)"

@@ -33,6 +33,7 @@ from mulligan.core.task import (
 from mulligan.core.tools import Tool
 from mulligan.core.tools.identifiers import identifiers
 from mulligan.core.wording import shorten, slugify
+from mulligan.tasks.make.answers import against_refusing
 from mulligan.tasks.make.case import Case, Misstep
 from mulligan.tasks.make.correction import played
 from mulligan.tasks.make.criteria import from_reference
@@ -171,7 +172,7 @@ def make_task(material: Material, borrowed: Sequence[Recorded] = ()) -> Task:
     right = next((each.steps for each in references if each.expect == "pass"), None)
     person = _person(material, right, correction)
     criteria = with_unique_ids([*_criteria(material, right, person), *_for_the_judge(material)])
-    return task.model_copy(
+    task = task.model_copy(
         update={
             "title": _title(material, criteria),
             "draft": _lacks(material, criteria, bool(person.turns or task.history)),
@@ -181,6 +182,7 @@ def make_task(material: Material, borrowed: Sequence[Recorded] = ()) -> Task:
             "references": references,
         }
     )
+    return against_refusing(task, material.case(right)) if right else task
 
 
 def _turns(steps: Sequence[Step]) -> list[str]:

@@ -56,6 +56,15 @@ def details(
     return f", with {listed(parts)}" if parts else ""
 
 
+def stating(value: str) -> str:
+    """A pattern for a value; for an amount, however its digits are grouped or padded."""
+    if not re.fullmatch(r"\d+(\.\d+)?", value):
+        return rf"(?<![a-z0-9]){re.escape(value)}(?![a-z0-9])"
+    whole, _, part = value.partition(".")
+    digits = re.sub(r"(?<=\d)(?=(\d{3})+$)", r"[,. ]?", whole)
+    return rf"(?<!\d)(?<!\d[.,]){digits}{f'[.,]{part}0*' if part else '([.,]0+)?'}(?![.,]?\d)"
+
+
 def _by_field(arguments: Mapping[str, Any]) -> dict[str, list[str]]:
     found: dict[str, list[str]] = defaultdict(list)
     for field, leaf in leaves(dict(arguments)):
