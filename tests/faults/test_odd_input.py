@@ -63,3 +63,9 @@ def test_a_column_of_scores_with_no_heading_is_left_out_aloud(cli):
     board = cli("annotators", "score", "t.md", "--json").json
     assert [each["name"] for each in board["annotators"]] == ["large"]
     assert "t.md: a column was left out, as it has no heading." in board["warnings"]
+
+
+def test_a_bound_that_is_not_a_number_is_refused(cli):
+    check = 'check = {called = "refund", where = {amount = {gt = nan}}}'
+    Path("mulligan.toml").write_text(f'[[review.rules]]\nname = "Ours"\n{check}')
+    assert "nothing can be compared with nan" in cli("rules", "test", code=2).err

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from difflib import get_close_matches
+from math import isnan
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -65,6 +66,8 @@ class Condition(Written):
     def _says_something(self) -> Self:
         if not self.shown and all(value is None for name, value in self if name != "shown"):
             raise invalid('a condition is empty. To compare with an object, write {"equals": …}')
+        if any(isinstance(value, float) and isnan(value) for _, value in self):
+            raise invalid("nothing can be compared with nan. Write a number")
         return self
 
 
