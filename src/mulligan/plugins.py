@@ -1,5 +1,6 @@
 """Loading the user's own code, named as `module:name`."""
 
+import gc
 import importlib
 import os
 import sys
@@ -13,6 +14,12 @@ from mulligan.core.errors import MulliganError, describe, suggest
 
 loaded: set[str] = set()
 """The user's modules that this process has imported, or tried to."""
+
+
+def exit_quickly() -> None:
+    """Taking the libraries apart at exit is slow. Only a user's code may need it, for a file."""
+    if not loaded:
+        gc.freeze()
 
 
 @contextmanager

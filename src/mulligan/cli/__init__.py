@@ -129,7 +129,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Parsed JSON is many objects and no cycles, so the usual frequent collections find nothing.
     gc.set_threshold(50_000)
     code = run(sys.argv[1:] if arguments is None else arguments)
-    # Taking the libraries apart at exit is slow. Only a user's code may need it, to flush a file.
-    if not plugins.loaded:
-        gc.freeze()
+    plugins.exit_quickly()
     sys.exit(code)

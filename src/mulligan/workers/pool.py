@@ -1,5 +1,6 @@
 """This machine's cores, for work that proves long enough to be worth starting them."""
 
+import atexit
 import gc
 import multiprocessing
 import os
@@ -16,6 +17,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, TypeVar
 
+from mulligan import plugins
 from mulligan.core.errors import MulliganError
 from mulligan.core.patterns import DoubtfulPattern
 
@@ -93,6 +95,7 @@ def _begin(work: bytes) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     gc.set_threshold(50_000)  # As in the command's own process.
     warnings.simplefilter("ignore", DoubtfulPattern)  # The command has said it.
+    atexit.register(plugins.exit_quickly)
     _work = pickle.loads(work)
 
 
