@@ -1,6 +1,6 @@
 """A conversation as rows: its own, and those that it shares with others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC
 from functools import lru_cache
 from hashlib import blake2b
@@ -63,18 +63,35 @@ class Packed:
         return _whole(self.row["body"], self.instructions.body, self.tools.body)
 
 
+@dataclass(frozen=True)
+class _SameTools:
+    """Equal for the very same definitions, which readers give to all records that repeat them."""
+
+    ids: tuple[int, ...]
+    tools: tuple[ToolDefinition, ...] = field(compare=False)
+    """While they are held, no other object can have their ids."""
+
+
 def json_of(conversation: Conversation, steps: bytes, without: set[str]) -> bytes:
-    """Its JSON, given that of its steps: they are most of the work, and are needed twice."""
-    rest = conversation.model_copy(update={"steps": []})
-    json = rest.model_dump_json(exclude=without).encode()
-    return json.replace(b'"steps":[]', b'"steps":' + steps, 1)
+    """Its JSON, given that of its steps, which is needed twice. What records repeat is kept."""
+    ready = {"steps": steps}
+    if conversation.instructions and "instructions" not in without:
+        ready["instructions"] = _text_json(conversation.instructions)
+    if conversation.tools and "tools" not in without:
+        ready["tools"] = _tools_json(conversation.tools)
+    rest = conversation.model_copy(update=dict.fromkeys(ready, ()))
+    json = rest.model_dump_json(exclude=without, warnings=False).encode()
+    for name in reversed(ready):  # From the end, so that no part is taken for a place to fill.
+        key = f'"{name}":'.encode()
+        json = json.replace(key + b"[]", key + ready[name], 1)
+    return json
 
 
 def packed(conversation: Conversation, thread: str, steps: bytes | None = None) -> Packed:
     """`steps` is the JSON of its steps, if that is at hand."""
     outcome, keys = conversation.outcome, paths(thread, conversation.steps)
-    instructions = _shared_text(conversation.instructions)
-    tools = _shared(dumps(conversation.tools))
+    instructions = _shared(_text_json(conversation.instructions))
+    tools = _shared(_tools_json(conversation.tools))
     steps = steps or dumps(conversation.steps).encode()
     body = compress(json_of(conversation, steps, without={"instructions", "tools"}))
     row = {
@@ -100,7 +117,7 @@ def packed(conversation: Conversation, thread: str, steps: bytes | None = None) 
 
 
 def shared_key(instructions: str) -> str:
-    return _shared_text(instructions).hash
+    return _shared(_text_json(instructions)).hash
 
 
 def from_row(row: AnyRow) -> Conversation:
@@ -126,14 +143,22 @@ def _with_shared(conversation: Conversation, instructions: bytes, tools: bytes) 
 
 
 @lru_cache(maxsize=64)
-def _shared_text(text: str) -> Shared:
-    return _shared(dumps(text))
+def _text_json(text: str) -> bytes:
+    return dumps(text).encode()
 
 
 @lru_cache(maxsize=64)
-def _shared(json: str) -> Shared:
-    data = json.encode()
-    return Shared(blake2b(data, digest_size=16).hexdigest(), compress(data))
+def _shared(json: bytes) -> Shared:
+    return Shared(blake2b(json, digest_size=16).hexdigest(), compress(json))
+
+
+def _tools_json(tools: list[ToolDefinition]) -> bytes:
+    return _json_of_same(_SameTools(tuple(map(id, tools)), tuple(tools)))
+
+
+@lru_cache(maxsize=64)
+def _json_of_same(same: _SameTools) -> bytes:
+    return dumps(same.tools).encode()
 
 
 @lru_cache(maxsize=64)
