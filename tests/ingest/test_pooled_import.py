@@ -1,21 +1,26 @@
 import gzip
 import json
+import pickle
 import random
 import tracemalloc
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from mulligan.core.conversation.transcript import chat_messages
+from mulligan.core.jsontext import dumps
+from mulligan.core.tools import ToolDefinition
 from mulligan.core.tools.catalogue import ToolCatalogue
 from mulligan.ingest import importer as importing
-from mulligan.ingest.detection import read_items, recognise
+from mulligan.ingest.detection import all_read, read_items, recognise
 from mulligan.ingest.importer import Importer
 from mulligan.ingest.report import ImportReport, Lacks
 from mulligan.settings import Settings
 from mulligan.store import scratch_store
+from mulligan.store.conversations.rows import json_of
 from mulligan.workers.pool import Pool
-from tests.builders import agent, call, user
+from tests.builders import agent, call, conversation, user
 
 
 def row(number, turns, **fields):
@@ -75,6 +80,32 @@ def test_a_pool_imports_what_one_process_does(tangled_log, shared, monkeypatch, 
     assert ("@example.com" in str(alone[1])) != redact
     monkeypatch.setattr(importing, "_CHARACTERS_A_WORKER", 50_000)
     assert imported(*paths, crew=Pool(2, seconds_alone=0), redact=redact) == alone
+
+
+def test_a_record_goes_to_a_worker_as_its_json_and_is_read_alike():
+    steps = json.dumps([{"kind": "user", "text": "In a cell."}])
+    lines = [row(1, 2), f"[{row(2, 1)}, {row(3, 1)}]", json.dumps({"id": "c", "steps": steps})]
+    Path("lines.jsonl").write_text("\n".join(lines))
+    Path("list.json").write_text(f"[\n{row(4, 1)},\n{row(5, 1)}\n]")
+    found = list(recognise(["lines.jsonl", "list.json"], (), Counter()))
+    sent = pickle.loads(pickle.dumps(found))
+    assert [each.record.value is None for each in sent] == [True, False, False, True, True, True]
+    assert [len(each.steps) for each in all_read(sent)] == [6, 3, 3, 1, 3, 3]
+    assert list(all_read(sent)) == list(all_read(found))
+
+
+@pytest.mark.parametrize("left_out", [set(), {"instructions", "tools"}])
+def test_json_that_is_put_together_from_parts_is_that_of_the_whole(left_out):
+    decoys = {"steps": [], "instructions": [], "tools": []}
+    for default in (1, 1.0, True):  # Equal in Python, and not in JSON.
+        whole = conversation(
+            call("look", decoys, **decoys),
+            id='"steps":[]',
+            instructions='"tools":[]',
+            tools=[ToolDefinition(name="look", parameters=decoys | {"default": default})],
+        )
+        parts = json_of(whole, dumps(whole.steps).encode(), left_out)
+        assert parts.decode() == whole.model_dump_json(exclude=left_out)
 
 
 def test_a_report_counts_exactly_without_holding_the_ids():

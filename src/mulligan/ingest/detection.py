@@ -49,16 +49,24 @@ class Unread:
 
     reader: Reader
     record: Record
+    json: bytes | None = None
+    """The record's value. It goes to another process as this, being parsed faster than pickled."""
     logged: Record | None = None
     """What a team's own reader made the record of."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | ({"record": self.record.holding(None)} if self.json else {})
 
     def items(self) -> Iterator[Item]:
         return _guarded(self.record, self._read)
 
     def _read(self) -> Iterable[Item]:
-        items = self.reader.read(self.record)
+        record = self.record
+        if self.json and record.value is None:
+            record = _with_cells_opened(record.holding(loads(self.json)))
+        items = self.reader.read(record)
         if not is_selective(self.reader):
-            items = accounted(items, self.record)
+            items = accounted(items, record)
         return accounted(items, self.logged, calls_only=True) if self.logged else items
 
 
@@ -138,14 +146,14 @@ class _FileReading:
         return _guarded(end, lambda: self._with_stray(reader, self._known(reader.finish(), end)))
 
     def _read(self, record: Record, readers: list[Reader]) -> Iterator[Item | Unread]:
-        record = _with_cells_opened(record)
+        json, record = record.json, _with_cells_opened(record.holding(record.value))
 
         def read() -> Iterable[Item | Unread]:
             for reader in readers:
                 if reader.accepts(record.value):
                     self._formats[getattr(reader, "name", type(reader).__name__)] += 1
                     if id(reader) in self._independent:
-                        return [Unread(reader, record)]
+                        return [Unread(reader, record, json)]
                     items = self._known(reader.read(record), record)
                     if hasattr(reader, "finish"):  # It accounts for what it has gathered.
                         return self._with_stray(reader, items)
@@ -187,7 +195,7 @@ class _FileReading:
     def _known(self, given: Iterable[Any], record: Record) -> Iterator[Item | Unread]:
         for item in given:
             if isinstance(item, dict | list):  # A user's reader may give any known format.
-                yield from self._read(replace(record, value=loads(dumps(item))), self._built_in)
+                yield from self._read(record.holding(loads(dumps(item))), self._built_in)
             elif isinstance(item, Item):
                 yield item
             else:
@@ -216,7 +224,7 @@ def _with_cells_opened(record: Record) -> Record:
     if not isinstance(row, dict):
         return record
     opened = {key: unwrap(row[key]) for key in _STRUCTURE if isinstance(row.get(key), str)}
-    return replace(record, value=row | opened) if opened else record
+    return record.holding(row | opened) if opened else record
 
 
 def _storable(conversation: Conversation, record: Record) -> Conversation | Rejected:

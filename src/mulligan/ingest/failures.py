@@ -50,8 +50,9 @@ def may_hide_a_failure(conversation: Conversation) -> bool:
 
 def _verdicts(conversation: Conversation) -> Iterator[tuple[int, bool | None]]:
     for at, step in enumerate(conversation.steps):
-        unsettled = "error" in step.model_fields_set
-        if unsettled and step.kind == "call" and isinstance(step.result, str) and not step.error:
+        if step.kind != "call" or step.error or not isinstance(step.result, str):
+            continue
+        if "error" in step.model_fields_set:  # Else it is settled.
             yield at, _is_error(step.result)
 
 

@@ -99,8 +99,8 @@ class _Reader:
         self._in_lines = False
         """The last value took up exactly one line."""
         self._usual_size = 1024
-        self._size = 0
-        """That of the last value."""
+        self._size, self._json = 0, b""
+        """Those of the last value."""
 
     def records(self) -> Iterator[Record | Rejected]:
         window = self._window
@@ -119,7 +119,7 @@ class _Reader:
                 for number, item in enumerate(value, start=1):
                     yield Record(item, self._file, f"{where}, item {number}", group, size)
             else:
-                yield Record(value, self._file, where, size=self._size)
+                yield Record(value, self._file, where, size=self._size, json=self._json)
 
     def _top_value(self, first: str) -> Any:
         window = self._window
@@ -151,7 +151,7 @@ class _Reader:
         if length > limits.RECORD_CHARACTERS:
             raise _TooLong(limits.oversized())
         try:
-            value = loads(self._window.ahead(length).encode())
+            value = loads(text := self._window.ahead(length).encode())
         except UnicodeEncodeError:
             raise Unreadable("it holds bytes that are not UTF-8. Save the file as UTF-8") from None
         except ValueError as error:
@@ -160,7 +160,7 @@ class _Reader:
                 problem if problem.startswith("nested") else f"not valid JSON: {problem}"
             ) from None
         self._window.advance(length)
-        self._size = length
+        self._size, self._json = length, text
         return value
 
     def _value_length(self, limit: int) -> int:
@@ -246,7 +246,7 @@ class _Reader:
                 lost = ". Nothing after it in the list was read" if reported else ""
                 yield Rejected(self._file, where, str(error) + lost * (str(error) != _CUT_OFF))
             else:
-                yield Record(value, self._file, where, group, self._size)
+                yield Record(value, self._file, where, group, self._size, self._json)
         if first == "]":
             window.advance(1)
         elif not reported:

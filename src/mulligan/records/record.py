@@ -15,6 +15,12 @@ class Record:
     """Equal for the items of one array."""
     size: int = field(default=0, compare=False)
     """Roughly, in characters, where its container knows."""
+    json: bytes | None = field(default=None, compare=False, repr=False)
+    """What its container parsed the value from, if that was JSON of its own."""
+
+    def holding(self, value: Any) -> "Record":
+        """In the same place, and without the JSON."""
+        return Record(value, self.file, self.where, self.group, self.size)
 
     def rejected(self, reason: str, inner: str = "") -> "Rejected":
         return Rejected(self.file, f"{self.where}, {inner}" if inner else self.where, reason)
