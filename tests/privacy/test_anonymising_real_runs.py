@@ -81,7 +81,7 @@ def measure(tasks, users):
             faults.append((task.slug, after[max(0, match.start() - 50) : match.end() + 30]))
         was, now = check_task(task), check_task(new)
         grades = [[each.status for each in checked.references] for checked in (was, now)]
-        if was.sound != now.sound or grades[0] != grades[1]:
+        if (was.sound, was.strength) != (now.sound, now.strength) or grades[0] != grades[1]:
             faults.append((task.slug, now.problems))
         if answered(task) != answered(new) or task.tools != new.tools:
             faults.append((task.slug, "replays differently"))

@@ -17,8 +17,8 @@ from mulligan.core.tools import Tool
 from mulligan.core.tools.identifiers import exact_values, name_words
 from mulligan.core.tools.sources import FieldSource, Sources
 from mulligan.core.wording import shorten
-from mulligan.privacy.personal_shapes import kind_of
-from mulligan.privacy.personal_values import PersonalValues
+from mulligan.privacy.personal.fields import is_a_place_to_go, kind_of, named_kind
+from mulligan.privacy.personal.values import PersonalValues
 from mulligan.privacy.secret_values import PATTERN_FIELDS
 from mulligan.privacy.swapper import Cues, Swapper
 
@@ -73,7 +73,9 @@ _KEPT = frozenset(
 )
 """Mulligan's own words, tool names, and links to the store and the policy."""
 _SCHEMA_VALUES = frozenset({"enum", "const", "default"})
-_NUMERIC_KINDS = frozenset({"postcode", "four", "phone", "card", "unit"})
+_NUMERIC_KINDS = frozenset(
+    {"postcode", "four", "phone", "card", "house", "address", "id", "coordinate"}
+)
 
 
 def personal_values(task: Task) -> PersonalValues:
@@ -94,8 +96,9 @@ def anonymise(task: Task, key: bytes) -> Task:
     if task.anonymised:
         return task
     values = personal_values(task)
-    takes = {kind_of(name, {}, "") for tool in task.tools for name in tool.properties}
-    swapper = Swapper(values, key, acts_on_addresses="street" in takes)
+    takes = {name for tool in task.tools for name in tool.properties}
+    travels = any(map(is_a_place_to_go, takes)) and "address" not in map(named_kind, takes)
+    swapper = Swapper(values, key, towns_are_destinations=travels)
     swap = _Walk(swapper.text, swapper.pattern, lambda e: not swapper.may_change(e.once(_cues_in)))
     new = with_damage_anew(task, cast(Task, swap.value(task)))
     changes = {"anonymised": True, "criteria": with_unique_ids(new.criteria)}
@@ -136,7 +139,7 @@ def _vocabulary(task: Task) -> Iterator[str]:
         for name in (tool.name, *tool.properties):
             yield from name_words(name)
         prose += [tool.description, *(str(leaf) for _, leaf in leaves(tool.parameters))]
-    yield from re.findall(r"(?<![\w.@'-])[a-z]+(?![\w@]|\.\w)", " ".join(prose))
+    yield from re.findall(r"(?<![\w.@'-])[a-zß-ÿ]+(?![\w@]|\.\w)", " ".join(prose))
 
 
 @dataclass(frozen=True)
@@ -167,10 +170,16 @@ class _Walk:
             return value.model_copy(update={"require": with_values(value.require, self._in_rule)})
         if isinstance(value, BaseModel) and not isinstance(value, Source | EarlierResult):
             return self._model(value, kind, holder)
-        if type(value) is int and kind in _NUMERIC_KINDS:
-            new = self.text(str(value), kind)
-            return int(new) if new.lstrip("+").isdecimal() else value
+        if type(value) in (int, float):
+            return self._number(value, kind)
         return value
+
+    def _number(self, value: float, kind: str) -> float:
+        """An account number is the same one in a field of any name."""
+        if kind not in _NUMERIC_KINDS and len(str(value)) < 5:
+            return value
+        new = self.text(str(value), kind if kind in _NUMERIC_KINDS else "number")
+        return type(value)(new) if re.fullmatch(r"[+-]?\d+(\.\d+)?", new) else value
 
     def _in_rule(self, value: str | int, field: str) -> Any:
         if field == "matches":
@@ -219,7 +228,7 @@ class _Walk:
         new = {}
         for key, inner in record.items():
             field = label if key == "value" and isinstance(label, str) else key
-            own = kind_of(field, record, holder) or (kind if key in ("value", "number") else "")
+            own = kind_of(field, record, holder, kind) or (kind if key == "value" else "")
             new[self.text(key, "key")] = self.value(inner, own, field)
         return new
 

@@ -88,10 +88,15 @@ _FIELDS: dict[FieldKind, str] = {
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=[A-Za-z])(?=\d)")
 
 
+def field_words(name: str) -> str:
+    """A field's name in lower case, with a space between its words."""
+    return _WORD_BREAK.sub(" ", unicodedata.normalize("NFKC", name[-80:])).strip().lower()
+
+
 @lru_cache(maxsize=4096)
 def field_kind(name: str) -> FieldKind | None:
     """What a field holds, going by its name."""
-    words = _WORD_BREAK.sub(" ", unicodedata.normalize("NFKC", name[-80:])).strip().lower()
+    words = field_words(name)
     return next((kind for kind, pattern in _FIELDS.items() if re.search(pattern, words)), None)
 
 

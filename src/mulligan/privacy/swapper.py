@@ -1,13 +1,25 @@
 """Putting stand-ins in the place of personal values, in text and in regular expressions."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 
-from mulligan.privacy import personal_shapes as shapes
-from mulligan.privacy.personal_shapes import Span
-from mulligan.privacy.personal_values import PersonalValues
-from mulligan.privacy.sensitive import digits, normal_form
+from mulligan.privacy.personal import births, names, numbers
+from mulligan.privacy.personal.addresses import Mention, spaced_parts
+from mulligan.privacy.personal.fields import ADDRESS_KINDS
+from mulligan.privacy.personal.letters import (
+    ALNUM,
+    HAS_UNSPACED,
+    IN_WORD,
+    Span,
+    any_of,
+    plain,
+    word_spans,
+)
+from mulligan.privacy.personal.unspaced_names import UnspacedNames
+from mulligan.privacy.personal.values import PersonalValues
+from mulligan.privacy.sensitive import digits, narrowed, normal_form
 from mulligan.privacy.stand_ins import StandIns
 
 Edit = tuple[Span, str]
@@ -22,13 +34,25 @@ _PATTERN_PART = re.compile(
     re.DOTALL,
 )
 _ABOUT_HOME = re.compile(
-    r"address|\b(city|zip|post ?code|liv(e|es|ing)|moved|home|based|resid\w+|suite|apt)\b", re.I
+    r"add?ress|\b(city|zip|post ?code|liv(e|es|ing)|moved|home|based|resid\w+|suite|apt|anschrift"
+    r"|wohn\w+|umgezogen|direcci[oó]n|domicil\w+|viv[eo]|habite\w*|endere[cç]o|mor(o|a|ada))\b"
+    "|住所|自宅|住んで|在住|届け先|地址|住在|家在",
+    re.I,
 )
-_ABOUT_A_CARD = re.compile(r"card|visa|amex|\bend|last|digits|[*•x]{2}", re.I)
-_NUMBER = re.compile(r"(?<![\w$€£.-])\+?\(?\d(?:[ ().-]{0,2}\d){6,18}(?!\w)")
+_ABOUT_A_CARD = re.compile(
+    r"card|visa|amex|\bend|last|digits|[*•x]{2}|karte|konto|iban|tarjeta|cart[eã]|termina|final"
+    "|カード|末尾|[4四]桁|卡|尾[号號]|四位",
+    re.I,
+)
+_NUMBER = re.compile(
+    rf"(?<!{IN_WORD})(?<![$€£.-])\+?\(?\d(?:[ ().-]{{0,2}}\d){{6,18}}(?!{IN_WORD})"
+)
 _NAME_LABEL = re.compile(r"""name(?: is |["'*\\]*[:=][ "'*\\]*)\Z""", re.I)
 _DIGITS = re.compile(r"[_.]?\d")
-_FOUR = re.compile(r"(?<![\d$€£_/])(?<!\d[-.,])(?<![a-wyzA-WYZ])\d{4}(?!\w|[-.,/]\d)")
+_FOUR = re.compile(
+    rf"(?<![\d$€£_/])(?<!\d[-.,])(?<![a-wyzA-WYZ])\d{{4}}(?!{IN_WORD}|[-.,/]\d|[年円元])"
+)
+_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ß": "ss"})
 
 
 class Cues:
@@ -39,57 +63,66 @@ class Cues:
 
     def __init__(self, texts: Sequence[tuple[str, str]]) -> None:
         """Each text comes with the kind of its field."""
+        texts = [(narrowed(text), kind) for text, kind in texts]
         self.text = "\0".join(text for text, _ in texts)
         self.certain = False
-        """There is something that goes by its shape alone."""
-        self.values: set[object] = set()
+        """There is something that goes by its shape or its field alone."""
+        self.values: set[object] = {*spaced_parts(self.text)}
         for text, kind in texts:
             spans = _contact_spans(text)
-            self.certain |= kind == "unit" or bool(shapes.UNIT.search(text))
-            self.certain |= any(shape == "email" for shape, _ in spans)
+            self.certain |= kind in ADDRESS_KINDS or any(shape == "email" for shape, _ in spans)
             for real in (text[slice(*span)] for _, span in spans):
                 self.values |= {digits(real), normal_form("phone", real)}
-            self.values.update((day for day, _ in shapes.dates(text)), _FOUR.findall(text))
-            for word in (text[slice(*span)].lower() for span in shapes.word_spans(text)):
+            self.values.update((day for day, _ in births.dates(text)), _FOUR.findall(text))
+            for word in (text[slice(*span)].lower() for span in word_spans(text)):
                 self.values.update(word[at:] for at in range(min(len(word), _LONGEST_FIRST_NAME)))
+                self.values.add(word.removesuffix("s"))
 
 
 class Swapper:
-    def __init__(self, values: PersonalValues, key: bytes, *, acts_on_addresses: bool) -> None:
+    def __init__(self, values: PersonalValues, key: bytes, *, towns_are_destinations: bool) -> None:
         found = self._found = values.found
         self._births = values.births
-        taken = chain(values.seen, map(str, values.births), *found.values())
+        self._book = values.address_book()
+        self._names_by_spelling = _spellings(found["name"])
+        self._unspaced_names = UnspacedNames(found["name"])
+        characters = HAS_UNSPACED.findall("".join([*found["name"], *self._book.words]))
+        taken = chain(values.seen, map(str, values.births), characters, *found.values())
         self._new = StandIns(key, taken)
-        self._acts_on_addresses = acts_on_addresses
+        self._towns_are_destinations = towns_are_destinations
+        self._things = set(map(plain, found["thing"]))
         things = {word for thing in found["thing"] for word in thing.split()}
-        self._doubtful = shapes.ALSO_WORDS | values.vocabulary | things
+        self._doubtful = names.ALSO_WORDS | values.vocabulary | things
         # "Ending in 1486" may be the end of an id, which stays as it is.
         ends = {number[-4:] for number in values.seen - found["card"] if len(number) > 4}
+        ends -= {number[-4:] for number in map(numbers.compact, found["id"]) if len(number) >= 8}
         self._fours = found["four"] | (found["ending"] - ends)
-        self._street = re.compile(
-            rf"(?<![^\W_])(?:(?P<before>\d{{1,5}})[a-z]?,?[\s+-]+)?(?:(?P<street>"
-            rf"{_any(found['street'])})(?=[\s+-]+(?:{shapes.STREET_TYPES})\b)"
-            rf"|(?P<road>{_any(found['road'])})(?: (?P<after>\d{{1,4}}))?(?![^\W_]))",
+        self._id = re.compile(
+            rf"(?<!{ALNUM})(?<![$€£])(?<!\d[.,])(?:{any_of(map(numbers.id_pattern, found['id']))})"
+            rf"(?!{ALNUM}|[.,]\d\d?\b|[\w.]*@)",
             re.I,
         )
-        self._city = re.compile(rf"(?<![^\W_])(?:{_any(found['city'])})(?![^\W_])", re.I)
-        self._unit = re.compile(rf"\b(?:{_any(found['unit'])})\b", re.I)
+        postcodes = (_postcode_pattern(code) for code in found["postcode"])
         self._postcode = re.compile(
-            rf"(?<![\w$€£#])(?<!\d[.,])(?:{_any(found['postcode'])})(?!\w|\.\d)", re.I
+            rf"(?<!{IN_WORD})(?<![$€£¥#])(?<!\d[.,])(?:{any_of(postcodes)})"
+            rf"(?!{IN_WORD}|\.\d|[円元])",
+            re.I,
         )
-        self._cued = {*found["name"], *found["card"], *found["phone"], *self._fours, *self._births}
-        places = {"street": self._street, "road": self._street, "city": self._city}
-        places |= {"unit": self._unit, "postcode": self._postcode}
-        self._known_places = {pattern for kind, pattern in places.items() if found[kind]}
+        fractions = (re.escape(each.lstrip("-")) for each in found["coordinate"])
+        self._coordinate = re.compile(rf"(?<![\d.])(?:{any_of(fractions)})(?!\d)")
+        self._cued = {*self._names_by_spelling, *self._book.words, *self._births}
+        self._cued |= found["card"] | found["phone"] | self._fours
+        self._searched = [self._id, self._postcode, self._coordinate]
+        self._searched += [self._unspaced_names.pattern, *self._book.patterns]
         self._done: dict[tuple[str, str], str] = {}
-        for name in sorted(found["name"]):
+        for name in sorted(set(self._names_by_spelling.values())):
             self._new.name(name)
 
     def may_change(self, cues: Cues) -> bool:
         """False only if `text` would hand back each of those texts as it is."""
         if cues.certain or not self._cued.isdisjoint(cues.values):
             return True
-        return any(pattern.search(cues.text) for pattern in self._known_places)
+        return any(pattern.search(cues.text) for pattern in self._searched)
 
     def text(self, text: str, kind: str) -> str:
         """`text`, which a field of this `kind` holds, with its stand-ins."""
@@ -108,18 +141,28 @@ class Swapper:
         """Where two overlap, the earlier kind wins: an email over the name inside it."""
         kept: list[Edit] = []
         used: set[int] = set()
-        for span, new in chain(
+        text = narrowed(text)
+        edits = chain(
             self._contacts(text),
             self._dates(text),
-            self._streets(text, kind),
-            self._places(text, kind),
+            self._postcodes(text),
+            self._addresses(text, kind),
             self._last_fours(text, kind),
             self._names(text, kind),
-        ):
+        )
+        for span, new in chain(self._ids(text), edits if kind != "number" else ()):
             if used.isdisjoint(range(*span)):
                 used.update(range(*span))
                 kept.append((span, new))
         return kept
+
+    def _ids(self, text: str) -> Iterator[Edit]:
+        for match in self._id.finditer(text):
+            new = self._new.id_number(numbers.compact(match[0]))
+            yield match.span(), _laid_out(_in_case_of(new, match[0]), match[0], letters=True)
+        for match in self._coordinate.finditer(text):
+            degrees, fraction = match[0].split(".")
+            yield match.span(), f"{degrees}.{self._new.code('coordinate', fraction)[::-1]}"
 
     def _contacts(self, text: str) -> Iterator[Edit]:
         for kind, span in _contact_spans(text):
@@ -137,50 +180,61 @@ class Swapper:
     def _email(self, real: str) -> str:
         address = normal_form("email", real)
         local, _, domain = address.rpartition("@")
-        if domain == "redacted.example" or local in shapes.NOT_NAMES:
+        if domain == "redacted.example" or local in names.NOT_NAMES:
             return real  # Already a stand-in, or a company's mailbox.
-        local = re.sub(r"[^\W\d_]+", lambda word: self._new.name(word[0]), local)
+        local = re.sub(r"[^\W\d_]+", lambda word: self._name(word[0]), local)
         local = re.sub(r"\d+", lambda number: self._new.code("mailbox", number[0]), local)
         new = self._new.mailbox(address, local)
         new = new.replace("@", "%40") if "%40" in real else new
         return _cased(new, real) if not real[0].isupper() or real.isupper() else new.capitalize()
 
     def _dates(self, text: str) -> Iterator[Edit]:
-        for day, places in shapes.dates(text) if self._births else ():
+        for day, places in births.dates(text) if self._births else ():
             if day in self._births:
-                new = self._new.birth(day)
-                for part, number in zip("ymd", (new.year, new.month, new.day), strict=True):
-                    padded = places["y"] < places["m"]
-                    yield places[part], _date_part(number, text[slice(*places[part])], padded)
+                yield from births.written_like(self._new.birth(day), text, places)
 
-    def _streets(self, text: str, kind: str) -> Iterator[Edit]:
-        for match in self._street.finditer(text):
-            for group, real in match.groupdict().items():
-                if real and group in ("before", "after"):
-                    yield match.span(group), self._new.code("house", real)
-                elif real:
-                    yield match.span(group), _cased(self._new.place(_plain(real)), real)
-        for match in re.finditer(r"(\d+)", text) if kind == "unit" else shapes.UNIT.finditer(text):
-            # A "unit 12" is part of an address only beside one.
-            is_vague = match[0].lower().startswith(("unit", "flat"))
-            if not is_vague or self._street.search(_around(text, match)):
-                yield match.span(1), self._new.code("unit", match[1])
-        for match in self._unit.finditer(text):
-            yield match.span(), _cased(f"{self._new.place(_plain(match[0]))} house", match[0])
-
-    def _places(self, text: str, kind: str) -> Iterator[Edit]:
+    def _postcodes(self, text: str) -> Iterator[Edit]:
         for match in self._postcode.finditer(text):
-            new = self._new.code("postcode", re.sub(r"[\s-]", "", match[0].lower()))
-            cased = new if match[0].islower() else new.upper()
-            yield match.span(), _laid_out(cased, match[0], letters=True)
-        for match in self._city.finditer(text) if kind != "thing" else ():
-            city, near = _plain(match[0]), _around(text, match)
-            if (
-                kind in ("city", "street")
-                or (self._acts_on_addresses and city not in self._found["thing"])
-                or any(cue.search(near) for cue in (_ABOUT_HOME, self._street, self._postcode))
-            ) and kind != "name":
-                yield match.span(), _cased(self._new.place(city), match[0])
+            real = numbers.compact(match[0])
+            # ZIP+4 begins with the ZIP code.
+            pieces = [real[:5], real[5:]] if re.fullmatch(r"\d{9}", real) else [real]
+            new = "".join(self._new.code("postcode", piece) for piece in pieces)
+            yield match.span(), _laid_out(_in_case_of(new, match[0]), match[0], letters=True)
+
+    def _addresses(self, text: str, kind: str) -> Iterator[Edit]:
+        if kind in ADDRESS_KINDS:
+            spans = [part.span for part in self._book.known_parts(text)]
+        else:
+            mentions = self._book.mentions(text)
+            spans = [at for it in mentions if self._is_home(it, text, kind) for at in it.spans]
+        for start, end in spans:
+            real = text[start:end]
+            if real.isdecimal():
+                new = self._new.code("house", real)
+            elif real.lower() in self._names_by_spelling:
+                new = self._name(real.lower())
+            else:
+                new = self._new.place(plain(real))
+            yield (start, end), _cased(new, real)
+
+    def _is_home(self, mention: Mention, text: str, kind: str) -> bool:
+        """Alone, a town may be a destination, and a street's name an everyday word."""
+        if mention.reads_as == "address":
+            return True
+        if kind in ("thing", "name", "key"):
+            return False
+        start, end = mention.spans[0][0], mention.spans[-1][1]
+        real, near = text[start:end], text[max(0, start - 50) : end + 30]
+        is_word = real.lower() in self._doubtful
+        if mention.reads_as == "street":
+            return not is_word and not real.islower() and bool(_ABOUT_HOME.search(near))
+        if (
+            _ABOUT_HOME.search(near)
+            or self._postcode.search(near)
+            or any(each.reads_as == "address" for each in self._book.mentions(near))
+        ):
+            return not (is_word and real.islower())
+        return not (self._towns_are_destinations or is_word or mention.name in self._things)
 
     def _last_fours(self, text: str, kind: str) -> Iterator[Edit]:
         for match in _FOUR.finditer(text):
@@ -189,32 +243,46 @@ class Swapper:
             ):
                 yield match.span(), self._new.code("four", match[0])
 
+    def _name(self, word: str) -> str:
+        return self._new.name(self._names_by_spelling.get(word, word))
+
     def _names(self, text: str, kind: str) -> Iterator[Edit]:
-        names = self._found["name"]
+        for start, end in self._unspaced_names.spans(text, is_name=kind in ("name", "person")):
+            if kind != "thing" and (kind != "key" or end - start > 1):
+                yield (start, end), self._new.name(text[start:end])
+        known = self._names_by_spelling
         spans = []
-        for start, end in shapes.word_spans(text) if names else ():
+        for start, end in word_spans(text) if known else ():
             word = text[start:end].lower()
-            if word in names:
+            if word in known:
                 spans.append((start, end))
-            elif word not in self._doubtful and (
-                new := self._run_together(word, bool(_DIGITS.match(text, end)))
-            ):
+            elif word in self._doubtful:
+                continue
+            elif new := self._run_together(word, bool(_DIGITS.match(text, end))):
                 yield (start, end), _cased(new, text[start:end])
+            elif self._is_genitive(text[start:end]):
+                spans.append((start, end - 1))
         for index, (start, end) in enumerate(spans):
             near = spans[max(0, index - 1) : index + 2]
             paired = any(_one_name(text, *pair) for pair in pairwise(near))
             if paired or self._reads_as_name(text, start, end, kind):
-                yield (start, end), _cased(self._new.name(text[start:end].lower()), text[start:end])
+                yield (start, end), _cased(self._name(text[start:end].lower()), text[start:end])
+
+    def _is_genitive(self, word: str) -> bool:
+        """German writes "Annas Paket"."""
+        name = word.lower().removesuffix("s")
+        is_name = name in self._names_by_spelling and name not in self._doubtful
+        return is_name and len(name) > 3 and word.istitle()
 
     def _run_together(self, word: str, in_identifier: bool) -> str:
         """The stand-in for `miali`, or for the `mnguyen` of `mnguyen42`."""
-        names = self._found["name"]
+        known = self._names_by_spelling
         for at in range(1, min(len(word), _LONGEST_FIRST_NAME)):
             first, last = word[:at], word[at:]
-            if last in names and first in names and len(word) > 4:
-                return self._new.name(first) + self._new.name(last)
-            if at == 1 and last in names and len(last) > 3 and in_identifier:
-                return first + self._new.name(last)
+            if last in known and first in known and len(word) > 4:
+                return self._name(first) + self._name(last)
+            if at == 1 and last in known and len(last) > 3 and in_identifier:
+                return first + self._name(last)
         return ""
 
     def _reads_as_name(self, text: str, start: int, end: int, kind: str) -> bool:
@@ -234,14 +302,17 @@ class Swapper:
             return True
         if not real.istitle() or is_code or re.match(r",? (\d|I\b|you\b|we\b)", after):
             return False
-        if shapes.BEFORE_A_NAME.search(before):
+        if names.BEFORE_A_NAME.search(before) or HAS_UNSPACED.match(after):
             return True
-        mid_sentence = kind == "pattern" or bool(re.search(r"[a-z,] $", before))
-        return mid_sentence and word not in shapes.MONTHS and word not in self._found["thing"]
+        mid_sentence = kind == "pattern" or bool(re.search(r"[a-zß-ÿ,] $", before))
+        return mid_sentence and word not in births.MONTHS and word not in self._found["thing"]
 
 
 def _contact_spans(text: str) -> list[tuple[str, Span]]:
-    return [*shapes.contacts(text), *(("number", match.span()) for match in _NUMBER.finditer(text))]
+    return [
+        *numbers.contacts(text),
+        *(("number", match.span()) for match in _NUMBER.finditer(text)),
+    ]
 
 
 def _one_name(text: str, first: Span, second: Span) -> bool:
@@ -252,14 +323,26 @@ def _one_name(text: str, first: Span, second: Span) -> bool:
     return bool(re.fullmatch(r"[ _.+'’-]?|%20| [A-Z]\.? ", gap))
 
 
-def _any(values: Iterable[str]) -> str:
-    longest_first = sorted(values, key=lambda value: (-len(value), value))
-    spelt = (r"[\s_+-]*".join(map(re.escape, value.split())) for value in longest_first)
-    return "|".join(spelt) or "(?!)"
+def _spellings(known: Iterable[str]) -> dict[str, str]:
+    """Each name by the ways to type it: Müller, Mueller and Muller are one."""
+    spellings = {name: name for name in known}
+    for name in sorted(
+        name for name in spellings if not (name.isascii() or HAS_UNSPACED.match(name))
+    ):
+        composed = unicodedata.normalize("NFC", name)
+        others = {composed, unicodedata.normalize("NFD", name)}
+        if len(composed) > 3:
+            others |= {plain(name), composed.translate(_UMLAUTS)}
+        spellings |= dict.fromkeys(others, composed)
+    return spellings
 
 
-def _plain(text: str) -> str:
-    return " ".join(re.split(r"[\s_+-]+", text.lower()))
+def _postcode_pattern(code: str) -> str:
+    if re.fullmatch(r"\d{5}-\d{4}", code):
+        return f"{code[:5]}(?:{code[5:]})?"
+    if re.fullmatch(r"\d{7,8}", code):  # Japan's and Brazil's, without their hyphens.
+        return "-?".join(code)
+    return r"[\s_+-]?".join(map(re.escape, re.split(r"[\s-]+", code)))
 
 
 def _around(text: str, match: re.Match[str]) -> str:
@@ -270,21 +353,15 @@ def _cased(new: str, real: str) -> str:
     return new.upper() if real.isupper() else new if real.islower() else new.title()
 
 
+def _in_case_of(new: str, real: str) -> str:
+    return new if real.islower() else new.upper()
+
+
 def _laid_out(new: str, real: str, letters: bool = False) -> str:
     """`new` with the spaces and punctuation of `real`."""
     rest = iter(new)
     laid = [next(rest, "") if c.isdigit() or (letters and c.isalpha()) else c for c in real]
     return "".join([*laid, *rest])
-
-
-def _date_part(number: int, real: str, padded: bool) -> str:
-    if real.isalpha():
-        month = shapes.MONTHS[number - 1]
-        return _cased(month if real.lower() in shapes.MONTHS else month[:3], real)
-    if not real.isdigit():
-        endings = {1: "st", 2: "nd", 3: "rd", 21: "st", 22: "nd", 23: "rd", 31: "st"}
-        return f"{number}{endings.get(number, 'th')}"
-    return str(number).zfill(len(real) if padded or real[0] == "0" else 1)
 
 
 def _as_matched(part: re.Match[str]) -> str:

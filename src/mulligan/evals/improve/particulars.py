@@ -7,7 +7,7 @@ from mulligan.core.conversation import Step
 from mulligan.core.task import Task
 from mulligan.core.tools.identifiers import exact_values, has_name
 from mulligan.privacy.anonymiser import personal_values
-from mulligan.privacy.personal_shapes import ALSO_WORDS
+from mulligan.privacy.personal.names import ALSO_WORDS
 
 _OF_THE_CASE = {"recording", "history", "person", "judge_facts", "references", "expected"}
 _LIST_NUMBER = re.compile(r"^\W*\d+[.)]\s", re.MULTILINE)
@@ -27,8 +27,8 @@ class Particulars:
             self._values |= exact_values(
                 [task.model_dump(mode="json", include=_OF_THE_CASE), checks]
             )
-            found = personal_values(task).found
-            self._names.update(found["name"], found["street"], found["road"])
+            values = personal_values(task)
+            self._names.update(values.found["name"], values.address_book().streets)
 
     def learn(self, steps: Iterable[Step]) -> None:
         """A trial can look up what its task only borrowed."""
