@@ -1,6 +1,7 @@
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -64,5 +65,22 @@ def axe():
         found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
         serious = [fault for fault in found if fault["impact"] in ("serious", "critical")]
         return [f"{fault['id']}: {fault['nodes'][0]['html']}" for fault in serious]
+
+    return faults
+
+
+@pytest.fixture
+def faults_seen(tab, axe):
+    """What is wrong with the page as it stands: in light and dark, on a phone and on a laptop."""
+
+    def faults():
+        found = []
+        for width, scheme in product((375, 1280), ("dark", "light")):
+            tab.emulate_media(color_scheme=scheme)
+            tab.set_viewport_size({"width": width, "height": 800})
+            found += [f"{tab.url} ({scheme}, {width} px): {fault}" for fault in axe(tab)]
+            if tab.evaluate("document.documentElement.scrollWidth") > width:
+                found.append(f"{tab.url} is wider than {width} px")
+        return found
 
     return faults

@@ -1,4 +1,4 @@
-"""Every page, as the demo fills it: light on a laptop, and dark on a phone."""
+"""Every page, as the demo fills it."""
 
 import re
 import sys
@@ -38,30 +38,24 @@ def filled_demo(monkeypatch, cli, shared):
     cli("import", shared / "data/tau2-runs/airline_grok-4_4x4.json")
 
 
-def test_no_page_has_a_serious_fault_or_runs_off_the_screen(filled_demo, cli, serving, tab, axe):
+def test_no_page_has_a_serious_fault_or_runs_off_the_screen(
+    filled_demo, cli, serving, tab, faults_seen
+):
     cli("evals", "report", max(Path().glob("**/run.json")).parent)
     faults, visited = [], set()
 
-    def inspect():
-        for scheme, width in (("light", 1280), ("dark", 375)):
-            tab.emulate_media(color_scheme=scheme)
-            tab.set_viewport_size({"width": width, "height": 800})
-            faults.extend(f"{tab.url} ({scheme}): {fault}" for fault in axe(tab))
-            if tab.evaluate("document.documentElement.scrollWidth") > width:
-                faults.append(f"{tab.url} is wider than {width} px")
-
     with serving() as served:
         for path in crawl(tab, served.url):
-            inspect()
+            faults += faults_seen()
             visited.add(path)
         for path in ("/review", "/nowhere"):
             tab.goto(served.url + path)
-            inspect()
+            faults += faults_seen()
     with serving(token="open-sesame") as served:
         tab.goto(served.url)
-        inspect()
+        faults += faults_seen()
     tab.goto(Path("report.html").resolve().as_uri())
-    inspect()
+    faults += faults_seen()
     assert faults == []
     assert visited | {"/review"} == PAGES
 

@@ -18,18 +18,7 @@ def click(tab, name, role="button"):
         tab.get_by_role(role, name=name, exact=True).click()
 
 
-def faults_of(tab, axe):
-    faults = []
-    for scheme, width in (("dark", 375), ("light", 375), ("dark", 1280), ("light", 1280)):
-        tab.emulate_media(color_scheme=scheme)
-        tab.set_viewport_size({"width": width, "height": 800})
-        faults += axe(tab)
-        if tab.evaluate("document.documentElement.scrollWidth") > width:
-            faults.append(f"wider than {width} px")
-    return faults
-
-
-def test_real_airline_logs_become_a_strong_task(cli, serving, tab, shared, axe):
+def test_real_airline_logs_become_a_strong_task(cli, serving, tab, shared, faults_seen):
     """The logs declare no tools, and this conversation never calls the one that it should."""
     with serving() as served:
         tab.goto(served.url)
@@ -67,12 +56,12 @@ def test_real_airline_logs_become_a_strong_task(cli, serving, tab, shared, axe):
             passenger.get_by_label("conversation, for first name").select_option(first)
             passenger.get_by_label("last name", exact=True).fill(last)
             passenger.get_by_label("conversation, for dob").select_option(born)
-        assert faults_of(tab, axe) == []
+        assert faults_seen() == []
         click(tab, "Save and replay")
 
         expect(tab.get_by_role("region", name="In production")).to_contain_text("I am unable")
         expect(tab.get_by_role("region", name="Corrected")).to_contain_text("1989-12-13")
-        assert faults_of(tab, axe) == []
+        assert faults_seen() == []
         click(tab, "Make the task")
         expect(tab.get_by_text("this task is strong")).to_be_visible(timeout=PATIENCE)
         for control in ("silent", "refuser", "liar", "vandal"):

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from mulligan.web.server.access import LARGEST_UPLOAD
 from tests.web.pages.paid_support import name_models
 from tests.web.pages.test_rules import DRAFTS, POLICY
+from tests.web.pages.test_upload import chats
 
 pytestmark = pytest.mark.slow
 
@@ -33,7 +34,7 @@ def desk_log():
     return "desk.jsonl"
 
 
-def test_from_an_unknown_log_to_a_fix_and_a_rule(models, serving, tab, axe):
+def test_from_an_unknown_log_to_a_fix_and_a_rule(models, serving, tab, faults_seen):
     models(lambda request: json.dumps({"rules": DRAFTS}))
     name_models("drafter")
     tab.set_default_timeout(PATIENCE)
@@ -41,12 +42,7 @@ def test_from_an_unknown_log_to_a_fix_and_a_rule(models, serving, tab, axe):
 
     def see(words):
         expect(tab.get_by_text(words).first).to_be_visible(timeout=PATIENCE)
-        for scheme, width in (("dark", 375), ("light", 1280)):
-            tab.emulate_media(color_scheme=scheme)
-            tab.set_viewport_size({"width": width, "height": 800})
-            faults.extend(f"{words} ({scheme}): {fault}" for fault in axe(tab))
-            if tab.evaluate("document.documentElement.scrollWidth") > width:
-                faults.append(f"{words} is wider than {width} px")
+        faults.extend(faults_seen())
 
     def press(name, role="button"):
         tab.get_by_role(role, name=name).first.click()
@@ -105,3 +101,16 @@ def test_a_slow_upload_shows_progress_and_goes_once_and_a_large_one_never(servin
         expect(tab.get_by_role("status")).to_contain_text(re.compile(r"[1-9]\d?% sent"))
         tab.get_by_text("Your logs are in").wait_for(timeout=PATIENCE)
     assert len(sent) == 1
+
+
+def test_the_overview_knows_of_a_review_that_found_nothing(cli, serving, tab):
+    Path("chats.jsonl").write_bytes(chats(3))
+    cli("import", "chats.jsonl")
+    with serving() as served:
+        tab.goto(served.url)
+        expect(tab.get_by_text("Nothing is reviewed yet")).to_be_visible()
+        tab.get_by_role("button", name="Look for mistakes").first.click()
+        tab.get_by_text("Last run from here").wait_for()
+        tab.get_by_role("link", name="Overview").click()
+        expect(tab.get_by_role("main")).to_contain_text("A review read 3 of your 3 conversations")
+        expect(tab.get_by_text("Nothing is reviewed yet")).to_have_count(0)
