@@ -212,3 +212,15 @@ def test_an_export_replaces_only_an_export(scored, other):
     scored.annotators.score(export="out.csv", conversation="a")
     scored.annotators.score(export="out.csv")
     assert scored.annotators.score("out.csv").labels == 8
+
+
+def test_a_random_label_on_one_mode_does_not_make_a_conversation_reviewed(cli):
+    Path("log.jsonl").write_text('{"id": "c1", "messages": [{"role": "user", "content": "Hi"}]}')
+    Path("scores.csv").write_text("conversation,mode,reference,small\nc1,Rude,0,0.1\n")
+    Path("labels.csv").write_text("conversation,step,reason\nc1,,\n")
+    cli("import", "log.jsonl")
+    cli("annotators", "import", "scores.csv", "--random")
+    with Workspace() as workspace:
+        assert workspace.store.readings.count_unreviewed() == 1
+        cli("labels", "import", "labels.csv", "--random")
+        assert workspace.store.readings.count_unreviewed() == 0

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, bindparam, func, literal, select
+from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, func, literal, select
 
 from mulligan.core.jsontext import digest
 from mulligan.core.tools import ToolDefinition
@@ -172,11 +172,12 @@ def is_fair() -> ColumnElement[bool]:
 
 
 def was_reviewed() -> ColumnElement[bool]:
-    """Of a row of `conversations`: somebody read all of it, and did not pick it."""
+    """Of a row of `conversations`: somebody read all of it for any mistake, and did not pick it."""
     theirs = (
         reviews.c.conversation == conversations.c.id,
         WHOLE_REVIEW,
         is_fair(),
+        cast(reviews.c.asked, Text) == "[]",  # Or it speaks of some modes only.
     )
     detected = select(readings.c.receipt).where(readings.c.conversation == _number)
     return detected.exists() | select(reviews.c.by).where(*theirs).exists()
