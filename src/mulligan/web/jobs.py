@@ -18,6 +18,7 @@ _REMEMBERED = 100
 @dataclass
 class Job:
     title: str
+    asked: object = None
     id: str = field(default_factory=lambda: secrets.token_hex(8))
     progress: Progress = field(default_factory=Progress)
     outcome: str | None = None
@@ -38,22 +39,22 @@ class Jobs:
         self._jobs: dict[str, Job] = {}
         self._lock = threading.Lock()
 
-    def start(self, title: str, work: Callable[[Job], str], *, join: bool = True) -> Job:
+    def start(self, title: str, work: Callable[[Job], str], asked: object = None) -> Job:
         """Begin `work`. While a job of this title runs, a second click joins it and pays once.
 
-        Work that holds what somebody typed must not `join`, which would drop it.
+        Only if it `asked` for the same, since joining would otherwise drop what somebody chose.
         """
         with self._lock:
             running = self.running()
             if same := next((job for job in running if job.title == title), None):
-                if join:
+                if same.asked == asked:
                     return same
                 raise ChangedMeanwhile("this is being done right now. Wait for it first.")
             if len(running) >= _MOST_AT_ONCE:
                 raise MulliganError(
                     f"{len(running)} jobs are at work already.", advice="Wait for one to finish."
                 )
-            job = Job(title)
+            job = Job(title, asked)
             kept = [*list(self._jobs.values())[-_REMEMBERED:], *running, job]
             self._jobs = {each.id: each for each in kept}
         self._workspace.in_background(lambda: _do(job, work))

@@ -72,6 +72,17 @@ def test_a_job_that_breaks_says_why_and_stops_polling(client, error):
     assert "data-refresh" not in answer.text
 
 
+def test_a_job_is_joined_only_by_a_request_for_the_same(client):
+    jobs, go_on = client.site.jobs, threading.Event()
+    first = jobs.start("Reading", lambda _: go_on.wait() and "/", {"sample": 20})
+    try:
+        assert jobs.start("Reading", str, {"sample": 20}) is first
+        with pytest.raises(MulliganError, match="being done right now"):
+            jobs.start("Reading", str, {"sample": 50})
+    finally:
+        go_on.set()
+
+
 def test_no_page_names_a_command():
     templates = list(Path(web.__file__).parent.glob("templates/**/*.html"))
     naming = [each.name for each in templates if re.search("mulligan [a-z]", each.read_text())]

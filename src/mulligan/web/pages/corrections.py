@@ -98,7 +98,7 @@ def propose(site: Here, marked: Marked, paying: Paying, expected: Text = "") -> 
         workspace.findings.correct(id, model=drafter, expected=expected, budget=budget)
         return url("/correction", finding=id)
 
-    return go(site.jobs.start(title, work, join=False).url)
+    return go(site.jobs.start(title, work, (id, expected)).url)
 
 
 @router.post("/correction/accept")

@@ -69,7 +69,7 @@ def _start(site: Site, title: str, section: str, **options: Any) -> Response:
         return f"/review#{section}"
 
     site.workspace.check_reviewable()
-    return go(site.jobs.start(title, work).url)
+    return go(site.jobs.start(title, work, options).url)
 
 
 def _show(

@@ -58,7 +58,7 @@ def draft(request: Request, site: Here, paying: Paying, policy: Text = "") -> Re
 
     try:
         budget = paying.budget(title, lambda: [drafting(dry_run=True).estimate])
-        return go(site.jobs.start(title, work, join=policy == latest.policy).url)
+        return go(site.jobs.start(title, work, policy).url)
     except MulliganError as error:
         if error.code == "no_policy":
             error.advice = "Paste the policy below."

@@ -180,7 +180,7 @@ def make(
         budget = paying.budget(
             title, lambda: forecast(subject, like=like.strip() or None, expected=expected)
         )
-        return _done_or_job(site, title, work, join=False)
+        return _done_or_job(site, title, work, (like, expected, anonymise, replace))
     except MulliganError as error:
         typed = {"expected": expected, "like": like, "anonymise": anonymise, "replace": replace}
         if isinstance(error, ChangedMeanwhile):
@@ -332,7 +332,7 @@ def ready(site: Here, slug: str) -> Response:
 
 
 def _done_or_job(
-    site: Site, title: str, work: Callable[[Job], tuple[str, str]], *, join: bool = True
+    site: Site, title: str, work: Callable[[Job], tuple[str, str]], asked: object = None
 ) -> Response:
     """Work that is usually quick, and is shown as a background job when it is not.
 
@@ -347,7 +347,7 @@ def _done_or_job(
             outcome.set_exception(error)
         return outcome.result()[0]
 
-    job = site.jobs.start(title, run, join=join)
+    job = site.jobs.start(title, run, asked)
     # A job that was joined does its own work, and leaves `outcome` as it is.
     if not (job.ended.wait(_PATIENCE_SECONDS) and outcome.done()):
         return go(job.url)

@@ -41,7 +41,8 @@ def receive(request: Request, site: Here, form: Posted) -> Response:
     try:
         read = site.workspace.uploads.receive(logs, tools, redact=site.redact or "redact" in form)
         title = f"Importing {some([name for name, _ in logs], 3)}"
-        job = site.jobs.start(title, lambda job: url(UPLOAD, id=read(job.progress).id), join=False)
+        sent = object()  # Files of one name may differ, so no upload joins another.
+        job = site.jobs.start(title, lambda job: url(UPLOAD, id=read(job.progress).id), sent)
     except MulliganError as error:
         return _choosing(request, site, error)
     return go(job.url)
@@ -63,7 +64,7 @@ def choose_mapping(
         uploads.accept(id, mapping, job.progress)
         return back
 
-    return go(site.jobs.start(f"Importing {tried.file} by its mapping", work).url)
+    return go(site.jobs.start(f"Importing {tried.file} by its mapping", work, (id, mapping)).url)
 
 
 @router.post("/upload/discard")
