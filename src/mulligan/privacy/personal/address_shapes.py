@@ -39,7 +39,8 @@ _NO_STREET = (
     "|Zahlungs|Rück|Hin|Liefer|Um|Lösungs)(?:platz|weg))"
 )
 _STREETS = [
-    rf"{_START}(?<![$.:-])\d{{1,5}}[A-Za-z]? (?:(?:[A-Z][\w'’]*\.?|\d+(?:st|nd|rd|th)) ){{1,3}}?"
+    rf"{_START}(?<![$.:-])(?:(?i:flat|unit) \d{{1,4}}[A-Za-z]?, )?"
+    rf"\d{{1,5}}[A-Za-z]? (?:(?:[A-Z][\w'’]*\.?|\d+(?:st|nd|rd|th)) ){{1,3}}?"
     rf"(?=[A-Z])(?i:{ENGLISH_TYPES})(?!{IN_WORD})",
     rf"\b(?i:p\.? ?o\.? box|postfach|apartado|caixa postal|boîte postale) {_HOUSE}",
     rf"{_START}(?<!-){_NO_STREET}(?:(?=[A-ZÄÖÜ])(?:{LETTER}|-){{3,40}}?(?i:{GERMAN_TYPES})"
@@ -69,6 +70,14 @@ _TOWN = re.compile(
     rf"(?:(?: am | an der | im | de |-(?:sur|en|le|la)-){NAMES})?)(?!\**:)"
     rf"(?:(?:(?:(?:,| -)? |/){NAMES}){{0,3}}?,? (?:CEP )?{POSTCODE})?"
 )
+_BUILDINGS = "The|House|Cottage|Farm|Building|Tower|Hotel|Haus|Résidence|Edif[ií]cio|Casa|Villa"
+RECIPIENT = re.compile(
+    rf"^(?![^,\n]*\b(?i:{_BUILDINGS}|{ENGLISH_TYPES}|{IBERIAN_TYPES}"
+    rf"|{FRENCH_TYPES}|\w*(?:{GERMAN_TYPES}))\b)"
+    rf"(?=\S+ [^,\n])({NAMES})[,\n](?=[^,\n]*{LETTER})(?=[^,\n]*\d)"
+    rf"|\b(?i:c/o|attn:?|z\. ?hd\.) ({NAMES})"
+)
+"""In an address, the name above its street."""
 
 _JAPANESE_PLACE = f"(?:(?!から|まで)[{HAN}{KATAKANA}]|(?![はをにでへもが])[\u3041-\u3096])"
 _PREFECTURE = f"(?:東京都|北海道|京都府|大阪府|(?:神奈川|和歌山|鹿児島|[{HAN}]{{2}})県)"

@@ -7,7 +7,7 @@ from datetime import date
 
 from mulligan.privacy import cues
 from mulligan.privacy.personal import addresses, births, names, numbers, unspaced_names
-from mulligan.privacy.personal.address_shapes import LABELLED_POSTCODE, addresses_in
+from mulligan.privacy.personal.address_shapes import LABELLED_POSTCODE, RECIPIENT, addresses_in
 from mulligan.privacy.personal.fields import named_kind
 from mulligan.privacy.personal.letters import HAS_UNSPACED, WORD, plain, word_spans
 from mulligan.privacy.sensitive import digits, narrowed, normal_form
@@ -114,6 +114,8 @@ class PersonalValues:
             self.found["house"].add(digits(text))
         elif addresses.is_address(text) and not is_a_choice:
             self._address(text)
+            for above, care_of in RECIPIENT.findall(text):
+                self._name(above or care_of, sure=False)
 
     def _address(self, text: str) -> None:
         self.found["address"].add(text)
