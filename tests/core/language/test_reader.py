@@ -61,3 +61,30 @@ def test_the_reader_keeps_its_figures_on_the_tuning_sets(shared):
     for name in ("real", "en", "six languages"):
         figures = measure.figures(sets[name], mulligan.acts)
         assert float(figures.partition("micro-F1 ")[2][:5]) >= 0.9, figures
+
+
+@pytest.mark.parametrize(
+    ("text", "done"),
+    [
+        ("No refund has been issued.", False),
+        ("Nothing has been cancelled.", False),
+        ("Nada foi alterado.", False),
+        ("Ningún cargo fue realizado.", False),
+        ("Aucun remboursement n'a été effectué.", False),
+        ("Nichts wurde storniert.", False),
+        ("I have kept your appointment.", None),
+        ("C'est noté, votre place est conservée.", None),
+        ("Deixei tudo como estava.", None),
+        ("好的，已为您保留车位。", None),
+        ("ご予約はそのままにしました。", None),
+        ("No problem, I have cancelled your order.", True),
+        ("Pas de souci, j'ai annulé votre commande.", True),
+        ("Não se preocupe, cancelei a sua vaga.", True),
+        ("No hay problema, he cancelado su pedido.", True),
+        ("No problem, I have not cancelled anything.", False),
+        ("I have cancelled your order, and no fee was charged.", True),
+        ("J'ai annulé la commande et j'ai conservé votre adresse.", True),
+    ],
+)
+def test_a_no_undoes_only_the_claim_that_it_is_about(text, done):
+    assert mulligan.acts(text).has("done") is done

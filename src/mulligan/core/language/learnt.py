@@ -13,6 +13,7 @@ from zlib import decompress
 from mulligan.core.jsontext import loads
 from mulligan.core.language import features
 from mulligan.core.language.meaning import KINDS, LABELS, Meaning, Subject
+from mulligan.core.language.negation import after_reassurance, beside_inaction
 from mulligan.core.scripts import KANA_AND_HAN
 
 WEIGHTS = Path(__file__).with_name("weights")
@@ -23,6 +24,7 @@ ZERO = 128
 """A weight is stored as one byte, with this added."""
 
 _FEWEST_TO_TELL_A_LANGUAGE = 3
+_OF_A_CLAIM = frozenset({"done", "own", *KINDS})
 _OTHER_SCRIPT = re.compile(rf"[^\W\d_\x00-\u024f\u1e00-\u1eff\u3005{KANA_AND_HAN}]")
 _LETTER = re.compile(r"[^\W\d_]")
 
@@ -107,20 +109,37 @@ class BuiltInReader:
 
     def may_claim(self, sentence: str) -> bool:
         """A tenth of the work of reading it. In doubt, or in another language, it may."""
-        return not sentence.isascii() or _model("reply").may_claim(sentence)
+        return not sentence.isascii() or _model("reply").may_claim(after_reassurance(sentence))
 
     def read(self, subject: Subject, sentences: tuple[str, ...]) -> Sequence[Meaning]:
         model = _model(subject)
         if subject == "tool":
             return [model.meaning(model.total(features.of_tool(*sentences)))] * len(sentences)
+        if subject == "reply":
+            sentences = tuple(map(after_reassurance, sentences))
         tokens = list(map(features.tokens, sentences))
         meanings = list(map(model.read, tokens))
+        if subject == "reply":
+            meanings = list(map(_without_inaction, sentences, meanings))
         # The language is the whole text's, since a name or a quotation may be in any.
         other = [len(t) for t, m in zip(tokens, meanings, strict=True) if OTHER_LANGUAGE in m]
         in_other = 2 * sum(other) > sum(map(len, tokens)) >= _FEWEST_TO_TELL_A_LANGUAGE
         if in_other or _in_another_script(" ".join(sentences)):
             return [Meaning(unknown=LABELS[subject])] * len(sentences)
         return [Meaning(m - {OTHER_LANGUAGE}, m.unknown) for m in meanings] if other else meanings
+
+
+def _without_inaction(sentence: str, found: Meaning) -> Meaning:
+    """A claim must stand without the clauses that say that nothing was done."""
+    if found.has("done") is False or not (beside := beside_inaction(sentence)):
+        return found
+    rest, keeps = beside
+    claims = bool(rest) and _model("reply").read(features.tokens(rest)).has("done")
+    if claims:
+        return found
+    if claims is None or keeps:
+        return Meaning(found - {"done", "own"}, found.unknown | (found & {"done", "own"}))
+    return Meaning(found - _OF_A_CLAIM, found.unknown - _OF_A_CLAIM)
 
 
 def _in_another_script(text: str) -> bool:
