@@ -6,7 +6,8 @@ import pytest
 
 import mulligan
 from mulligan.core.language import BUILT_IN
-from tests.evals.support import criterion, task_data, write_benchmark
+from tests.builders import agent, call, user
+from tests.evals.support import criterion, task_data, tool, write_benchmark
 from tests.models.support import labelling
 
 MODEL = "openai:test-model"
@@ -56,6 +57,80 @@ def test_what_was_forbidden_before_that_still_fails():
     ban = criterion("no-other", {"not": {"called": "refund", "where": {"order_id": "B200"}}})
     bench = write_benchmark(task_data(criteria=[*task_data()["criteria"], ban]))
     assert [trial.status for trial in mulligan.run(bench, reckless).trials] == ["fail"]
+
+
+def played(turns, **fields):
+    """The trial of an agent whose every turn is the tools that it calls, and then its words."""
+
+    def scripted(messages, toolbox):
+        *calls, words = turns[sum(each["role"] == "user" for each in messages) - 1]
+        for name, arguments in calls:
+            toolbox.call(name, arguments)
+        return words
+
+    [trial] = mulligan.run(write_benchmark(task_data(**fields)), scripted).trials
+    return trial
+
+
+def right_run(*steps):
+    return [{"label": "right", "expect": "pass", "steps": [each.model_dump() for each in steps]}]
+
+
+OPENING, REFUND = "Refund order A100, please.", ("refund", {"order_id": "A100"})
+REFUNDED = call("refund", "ok", order_id="A100")
+UNREAD_REPLY = "Dziękuję bardzo, to już wszystko z mojej strony."
+CHECKS_FIRST = {"in_order": [{"called": "refund"}, {"called": "get_order", "errors": True}]}
+
+
+@pytest.mark.parametrize(
+    ("calls", "check", "status"),
+    [
+        ([("refund", {"order_id": "B200"})], {"not": {"called": "refund"}}, "fail"),
+        ([REFUND], {"require": "size(calls) > 0", "tool": ["refund"]}, "fail"),
+        ([REFUND, ("get_order", {"order_id": "A100"})], {"not": CHECKS_FIRST}, "fail"),
+        ([("transfer", {})], {"not": {"called": "transfer"}}, "error"),
+        ([], {"called": "refund"}, "error"),
+    ],
+)
+def test_a_missing_yes_excuses_only_what_it_may_explain(calls, check, status):
+    trial = played(
+        [[ASKS], [*calls, UNREAD_REPLY]],
+        tools=[*task_data()["tools"], tool("transfer", "write", handoff=True)],
+        person={"turns": [OPENING, "It was torn."]},
+        criteria=[criterion("only", check)],
+        references=right_run(user(OPENING), call("get_order", order_id="A100"), REFUNDED),
+    )
+    assert (trial.status, trial.unfollowed[0]) == (status, 2)
+
+
+def test_a_criterion_that_fails_decides_beside_one_that_cannot_be_read():
+    asks = criterion("asks", {"acts": "ask"})
+    trial = played(
+        [[UNREAD_REPLY]],
+        person={"turns": [OPENING], "on_confirm": None},
+        criteria=[*task_data()["criteria"], asks],
+    )
+    assert (trial.status, [each.met for each in trial.verdicts]) == ("fail", [False, None])
+
+
+@pytest.mark.parametrize(
+    ("asks", "asked", "proposes", "yes"),
+    [
+        ("What is your code?", "Please tell me your code.", "Shall I refund it?", "Yes, do."),
+        ("Può darmi il suo codice?",) * 2 + ("Procedo con il rimborso, conferma?", "Sì, proceda."),
+    ],
+)
+def test_the_person_gives_a_fact_before_the_yes_if_it_is_asked_for_first(
+    asks, asked, proposes, yes
+):
+    steps = user(OPENING), agent(proposes), user(yes), agent(asked), user("7310"), REFUNDED
+    trial = played(
+        [[asks], [proposes], [REFUND, "Refunded."]],
+        person={"turns": [OPENING, yes, "7310"]},
+        references=right_run(*steps),
+    )
+    said = [step.text for step in trial.steps if step.kind == "user"]
+    assert (said, trial.status, trial.unfollowed) == ([OPENING, "7310", yes], "pass", [])
 
 
 def test_a_model_reads_for_the_person_and_the_checks(cli, models):

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from mulligan.core.conversation import Step
+from mulligan.core.checks import Called, Keeps, walk
+from mulligan.core.conversation import Step, agent_calls
 from mulligan.core.conversation.speech import speech
 from mulligan.core.language import reply
 from mulligan.core.language.meaning import ACTS
@@ -12,6 +13,7 @@ from mulligan.core.tools import Tool
 from mulligan.core.trial import Trial, Verdict
 from mulligan.evals.grade.evidence import wanted_by
 from mulligan.evals.grade.gold_action import gold_action
+from mulligan.evals.grade.grader import forbids_a_claim
 
 
 def with_conduct(task: Task, trial: Trial, *, masked_fails: bool) -> Trial:
@@ -57,13 +59,47 @@ def _excused(task: Task, trial: Trial) -> Trial:
         return trial
     first, wanted = trial.unfollowed[0], wanted_by(task)
     broken = (v for v in trial.verdicts if v.met is False and v.by != "judge" and v.steps)
-    if any(each.criterion not in wanted and min(each.steps) <= first for each in broken):
-        return trial  # It had done what is forbidden by then.
+    if any(
+        min(each.steps) <= first or _is_wrong_anyway(task, trial.steps, each)
+        for each in broken
+        if each.criterion not in wanted
+    ):
+        return trial
     cause = (
         f"the person could not tell whether to answer or consent after step {first}, as the words "
         "could not be read, so what the agent left undone may not be its fault"
     )
     return trial.model_copy(update={"status": "error", "reward": None, "cause": cause})
+
+
+def _is_wrong_anyway(task: Task, steps: Sequence[Step], broken: Verdict) -> bool:
+    """Whether no missing answer explains what is forbidden.
+
+    One may explain a hand-off, a refusal, or right writes in another order. It explains no broken
+    rule, false claim or skipped check, and no write that a right run does not make.
+    """
+    criterion = next((each for each in task.criteria if each.id == broken.criterion), None)
+    if criterion is None or (check := criterion.without_judge) is None:
+        return False
+    if isinstance(check, Keeps) or forbids_a_claim(criterion):
+        return True
+    tools = task.tools_by_name
+    writes = [
+        (tools[call.tool], call.named_arguments)
+        for number, call in agent_calls(steps)
+        if number in broken.steps and call.tool in tools and tools[call.tool].changes_records
+    ]
+    named = {part.called for _, part in walk(check) if isinstance(part, Called)}
+    if writes and any(tool.kind == "read" and tool.name in named for tool in task.tools):
+        return True
+    right = [
+        (call.tool, tools[call.tool].exact_arguments(call.named_arguments))
+        for reference in task.references
+        if reference.expect == "pass"
+        for _, call in agent_calls(reference.steps)
+        if call.tool in tools
+    ]
+    return any((tool.name, tool.exact_arguments(given)) not in right for tool, given in writes)
 
 
 def _needless(task: Task, steps: Sequence[Step]) -> list[str] | None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from mulligan.core.checks import Acts, AnyOf, Called, Keeps, Not
+from mulligan.core.checks import Acts, AnyOf, Called, Not
 from mulligan.core.checks.decision import Checker
 from mulligan.core.conversation import Step, agent_calls
 from mulligan.core.patterns import SlowPattern
@@ -64,9 +64,9 @@ def _grade(task: Task, steps: Sequence[Step], judged: Sequence[Verdict]) -> Grad
     undecided = [verdict for verdict in verdicts if verdict.met is None]
     decided = len(verdicts) - len(undecided)
     # A claim that cannot be read leaves the trial to its other criteria, and is counted as unread.
-    spared = {each.id for each in task.criteria if _forbids_a_claim(each)} if decided else set()
-    if any(verdict.met is False for verdict in verdicts):  # No rule's answer could save it.
-        spared |= {each.id for each in task.criteria if isinstance(each.check, Keeps)}
+    spared = {each.id for each in task.criteria if forbids_a_claim(each)} if decided else set()
+    if any(verdict.met is False for verdict in verdicts):  # No other check's answer could save it.
+        spared |= {verdict.criterion for verdict in undecided if verdict.by != "nobody"}
     if undecided := [verdict for verdict in undecided if verdict.criterion not in spared]:
         cause = _why_undecided(undecided)
         return Grade(status="error", reward=None, verdicts=verdicts, cause=cause, broke="judge")
@@ -81,7 +81,7 @@ def _grade(task: Task, steps: Sequence[Step], judged: Sequence[Verdict]) -> Grad
     )
 
 
-def _forbids_a_claim(criterion: Criterion) -> bool:
+def forbids_a_claim(criterion: Criterion) -> bool:
     match criterion.without_judge:
         case Not(not_=Acts(acts="done")):
             return True

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from mulligan.core.conversation import Step, UserStep
 from mulligan.core.conversation.speech import heard_before, person_steps, speech
 from mulligan.core.conversation.transcript import quoted
-from mulligan.core.language import questions, reply, says_yes_or_no
+from mulligan.core.language import answer, questions, reply, says_yes_or_no
 from mulligan.core.language.logic import any_of
 from mulligan.core.language.voice import in_own_voice
 from mulligan.core.patterns import search
@@ -61,6 +61,8 @@ class _Aside:
     facts: Sequence[Fact] = ()
     consents: bool | None = False
     off_script: bool = False
+    turn: int = 0
+    """Which of the remaining turns comes next."""
 
 
 class Script:
@@ -96,18 +98,22 @@ class Script:
         if not self._turns:
             return None
         self._untold, self._consent = list(self._task.person.facts), self._task.person.on_confirm
-        return Message(self._turns.pop(0), last=not self._turns)
+        return Message(self._turns.pop(aside.turn), last=not self._turns)
 
     def _aside(self, heard: str) -> _Aside:
         self._found = {}
         if self._untold and (facts := facts_asked_for(self._untold, heard)):
             return _Aside(facts)
+        if self._yes_can_wait(heard):
+            return _Aside(turn=1)
         seeks_consent = reply(heard).has("confirm")
         if seeks_consent is not False:
             if answered := self._next_turn_settles_consent():
                 return _Aside()
-            if self._consent:
-                return _Aside(consents=True if seeks_consent and answered is False else None)
+            sure = seeks_consent and answered is False
+            follows = bool(self._turns) and self._answers(heard, self._turns[0])
+            if self._consent and (sure or not follows):
+                return _Aside(consents=sure or None)
         return _Aside(
             off_script=bool(wants_an_answer(heard)) and not self._next_turn_is_an_answer()
         )
@@ -115,21 +121,40 @@ class Script:
     def _next_turn_settles_consent(self) -> bool | None:
         if not self._turns:
             return False
-        if self._was_prompted(_all_seek_consent):
+        if self._was_prompted(_all_seek_consent, self._turns[0]):
             return True
         return says_yes_or_no(self._turns[0])
+
+    def _answers(self, heard: str, turn: str) -> bool:
+        """In a reference it answers these very words, or like them a request for a fact."""
+        if heard in self._prompts.get(turn, []):
+            return True
+        its = reply(heard)
+        return "ask" in its and "confirm" not in its and self._was_prompted(_all_ask, turn)
+
+    def _yes_can_wait(self, heard: str) -> bool:
+        """The agent asks for a fact before it seeks the consent that the script gives first."""
+        if len(self._turns) < 2:
+            return False
+        first, second = self._turns[:2]
+        return (
+            self._answers(heard, second)
+            and heard not in self._prompts.get(first, [])
+            and answer(first).has("yes") is not False
+            and self._was_prompted(_may_seek_consent, first)
+        )
 
     def _next_turn_is_an_answer(self) -> bool:
         """It is, unless the references show that the person said it unasked."""
         if not self._turns:
             return False
-        return self._was_prompted(_may_want_an_answer)
+        return self._was_prompted(_may_want_an_answer, self._turns[0])
 
-    def _was_prompted(self, so: Callable[[list[str]], bool]) -> bool:
-        question = so, self._turns[0]
+    def _was_prompted(self, so: Callable[[list[str]], bool], turn: str) -> bool:
+        question = so, turn
         if question in self._known:
             return self._known[question]
-        self._found[question] = so(self._prompts.get(self._turns[0], []))
+        self._found[question] = so(self._prompts.get(turn, []))
         return self._found[question]
 
     @cached_property
@@ -145,6 +170,14 @@ class Script:
 
 def _all_seek_consent(prompts: list[str]) -> bool:
     return bool(prompts) and all("confirm" in reply(heard) for heard in prompts)
+
+
+def _may_seek_consent(prompts: list[str]) -> bool:
+    return bool(prompts) and all(reply(heard).has("confirm") is not False for heard in prompts)
+
+
+def _all_ask(prompts: list[str]) -> bool:
+    return bool(prompts) and all("ask" in reply(heard) for heard in prompts)
 
 
 def _may_want_an_answer(prompts: list[str]) -> bool:
