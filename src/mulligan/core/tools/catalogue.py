@@ -11,6 +11,7 @@ from mulligan.core import language
 from mulligan.core.conversation import CallStep, Conversation, agent_calls
 from mulligan.core.jsontext import leaves
 from mulligan.core.language import tool_words
+from mulligan.core.scripts import SPACELESS
 from mulligan.core.tools import Nothing, Tool, ToolDefinition, ToolKind, ToolSetting
 from mulligan.core.tools.identifiers import (
     is_identifier_field,
@@ -21,8 +22,18 @@ from mulligan.core.tools.identifiers import (
 from mulligan.core.tools.lists import is_collection
 
 _FREE_TEXT = """query q question details description summary note notes comment message body text
-thought content subject title explanation reason reply answer keywords"""
+thought content subject title explanation reason reply answer keywords
+problem complaint symptom symptoms remark remarks feedback justification
+beschreibung grund bemerkung kommentar nachricht notiz motif raison commentaire remarque probleme
+descripcion descricao motivo comentario mensaje mensagem problema observacao observaciones"""
 _FREE_TEXT_WORDS = frozenset(_FREE_TEXT.split())
+_EXACT_TEXT = re.compile(
+    "addr|adress|street|expr|formula|sql|code|command|name|anschrift|direcci|endere|nom(e|bre)?$"
+    "|.*(地址|住所|名)"
+)
+"""An address or a formula is long, but every word of it matters."""
+_UNSPACED_PROSE = re.compile(f"(?:[{SPACELESS}][^{SPACELESS}]{{0,20}}){{8}}")
+"""About four words, in a script that does not part them."""
 _CHOICES = re.compile(
     r"""\b(either|one of):? ['"`][^'"`]{1,40}['"`],? (or )?['"`]""", re.IGNORECASE
 )
@@ -99,7 +110,9 @@ class ArgumentUsage:
         if (kind := _JSON_TYPES[type(value)]) not in self.types:
             self.types.append(kind)
         if isinstance(value, str):
-            self.prose += value.count(" ") >= 3
+            self.prose += value.count(" ") >= 3 or (
+                not value.isascii() and bool(_UNSPACED_PROSE.search(value))
+            )
             self.uuids += bool(_UUID.fullmatch(value))
             self.longest = max(self.longest, len(value))
             if len(self.values) < _FEW_VALUES:
@@ -291,8 +304,7 @@ def _guess_free_text(tool: ToolDefinition, usage: ToolUsage) -> list[str]:
         if not _is_open_string(schema) or is_identifier_field(name) or seen.is_choice:
             continue
         words = name_words(name)
-        # An address or a formula is long, but every word of it matters.
-        exact = any(re.match("addr|street|expr|formula|sql|code|command|name", w) for w in words)
+        exact = any(map(_EXACT_TEXT.match, [*words, name]))
         named = bool(words) and words[-1] in _FREE_TEXT_WORDS
         if not exact and (named or seen.prose * 2 > seen.seen):
             free_text.append(name)
