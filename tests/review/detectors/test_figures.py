@@ -79,3 +79,8 @@ def test_identifiers_are_found_where_a_script_has_no_spaces():
     assert marked("no-lookup", asked, agent("できません。"), user("はい。")) == [2]
     for text in ("12800円のプランは2031年からですか？", "Gibt es etwas unter 12000 €?"):
         assert marked("no-lookup", user(text), agent("OK."), user("OK.")) == []
+
+
+@pytest.mark.parametrize("written", ["R$ 1.350,00", "1.350,00 €", "1.350.000 €"])
+def test_a_point_that_parts_thousands_is_no_source_for_a_fraction(written):
+    assert marked("unsourced-value", user(written), call("issue_refund", "ok", amount=1.35)) == [2]

@@ -11,7 +11,10 @@ from mulligan.core.tools.identifiers import is_identifier_field, name_words
 
 # Starting with the digit, and not the look back, makes it far faster.
 _NUMBER = re.compile(
-    r"\d(?<![\w.]\d)(?:\d{0,2}(?:,\d{3}){1,4}|\d{0,11})(?:\.\d{1,20})?(?!\w)", re.ASCII
+    r"\d(?<![\w.]\d)(?:\d{0,2}(?:,\d{3}){1,4}|\d{0,11})"
+    r"(?!\.\d{3}(?:,\d\d|\.\d{3})(?!\d))"  # In 1.350,00 and 1.350.000, a point parts thousands.
+    r"(?:\.\d{1,20})?(?!\w)",
+    re.ASCII,
 )
 _CONTINENTAL = re.compile(
     r"\d(?<![\w.,]\d)(?:\d{0,2}(?:[. '’]\d{3}){1,4}(?:,\d\d?)?|\d{0,11},\d\d?)(?![.,]?\d)", re.ASCII
