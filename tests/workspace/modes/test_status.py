@@ -207,6 +207,12 @@ def test_a_mode_that_people_named_has_no_rate_until_it_is_scored(workspace):
     assert "scorer scored" in mode.since_fix.method
 
 
+def test_only_the_same_version_is_offered_for_one_that_is_not_seen(workspace):
+    week(workspace, 0, 28, version="1.0")
+    advice = [workspace.modes.shipped(MODE, version=v).notes[0].advice for v in ("v1.0", "2.0")]
+    assert ['"1.0"' in each for each in advice] == [True, False]
+
+
 @pytest.mark.parametrize("timed", [True, False])
 def test_a_fix_by_version_holds_for_later_versions(workspace, timed):
     week(workspace, 0, 28, version="v9", timed=timed)

@@ -75,7 +75,7 @@ def _details(mode: "ModeStatus") -> None:
     if fix.method and fix.method != mode.method:
         say(f"  These are {fix.method}.")
     if fix.unread:
-        say(f"  Since the fix, and not in its rate: {fix.unread:,}.")
+        say(f"  Since the fix, but unread or undecided, and so in no rate: {fix.unread:,}.")
     if fix.unplaced:
         lacking = "version" if fix.shipped.version else "time"
         say(f"  With no {lacking}, and so on neither side: {fix.unplaced:,}.")

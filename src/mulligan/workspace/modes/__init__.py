@@ -1,6 +1,7 @@
 """`workspace.modes`: failure modes, how common each is, and where it stands."""
 
 import builtins
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -104,7 +105,10 @@ class Modes(Noun):
             store.modes.ship(name, fix)
         if version and version not in (known := store.conversations.versions()):
             text = f'no conversation is of version "{version}" yet.'
-            notes.append(Note(text=text, advice=suggest(version, known), code="version_not_seen"))
+            # Another number is another release, and no slip of the pen.
+            respelt = [each for each in known if _numbers(each) == _numbers(version)]
+            advice = suggest(version, respelt) if respelt else "Import its logs once it is out."
+            notes.append(Note(text=text, advice=advice, code="version_not_seen"))
         counts = store.modes.shipments().get(store.modes.names().id(name) or 0)
         return Shipped(name=mode.name, shipped=counts, notes=notes)
 
@@ -276,3 +280,11 @@ class Modes(Noun):
         with self._home.store.modes.editing() as modes:
             modes.expect(current, version)
             return modes.change(current, **given)
+
+
+def _numbers(version: str) -> list[int]:
+    """As 2 in both `v2` and `2.0`."""
+    numbers = [int(each) for each in re.findall(r"\d{1,18}", version)]
+    while numbers and not numbers[-1]:
+        numbers.pop()
+    return numbers
