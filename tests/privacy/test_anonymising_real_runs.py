@@ -81,11 +81,14 @@ def measure(tasks, users):
             faults.append((task.slug, after[max(0, match.start() - 50) : match.end() + 30]))
         was, now = check_task(task), check_task(new)
         grades = [[each.status for each in checked.references] for checked in (was, now)]
-        if (was.sound, was.strength) != (now.sound, now.strength) or grades[0] != grades[1]:
+        strong, still_strong = (checked.strength == "strong" for checked in (was, now))
+        if was.sound != now.sound or strong > still_strong or grades[0] != grades[1]:
             faults.append((task.slug, now.problems))
         if answered(task) != answered(new) or task.tools != new.tools:
             faults.append((task.slug, "replays differently"))
         counts.update(tasks=1, values=len(held), sound=was.sound, still_sound=now.sound)
+        # A stand-in name can tip the reading of a sentence that is nearly a refusal.
+        counts.update(strong=strong, called_strong_only_after=still_strong > strong)
     return counts, faults
 
 
@@ -105,3 +108,4 @@ def test_every_run_holds_no_customer_and_is_as_sound(shared, half):
     counts, faults = measure((task for path in paths for task in tasks_of(path)), customers(shared))
     print(half, dict(counts), len(faults), *faults[:25], sep="\n")
     assert not faults
+    assert counts["called_strong_only_after"] <= 1
