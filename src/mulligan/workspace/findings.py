@@ -184,7 +184,7 @@ class Findings(Noun):
         conversation `like`, or a `model`; with none of them, from production's in the editor.
         With `by_model`, the list of `steps` is that model's, and replaces no person's correction.
         """
-        from mulligan.tasks.make.corrector import Corrector
+        from mulligan.tasks.correct.corrector import Corrector
 
         starts = {
             "steps": steps,

@@ -12,7 +12,7 @@ from mulligan.evals.benchmark.renames import Rename, renamed
 from mulligan.evals.replay.environment import Environment, Recording
 from mulligan.store.findings import Found
 from mulligan.store.tables import corrections
-from mulligan.tasks.make.correction import from_run
+from mulligan.tasks.correct.correction import from_run
 from mulligan.tasks.upkeep.gaps import standing_reads
 from tests.builders import agent, call, conversation, tools_of, user
 from tests.tasks.desk import EARLIER, FIX, LATER, WRONG, add, chat, marked

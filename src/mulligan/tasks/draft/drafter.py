@@ -15,7 +15,7 @@ from mulligan.core.task import Task
 from mulligan.core.tools.identifiers import identifiers
 from mulligan.core.wording import listed
 from mulligan.models.model import Meter, Model
-from mulligan.tasks.make.correction import parsed, played, without_result
+from mulligan.tasks.correct.correction import parsed, played, without_result
 
 _RECORDING_CHARACTERS = 30_000
 

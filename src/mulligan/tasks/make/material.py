@@ -33,9 +33,9 @@ from mulligan.core.task import (
 from mulligan.core.tools import Tool
 from mulligan.core.tools.identifiers import identifiers
 from mulligan.core.wording import shorten, slugify
+from mulligan.tasks.correct.correction import played
 from mulligan.tasks.make.answers import against_refusing
 from mulligan.tasks.make.case import Case, Misstep
-from mulligan.tasks.make.correction import played
 from mulligan.tasks.make.criteria import from_reference
 from mulligan.tasks.make.lookups import as_recorded
 from mulligan.tasks.make.mistake import from_misstep

@@ -11,10 +11,10 @@ from mulligan.core.findings import PERSON, Finding
 from mulligan.core.jsontext import digest
 from mulligan.core.task import Task
 from mulligan.models.forecast import ModelForecast
+from mulligan.tasks.correct.corrector import Corrector
 from mulligan.tasks.form.beside import ReplayedCorrection
 from mulligan.tasks.form.offers import SeenValues
 from mulligan.tasks.form.sheet import CorrectionSheet as CorrectionSheet
-from mulligan.tasks.make.corrector import Corrector
 from mulligan.tasks.make.orders import Order, chosen_finding, naming, tools_of
 from mulligan.workspace.home import Noun
 

@@ -19,7 +19,7 @@ from mulligan.core.tools.sources import MISSING, body
 from mulligan.core.wording import shorten
 from mulligan.evals.replay.derivation import new_id_in
 from mulligan.evals.replay.environment import Environment, Recording
-from mulligan.tasks.form.dates import misspelt_date
+from mulligan.tasks.correct.dates import misspelt_date
 
 _STEP: TypeAdapter[Step] = TypeAdapter(Step)
 _FORM = (

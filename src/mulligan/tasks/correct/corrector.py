@@ -15,9 +15,9 @@ from mulligan.models.forecast import Forecaster, ModelForecast
 from mulligan.models.hub import Models
 from mulligan.settings import Settings
 from mulligan.store import Store
+from mulligan.tasks.correct.correction import from_run, parsed, played, unstated, without_result
 from mulligan.tasks.draft.drafter import Complaint, author, write_correction
 from mulligan.tasks.edit.editor import edit_text
-from mulligan.tasks.make.correction import from_run, parsed, played, unstated, without_result
 from mulligan.tasks.make.forecast import forecast_correction
 from mulligan.tasks.make.maker import Maker
 from mulligan.tasks.make.orders import Order

@@ -1,0 +1,1 @@
+"""A finding → what should have happened, as steps that the replay can play."""
