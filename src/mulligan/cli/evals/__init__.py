@@ -55,7 +55,8 @@ REMEDIES = {
     "not_a_baseline": "Give a run's folder, or a file written by: mulligan evals accept DIR FILE",
     "baseline_of_several": "Make a baseline of one: mulligan evals accept DIR FILE --agent NAME",
     "one_baseline": "Give one, as in: mulligan evals report RUN --baseline BASE",
-    "run_incomplete": "Finish it with `evals run --resume`, or accept it with --allow-incomplete.",
+    "run_incomplete": "Finish it with `evals run --resume`, or accept it with --allow-incomplete. "
+    "Where words could not be read, start a new run with --reader MODEL.",
     "one_trial_by_default": "Add to the command that ran it: --resume --out {folder} --trials 5 "
     "(or --trials 1, if the agent always does the same).",
     "few_trials": "For a stronger one, add to the command that ran it: --resume --out {folder} "
