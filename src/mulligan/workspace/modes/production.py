@@ -9,7 +9,7 @@ from typing import Literal
 from mulligan.core.data import Data
 from mulligan.core.findings import FailureMode, Shipment
 from mulligan.core.statistics import Estimate, wilson
-from mulligan.core.wording import counted
+from mulligan.core.wording import counted, percent
 from mulligan.store import Store
 from mulligan.store.modes.census import Census, Cohort, CohortCount, Sighting
 from mulligan.store.modes.queries import CountedMode
@@ -51,7 +51,11 @@ class RateRise(Data):
 
     def __str__(self) -> str:
         since = self.start or f"version {self.version}"
-        return f"from {self.earlier} to {self.now} since {since}"
+        earlier, now = (
+            f"{percent(each.value)} ({each.marked:,} of {each.read:,})"
+            for each in (self.earlier, self.now)
+        )
+        return f"from {earlier} to {now} since {since}"
 
 
 class SinceFix(Data):
