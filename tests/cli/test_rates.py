@@ -106,9 +106,9 @@ def test_imported_labels_are_picked_until_they_are_said_to_be_random(cli):
 
 def test_status_measures_by_imported_labels_only_if_they_are_random(cli):
     cli("labels", "import", labels("team.csv", range(40)))
-    assert "labels:team marked" not in cli("status", "--json").out
+    assert "the label set team marked" not in cli("status", "--json").out
     cli("labels", "import", "team.csv", "--random")
-    assert "labels:team marked" in cli("status", "--json").out
+    assert "the label set team marked" in cli("status", "--json").out
 
 
 def test_picks_inside_a_sample_give_no_rate_for_a_mode_that_it_did_not_look_for(cli):

@@ -14,6 +14,9 @@ from tests.web.browser.crawling import PAGES, crawl
 
 pytestmark = pytest.mark.slow
 
+CUT_OFF = """[...document.querySelectorAll(".scroll")].filter((each) => each.scrollWidth >
+  each.clientWidth + 1).map((each) => `${location}: cut off on a laptop: ${each.ariaLabel}`)"""
+
 
 FOR_ENGINEERS = re.compile(
     r'[{\[]\s*["{]|\w="|\b(detector|labels|model):\w|held_out|\bmulligan [a-z]+|\s--[a-z]'
@@ -46,7 +49,7 @@ def test_no_page_has_a_serious_fault_or_runs_off_the_screen(
 
     with serving() as served:
         for path in crawl(tab, served.url):
-            faults += faults_seen()
+            faults += faults_seen() + tab.evaluate(CUT_OFF)
             visited.add(path)
         for path in ("/review", "/nowhere"):
             tab.goto(served.url + path)

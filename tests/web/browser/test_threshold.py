@@ -42,7 +42,8 @@ def test_pairs_ties_the_frontier_and_a_typed_threshold(serving, tab):
             store.scores.save(name, 1, "", scored)
     with serving() as served:
         tab.goto(f"{served.url}/annotators")
-        better = tab.locator("#comparisons tbody td:last-child").all_inner_texts()
+        rows = [row.split("\t") for row in tab.locator("#comparisons tbody tr").all_inner_texts()]
+        better = [{"the first": a, "the second": b}.get(said, said) for a, b, *_, said in rows]
         assert sorted(better) == ["dear", "good", "tie"]
         badged = tab.locator("#calibration th:has(.badge) bdi").all_inner_texts()
         assert badged == ["dear", "good"]
