@@ -95,7 +95,7 @@ class Home(Checked):
 
     @property
     def settings(self) -> Settings:
-        """As they were last read, so that an edit of the file changes no job halfway."""
+        """As they were last read. A file that is half edited stops no job that is under way."""
         return self._settings_read[1] if self._settings_read else self.reread_settings()
 
     def reread_settings(self) -> Settings:
