@@ -238,7 +238,7 @@ def test_a_task_that_is_only_deleted_leaves_the_benchmark(cli, shop):
 
 def test_deleting_a_task_spares_the_kept_edit_of_one_whose_slug_begins_alike(cli, shop):
     start, edits = "x" * 40, Path(".mulligan/edits")
-    edits.mkdir()
+    edits.mkdir(parents=True)
     for conversation, mark in ((ZED, "aaaaaa"), ("bob", "bbbbbb")):
         cli("tasks", "make", conversation, "--slug", f"{start}-{mark}")
         (edits / f"{start}-{mark}.json").write_text(f'{{"slug": "{start}-{mark}", "title": "Half')
