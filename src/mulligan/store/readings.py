@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, func, literal, select
@@ -31,6 +32,7 @@ WHOLE_REVIEW = (reviews.c.steps == conversations.c.steps) & (reviews.c.failure =
 """It did not fail, and the conversation has not grown since."""
 
 _NO_TOOLSET = 0
+_ROWS_AT_ONCE = 10_000
 _number = conversations.c.number
 
 
@@ -134,7 +136,9 @@ class StoredReadings(Queries):
             .outerjoin(readings)
             .where(readings.c.receipt.is_(None) | ~done)
         )
-        return {number: holding.of(*keys) for number, *keys in sorted(self._database.rows(query))}
+        held = cache(holding.of)  # So that a conversation costs one entry, and no receipt.
+        pages = self._database.pages(query, _number, _ROWS_AT_ONCE)
+        return {number: held(*keys) for rows in pages for number, *keys in rows}
 
     def held(self, holding: Holding, numbers: Sequence[int]) -> dict[int, tuple[str, int, Receipt]]:
         """For a few conversations, by number: the id, the steps, and the readings that hold."""

@@ -44,9 +44,9 @@ class LinearModel:
         rows = (row for (row,) in struct.iter_unpack(f"{self._lanes.size}s", wide))
         self._rows = dict(zip(names, map(int.from_bytes, rows), strict=True))
         self._glance_bound = self._bounds.pop()[1] if self._bounds[-1][0] == GLANCE else 0
-        self._at_a_glance = lru_cache(50_000)(self._glance)
-        self._of_token = lru_cache(30_000)(lambda token: self.total(features.pieces(token)))
-        self._of_pair = lru_cache(100_000)(
+        self._at_a_glance = lru_cache(20_000)(self._glance)
+        self._of_token = lru_cache(10_000)(lambda token: self.total(features.pieces(token)))
+        self._of_pair = lru_cache(30_000)(
             lambda first, second: self.total(features.pair(first, second)) + self._of_token(second)
         )
 
