@@ -120,6 +120,15 @@ def test_from_a_log_to_a_run(cli, tmp_path, monkeypatch, switch_workspace, shape
     assert outgrowing(commands(20), commands(60), 60) == {}
 
 
+def test_a_right_run_past_the_usual_step_limit_passes_unless_that_limit_is_chosen(cli):
+    Path("log.jsonl").write_text(conversation(*steps_of(many_records, 35)).model_dump_json())
+    for line in ("import log.jsonl", "tasks make c1", "evals export b.json"):
+        cli(*line.split())
+    run = ("evals", "run", "b.json", "--agent", "recorded:log.jsonl#c1")
+    assert cli(*run, "--json").json["trials"][0]["status"] == "pass"
+    assert "step limit of 200" in cli(*run, "--max-steps", 200, code=1).out
+
+
 def test_criteria_still_fail_any_swap_in_a_long_chain_of_overwrites():
     steps = steps_of(one_record, 12)
     tools = tools_of(conversation(*steps))

@@ -70,7 +70,7 @@ class Harness:
             episode = Episode(
                 task,
                 Environment(recording, self.live),
-                self.limits.steps,
+                _most_steps(self.limits, task),
                 meters["agent"],
                 self.guard,
             )
@@ -177,8 +177,16 @@ class Harness:
         finally:
             episode.end()
         if episode.out_of_steps:
-            return AgentFault(f"the agent passed the step limit of {self.limits.steps}")
+            most = _most_steps(self.limits, episode.task)
+            return AgentFault(f"the agent passed the step limit of {most}")
         return None
+
+
+def _most_steps(limits: Limits, task: Task) -> int:
+    """A limit that nobody chose must not fail the very run that the task holds to be right."""
+    if "steps" in limits.model_fields_set or not task.right_run:
+        return limits.steps
+    return max(limits.steps, 2 * (len(task.right_run.steps) - len(task.history)))
 
 
 def _of_a_failed_call(failure: ModelFailure) -> HarnessFault:
