@@ -30,6 +30,7 @@ bench: .venv/.dev $(INSPECT)/.installed
 		"start_up.py $(INSPECT)/bin/python" \
 		"scale.py $(DATA) $(INSPECT)/bin/python" \
 		"growth.py" \
+		"large_tasks.py" \
 		"fence_cost.py" \
 		"rules_cost.py $(DATA)" \
 		"guard_cost.py $(DATA)" \

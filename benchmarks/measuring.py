@@ -32,8 +32,13 @@ class Cost:
     output: str
 
 
-def cost_of(command: list, folder: Path, environment: dict[str, str] | None = None) -> Cost:
-    """Run `command` in `folder`. It must succeed."""
+def cost_of(
+    command: list,
+    folder: Path,
+    environment: dict[str, str] | None = None,
+    exit_code: int = 0,
+) -> Cost:
+    """Run `command` in `folder`. It must end with `exit_code`."""
     inherited = {name: v for name, v in os.environ.items() if not name.startswith("MULLIGAN_")}
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         started = time.monotonic()
@@ -45,7 +50,7 @@ def cost_of(command: list, folder: Path, environment: dict[str, str] | None = No
         seconds = time.monotonic() - started
         output.seek(0)
         errors.seek(0)
-        if status:
+        if os.waitstatus_to_exitcode(status) != exit_code:
             sys.exit(f"{command} failed:\n{output.read()[-2000:]}{errors.read()[-2000:]}")
         largest = used.ru_maxrss * _BYTES_IN_MAXRSS
         cpu_seconds = used.ru_utime + used.ru_stime
