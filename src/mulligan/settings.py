@@ -185,14 +185,14 @@ def _read_settings(path: Path) -> Settings:
     advice = "docs/reference/settings.md lists every setting."
     try:
         return Settings(**dict(_SettingsFile.model_validate(tomllib.loads(read_text(path)))))
-    except tomllib.TOMLDecodeError as error:
+    except ValidationError as error:
+        raise refusal(problems(error), where=str(path), advice=advice) from None
+    except ValueError as error:  # The parser's own, or Python's for a number of endless digits.
         raise MulliganError(
             f"this is not valid TOML: {error}.", where=str(path), advice=advice
         ) from None
     except RecursionError:
         raise MulliganError("it is nested too deeply.", where=str(path), advice=advice) from None
-    except ValidationError as error:
-        raise refusal(problems(error), where=str(path), advice=advice) from None
 
 
 def default_home() -> Path:

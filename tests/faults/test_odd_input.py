@@ -8,6 +8,8 @@ import pytest
 from mulligan.core.conversation import CallStep
 from mulligan.core.tools import ToolDefinition
 from mulligan.core.tools.schemas import argument_problem
+from mulligan.core.tools.sources import MISSING, follow
+from mulligan.ingest.mappings.paths import ABSENT, at
 from mulligan.review.detectors.calls import InvalidArguments
 from tests.builders import call, conversation, user
 from tests.evals.support import task_data, write_benchmark
@@ -69,3 +71,14 @@ def test_a_bound_that_is_not_a_number_is_refused(cli):
     check = 'check = {called = "refund", where = {amount = {gt = nan}}}'
     Path("mulligan.toml").write_text(f'[[review.rules]]\nname = "Ours"\n{check}')
     assert "nothing can be compared with nan" in cli("rules", "test", code=2).err
+
+
+def test_settings_with_an_endless_number_are_refused(cli):
+    Path("mulligan.toml").write_text("limits.steps = " + "9" * 5000)
+    assert "mulligan.toml: this is not valid TOML" in cli("rules", "test", code=2).err
+
+
+@pytest.mark.parametrize("key", ["9" * 5000, "²", "2"], ids=["endless", "raised", "past"])
+def test_a_path_past_a_list_leads_nowhere(key):
+    assert (at([1, 2], key), follow([1, 2], key)) == (ABSENT, MISSING)
+    assert at([1, 2], "1") == follow([1, 2], "1") == 2

@@ -139,6 +139,11 @@ def digest(*values: Any, size: int = 8) -> str:
     return hashlib.blake2b(canonical(list(values)), digest_size=size).hexdigest()
 
 
+def is_index(key: str, value: Any) -> bool:
+    """Whether `key`, a part of a dotted path, is the place of one of `value`'s items."""
+    return isinstance(value, list) and key.isdecimal() and len(key) < 10 and int(key) < len(value)
+
+
 def is_deeper(value: Any, levels: int) -> bool:
     """Whether objects and lists lie more than `levels` deep in `value`."""
     if not isinstance(value, dict | list):

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from mulligan.core.data import Written, invalid, optional
-from mulligan.core.jsontext import loads, unwrap
+from mulligan.core.jsontext import is_index, loads, unwrap
 
 MISSING: Any = object()
 """In place of a value that is not there, or not known. `None` is a value."""
@@ -127,7 +127,7 @@ class Sources(Written):
 def follow(value: Any, path: str) -> Any:
     """What is at a path such as `items.0.price`, or `MISSING`."""
     for key in filter(None, path.split(".")):
-        if isinstance(value, list) and key.isdigit() and int(key) < len(value):
+        if is_index(key, value):
             value = value[int(key)]
         else:
             value = value.get(key, MISSING) if isinstance(value, dict) else MISSING

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Final
 
+from mulligan.core.jsontext import is_index
 from mulligan.ingest.fields import Json, is_blank, plain_name, structured
 
 ABSENT: Final = object()
@@ -19,7 +20,7 @@ def at(value: Any, path: str) -> Any:
             value, path = value[step[0]], step[1]
             continue
         index, _, path = path.partition(".")
-        if not (isinstance(value, list) and index.isdecimal() and int(index) < len(value)):
+        if not is_index(index, value):
             return ABSENT
         value = value[int(index)]
     return value
