@@ -21,3 +21,5 @@ SPACELESS = _THAI_AND_LAO + _BURMESE + _KHMER + KANA_AND_HAN + _RARE_HAN
 SPACELESS_DIGITS = "\u0e50-\u0e59\u0ed0-\u0ed9\u1040-\u1049\u1090-\u1099\u17e0-\u17e9"
 RUN_ON = SPACELESS + _HANGUL
 """With Korean, which has spaces, but puts its particles right against a word or an identifier."""
+SPACED_LETTER = rf"[^\W{RUN_ON}]"
+"""A whole pattern: a letter or digit of a script that puts spaces round its words."""

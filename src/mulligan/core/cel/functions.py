@@ -30,18 +30,16 @@ from mulligan.core.cel.values import (
 from mulligan.core.conversation.times import parse_time
 from mulligan.core.jsontext import as_text
 from mulligan.core.patterns import SlowPattern, pattern_problem, search
-from mulligan.core.scripts import RUN_ON
+from mulligan.core.scripts import RUN_ON, SPACED_LETTER
 
 _SPAN = re.compile(r"(\d+(?:\.\d+)?)(ms|[dhms])")
 _UNITS = {"d": "days", "h": "hours", "m": "minutes", "s": "seconds", "ms": "milliseconds"}
 _OFFSET = re.compile(r"[-+]\d\d:\d\d")
-_SPACED = rf"[^\W{RUN_ON}]"
-"""A letter or digit of a script that puts spaces round its words."""
 _EAST_ASIAN_DATE = re.compile(r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]")
 _EAST_ASIAN_HOUR = re.compile(r"(\d\d?)[時时시] ?(?:(\d\d?)[分분])?$")
 _OPTIONAL_SPACE = re.compile(rf"(?<=[{RUN_ON}]) (?=[{RUN_ON}])")
 _LONGEST_TEXT = 1_000_000
-_IS_SPACED = re.compile(_SPACED).match
+_IS_SPACED = re.compile(SPACED_LETTER).match
 
 
 def _text(value: Any) -> str:

@@ -3,7 +3,15 @@
 import re
 from collections.abc import Callable, Iterator
 
-from mulligan.privacy.personal.letters import ALNUM, CAPITALISED, HAN, IN_WORD, KATAKANA, LETTER
+from mulligan.privacy.personal.letters import (
+    ALNUM,
+    CAPITALISED,
+    HAN,
+    HIRAGANA,
+    IN_WORD,
+    KATAKANA,
+    LETTER,
+)
 from mulligan.privacy.personal.names import NAMES
 
 ENGLISH_TYPES = (
@@ -79,7 +87,7 @@ RECIPIENT = re.compile(
 )
 """In an address, the name above its street."""
 
-_JAPANESE_PLACE = f"(?:(?!から|まで)[{HAN}{KATAKANA}]|(?![はをにでへもが])[\u3041-\u3096])"
+_JAPANESE_PLACE = f"(?:(?!から|まで)[{HAN}{KATAKANA}]|(?![はをにでへもが])[{HIRAGANA}])"
 _PREFECTURE = f"(?:東京都|北海道|京都府|大阪府|(?:神奈川|和歌山|鹿児島|[{HAN}]{{2}})県)"
 _BLOCK = (
     r"(?:\d{1,4}|[一二三四五六七八九十]{1,3})(?:丁目|番地?|-(?=\d))"

@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from mulligan.core.jsontext import leaves
-from mulligan.core.scripts import RUN_ON
+from mulligan.core.scripts import SPACED_LETTER
 from mulligan.core.tools.identifiers import identifiers, looks_like_identifier
 from mulligan.core.tools.sources import MISSING, FieldSource, follow, json_in_text
 from mulligan.evals.replay.derivation import Inputs, written
@@ -18,9 +18,8 @@ _DEEPEST = 6
 _MOST_FIELDS = 200
 _MOST_ITEMS = 300
 _LONGEST_TEXT = 2000
-_LETTER = rf"[^\W{RUN_ON}]"
-"""Scripts without spaces are left out, since their words run into an identifier."""
-_WORD = rf"{_LETTER}+(?:[-.,:/@]{_LETTER}+)*"
+# Scripts without spaces are left out, since their words run into an identifier.
+_WORD = rf"{SPACED_LETTER}+(?:[-.,:/@]{SPACED_LETTER}+)*"
 _MOMENT = re.compile(r"\d[-/.]\d\d?[-/.]\d|\d:\d\d|\d{6}")
 
 
@@ -322,7 +321,7 @@ def _tokens(sample: Observed) -> list[str]:
     values = [inputs.arguments, inputs.record, inputs.item, sample.new_id]
     texts = {it for _, it in leaves(values) if isinstance(it, str) and it and it in sample.value}
     whole = sorted((it for it in texts if not re.fullmatch(_WORD, it)), key=len, reverse=True)
-    ends = (rf"(?!{_LETTER})" if re.match(_LETTER, it[-1]) else "" for it in whole)
+    ends = (rf"(?!{SPACED_LETTER})" if re.match(SPACED_LETTER, it[-1]) else "" for it in whole)
     known = [re.escape(it) + end for it, end in zip(whole, ends, strict=True)]
     return re.findall("|".join([*known, _WORD, "."]), sample.value, re.DOTALL)
 
