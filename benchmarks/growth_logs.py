@@ -51,7 +51,7 @@ _GERMAN = (
 )
 
 
-def _call(id: str, tool: str, result: object, **arguments: object) -> list[dict]:
+def call_messages(id: str, tool: str, result: object, **arguments: object) -> list[dict]:
     function = {"name": tool, "arguments": json.dumps(arguments)}
     content = result if isinstance(result, str) else json.dumps(result)
     return [
@@ -75,11 +75,11 @@ def _request(chance: random.Random, wording: tuple[str, ...], *, fails: bool) ->
     stock = f"{chance.randint(1, 40)} of {item} in stock near {postcode}."
     return [
         {"role": "user", "content": asks},
-        *_call(f"a{hire}", "get_hire", record, hire_id=hire),
-        *_call(f"b{hire}", "search_stock", stock, item=item, postcode=postcode),
+        *call_messages(f"a{hire}", "get_hire", record, hire_id=hire),
+        *call_messages(f"b{hire}", "search_stock", stock, item=item, postcode=postcode),
         {"role": "assistant", "content": offers},
         {"role": "user", "content": agrees},
-        *_call(f"c{hire}", "extend_hire", written, hire_id=hire, days=days),
+        *call_messages(f"c{hire}", "extend_hire", written, hire_id=hire, days=days),
         {"role": "assistant", "content": claims},
     ]
 

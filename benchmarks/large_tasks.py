@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from growth_logs import call_messages
 from measuring import MULLIGAN, cost_of
 
 Message = dict[str, Any]
@@ -19,20 +20,13 @@ def said(role: str, text: str) -> Message:
     return {"role": role, "content": text}
 
 
-def called(tool: str, arguments: dict[str, Any], result: object) -> list[Message]:
-    function = {"name": tool, "arguments": json.dumps(arguments)}
-    return [
-        {"role": "assistant", "tool_calls": [{"id": "1", "function": function}]},
-        {"role": "tool", "tool_call_id": "1", "content": json.dumps(result)},
-    ]
-
-
 def shopping(number: int) -> list[Message]:
     item = {"product_id": f"P{10000 + number}"}
+    found = [item | {"price": 10 + number}]
     return [
         said("user", f"Please add a lamp of model {number} to my basket."),
-        *called("search_products", {"query": f"lamp {number}"}, [item | {"price": 10 + number}]),
-        *called("add_to_basket", item, item | {"status": "added"}),
+        *call_messages("1", "search_products", found, query=f"lamp {number}"),
+        *call_messages("2", "add_to_basket", item | {"status": "added"}, **item),
         said("assistant", "I have added it."),
     ]
 
@@ -41,10 +35,10 @@ def cancelling(number: int) -> list[Message]:
     order, total = {"order_id": f"W{100000 + number}"}, 10 + number
     return [
         said("user", f"Please cancel order {order['order_id']}."),
-        *called("get_order", order, order | {"total": total, "status": "pending"}),
+        *call_messages("1", "get_order", order | {"total": total, "status": "pending"}, **order),
         said("assistant", f"It totals ${total}. Shall I cancel it?"),
         said("user", "Yes."),
-        *called("cancel_order", order, order | {"refund": total}),
+        *call_messages("2", "cancel_order", order | {"refund": total}, **order),
         said("assistant", f"I have cancelled it and refunded ${total}."),
     ]
 
